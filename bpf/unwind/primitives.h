@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
+// What differs between the kernel's and the host's build of the unwinder, and the helpers on top.
+#pragma once
+
+#include "bpf/unwind/walk.h"
+
+#ifdef __bpf__
+
+#include <bpf/bpf_helpers.h>
+
+// The verifier checks a global function once, not at each call. It must return a scalar, null-check
+// its pointer arguments, and take at most five.
+#define WALK_FUNCTION __attribute__((noinline)) int
+#define WALK_INLINE static __always_inline
+// Stops clang from dropping a mask or bound that only the verifier needs.
+#define KEEP_BOUND(value) asm volatile("" : "+r"(value))
+
+WALK_INLINE int read_user(struct walk* w, void* out, __u32 size, __u64 address) {
+  (void)w;
+  return bpf_probe_read_user(out, size, (const void*)address) != 0;
+}
+
+#else
+
+#define WALK_FUNCTION static int
+#define WALK_INLINE static inline
+#define KEEP_BOUND(value) (void)(value)
+
+// Non-zero on failure. The file that includes the unwinder defines it.
+static int read_user(struct walk* w, void* out, __u32 size, __u64 address);
+
+#endif
+
+#define PAGE_BYTES 4096
+
+// Moves the window to `address`. It ends with the page, since the next one may be unmapped.
+WALK_FUNCTION fill_window(struct walk* w, __u64 address) {
+  if (!w) return 1;
+  // A little below as well: frames are read from their return address downwards.
+  const __u64 page = address & ~(__u64)(PAGE_BYTES - 1);
+  const __u64 start = address - page < 128 ? page : address - 128;
+  __u64 size = page + PAGE_BYTES - start;
+  KEEP_BOUND(size);
+  if (size > STACK_WINDOW) size = STACK_WINDOW;
+  w->window_size = 0;
+  if (read_user(w, w->window, size, start)) return 1;
+  w->window_start = start;
+  w->window_size = size;
+  return 0;
+}
+
+// Reads one aligned word of the stack, or of a frozen stack. Non-zero on failure.
+WALK_INLINE int read_stack(struct walk* w, __u64 address, __u64* out) {
+  if (address & 7) return 1;
+  if (address - w->window_start >= w->window_size && fill_window(w, address)) return 1;
+  __u64 index = (address - w->window_start) / 8;
+  KEEP_BOUND(index);
+  *out = w->window[index & (STACK_WINDOW / 8 - 1)];
+  return 0;
+}
+
+// Adds a frame, or ends the walk at the depth limit. Non-zero when it ended.
+WALK_INLINE int emit_frame(struct walk* w, __u32 kind, __u32 flags, __u64 address, __u64 detail) {
+  __u64 index = w->depth;
+  if (index >= w->max_depth) {
+    w->at.stop = STOP_TOO_DEEP;
+    return 1;
+  }
+  KEEP_BOUND(index);
+  struct raw_frame frame;
+  frame.address = address;
+  frame.kind = kind;
+  frame.flags = flags;
+  frame.detail = detail;
+  w->frames[index & (MAX_FRAMES - 1)] = frame;
+  w->depth++;
+  return 0;
+}

@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
+// The state of one stack walk. Like all of unwind/, this is both BPF C and host C++.
+#pragma once
+
+#include "bpf/abi.h"
+#include "bpf/unwind/hotspot_layout.h"
+
+struct frame_regs {
+  __u64 pc;
+  __u64 sp;
+  __u64 fp;
+};
+
+// All that a walk needs to go on, so the host can finish what the kernel began.
+struct walk_position {
+  struct frame_regs regs;
+  __u64 gpr[USER_REGISTERS];  // Valid while `interrupted`.
+  __u64 bx;                   // rbx of this frame: ld.so's lazy binder keeps its frame there.
+  __u64 thread_pointer;       // fsbase.
+  __u32 interrupted;  // pc is the sampled instruction, or the one that a signal interrupted.
+  __u32 stop;         // enum stop_reason.
+  struct hotspot_position java;
+};
+
+#define STACK_WINDOW 4096
+
+struct walk {
+  struct walk_position at;
+  __u32 depth;
+  __u32 max_depth;
+  __u32 on_host;  // The thread has moved on: only its stack, as copied, is as it was.
+  __u32 has_jvm;
+  struct hotspot_layout jvm;
+  struct hotspot_scratch java;
+  // One read costs about as much as copying a kilobyte, so the stack is read in large pieces.
+  __u64 window_start;
+  __u64 window_size;
+  __u64 window[STACK_WINDOW / 8];
+  struct raw_frame frames[MAX_FRAMES];
+};

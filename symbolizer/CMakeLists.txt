@@ -1,0 +1,1 @@
+jvmbpf_library(symbolizer base PkgConfig::libdw PkgConfig::libelf PkgConfig::liblzma PkgConfig::zlib ${LIBIBERTY})

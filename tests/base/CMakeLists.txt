@@ -1,0 +1,1 @@
+jvmbpf_test(base_test base)

@@ -1,0 +1,1 @@
+jvmbpf_library(profile base PkgConfig::libzstd PkgConfig::zlib PkgConfig::re2)

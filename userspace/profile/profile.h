@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/frame_table.h"
+#include "userspace/profile/model.h"
+
+namespace jvmbpf {
+
+// Stacks form a prefix tree. A node's parent always has a lower number.
+enum class StackId : std::uint32_t {};
+constexpr StackId kEmptyStack{0};
+
+struct StackNode {
+  StackId parent{};
+  FrameId frame{};  // The leaf. Meaningless in kEmptyStack.
+};
+
+struct Sample {
+  Nanos time = 0;
+  std::uint64_t weight = 0;  // In the event's unit.
+  StackId stack{};
+  ThreadId thread{};
+  EventId event{};
+  std::uint16_t cpu = 0;
+  std::uint16_t cut = 0;  // Index into Profile::cut_reasons; 0 for a complete stack.
+  ThreadState state = ThreadState::kRunning;
+};
+
+// One or more recordings, in memory. Every id in it is in range, and every string is valid UTF-8.
+struct Profile {
+  std::uint32_t format_version = 0;  // 0 for input that is not a recording.
+  RecordingInfo info;
+  Nanos duration = 0;
+  std::vector<Event> events;
+  std::vector<Process> processes;
+  std::vector<Thread> threads;
+  FrameTable frames;
+  std::vector<StackNode> stacks{StackNode{}};
+  std::vector<std::string> cut_reasons{""};
+  std::vector<Sample> samples;  // Roughly in time order.
+  std::vector<Gauge> gauges;
+  std::vector<Span> spans;
+  Counts lost;
+  Cost cost;
+  std::vector<std::string> notes;     // What the recorder had to say about the whole machine.
+  std::vector<std::string> warnings;  // What was wrong with the input, such as a cut file.
+};
+
+}  // namespace jvmbpf

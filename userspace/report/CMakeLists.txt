@@ -1,0 +1,1 @@
+jvmbpf_library(report profile nlohmann_json::nlohmann_json)
