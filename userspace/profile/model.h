@@ -12,6 +12,9 @@
 
 namespace jvmbpf {
 
+// Of the recording file. It changes only when older readers would misread a file.
+constexpr std::uint32_t kFormatVersion = 1;
+
 // Each is dense, from 0, within one recording.
 enum class EventId : std::uint16_t {};
 enum class ProcessId : std::uint32_t {};

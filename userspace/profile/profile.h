@@ -9,7 +9,8 @@
 
 namespace jvmbpf {
 
-// Stacks form a prefix tree. A node's parent always has a lower number.
+// Stacks form a prefix tree. A node's parent always has a lower number. Equal stacks mostly share
+// a number, but may have several in a long or merged recording.
 enum class StackId : std::uint32_t {};
 constexpr StackId kEmptyStack{0};
 
@@ -21,6 +22,7 @@ struct StackNode {
 struct Sample {
   Nanos time = 0;
   std::uint64_t weight = 0;  // In the event's unit.
+  std::uint32_t count = 1;   // How many samples this stands for: more only in folded input.
   StackId stack{};
   ThreadId thread{};
   EventId event{};
@@ -29,11 +31,17 @@ struct Sample {
   ThreadState state = ThreadState::kRunning;
 };
 
+struct TimeRange {
+  Nanos from = 0;
+  Nanos to = 0;
+};
+
 // One or more recordings, in memory. Every id in it is in range, and every string is valid UTF-8.
 struct Profile {
   std::uint32_t format_version = 0;  // 0 for input that is not a recording.
   RecordingInfo info;
-  Nanos duration = 0;
+  Nanos duration = 0;  // From the first recording's start to the last one's end. 0 if unknown.
+  std::vector<TimeRange> recorded;  // Each input's part of that. Empty means all of it.
   std::vector<Event> events;
   std::vector<Process> processes;
   std::vector<Thread> threads;

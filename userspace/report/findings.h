@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "userspace/profile/selection.h"
+
+namespace jvmbpf {
+
+// Something that an expert would point out. Its text holds names that others control.
+struct Finding {
+  // "gc", "compiler", "interpreter", "stack-traces", "throttled", "clock-source" or
+  // "pinned-thread".
+  std::string rule;
+  std::string title;
+  std::string evidence;
+  std::string advice;
+  double share = 0;  // How much it weighs, from 0 to 1.
+
+  // The stacks that show it: those that meet all of these. Patterns mean the same in RE2 and
+  // JavaScript.
+  Pid pid{};
+  std::optional<Pid> tid;
+  std::string thread_pattern;  // Empty for any thread.
+  std::string frame_pattern;   // Empty for any stack.
+};
+
+// The weightiest first. Only the `cpu` event has any.
+std::vector<Finding> find_findings(const Profile& profile, const Selection& selection);
+
+// The `report` options that select the finding's stacks, quoted for a shell.
+std::string view_options_of(const Finding& finding);
+
+}  // namespace jvmbpf
