@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "tests/support/child.h"
+#include "tests/support/jdk.h"
+#include "tests/support/paths.h"
+
+// tests/workloads/README.md lists the workloads and their right profiles.
+namespace jvmbpf::test {
+
+// `names` is a list with commas. It runs until finish(), or until its Child is destroyed.
+inline Command java_workload(const Jdk& jdk, const std::string& names, const Command& flags = {},
+                             const std::string& directory = workloads_dir()) {
+  return Command{jdk.java()} + flags +
+         Command{"-cp", directory + "/classes", "workloads.Main", names};
+}
+
+inline Command short_lived_jvm(const Jdk& jdk) {
+  return {jdk.java(), "-cp", workloads_dir() + "/classes", "workloads.ShortLived"};
+}
+
+// Has a Java workload print its findings and exit.
+inline Outcome finish(Child& workload) {
+  workload.send_line("stop");
+  return workload.wait();
+}
+
+inline Command native_workload(const std::string& mode, double cpu_seconds = 60) {
+  return {workloads_dir() + "/native_workload", mode, std::to_string(cpu_seconds)};
+}
+
+}  // namespace jvmbpf::test
