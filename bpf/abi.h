@@ -71,4 +71,63 @@ enum user_register {
 };
 
 // Physical frames: inlined ones come on top. A power of two, so that a mask bounds an index.
-#define MAX_FRAMES 2048
+#define MAX_FRAMES 4096
+#define DEFAULT_MAX_FRAMES 2048
+
+// How to find the canonical frame address (CFA): the caller's sp.
+enum cfa_rule {
+  CFA_UNSUPPORTED,
+  CFA_NO_TABLE,  // Frame pointers are the only way on.
+  CFA_ROOT,
+  CFA_REGISTER,  // register + offset.
+  CFA_INDIRECT,  // [register + offset] + addend: functions that realign their stack.
+  CFA_PLT,       // sp + 8, and 8 more from `addend` bytes into a 16-byte entry.
+  CFA_SIGNAL,    // The signal trampoline: all registers are in a ucontext at sp.
+};
+
+#define NO_REGISTER 0xff
+
+// An offset of 0 means that the register still has the caller's value.
+struct unwind_rule {
+  __s32 cfa_offset;
+  __s16 cfa_addend;
+  __s16 fp_offset;  // From the CFA, or with `fp_from_fp` from fp itself.
+  __s16 bx_offset;
+  __u8 cfa;  // enum cfa_rule.
+  __u8 cfa_register;
+  __u8 fp_from_fp;
+  __u8 return_register;  // vfork keeps its return address in one. Otherwise it is at CFA - 8.
+  __u16 unused;
+};
+ABI_SIZE(struct unwind_rule, 16);
+
+// Tables are compiled on demand, for one chunk of a file at a time, so that only sampled code costs
+// time and memory. They lie in 32-bit cells. A file's directory has a cell per chunk: 0, or the
+// index of a row count that is followed by sorted rows of `offset in chunk << 16 | rule number`.
+#define CHUNK_SHIFT 15
+#define CHUNK_BYTES (1U << CHUNK_SHIFT)
+#define CELLS_PER_PAGE 1024
+#define TABLE_PAGES 1536
+#define MAX_RULES 16384
+#define MAX_MAPPINGS 32768
+
+struct table_page {
+  __u32 cells[CELLS_PER_PAGE];
+};
+
+// Values of code_mapping::directory that are no cell index.
+enum {
+  DIRECTORY_MISSING,
+  DIRECTORY_FRAME_POINTERS,
+  DIRECTORY_UNWALKED_JAVA,
+  FIRST_DIRECTORY,
+};
+
+struct code_mapping {
+  __u64 start;
+  __u64 end;
+  __u64 file_offset;
+  __u32 directory;
+  __u32 chunks;
+};
+ABI_SIZE(struct code_mapping, 32);

@@ -20,18 +20,24 @@ WALK_INLINE int read_user(struct walk* w, void* out, __u32 size, __u64 address) 
   return bpf_probe_read_user(out, size, (const void*)address) != 0;
 }
 
+#define read_stack_piece read_user
+
 #else
 
 #define WALK_FUNCTION static int
 #define WALK_INLINE static inline
 #define KEEP_BOUND(value) (void)(value)
 
-// Non-zero on failure. The file that includes the unwinder defines it.
+// Non-zero on failure. The file that includes the unwinder defines them.
 static int read_user(struct walk* w, void* out, __u32 size, __u64 address);
+static int read_stack_piece(struct walk* w, void* out, __u32 size, __u64 address);
 
 #endif
 
 #define PAGE_BYTES 4096
+
+// Sets w->rule for the instruction at `pc`, or returns why there is none. Each build defines it.
+WALK_FUNCTION find_rule(struct walk* w, __u64 pc);
 
 // Moves the window to `address`. It ends with the page, since the next one may be unmapped.
 WALK_FUNCTION fill_window(struct walk* w, __u64 address) {
@@ -43,7 +49,7 @@ WALK_FUNCTION fill_window(struct walk* w, __u64 address) {
   KEEP_BOUND(size);
   if (size > STACK_WINDOW) size = STACK_WINDOW;
   w->window_size = 0;
-  if (read_user(w, w->window, size, start)) return 1;
+  if (read_stack_piece(w, w->window, size, start)) return 1;
   w->window_start = start;
   w->window_size = size;
   return 0;
@@ -74,5 +80,6 @@ WALK_INLINE int emit_frame(struct walk* w, __u32 kind, __u32 flags, __u64 addres
   frame.detail = detail;
   w->frames[index & (MAX_FRAMES - 1)] = frame;
   w->depth++;
+  w->java_frames += kind == FRAME_INTERPRETED || kind == FRAME_COMPILED;
   return 0;
 }

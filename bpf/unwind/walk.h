@@ -17,8 +17,9 @@ struct walk_position {
   __u64 gpr[USER_REGISTERS];  // Valid while `interrupted`.
   __u64 bx;                   // rbx of this frame: ld.so's lazy binder keeps its frame there.
   __u64 thread_pointer;       // fsbase.
-  __u32 interrupted;  // pc is the sampled instruction, or the one that a signal interrupted.
-  __u32 stop;         // enum stop_reason.
+  __u32 interrupted;       // pc is the sampled instruction, or the one that a signal interrupted.
+  __u32 stop;              // enum stop_reason.
+  __u64 by_frame_pointer;  // The last step followed a frame pointer.
   struct hotspot_position java;
 };
 
@@ -28,8 +29,15 @@ struct walk {
   struct walk_position at;
   __u32 depth;
   __u32 max_depth;
-  __u32 on_host;  // The thread has moved on: only its stack, as copied, is as it was.
+  __u64 java_frames;  // How many of the frames are Java methods.
+  __u32 on_host;      // The thread has moved on: only its stack, as copied, is as it was.
   __u32 has_jvm;
+  __u64 process_key;     // Never 0, and never the same for two process images.
+  __u32 tables_version;  // These three are the kernel's way to this process's tables.
+  __u32 first_mapping;
+  __u32 mappings;
+  __u32 slot;               // Of this walk's scratch space and caches: one per CPU and program.
+  struct unwind_rule rule;  // Of the native frame being left.
   struct hotspot_layout jvm;
   struct hotspot_scratch java;
   // One read costs about as much as copying a kilobyte, so the stack is read in large pieces.

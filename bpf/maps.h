@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
+// The maps that more than one part of the sampler uses. The recorder sizes those that depend on the
+// machine.
+#pragma once
+
+#include "bpf/kernel_types.h"
+#include "bpf/sampler_abi.h"
+
+const volatile struct sampler_config config SEC(".rodata.config");
+
+// An array that the recorder writes through shared memory.
+#define SHARED_ARRAY(name, element, count) \
+  struct {                                 \
+    __uint(type, BPF_MAP_TYPE_ARRAY);      \
+    __uint(map_flags, BPF_F_MMAPABLE);     \
+    __uint(max_entries, count);            \
+    __type(key, __u32);                    \
+    __type(value, element);                \
+  } name SEC(".maps")
+
+// A value per task, which the kernel frees with the task. The recorder's key is a pidfd.
+#define TASK_STORAGE(name, element)          \
+  struct {                                   \
+    __uint(type, BPF_MAP_TYPE_TASK_STORAGE); \
+    __uint(map_flags, BPF_F_NO_PREALLOC);    \
+    __type(key, int);                        \
+    __type(value, element);                  \
+  } name SEC(".maps")
+
+SHARED_ARRAY(state, struct sampler_state, 1);
+TASK_STORAGE(processes, struct process_entry);
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct sampler_counters);
+} counters SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+static __always_inline void* element_at(void* map, __u32 index) {
+  return bpf_map_lookup_elem(map, &index);
+}
+
+#define COUNT(counter)                                        \
+  do {                                                        \
+    struct sampler_counters* mine = element_at(&counters, 0); \
+    if (mine) mine->counter++;                                \
+  } while (0)

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
+// The kernel side's way from an address to its unwind rule. abi.h describes the tables.
+#pragma once
+
+#include "bpf/maps.h"
+#include "bpf/unwind/primitives.h"
+
+#define SEARCH_STEPS 16  // Enough for MAX_MAPPINGS, and for a row per byte of a chunk.
+#define CACHED_RULES 512
+
+SHARED_ARRAY(table_pages, struct table_page, TABLE_PAGES);
+SHARED_ARRAY(rules, struct unwind_rule, MAX_RULES);
+SHARED_ARRAY(mappings, struct code_mapping, MAX_MAPPINGS);
+
+// A search touches some twenty cache lines, and most return addresses were seen a moment ago.
+struct rule_cache {
+  struct cached_rule {
+    __u64 pc;
+    __u64 version;
+    struct unwind_rule rule;
+  } entries[CACHED_RULES];
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __type(key, __u32);
+  __type(value, struct rule_cache);
+} rule_caches SEC(".maps");
+
+static __always_inline __u32 cell_at(__u32 index) {
+  const struct table_page* page = element_at(&table_pages, index / CELLS_PER_PAGE);
+  return page ? page->cells[index % CELLS_PER_PAGE] : 0;
+}
+
+// Both searches run a fixed number of steps with no branch on what they read, so the verifier has
+// one path to check. Each gives the last entry that starts at or before its key.
+WALK_FUNCTION search_mappings(__u32 first, __u32 count, __u64 pc) {
+  for (int i = 0; i < SEARCH_STEPS && count > 1; i++) {
+    const __u32 half = count / 2;
+    const struct code_mapping* mapping = element_at(&mappings, first + half);
+    if (!mapping) break;
+    __u64 is_past = (__s64)(pc - mapping->start) >> 63;
+    KEEP_BOUND(is_past);
+    first += half & ~is_past;
+    count -= half;
+  }
+  return (int)first;
+}
+
+WALK_FUNCTION search_rows(__u32 first, __u32 count, __u32 offset) {
+  for (int i = 0; i < SEARCH_STEPS && count > 1; i++) {
+    const __u32 half = count / 2;
+    const struct table_page* page = element_at(&table_pages, (first + half) / CELLS_PER_PAGE);
+    if (!page) break;
+    __u64 is_past = ((__s64)offset - (page->cells[(first + half) % CELLS_PER_PAGE] >> 16)) >> 63;
+    KEEP_BOUND(is_past);
+    first += half & ~is_past;
+    count -= half;
+  }
+  return (int)first;
+}
+
+static __always_inline int search_tables(struct walk* w, __u64 pc) {
+  const struct code_mapping* mapping =
+      element_at(&mappings, search_mappings(w->first_mapping, w->mappings, pc));
+  if (!mapping || pc < mapping->start || pc >= mapping->end) return STOP_NEEDS_TABLE;
+  const __u32 directory = mapping->directory;
+  if (directory == DIRECTORY_MISSING) return STOP_NEEDS_TABLE;
+  if (directory == DIRECTORY_UNWALKED_JAVA) return STOP_JAVA_OFF;
+  const __u64 offset = pc - mapping->start + mapping->file_offset;
+  if (directory == DIRECTORY_FRAME_POINTERS || offset >> CHUNK_SHIFT >= mapping->chunks) {
+    w->rule.cfa = CFA_NO_TABLE;
+    return STOP_NONE;
+  }
+  const __u32 rows = cell_at(directory + (offset >> CHUNK_SHIFT));
+  if (rows == 0) return STOP_NEEDS_TABLE;
+  const __u32 row = cell_at(search_rows(rows + 1, cell_at(rows), offset % CHUNK_BYTES));
+  const struct unwind_rule* rule = element_at(&rules, row & 0xffff);
+  if (!rule) return STOP_UNSUPPORTED_RULE;
+  w->rule = *rule;
+  return STOP_NONE;
+}
+
+WALK_FUNCTION find_rule(struct walk* w, __u64 pc) {
+  if (!w || w->mappings == 0) return STOP_NEEDS_TABLE;
+  struct rule_cache* cache = element_at(&rule_caches, w->slot);
+  if (!cache) return STOP_NEEDS_TABLE;
+  struct cached_rule* cached = &cache->entries[(pc ^ pc >> 9) % CACHED_RULES];
+  if (cached->pc == pc && cached->version == w->tables_version) {
+    w->rule = cached->rule;
+    return STOP_NONE;
+  }
+  const int stop = search_tables(w, pc);
+  if (stop) return stop;
+  cached->pc = pc;
+  cached->version = w->tables_version;
+  cached->rule = w->rule;
+  return STOP_NONE;
+}
