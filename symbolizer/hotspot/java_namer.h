@@ -16,6 +16,9 @@ namespace jvmbpf {
 // replaced since the sample is `[unloaded]`, never another method. For one thread at a time.
 class JavaNamer {
  public:
+  // For a sample that did not read epoch_address(), or failed to.
+  static constexpr std::uint64_t kNoEpoch = ~std::uint64_t{0};
+
   // The error's code is ENOTSUP for an unknown layout. The arguments must outlive the result.
   static Result<JavaNamer> create(const VmStructs& vm, const Memory& memory, FrameTable& frames);
   JavaNamer(JavaNamer&&) noexcept;
@@ -31,10 +34,6 @@ class JavaNamer {
   // Appends at least one frame, innermost first, for a FRAME_INTERPRETED, FRAME_COMPILED or
   // FRAME_STUB. False if that is `[unloaded]`, so that the caller can ask the agent's code map.
   bool append(const raw_frame& frame, std::uint64_t epoch, std::vector<FrameId>& out);
-
-  // Says that DebugNonSafepoints was turned on just now, so code compiled until now lacks it. A JVM
-  // that has the flag on at create() is taken to have had it from its start.
-  void debug_info_enabled();
 
  private:
   class State;

@@ -198,6 +198,18 @@ std::vector<std::optional<std::uint64_t>> VmStructs::symbols(
   return addresses;
 }
 
+LibjvmRange VmStructs::image() const { return {load_bias_, zeroed_variables().end}; }
+
+LibjvmRange VmStructs::zeroed_variables() const {
+  LibjvmRange range;
+  for (const Elf64_Phdr& segment : libjvm_->segments()) {
+    if (segment.p_type != PT_LOAD) continue;
+    const std::uint64_t start = load_bias_ + segment.p_vaddr;
+    range = {(start + segment.p_filesz) & ~std::uint64_t{7}, start + segment.p_memsz};
+  }
+  return range;
+}
+
 std::vector<std::uint64_t> VmStructs::java_threads(const Memory& memory) const {
   std::vector<std::uint64_t> threads;
   const auto list = static_value<std::uint64_t>(memory, {"ThreadsSMRSupport::_java_thread_list"});

@@ -15,6 +15,14 @@ namespace jvmbpf {
 
 class ElfFile;
 
+struct LibjvmRange {
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+  [[nodiscard]] bool contains(std::uint64_t address) const {
+    return address >= begin && address < end;
+  }
+};
+
 // The layout that a running HotSpot JVM publishes in its gHotSpotVM* tables. Members are spelled
 // "Klass::_name". Where a lookup takes several names, the first that this JVM has wins.
 class VmStructs {
@@ -38,6 +46,10 @@ class VmStructs {
   [[nodiscard]] std::optional<std::uint64_t> symbol(std::string_view name) const;
   [[nodiscard]] std::vector<std::optional<std::uint64_t>> symbols(
       std::span<const std::string_view> names) const;
+
+  // Where libjvm lies in the process: all of it, and its .bss.
+  [[nodiscard]] LibjvmRange image() const;
+  [[nodiscard]] LibjvmRange zeroed_variables() const;
 
   template <typename T>
   [[nodiscard]] std::optional<T> static_value(const Memory& memory, Names members) const {

@@ -1,0 +1,135 @@
+#include "symbolizer/hotspot/name_layout.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <string_view>
+
+#include "symbolizer/hotspot/page_cache.h"
+#include "symbolizer/hotspot/vm_bytes.h"
+
+namespace jvmbpf {
+namespace {
+
+struct NameLayoutRow {
+  std::uint32_t NameLayout::*member;
+  std::string_view name;
+  std::string_view other_name{};
+};
+
+constexpr NameLayoutRow kNamingSizes[] = {
+    {&NameLayout::method_size, "Method"},     {&NameLayout::const_size, "ConstMethod"},
+    {&NameLayout::pool_size, "ConstantPool"}, {&NameLayout::klass_size, "Klass"},
+    {&NameLayout::block_size, "HeapBlock"},   {&NameLayout::nmethod_size, "nmethod"},
+    {&NameLayout::pc_desc_size, "PcDesc"},
+};
+
+constexpr NameLayoutRow kNamingFields[] = {
+    {&NameLayout::symbol_length, "Symbol::_length"},
+    {&NameLayout::symbol_body, "Symbol::_body"},
+    {&NameLayout::method_const, "Method::_constMethod"},
+    {&NameLayout::method_access, "Method::_access_flags"},
+    {&NameLayout::const_pool, "ConstMethod::_constants"},
+    {&NameLayout::const_words, "ConstMethod::_constMethod_size"},
+    {&NameLayout::const_flags, "ConstMethod::_flags._flags", "ConstMethod::_flags"},
+    {&NameLayout::const_code_size, "ConstMethod::_code_size"},
+    {&NameLayout::const_name, "ConstMethod::_name_index"},
+    {&NameLayout::const_signature, "ConstMethod::_signature_index"},
+    {&NameLayout::pool_holder, "ConstantPool::_pool_holder"},
+    {&NameLayout::klass_name, "Klass::_name"},
+    {&NameLayout::klass_pool, "InstanceKlass::_constants"},
+    {&NameLayout::klass_super, "Klass::_super"},
+    {&NameLayout::klass_subclass, "Klass::_subklass"},
+    {&NameLayout::klass_sibling, "Klass::_next_sibling"},
+    {&NameLayout::block_used, "HeapBlock::Header::_used"},
+    {&NameLayout::blob_name, "CodeBlob::_name"},
+    {&NameLayout::blob_size, "CodeBlob::_size"},
+    {&NameLayout::nmethod_method, "nmethod::_method", "CompiledMethod::_method"},
+    {&NameLayout::nmethod_id, "nmethod::_compile_id"},
+    {&NameLayout::nmethod_level, "nmethod::_comp_level"},
+    {&NameLayout::nmethod_pcs, "nmethod::_scopes_pcs_offset"},
+    {&NameLayout::pc_desc_pc, "PcDesc::_pc_offset"},
+    {&NameLayout::pc_desc_scope, "PcDesc::_scope_decode_offset"},
+};
+
+constexpr NameLayoutRow kOptionalNamingFields[] = {
+    {&NameLayout::klass_source, "InstanceKlass::_source_file_name_index"},
+    {&NameLayout::pool_source, "ConstantPool::_source_file_name_index"},
+    {&NameLayout::nmethod_scopes, "nmethod::_scopes_data_offset"},
+    {&NameLayout::nmethod_scopes_begin, "CompiledMethod::_scopes_data_begin"},
+    {&NameLayout::nmethod_dependencies, "nmethod::_dependencies_offset"},
+    {&NameLayout::nmethod_metadata, "nmethod::_metadata_offset"},
+    {&NameLayout::nmethod_immutable, "nmethod::_immutable_data"},
+    {&NameLayout::nmethod_immutable_size, "nmethod::_immutable_data_size"},
+    {&NameLayout::blob_data, "CodeBlob::_data_offset"},
+    {&NameLayout::blob_mutable, "CodeBlob::_mutable_data"},
+    {&NameLayout::blob_relocation_size, "CodeBlob::_relocation_size"},
+};
+
+Error unknown_name_layout(std::string_view what) {
+  return Error{"this JVM does not publish " + std::string{what}, ENOTSUP};
+}
+
+}  // namespace
+
+int java_release(const VmStructs& vm, const Memory& memory) {
+  // JDK 8 gives HotSpot's own version there, which is 25.
+  if (vm.static_address({"CodeCache::_heap"})) return 8;
+  return vm.static_value<std::int32_t>(memory, {"Abstract_VM_Version::_vm_major_version"})
+      .value_or(0);
+}
+
+std::uint64_t well_known_class(const VmStructs& vm, const Memory& memory, const std::string& name) {
+  const std::string id = name + "_klass_knum";
+  return vm
+      .static_value<std::uint64_t>(
+          memory, {"vmClasses::_klasses[static_cast<int>(vmClassID::" + id + ")]",
+                   "SystemDictionary::_well_known_klasses[SystemDictionary::" + id + "]"})
+      .value_or(0);
+}
+
+Result<NameLayout> NameLayout::read(const VmStructs& vm, const Memory& memory) {
+  constexpr std::uint32_t kMaxStructureSize = 1024;
+  NameLayout layout;
+  for (const auto& row : kNamingSizes) {
+    const std::uint32_t size = vm.size_of({row.name}).value_or(0);
+    if (size == 0 || size > kMaxStructureSize) return unknown_name_layout(row.name);
+    layout.*row.member = size;
+  }
+  for (const auto& row : kNamingFields) {
+    const auto offset = vm.offset({row.name, row.other_name});
+    if (!offset) return unknown_name_layout(row.name);
+    layout.*row.member = *offset;
+  }
+  for (const auto& row : kOptionalNamingFields) {
+    layout.*row.member = vm.offset({row.name}).value_or(0);
+  }
+  const bool has_scopes = layout.nmethod_scopes != 0 || layout.nmethod_scopes_begin != 0;
+  const bool has_end = layout.nmethod_dependencies != 0 || layout.nmethod_immutable_size != 0;
+  const bool has_metadata = layout.nmethod_metadata != 0 || layout.blob_mutable != 0;
+  if (!has_scopes || !has_end || !has_metadata) return unknown_name_layout("its debug data");
+  layout.excluded_bytes = java_release(vm, memory) >= 20 ? 1 : 0;
+  return layout;
+}
+
+std::optional<std::string> NameLayout::symbol(const Memory& memory, std::uint64_t address) const {
+  // One read gets most symbols whole. It stops at the page's end, since the next may be unmapped.
+  constexpr std::uint64_t kLikelySize = 160;
+  const std::uint64_t in_page = PageCache::kPageSize - address % PageCache::kPageSize;
+  const VmBytes head{memory, address,
+                     std::max<std::uint64_t>(symbol_body, std::min(kLikelySize, in_page))};
+  const std::size_t length = head.at<std::uint16_t>(symbol_length);
+  if (length == 0) return std::nullopt;
+  if (symbol_body + length <= head.view().size()) {
+    return std::string{head.view().substr(symbol_body, length)};
+  }
+  const VmBytes body{memory, address + symbol_body, length};
+  return body ? std::optional{std::string{body.view()}} : std::nullopt;
+}
+
+std::optional<std::string> NameLayout::pool_symbol(const Memory& memory, std::uint64_t pool,
+                                                   std::uint32_t index) const {
+  if (index == 0) return std::nullopt;
+  return symbol(memory, pointer_at(memory, pool + pool_size + index * sizeof(std::uint64_t)));
+}
+
+}  // namespace jvmbpf
