@@ -1,15 +1,13 @@
 cmake_minimum_required(VERSION 3.25)
 project(jvmbpf VERSION 0.1.0 LANGUAGES C CXX ASM)
 
-option(JVMBPF_TESTS "Build the tests" ON)
-if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
-endif()
+option(JVMBPF_TESTS "Build the tests and benchmarks" OFF)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
+include(cmake/BuildTypes.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 

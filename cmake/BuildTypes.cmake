@@ -1,0 +1,16 @@
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+# These are mostly built once, from nothing, where parsing library headers is most of the work.
+if(CMAKE_BUILD_TYPE MATCHES "^(Release|Sanitize)$")
+  set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile sources in batches")
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "Sources in a batch")
+endif()
+
+# C++ only: the agent is C, and has to load into JVMs that have no sanitizer runtime.
+if(JVMBPF_SANITIZE)
+  set(CMAKE_CXX_FLAGS_SANITIZE
+    "-O1 -g1 -fno-omit-frame-pointer -fsanitize=${JVMBPF_SANITIZE} -fno-sanitize-recover=all")
+endif()
