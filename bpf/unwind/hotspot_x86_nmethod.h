@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
+// x86-64: the caller of a compiled method or native wrapper that may be at any instruction.
+#pragma once
+
+#include "bpf/unwind/hotspot_x86_caller.h"
+
+#define OSR_PROLOGUE_BYTES 48
+#define MAX_PUSHED_WORDS 320  // A GC barrier may save all the vector registers.
+
+// Where the prologue that holds pc starts, or 0. C1 puts a second one at the OSR entry.
+WALK_INLINE __u64 prologue_start(const struct walk* w) {
+  const struct hotspot_blob* top = &w->java.top;
+  const __u64 pc = w->at.regs.pc;
+  if (pc < top->frame_complete) return top->is_osr ? top->code : top->verified_entry;
+  const int second = top->is_osr && top->osr_entry >= top->frame_complete;
+  return second && pc - top->osr_entry < OSR_PROLOGUE_BYTES ? top->osr_entry : 0;
+}
+
+// Whether the last `bytes` of code have made room for the frame.
+WALK_FUNCTION has_allocated_frame(struct walk* w, __u64 bytes) {
+  if (!w) return 0;
+  for (__u32 back = 4; back <= HOTSPOT_CODE_BEFORE && back <= bytes; back++) {
+    if (subtracts_from_rsp(w, -(__s64)back)) return 1;
+  }
+  return 0;
+}
+
+// Either [bang] push rbp, [mov rbp,rsp], sub rsp; or sub rsp, then a store of rbp.
+WALK_FUNCTION leave_prologue(struct walk* w) {
+  if (!w || !w->at.interrupted) return 0;
+  const __u64 start = prologue_start(w);
+  if (!start) return 0;
+  w->java.top_frame.flags |= FRAME_OUTER_ONLY;
+  if (w->at.regs.pc <= start) return try_leaf(w, CALLS_METHOD);
+  if (has_allocated_frame(w, w->at.regs.pc - start)) {
+    const int stores_rbp = CODE_AT(w, 0, "\x48\x89\x6c\x24") || CODE_AT(w, 0, "\x48\x89\xac\x24");
+    return stores_rbp && try_return_at(w, w->at.regs.sp + w->java.top.frame_size - 8, CALLS_METHOD);
+  }
+  // Stacks are aligned at calls, so sp tells whether rbp has been pushed.
+  return w->at.regs.sp & 8 ? try_leaf(w, CALLS_METHOD) : try_pushed(w, CALLS_METHOD);
+}
+
+WALK_INLINE int follows_frame_release(const struct walk* w, int from_pc) {
+  return CODE_AT(w, from_pc - 4, ADD_RSP_8) || CODE_AT(w, from_pc - 7, ADD_RSP_32);
+}
+
+// The safepoint poll on return: its last instruction, or its slow path, which is
+// mov r10,pc; mov [r15+saved_pc],r10; jmp.
+WALK_INLINE int is_in_return_poll(const struct walk* w) {
+  if (CODE_AT(w, 0, "\x41\x85\x02" RET)) return 1;
+  if (CODE_AT(w, 0, "\x0f\x87") && CODE_AT(w, 6, RET)) return 1;
+  if (CODE_AT(w, 0, "\x41\x85\x02") && CODE_AT(w, -11, POP_RBP MOV_R10)) return 1;
+  if (CODE_AT(w, 0, MOV_R10) && CODE_AT(w, 10, "\x4d\x89\x97") && CODE_AT(w, 17, JMP)) return 1;
+  if (CODE_AT(w, 0, "\x4c\x8d\x15") && CODE_AT(w, 7, "\x4d\x89\x97")) return 1;
+  return (CODE_AT(w, 0, "\x4d\x89\x97") && CODE_AT(w, 7, JMP)) ||
+         (CODE_AT(w, -7, "\x4d\x89\x97") && CODE_AT(w, 0, JMP));
+}
+
+// mov rbx,Method*; jmp: the way from a call in this method to an interpreted one.
+WALK_INLINE int is_in_call_trampoline(const struct walk* w) {
+  return w->at.regs.pc >= w->java.top.stubs &&
+         ((CODE_AT(w, 0, "\x48\xbb") && CODE_AT(w, 10, JMP)) ||
+          (CODE_AT(w, -10, "\x48\xbb") && CODE_AT(w, 0, JMP)));
+}
+
+// add rsp; pop rbp; poll; ret.
+WALK_FUNCTION leave_epilogue(struct walk* w) {
+  if (!w || !w->at.interrupted) return 0;
+  int left = 0;
+  if (CODE_AT(w, 0, POP_RBP) && follows_frame_release(w, 0)) {
+    left = try_pushed(w, CALLS_METHOD);
+  } else if (w->at.regs.sp & 8) {
+    const int popped = CODE_AT(w, -1, POP_RBP) && follows_frame_release(w, -1);
+    left = (popped || CODE_AT(w, 0, RET) || is_in_return_poll(w) || is_in_call_trampoline(w)) &&
+           try_leaf(w, CALLS_METHOD);
+  }
+  if (left) w->java.top_frame.flags |= FRAME_OUTER_ONLY;
+  return left;
+}
+
+// A wrapper keeps a true frame pointer until its `leave`. A method-handle linker has no frame.
+WALK_FUNCTION leave_native_wrapper(struct walk* w) {
+  if (!w) return 0;
+  const __u64 sp = w->at.regs.sp;
+  const __u64 fp = w->at.regs.fp;
+  if (!w->java.top.frame_size) return try_leaf(w, CALLS_METHOD);
+  if (fp + 16 == sp + w->java.top.frame_size) return try_link_at(w, fp, CALLS_METHOD);
+  if (w->at.interrupted && (sp & 8) && try_leaf(w, CALLS_METHOD)) return 1;
+  if (CODE_AT(w, 0, POP_RBP) && try_pushed(w, CALLS_METHOD)) return 1;
+  return fp - sp < w->java.top.frame_size + 256 && !is_interpreted_frame(w, sp, fp) &&
+         try_link_at(w, fp, CALLS_METHOD);
+}
+
+// The bytes that the pops at pc will take off the stack. C1 passes arguments to one stub that way.
+WALK_FUNCTION pending_pops(struct walk* w) {
+  if (!w) return 0;
+  __u64 word = code_word(w, 0);
+  int bytes = 0;
+  for (int i = 0; i < 4; i++) {
+    if (STARTS_WITH(word, "\x41")) word >>= 8;
+    if ((word & 0xf8) != 0x58) break;
+    word >>= 8;
+    bytes += 8;
+  }
+  return bytes;
+}
+
+// In the body, where a few sequences push things for a moment.
+WALK_FUNCTION leave_body(struct walk* w) {
+  if (!w || !w->java.top.frame_size) return 0;
+  const __u64 sp = w->at.regs.sp;
+  __u64 pushed = (__u32)pending_pops(w);
+  if (!pushed && !w->at.interrupted) pushed = (__u32)next_stack_release(w);
+  if (pushed && !((sp + pushed) & 8) && try_sized(w, pushed, CALLS_METHOD)) return 1;
+  for (__u64 words = 0; words < MAX_PUSHED_WORDS; words += 2) {
+    if (try_sized(w, 8 * words + (w->at.regs.sp & 8), CALLS_METHOD)) return 1;
+  }
+  return 0;
+}
+
+WALK_INLINE int leave_top_method(struct walk* w) {
+  const struct hotspot_blob* top = &w->java.top;
+  struct raw_frame* frame = &w->java.top_frame;
+  frame->kind = FRAME_COMPILED;
+  frame->address = top->start;
+  frame->detail = (__u64)top->compile_id << 32 | (__u32)(w->at.regs.pc - top->code);
+  if (leave_prologue(w) || leave_epilogue(w)) return 1;
+  if (top->kind == BLOB_NATIVE_WRAPPER && leave_native_wrapper(w)) return 1;
+  return leave_body(w);
+}

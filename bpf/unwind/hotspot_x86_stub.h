@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
+// x86-64: the caller of a stub or adapter that may be at any instruction.
+#pragma once
+
+#include "bpf/unwind/hotspot_x86_caller.h"
+
+#define MAX_STUB_FRAME 8192
+#define SAVED_R13 16  // In the block that HotSpot's pusha writes.
+
+// r13 is the caller's sp, or the place of its return address, and rax holds that address while it
+// is off the stack.
+WALK_FUNCTION leave_adapter(struct walk* w) {
+  if (!w) return 0;
+  const __u64 sp = w->at.regs.sp;
+  const __u64 fp = w->at.regs.fp;
+  if (!w->at.interrupted) {  // It saved every register to have the call site patched.
+    const __u64 saved = sp + (__u32)next_stack_release(w);
+    return try_return_at(w, stack_word(w, saved + SAVED_R13), CALLS_METHOD);
+  }
+  const __u64 r13 = w->at.gpr[REG_13];
+  const __u64 rax = w->at.gpr[REG_AX];
+  if (r13 - sp - 9 < MAX_STACK_ARGUMENTS && try_caller(w, stack_word(w, sp), r13, fp, CALLS_ANY)) {
+    return 1;
+  }
+  if (try_leaf(w, CALLS_ANY)) return 1;
+  if (r13 - sp < MAX_STACK_ARGUMENTS && try_caller(w, rax, r13, fp, CALLS_ANY)) return 1;
+  if (try_caller(w, rax, sp, fp, CALLS_ANY)) return 1;
+  return r13 - sp < MAX_STUB_FRAME && try_return_at(w, r13, CALLS_ANY);
+}
+
+// The call stub and upcall stubs are called from C, and keep a frame pointer.
+WALK_FUNCTION leave_entry_stub(struct walk* w) {
+  if (!w) return 0;
+  if (CODE_AT(w, 0, PUSH_RBP MOV_RBP_RSP) || CODE_AT(w, 0, RET)) return try_leaf(w, CALLS_NATIVE);
+  if (CODE_AT(w, -1, PUSH_RBP MOV_RBP_RSP)) return try_pushed(w, CALLS_NATIVE);
+  return try_link_at(w, w->at.regs.fp, CALLS_NATIVE);
+}
+
+// The stubs that thaw frames build them below the entry: what is still frozen comes next.
+WALK_FUNCTION leave_continuation_stub(struct walk* w) {
+  if (!w) return 0;
+  if (CODE_AT(w, 0, POP_RBP RET)) return try_pushed(w, CALLS_ANY);
+  if (CODE_AT(w, 0, RET)) return try_leaf(w, CALLS_ANY);
+  if (!find_continuation_entry(w)) return 0;
+  const __u64 entry = w->at.java.continuation_entry;
+  if (entry - w->at.regs.sp >= MAX_STACK_BYTES) return 0;
+  return take_caller(w, w->jvm.continuations.return_barrier, entry, 0, 1);
+}
+
+// Where the instructions around pc leave no doubt.
+WALK_FUNCTION leave_stub_edge(struct walk* w) {
+  if (!w) return 0;
+  const __u64 sp = w->at.regs.sp;
+  const __u64 fp = w->at.regs.fp;
+  // The nmethod entry barrier pushes -1 before its frame.
+  if (fp - sp < MAX_STUB_FRAME && stack_word(w, fp + 8) == ~0ULL &&
+      try_return_at(w, fp + 16, CALLS_TOP)) {
+    return 1;
+  }
+  if (!w->at.interrupted) return 0;
+  __u64 slot = 0;
+  if (CODE_AT(w, 0, RET) || CODE_AT(w, 0, PUSH_RBP MOV_RBP_RSP) ||
+      w->at.regs.pc == w->java.top.code) {
+    slot = sp;
+  } else if (CODE_AT(w, -1, PUSH_RBP MOV_RBP_RSP)) {
+    slot = sp + 8;
+  } else if ((CODE_AT(w, -7, SUB_RSP_32) || CODE_AT(w, -4, SUB_RSP_8)) &&
+             CODE_AT(w, 0, "\x48\x89\x2c\x24")) {  // mov [rsp],rbp
+    slot = sp + w->java.top.frame_size - 8;
+  }
+  return slot && (try_return_at(w, slot, CALLS_TOP) || try_return_at(w, slot, CALLS_ANY) ||
+                  try_return_at(w, slot, CALLS_NATIVE));
+}
+
+// Most stubs are called directly, so the call instruction proves the return address.
+WALK_FUNCTION leave_called_stub(struct walk* w) {
+  if (!w) return 0;
+  const __u64 fp = w->at.regs.fp;
+  if (fp - w->at.regs.sp < MAX_STUB_FRAME && try_link_at(w, fp, CALLS_TOP)) return 1;
+  if (w->at.interrupted && try_leaf(w, CALLS_TOP)) return 1;
+  return w->java.top.frame_size && try_sized(w, 0, CALLS_TOP);
+}
+
+// Whether rbp is this stub's own. C1 never touches it, so it may be that of a much older frame.
+WALK_INLINE int stub_owns_frame_pointer(struct walk* w, __u64 limit) {
+  const __u64 sp = w->at.regs.sp;
+  const __u64 fp = w->at.regs.fp;
+  return fp - sp < limit && !is_interpreted_frame(w, sp, fp) && !entry_call_wrapper(w, sp, fp);
+}
+
+// A stub of a fixed size that was jumped to, or whose call site has been patched since.
+WALK_FUNCTION leave_sized_stub(struct walk* w) {
+  if (!w || !w->java.top.frame_size) return 0;
+  const __u32 check = w->java.top.kind == BLOB_SAFEPOINT ? POLLS : CALLS_ANY;
+  const __u64 fp = w->at.regs.fp;
+  if (stub_owns_frame_pointer(w, w->java.top.frame_size + 32)) {
+    if (w->java.top.kind == BLOB_DEOPTIMIZATION &&
+        in_range(&w->jvm.interpreter, stack_word(w, fp + 8))) {
+      w->at.java.unpacking = 1;
+      const __u64 caller_fp = stack_word(w, fp);
+      return take_caller(w, stack_word(w, fp + 8), fp + 16, caller_fp, 1);
+    }
+    if (try_link_at(w, fp, check)) return 1;
+  }
+  if (w->at.interrupted && (w->at.regs.sp & 8) && try_leaf(w, CALLS_ANY)) return 1;
+  return try_sized(w, w->at.regs.sp & 8, check);
+}
+
+// The VM calls stubs too: to copy arrays, flush the instruction cache or probe memory.
+WALK_FUNCTION leave_stub_for_native(struct walk* w) {
+  if (!w || w->java.top.frame_size || !w->at.interrupted) return 0;
+  return try_leaf(w, CALLS_NATIVE) ||
+         (stub_owns_frame_pointer(w, 256) && try_link_at(w, w->at.regs.fp, CALLS_NATIVE));
+}
+
+// A stub of no fixed size that was jumped to, or called through a register.
+WALK_FUNCTION leave_unsized_stub(struct walk* w) {
+  if (!w || w->java.top.frame_size) return 0;
+  if (stub_owns_frame_pointer(w, MAX_STUB_FRAME) && try_link_at(w, w->at.regs.fp, CALLS_ANY)) {
+    return 1;
+  }
+  return w->at.interrupted && try_leaf(w, CALLS_ANY);
+}
+
+WALK_INLINE int leave_top_stub(struct walk* w) {
+  const __u32 kind = w->java.top.kind;
+  const __u64 pc = w->at.regs.pc;
+  w->java.top_frame.detail = w->java.top.start;
+  if (kind == BLOB_DISPATCH) return scan_for_return(w, 4, CALLS_METHOD);
+  if (kind == BLOB_ADAPTER) return leave_adapter(w) || scan_for_return(w, 4, CALLS_METHOD);
+  if (kind == BLOB_UPCALL || in_range(&w->jvm.call_stub, pc)) return leave_entry_stub(w);
+  if (in_range(&w->jvm.continuations.stubs, pc)) return leave_continuation_stub(w);
+  return leave_stub_edge(w) || leave_called_stub(w) || leave_sized_stub(w) ||
+         leave_stub_for_native(w) || scan_for_return(w, 64, CALLS_TOP) || leave_unsized_stub(w);
+}

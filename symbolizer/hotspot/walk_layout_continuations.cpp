@@ -1,0 +1,110 @@
+// What the walker needs for virtual threads. HotSpot's tables give almost none of it.
+#include <array>
+#include <cstring>
+
+#include "symbolizer/hotspot/walk_layout_parts.h"
+
+namespace jvmbpf {
+namespace {
+
+// Continuation.tail; StackChunk.parent, sp and bottom; and where a chunk's stack begins.
+using ChunkOffsets = std::array<std::uint16_t, 5>;
+
+constexpr std::array<std::string_view, 5> kChunkOffsetSymbols = {
+    "_ZN28jdk_internal_vm_Continuation12_tail_offsetE",
+    "_ZN26jdk_internal_vm_StackChunk14_parent_offsetE",
+    "_ZN26jdk_internal_vm_StackChunk10_sp_offsetE",
+    "_ZN26jdk_internal_vm_StackChunk14_bottom_offsetE",
+    "_ZN23InstanceStackChunkKlass16_offset_of_stackE",
+};
+
+// The usual object layouts of JDK 21 to 25. They serve a stripped libjvm, and spare a search.
+std::optional<ChunkOffsets> usual_chunk_offsets(const VmStructs& vm, const Memory& memory) {
+  const auto major =
+      vm.static_value<std::int32_t>(memory, {"Abstract_VM_Version::_vm_major_version"});
+  if (major < 21 || major > 25 || !vm.is_on(memory, "UseCompressedClassPointers")) {
+    return std::nullopt;
+  }
+  const bool narrow = vm.is_on(memory, "UseCompressedOops");
+  if (!vm.is_on(memory, "UseCompactObjectHeaders")) {
+    return narrow ? ChunkOffsets{32, 40, 24, 28, 48} : ChunkOffsets{48, 40, 24, 28, 56};
+  }
+  if (narrow) return ChunkOffsets{28, 36, 20, 24, 48};
+  return std::nullopt;
+}
+
+std::optional<ChunkOffsets> chunk_offsets_by_symbol(const VmStructs& vm, const Memory& memory) {
+  ChunkOffsets offsets{};
+  std::size_t next = 0;
+  for (const auto address : vm.symbols(kChunkOffsetSymbols)) {
+    const auto offset = memory.get<std::uint16_t>(address.value_or(0)).value_or(0);
+    if (offset == 0) return std::nullopt;
+    offsets[next++] = offset;
+  }
+  return offsets;
+}
+
+void read_chunk_layout(const VmStructs& vm, const Memory& memory, hotspot_continuations& out) {
+  auto offsets = usual_chunk_offsets(vm, memory);
+  if (!offsets) offsets = chunk_offsets_by_symbol(vm, memory);
+  if (!offsets) return;
+  const auto [tail, parent, sp, bottom, stack] = *offsets;
+  out.tail = tail, out.parent = parent, out.sp = sp, out.bottom = bottom, out.stack = stack;
+
+  if (!vm.is_on(memory, "UseCompressedOops")) {
+    // The flag went when ZGC's older form did.
+    const bool generational = vm.flag<std::uint8_t>(memory, "ZGenerational").value_or(1) != 0;
+    out.reference_form =
+        vm.is_on(memory, "UseZGC") && generational ? REFERENCE_COLORED : REFERENCE_PLAIN;
+    return;
+  }
+  const auto base = vm.static_value<std::uint64_t>(
+      memory, {"CompressedOops::_base", "CompressedOops::_narrow_oop._base"});
+  const auto shift = vm.static_value<std::uint8_t>(
+      memory, {"CompressedOops::_shift", "CompressedOops::_narrow_oop._shift"});
+  if (!base || !shift) return;
+  out.reference_form = REFERENCE_COMPRESSED;
+  out.heap_base = *base;
+  out.reference_shift = *shift;
+}
+
+// The stubs are among the first things that the JVM generates, in the heap of the call stub.
+hotspot_range find_continuation_stubs(LayoutReader& jvm, const hotspot_layout& layout) {
+  constexpr int kMaxBlocks = 32;
+  const Memory& memory = jvm.memory();
+  const std::uint32_t length = jvm.offset({"HeapBlock::Header::_length"});
+  for (const hotspot_heap& heap : layout.heaps) {
+    if (layout.call_stub_return - heap.memory.begin >= heap.memory.size) continue;
+    std::uint64_t block = heap.memory.begin;
+    for (int i = 0; i < kMaxBlocks; ++i) {
+      const auto name = memory.get<std::uint64_t>(block + layout.blob.name).value_or(0);
+      if (memory.c_string(name, 64).value_or("").starts_with("StubRoutines (continuation")) {
+        return {block + layout.blob.blob,
+                memory.get<std::uint32_t>(block + layout.blob.size).value_or(0)};
+      }
+      const std::uint64_t segments = memory.get<std::uint32_t>(block + length).value_or(0);
+      block += segments << (layout.segment_shift & 31);
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+void read_continuation_layout(LayoutReader& jvm, hotspot_layout& layout) {
+  const auto return_pc = jvm.vm().static_address({"ContinuationEntry::_return_pc"});
+  if (!return_pc) return;
+  // The barrier starts with mov rsp,[r15+_cont_entry].
+  constexpr std::string_view kLoadEntry = "\x49\x8b\xa7";
+  const hotspot_range stubs = find_continuation_stubs(jvm, layout);
+  const std::string code = jvm.code(stubs.begin, stubs.size);
+  const std::size_t barrier = code.find(kLoadEntry);
+  if (barrier == std::string::npos || barrier + kLoadEntry.size() + 4 > code.size()) return;
+  std::memcpy(&layout.thread.continuation_entry, &code[barrier + kLoadEntry.size()], 4);
+  layout.continuations.stubs = stubs;
+  layout.continuations.return_barrier = stubs.begin + barrier;
+  layout.continuations.enter_return_pc = *return_pc;
+  read_chunk_layout(jvm.vm(), jvm.memory(), layout.continuations);
+}
+
+}  // namespace jvmbpf
