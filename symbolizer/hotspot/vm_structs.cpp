@@ -212,27 +212,36 @@ LibjvmRange VmStructs::zeroed_variables() const {
 
 std::vector<std::uint64_t> VmStructs::java_threads(const Memory& memory) const {
   std::vector<std::uint64_t> threads;
+  visit_java_threads(memory, [&](std::uint64_t thread) {
+    threads.push_back(thread);
+    return true;
+  });
+  std::reverse(threads.begin(), threads.end());
+  return threads;
+}
+
+void VmStructs::visit_java_threads(const Memory& memory,
+                                   const std::function<bool(std::uint64_t)>& visit) const {
   const auto list = static_value<std::uint64_t>(memory, {"ThreadsSMRSupport::_java_thread_list"});
   const auto length = offset({"ThreadsList::_length"});
   const auto array = offset({"ThreadsList::_threads"});
   if (list && length && array) {
     const auto count = memory.get<std::uint32_t>(*list + *length).value_or(0);
-    if (count > kMaxJavaThreads) return {};
-    threads.resize(count);
+    if (count > kMaxJavaThreads) return;
+    std::vector<std::uint64_t> threads(count);
     const VirtAddr data{memory.get<std::uint64_t>(*list + *array).value_or(0)};
-    if (!memory.read(data, threads.data(), count * sizeof(std::uint64_t))) return {};
-    return threads;
+    if (!memory.read(data, threads.data(), count * sizeof(std::uint64_t))) return;
+    while (!threads.empty() && visit(threads.back())) threads.pop_back();
+    return;
   }
   // Older JDKs link their threads. The count bounds a list that loops.
   const auto next = offset({"JavaThread::_next"});
   const auto count = static_value<std::uint32_t>(memory, {"Threads::_number_of_threads"});
-  if (!next || !count || *count > kMaxJavaThreads) return {};
+  if (!next || !count || *count > kMaxJavaThreads) return;
   auto thread = static_value<std::uint64_t>(memory, {"Threads::_thread_list"}).value_or(0);
-  while (thread != 0 && threads.size() < *count) {
-    threads.push_back(thread);
+  for (std::uint32_t i = 0; i < *count && thread != 0 && visit(thread); ++i) {
     thread = memory.get<std::uint64_t>(thread + *next).value_or(0);
   }
-  return threads;
 }
 
 }  // namespace jvmbpf

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <optional>
 #include <span>
@@ -69,6 +70,9 @@ class VmStructs {
 
   // The address of each JavaThread now. The list changes while it is read, so check each one.
   [[nodiscard]] std::vector<std::uint64_t> java_threads(const Memory& memory) const;
+  // The same, newest first, for as long as `visit` returns true.
+  void visit_java_threads(const Memory& memory,
+                          const std::function<bool(std::uint64_t)>& visit) const;
 
  private:
   // Keeps a hash in place of each name: about 50 KB for a JVM's 3,000 entries.
