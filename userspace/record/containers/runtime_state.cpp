@@ -1,0 +1,189 @@
+#include "userspace/record/containers/runtime_state.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_cat.h>
+#include <absl/strings/str_split.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "base/file.h"
+
+namespace jvmbpf {
+namespace {
+
+constexpr std::size_t kMaxStateFileBytes = 4 << 20;
+constexpr std::size_t kMaxContainerNameBytes = 256;
+
+// Plain containerd, and the copies in k3s and RKE2, k0s and MicroK8s.
+constexpr std::array kContainerdStates{"/run/containerd", "/run/k3s/containerd",
+                                       "/run/k0s/containerd",
+                                       "/var/snap/microk8s/common/run/containerd"};
+constexpr const char* kContainerdTasks = "/io.containerd.runtime.v2.task/";
+constexpr std::array kStorageDrivers{"overlay", "vfs", "btrfs", "zfs"};
+
+nlohmann::json parse_state(const std::string& text) {
+  return nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+}
+
+const nlohmann::json& member_of(const nlohmann::json& object, const char* key) {
+  static const nlohmann::json kNothing;
+  const auto found = object.find(key);
+  return found != object.end() ? *found : kNothing;
+}
+
+std::string short_text(const nlohmann::json& value) {
+  return value.is_string() ? value.get<std::string>().substr(0, kMaxContainerNameBytes) : "";
+}
+
+// The kubelet's labels, which Docker and CRI-O keep, and containerd's annotations.
+std::optional<Container> from_kubernetes_labels(const nlohmann::json& labels,
+                                                const std::string& id) {
+  const auto either = [&](const char* first, const char* second) {
+    return short_text(member_of(labels, labels.contains(first) ? first : second));
+  };
+  Container container{id,
+                      either("io.kubernetes.cri.container-name", "io.kubernetes.container.name"),
+                      either("io.kubernetes.cri.sandbox-name", "io.kubernetes.pod.name"),
+                      either("io.kubernetes.cri.sandbox-namespace", "io.kubernetes.pod.namespace")};
+  if (container.pod.empty()) return std::nullopt;
+  if (container.name.empty()) container.name = "POD";  // The others' name for the pause container.
+  return container;
+}
+
+// `KEY = "VALUE"` in a storage.conf.
+std::string storage_setting(const std::string& config, const char* key, std::string otherwise) {
+  for (const absl::string_view line : absl::StrSplit(config, '\n')) {
+    const std::vector<std::string> parts = absl::StrSplit(line, absl::ByAnyChar("=\""));
+    if (parts.size() >= 4 && absl::StripAsciiWhitespace(parts[0]) == key) return parts[2];
+  }
+  return otherwise;
+}
+
+std::string home_in_passwd(const std::string& passwd, uid_t user) {
+  for (const absl::string_view line : absl::StrSplit(passwd, '\n')) {
+    const std::vector<std::string> fields = absl::StrSplit(line, ':');
+    if (fields.size() >= 6 && fields[2] == std::to_string(user)) return fields[5];
+  }
+  return {};
+}
+
+Result<Fd> open_state_file(const std::string& host_root, const std::string& path) {
+  TRY_VALUE(root, open_directory(host_root));
+  return open_in_root(root, path);
+}
+
+}  // namespace
+
+std::string RuntimeState::read(const std::string& path) const {
+  const auto file = open_state_file(host_root_, path);
+  if (!file) return {};
+  auto text = read_all(*file, kMaxStateFileBytes);
+  return text ? std::move(*text) : "";
+}
+
+std::vector<std::string> RuntimeState::folders_in(const std::string& path) const {
+  std::vector<std::string> folders;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry{host_root_ + path, error}, end;
+       !error && entry != end; entry.increment(error)) {
+    folders.push_back(path + entry->path().filename().string());
+  }
+  return folders;
+}
+
+std::optional<Container> RuntimeState::from_docker(const std::string& data_root,
+                                                   const std::string& id) const {
+  const auto config = parse_state(read(data_root + "/containers/" + id + "/config.v2.json"));
+  const std::string name = short_text(member_of(config, "Name"));
+  if (!name.starts_with('/')) return std::nullopt;
+  return from_kubernetes_labels(member_of(member_of(config, "Config"), "Labels"), id)
+      .value_or(Container{.id = id, .name = name.substr(1)});
+}
+
+std::optional<Container> RuntimeState::from_bundle(const std::string& bundle,
+                                                   const std::string& id) const {
+  const auto config = parse_state(read(bundle + "/config.json"));
+  const auto& annotations = member_of(config, "annotations");
+  if (auto container = from_kubernetes_labels(annotations, id)) return container;
+  const std::string name = short_text(member_of(annotations, "nerdctl/name"));
+  if (name.empty()) return std::nullopt;
+  return Container{.id = id, .name = name};
+}
+
+const RuntimeState::NameList& RuntimeState::name_list(const std::string& path) {
+  static const NameList kEmpty;
+  const auto file = open_state_file(host_root_, path);
+  struct stat status {};
+  if (!file || ::fstat(file->get(), &status) != 0) return kEmpty;
+  const Nanos modified = status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec;
+  NameList& list = name_lists_[path];
+  if (list.modified == modified && list.size == status.st_size) return list;
+  list = {.modified = modified, .size = status.st_size};
+  for (const auto& entry : parse_state(read(path))) {
+    const auto& names = member_of(entry, "names");
+    if (!names.empty()) list.by_id[short_text(member_of(entry, "id"))] = short_text(names.front());
+  }
+  return list;
+}
+
+// The storage library of Podman and CRI-O. Containers that go when they stop are listed apart.
+std::optional<Container> RuntimeState::from_storage(const std::string& root,
+                                                    const std::string& id) {
+  for (const char* driver : kStorageDrivers) {
+    const std::string folder = absl::StrCat(root, "/", driver, "-containers/");
+    if (auto container = from_bundle(folder + id + "/userdata", id)) return container;
+    for (const char* list : {"containers.json", "volatile-containers.json"}) {
+      const auto& names = name_list(folder + list).by_id;
+      if (const auto name = names.find(id); name != names.end() && !name->second.empty()) {
+        return Container{.id = id, .name = name->second};
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Container> RuntimeState::of_system(const std::string& id) {
+  for (const char* state : kContainerdStates) {
+    for (const std::string& space : folders_in(absl::StrCat(state, kContainerdTasks))) {
+      if (auto container = from_bundle(absl::StrCat(space, "/", id), id)) return container;
+    }
+  }
+  const std::string moved =
+      short_text(member_of(parse_state(read("/etc/docker/daemon.json")), "data-root"));
+  const std::string data_root = moved.empty() ? "/var/lib/docker" : moved;
+  std::vector<std::string> docker_roots = folders_in(data_root + "/");  // With userns-remap.
+  docker_roots.insert(docker_roots.begin(), {data_root, "/var/snap/docker/common/var-lib-docker"});
+  for (const std::string& root : docker_roots) {
+    if (auto container = from_docker(root, id)) return container;
+  }
+  const std::string config = read("/etc/containers/storage.conf");
+  for (const std::string& root :
+       {storage_setting(config, "runroot", "/run/containers/storage"),
+        storage_setting(config, "graphroot", "/var/lib/containers/storage")}) {
+    if (auto container = from_storage(root, id)) return container;
+  }
+  return std::nullopt;
+}
+
+std::optional<Container> RuntimeState::of_user(uid_t user, const std::string& id) {
+  const std::string home = home_in_passwd(read("/etc/passwd"), user);
+  if (home.empty()) return std::nullopt;
+  const std::string storage =
+      storage_setting(read(home + "/.config/containers/storage.conf"), "graphroot",
+                      home + "/.local/share/containers/storage");
+  auto container = from_storage(storage, id);
+  if (!container) container = from_docker(home + "/.local/share/docker", id);
+  if (!container) return std::nullopt;
+  return Container{.id = id, .name = container->name};
+}
+
+bool RuntimeState::has_containerd_task(const std::string& space, const std::string& id) const {
+  return static_cast<bool>(open_state_file(
+      host_root_,
+      absl::StrCat(kContainerdStates[0], kContainerdTasks, space, "/", id, "/config.json")));
+}
+
+}  // namespace jvmbpf
