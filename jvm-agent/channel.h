@@ -1,0 +1,158 @@
+// The shared memory between the agent and a recorder: a control block, then a ring of records.
+//
+// The agent makes it as a sealed memfd and keeps it for the life of the JVM. A recorder opens it
+// through /proc, so the kernel decides who may, and holds a lock on it while it records. The kernel
+// drops that lock however the recorder ends, which is how the agent knows to turn itself off.
+//
+// A JVM can outlive several releases of jvmbpf. So fields, bits and record types are only ever
+// added, readers skip what they don't know, and kVersion changes only if that was not enough.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+namespace jvmbpf::channel {
+
+constexpr const char* kName = "jvmbpf-agent";
+constexpr const char* kPathInProc = "/memfd:jvmbpf-agent (deleted)";
+constexpr std::uint64_t kMagic = 0x00'66'70'62'6d'76'6a'7f;  // "\x7fjvmbpf"
+constexpr std::uint32_t kVersion = 1;
+
+constexpr std::size_t kRingOffset = 64 << 10;  // A whole number of pages on every architecture.
+constexpr std::size_t kRingSize = 2 << 20;
+constexpr std::size_t kSize = kRingOffset + kRingSize;
+constexpr std::size_t kMaxRecordSize = 256 << 10;
+constexpr std::uint32_t kMaxFrames = 4096;  // Inlined ones count, unlike in a kernel-side walk.
+constexpr std::uint32_t kMaxMethodIds = 1'000'000;
+
+enum class State : std::uint32_t {
+  kOff,       // No events, no answers, and the ring's memory is given back.
+  kStarting,  // Publishing the classes and code that were there before.
+  kOn,
+  kFailed,  // The JVM refused a thread or an event.
+};
+
+// Bits of Control::wanted and Control::granted.
+constexpr std::uint32_t kAnswers = 1;       // Answer SIGURG.
+constexpr std::uint32_t kCompiledCode = 2;  // Publish the JIT's code.
+constexpr std::uint32_t kStubs = 4;         // Publish the interpreter and other generated code.
+
+// Bits of Control::conditions.
+constexpr std::uint32_t kSignalShared = 1;  // An earlier SIGURG handler sees our signals too.
+constexpr std::uint32_t kSignalTaken = 2;   // A later SIGURG handler has replaced the agent's.
+constexpr std::uint32_t kMethodIdsCapped = 4;
+
+struct Control {
+  std::uint64_t magic;
+  std::uint32_t version;
+
+  // The recorder fills in its request, adds one to `request`, and wakes that futex.
+  alignas(256) std::atomic<std::uint32_t> request;
+  std::atomic<std::uint32_t> wanted;  // 0 turns the agent off.
+
+  // The rest of this block, and the ring, belong to the request that `accepted` equals.
+  alignas(256) std::atomic<std::uint32_t> accepted;
+  std::atomic<State> state;
+  std::atomic<std::uint32_t> granted;
+  std::atomic<std::uint32_t> conditions;
+  std::atomic<std::uint32_t> lost_answers;
+  std::atomic<std::uint32_t> lost_classes;  // The agent publishes these again when there is room.
+  std::atomic<std::uint32_t> lost_code;     // Likewise.
+
+  // Bytes ever claimed by the agent's threads, and bytes ever read and zeroed by the recorder.
+  alignas(256) std::atomic<std::uint64_t> head;
+  alignas(256) std::atomic<std::uint64_t> tail;
+};
+static_assert(offsetof(Control, accepted) == 512 && offsetof(Control, tail) == 1024);
+
+enum class RecordType : std::uint32_t {
+  kPadding = 1,  // No record wraps around the end of the ring.
+  kAnswer = 2,
+  kClass = 3,
+  kCompiledCode = 4,
+  kStub = 5,
+  kCodeUnloaded = 6,
+};
+
+// Starts each record, at a multiple of 8. Written last, in one store: zero means not yet.
+struct alignas(8) RecordHeader {
+  std::uint32_t size;  // Of the body that follows.
+  RecordType type;
+};
+
+constexpr std::size_t record_span(std::size_t body_size) {
+  return sizeof(RecordHeader) + ((body_size + 7) & ~std::size_t{7});
+}
+
+constexpr std::uint16_t kUnknownBci = 0xffff;
+constexpr std::uint16_t kNativeBci = 0xfffe;
+
+struct JavaFrame {
+  std::uint64_t method : 48;  // A jmethodID, or 0 if the method has none.
+  std::uint64_t bci : 16;
+};
+static_assert(sizeof(JavaFrame) == 8);
+
+// AsyncGetCallTrace's codes, and below -100 the agent's own.
+enum class AnswerCode : std::int32_t {
+  kOk = 0,  // Also for a thread with no Java frames.
+  kNoClassLoadEvent = -1,
+  kInGc = -2,
+  kUnknownFrameOutsideJava = -3,
+  kNotWalkableOutsideJava = -4,
+  kUnknownFrame = -5,
+  kNotWalkable = -6,
+  kUnknownState = -7,
+  kThreadExiting = -8,
+  kDeoptimising = -9,
+  kAtSafepoint = -10,
+  kNotJavaThread = -101,
+  kBusy = -102,
+  kInCallStub = -103,
+};
+
+// Bits of Answer::flags.
+constexpr std::uint32_t kFromCaller = 1;     // The frames begin at the caller of the code at `ip`.
+constexpr std::uint32_t kInInterpreter = 2;  // `ip` lies there.
+
+// Followed by JavaFrames, leaf first.
+struct Answer {
+  std::uint64_t ip;
+  std::uint64_t sp;
+  std::int64_t time;  // CLOCK_MONOTONIC, in the JVM's time namespace.
+  std::uint32_t tid;  // In the JVM's PID namespace.
+  AnswerCode code;
+  std::uint32_t flags;
+  std::uint32_t reserved;
+};
+static_assert(sizeof(Answer) == 40);
+
+// A kClass record is unaligned, and a text in it is a u16 length and modified UTF-8:
+//   text class signature, text source file, and then to the end of the record, for each method:
+//   u64 jmethodID, text name, text descriptor, u16 count, that many LineEntry.
+// A large class takes several records.
+struct LineEntry {
+  std::uint16_t bci;
+  std::uint16_t line;
+};
+
+// Followed by ScopeChanges in kCompiledCode, by the name in kStub, by nothing in kCodeUnloaded.
+struct Code {
+  std::uint64_t address;
+  std::uint64_t method;
+  std::int64_t time;  // When the JVM told the agent, which is a little after the fact.
+  std::uint32_t size;
+  std::uint32_t reserved;
+};
+static_assert(sizeof(Code) == 32);
+
+// The inlining of the code that ends at `offset`: the outermost `kept` frames of the change before,
+// and then the `added` JavaFrames that follow, outermost first.
+struct ScopeChange {
+  std::uint32_t offset;
+  std::uint16_t kept;
+  std::uint16_t added;
+};
+
+}  // namespace jvmbpf::channel

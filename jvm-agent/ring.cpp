@@ -1,0 +1,152 @@
+#include "jvm-agent/ring.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstring>
+#include <ctime>
+
+namespace jvmbpf::agent {
+namespace {
+
+using channel::kRingSize;
+
+// Names and code come in bursts, and can be sent again. Answers can't, so they get the last part.
+constexpr std::size_t kRoomForAnswers = kRingSize / 8;
+
+int channel_fd = -1;
+char* channel_memory = nullptr;
+std::atomic<bool> ring_is_open;
+std::atomic<int> ring_writers;
+
+char* ring_at(std::uint64_t position) {
+  return channel_memory + channel::kRingOffset + position % kRingSize;
+}
+
+void* map_sealed(int fd) {
+  if (::ftruncate(fd, channel::kSize) != 0) return MAP_FAILED;
+  if (::fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) return MAP_FAILED;
+  return ::mmap(nullptr, channel::kSize, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+}
+
+void publish(char* record, channel::RecordHeader header) {
+  __atomic_store(reinterpret_cast<channel::RecordHeader*>(record), &header, __ATOMIC_RELEASE);
+}
+
+char* claim(std::size_t span, std::size_t limit) {
+  for (;;) {
+    const std::uint64_t tail = control().tail.load();
+    std::uint64_t head = control().head.load();
+    const std::size_t to_end = kRingSize - head % kRingSize;
+    const std::size_t padding = span > to_end ? to_end : 0;
+    if (head % 8 != 0 || head + padding + span - tail > limit) return nullptr;
+    if (!control().head.compare_exchange_weak(head, head + padding + span)) continue;
+    if (padding != 0) {
+      const auto size = static_cast<std::uint32_t>(padding - sizeof(channel::RecordHeader));
+      publish(ring_at(head), {size, channel::RecordType::kPadding});
+    }
+    return ring_at(head + padding);
+  }
+}
+
+}  // namespace
+
+bool process_has_channel() {
+  if (channel_memory != nullptr) return true;
+  FILE* maps = std::fopen("/proc/self/maps", "re");
+  if (maps == nullptr) return false;
+  char line[256];
+  bool found = false;
+  while (!found && std::fgets(line, sizeof(line), maps) != nullptr) {
+    found = std::strstr(line, channel::kPathInProc) != nullptr;
+  }
+  std::fclose(maps);
+  return found;
+}
+
+bool create_channel() {
+  // The C library has had a function for this only since glibc 2.27.
+  const auto fd = static_cast<int>(
+      ::syscall(SYS_memfd_create, channel::kName, MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (fd < 0) return false;
+  void* memory = map_sealed(fd);
+  if (memory == MAP_FAILED) {
+    ::close(fd);
+    return false;
+  }
+  ::madvise(memory, channel::kSize, MADV_DONTFORK);
+  channel_fd = fd;
+  channel_memory = static_cast<char*>(memory);
+  control().version = channel::kVersion;
+  control().magic = channel::kMagic;
+  return true;
+}
+
+channel::Control& control() { return *reinterpret_cast<channel::Control*>(channel_memory); }
+
+bool recorder_is_alive() {
+  struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+  return ::fcntl(channel_fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+void open_ring() {
+  control().head = 0;
+  control().tail = 0;
+  ring_is_open = true;
+}
+
+void close_ring() {
+  ring_is_open = false;
+  while (ring_writers != 0) sleep_milliseconds(1);
+  if (::madvise(ring_at(0), kRingSize, MADV_REMOVE) != 0) std::memset(ring_at(0), 0, kRingSize);
+}
+
+std::size_t ring_bytes_used() {
+  const std::uint64_t tail = control().tail.load();
+  return control().head.load() - tail;
+}
+
+RecordWriter::RecordWriter(channel::RecordType type, std::size_t size)
+    : header_{static_cast<std::uint32_t>(size), type} {
+  if (!ring_is_open || size > channel::kMaxRecordSize) return;
+  entered_ = true;
+  ++ring_writers;
+  if (!ring_is_open) return;  // close_ring() may have found no writers just before.
+  const std::size_t kept_free = type == channel::RecordType::kAnswer ? 0 : kRoomForAnswers;
+  start_ = claim(channel::record_span(size), kRingSize - kept_free);
+  if (start_ != nullptr) next_ = start_ + sizeof(header_);
+}
+
+RecordWriter::~RecordWriter() {
+  if (start_ != nullptr) publish(start_, header_);
+  if (entered_) --ring_writers;
+}
+
+void RecordWriter::append(const void* bytes, std::size_t size) {
+  if (size == 0) return;
+  std::memcpy(next_, bytes, size);
+  next_ += size;
+}
+
+std::int64_t monotonic_time() {
+  timespec time{};
+  ::clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
+
+void sleep_milliseconds(long count) {
+  const timespec time{.tv_sec = 0, .tv_nsec = count * 1'000'000};
+  ::nanosleep(&time, nullptr);
+}
+
+channel::JavaFrame pack_frame(const void* method, int bci) {
+  constexpr int kNativeMethod = -3;
+  std::uint16_t packed = bci == kNativeMethod ? channel::kNativeBci : channel::kUnknownBci;
+  if (bci >= 0 && bci < channel::kNativeBci) packed = static_cast<std::uint16_t>(bci);
+  return {reinterpret_cast<std::uint64_t>(method), packed};
+}
+
+}  // namespace jvmbpf::agent

@@ -1,0 +1,136 @@
+#include "jvm-agent/vm.h"
+
+#include <dlfcn.h>
+
+#include <cstring>
+
+namespace jvmbpf::agent {
+
+Vm vm;
+
+namespace {
+
+template <typename T>
+T value_at(std::uintptr_t address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the JVM's tables give addresses as numbers.
+  return address == 0 ? T{} : *reinterpret_cast<const T*>(address);
+}
+
+// HotSpot's description of its own structures.
+class VmStructs {
+ public:
+  explicit VmStructs(void* libjvm) : libjvm_(libjvm) {}
+
+  [[nodiscard]] std::uintptr_t offset(const char* type, const char* field) const {
+    return column(type, field, "gHotSpotVMStructEntryOffsetOffset");
+  }
+  [[nodiscard]] std::uintptr_t static_word(const char* type, const char* field) const {
+    return value_at<std::uintptr_t>(column(type, field, "gHotSpotVMStructEntryAddressOffset"));
+  }
+
+ private:
+  [[nodiscard]] std::uintptr_t variable(const char* name) const {
+    return value_at<std::uintptr_t>(reinterpret_cast<std::uintptr_t>(::dlsym(libjvm_, name)));
+  }
+
+  std::uintptr_t column(const char* type, const char* field, const char* column_name) const {
+    const std::uintptr_t stride = variable("gHotSpotVMStructEntryArrayStride");
+    const std::uintptr_t type_at = variable("gHotSpotVMStructEntryTypeNameOffset");
+    const std::uintptr_t field_at = variable("gHotSpotVMStructEntryFieldNameOffset");
+    for (auto entry = variable("gHotSpotVMStructs"); entry != 0 && stride != 0; entry += stride) {
+      const auto* entry_type = value_at<const char*>(entry + type_at);
+      const auto* entry_field = value_at<const char*>(entry + field_at);
+      if (entry_type == nullptr || entry_field == nullptr) break;
+      if (std::strcmp(entry_type, type) == 0 && std::strcmp(entry_field, field) == 0) {
+        return value_at<std::uintptr_t>(entry + variable(column_name));
+      }
+    }
+    return 0;
+  }
+
+  void* libjvm_;
+};
+
+// "25.472-b08" is 8u472; later releases say "17.0.15+6" or "25+36".
+void read_version() {
+  JvmtiMemory<char> text;
+  if (vm.jvmti->GetSystemProperty("java.vm.version", text.out()) != JVMTI_ERROR_NONE) return;
+  int parts[3] = {};
+  int part = 0;
+  for (const char* at = text.get(); part < 3 && (*at == '.' || (*at >= '0' && *at <= '9')); ++at) {
+    if (*at == '.') {
+      ++part;
+    } else if (parts[part] < 100'000) {
+      parts[part] = parts[part] * 10 + (*at - '0');
+    }
+  }
+  jint jvmti_version = 0;
+  vm.jvmti->GetVersionNumber(&jvmti_version);
+  const int major = (jvmti_version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
+  vm.release = major < 9 ? 8 : major;
+  vm.update = major < 9 ? parts[1] : parts[2];
+}
+
+// A thread's JNIEnv is a field of its Thread, which gives away the key that holds the Thread.
+void find_thread_key(JNIEnv* env) {
+  constexpr pthread_key_t kKeys = 128;  // All of musl's, which does not check a key's range.
+  constexpr std::uintptr_t kThreadSize = 4096;
+  std::uintptr_t nearest = kThreadSize;
+  for (pthread_key_t key = 0; key < kKeys; ++key) {
+    const auto distance = reinterpret_cast<std::uintptr_t>(env) -
+                          reinterpret_cast<std::uintptr_t>(::pthread_getspecific(key));
+    if (distance >= nearest) continue;
+    nearest = distance;
+    vm.thread_key = key;
+    vm.has_thread_key = true;
+  }
+}
+
+AddressRange find_code_cache(const VmStructs& structs) {
+  const std::uintptr_t heap = structs.static_word("CodeCache", "_heap");  // JDK 8 only.
+  if (heap == 0) {
+    return {structs.static_word("CodeCache", "_low_bound"),
+            structs.static_word("CodeCache", "_high_bound")};
+  }
+  const std::uintptr_t space = heap + structs.offset("CodeHeap", "_memory");
+  return {value_at<std::uintptr_t>(space + structs.offset("VirtualSpace", "_low_boundary")),
+          value_at<std::uintptr_t>(space + structs.offset("VirtualSpace", "_high_boundary"))};
+}
+
+void read_layout(const VmStructs& structs) {
+  vm.code_cache = find_code_cache(structs);
+  if (const auto queue = structs.static_word("AbstractInterpreter", "_code"); queue != 0) {
+    const auto begin =
+        value_at<std::uintptr_t>(queue + structs.offset("StubQueue", "_stub_buffer"));
+    const auto size = value_at<std::uint32_t>(queue + structs.offset("StubQueue", "_buffer_limit"));
+    vm.interpreter = {begin, begin + size};
+  }
+  constexpr std::uintptr_t kCallStubReach = 256;  // Either side of its one call.
+  if (const auto call = structs.static_word("StubRoutines", "_call_stub_return_address")) {
+    vm.call_stub = {call - kCallStubReach, call + kCallStubReach};
+  }
+  const std::uintptr_t anchor = structs.offset("JavaThread", "_anchor");
+  const std::uintptr_t pc = structs.offset("JavaFrameAnchor", "_last_Java_pc");
+  if (anchor == 0 || pc == 0) return;
+  vm.thread_state_offset = structs.offset("JavaThread", "_thread_state");
+  vm.last_java_sp_offset = anchor + structs.offset("JavaFrameAnchor", "_last_Java_sp");
+  vm.last_java_pc_offset = anchor + pc;
+}
+
+}  // namespace
+
+void inspect_vm(JNIEnv* env) {
+  if (vm.release != 0) return;
+  read_version();
+  find_thread_key(env);
+  // A program that embeds a JVM may have kept libjvm's symbols out of the global scope.
+  Dl_info library{};
+  if (::dladdr(reinterpret_cast<void*>(vm.java->functions->GetEnv), &library) == 0) return;
+  void* libjvm = ::dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  if (libjvm == nullptr || ::dlsym(libjvm, "gHotSpotVMStructs") == nullptr) return;
+  vm.async_get_call_trace =
+      reinterpret_cast<decltype(vm.async_get_call_trace)>(::dlsym(libjvm, "AsyncGetCallTrace"));
+  read_layout(VmStructs{libjvm});
+}
+
+}  // namespace jvmbpf::agent

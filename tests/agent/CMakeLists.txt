@@ -1,0 +1,1 @@
+jvmbpf_test(agent_test record)

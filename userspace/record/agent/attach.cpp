@@ -1,0 +1,111 @@
+#include "userspace/record/agent/attach.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "userspace/record/agent/attach_protocol.h"
+
+namespace jvmbpf {
+namespace {
+
+constexpr unsigned kAttachChildSeconds = 75;  // More than the limits of all its steps.
+
+void close_descriptor_range(unsigned first, unsigned last) {
+  if (first > last || ::syscall(SYS_close_range, first, last, 0) == 0) return;
+  rlimit limit{};  // Linux 5.8 lacks that call.
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  for (unsigned fd = first; fd <= last && fd < limit.rlim_cur; ++fd) ::close(static_cast<int>(fd));
+}
+
+// The child may outlive the recorder, and must not keep its events, locks or terminal alive.
+void leave_the_recorder(std::array<int, 4> kept) {
+  ::setsid();
+  ::prctl(PR_SET_NAME, "jvmbpf-attach");
+  std::ranges::sort(kept);
+  unsigned first = 0;
+  for (const int fd : kept) {
+    if (fd > 0) close_descriptor_range(first, fd - 1);
+    first = fd + 1;
+  }
+  close_descriptor_range(first, ~0U);
+  for (const int signal : {SIGPIPE, SIGINT, SIGTERM, SIGHUP}) ::signal(signal, SIG_IGN);
+  ::signal(SIGALRM, SIG_DFL);
+  sigset_t none;
+  ::sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+  ::alarm(kAttachChildSeconds);
+}
+
+// Only the effective ids change, so that user can neither signal this process nor read its memory.
+Result<void> act_as_owner(const AttachTarget& target) {
+  if (::geteuid() == target.uid && ::getegid() == target.gid) return {};
+  if (::setgroups(0, nullptr) != 0 || ::setegid(target.gid) != 0 || ::seteuid(target.uid) != 0) {
+    return Error::from_errno("cannot act as its user");
+  }
+  return {};
+}
+
+// The report is "+REPLY", or "-MESSAGE\0HINT".
+[[noreturn]] void run_attach_child(const AttachTarget& target, std::optional<bool> attach_disabled,
+                                   const Fd& report) {
+  leave_the_recorder({target.pidfd.get(), target.proc.get(), target.root.get(), report.get()});
+  const auto recorder_listens = [&] {
+    pollfd pipe{.fd = report.get()};
+    return ::poll(&pipe, 1, 0) == 0;
+  };
+  const auto acting = act_as_owner(target);
+  const auto reply = acting ? request_agent_load(target, attach_disabled, recorder_listens)
+                            : Result<std::string>{acting.error()};
+  const std::string text =
+      reply ? "+" + *reply : "-" + reply.error().message() + '\0' + reply.error().hint();
+  ::_exit(write_all(report.get(), text) ? 0 : 1);
+}
+
+Result<std::string> await_attach_report(const Fd& report, const std::stop_token& stop) {
+  const Nanos deadline = now() + kAttachChildSeconds * kSecond;
+  for (pollfd pipe{.fd = report.get(), .events = POLLIN}; ::poll(&pipe, 1, 50) <= 0;) {
+    if (stop.stop_requested()) return Error{"the recording ended first", ECANCELED};
+    if (now() > deadline) break;
+  }
+  std::string text(8192, '\0');
+  text.resize(std::max<ssize_t>(::read(report.get(), text.data(), text.size()), 0));
+  if (text.starts_with('+')) return text.substr(1);
+  const std::size_t hint = text.find('\0');
+  if (hint == std::string::npos) return Error{"attaching did not finish"};
+  return Error{text.substr(1, hint - 1)}.with_hint(text.substr(hint + 1));
+}
+
+}  // namespace
+
+Result<std::string> load_agent(Pid pid, std::optional<bool> attach_disabled,
+                               const std::stop_token& stop) {
+  TRY_VALUE(target, AttachTarget::open(pid));
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) return Error::from_errno("cannot attach");
+  const Fd report{ends[0]};
+  Fd child_end{ends[1]};
+
+  // Forked twice, so that nobody has to wait for a child that is stuck or still tidying up.
+  const pid_t parent = ::fork();
+  if (parent < 0) return Error::from_errno("cannot start a process to attach from");
+  if (parent == 0) {
+    if (::fork() == 0) run_attach_child(target, attach_disabled, child_end);
+    ::_exit(0);
+  }
+  child_end = Fd{};
+  ::waitpid(parent, nullptr, 0);
+  return await_attach_report(report, stop);
+}
+
+}  // namespace jvmbpf
