@@ -6,6 +6,7 @@ namespace jvmbpf {
 namespace {
 
 constexpr std::size_t kMaxRememberedThreads = 1 << 16;
+constexpr std::uint64_t kRootSightings = 3;
 
 std::string_view reason_for_answer(channel::AnswerCode code) {
   using enum channel::AnswerCode;
@@ -45,16 +46,19 @@ Stitcher::ThreadRoots& Stitcher::roots_of(std::uint32_t inner_tid) {
 }
 
 // AsyncGetCallTrace stops without a word at a frame that it distrusts. That shows as a root which
-// is not the thread's usual one, and which has been seen with a caller.
+// is not the thread's usual one, and which is rare or has been seen with a caller.
 bool Stitcher::reaches_root(const AgentAnswer& answer) {
   const std::uint64_t root = answer.frames.back().method;
   std::uint64_t& usual = roots_of(answer.header.tid).method;
-  if (root != usual && called_methods_.contains(root)) return false;
+  if (sightings_.size() > channel::kMaxMethodIds) sightings_.clear();
+  Sightings& seen = sightings_[root];
+  ++seen.as_root;
+  const bool rare = seen.as_root < kRootSightings;
+  const bool doubtful = usual == 0 ? rare && seen.with_caller : rare || seen.with_caller;
+  if (root != usual && doubtful) return false;
   usual = root;
-  if (called_methods_.size() < channel::kMaxMethodIds) {
-    for (const channel::JavaFrame frame : answer.frames) {
-      if (frame.method != root) called_methods_.insert(std::uint64_t{frame.method});
-    }
+  for (const channel::JavaFrame frame : answer.frames) {
+    if (frame.method != root) sightings_[std::uint64_t{frame.method}].with_caller = true;
   }
   return true;
 }

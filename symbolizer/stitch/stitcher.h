@@ -2,7 +2,6 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 
 #include <cstdint>
 #include <string_view>
@@ -42,6 +41,10 @@ class Stitcher {
     std::uint64_t method = 0;
     std::vector<FrameId> native;
   };
+  struct Sightings {
+    std::uint64_t as_root = 0;
+    bool with_caller = false;
+  };
   ThreadRoots& roots_of(std::uint32_t inner_tid);
   bool reaches_root(const AgentAnswer& answer);
   [[nodiscard]] std::size_t inlined_on_top(const AgentAnswer& answer) const;
@@ -49,7 +52,7 @@ class Stitcher {
   AgentFeed& feed_;
   FrameTable& frames_;
   absl::flat_hash_map<std::uint32_t, ThreadRoots> roots_;
-  absl::flat_hash_set<std::uint64_t> called_methods_;
+  absl::flat_hash_map<std::uint64_t, Sightings> sightings_;  // By method.
 };
 
 }  // namespace jvmbpf

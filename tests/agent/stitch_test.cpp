@@ -140,6 +140,9 @@ TEST_F(Stitching, AFailedOrShortAnswerIsCutWithItsReason) {
   EXPECT_EQ(stitcher_.stitch(walk, answer_of({{kInner, 0}, {kOuter, 0}, {kRun, 0}})).cut, "");
   EXPECT_EQ(stitcher_.stitch(walk, answer_of({{kInner, 0}, {kOuter, 0}})).cut,
             "AGCT stopped early");
+  for (const char* cut : {"AGCT stopped early", "AGCT stopped early", ""}) {
+    EXPECT_EQ(stitcher_.stitch(walk, answer_of({{kOther, 0}})).cut, cut);  // A new root, at last.
+  }
   const std::vector<JavaFrame> deepest(channel::kMaxFrames, {kRun, 0});
   EXPECT_EQ(stitcher_.stitch(walk, answer_of(deepest)).cut, "too deep");
 }
