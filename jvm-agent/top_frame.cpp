@@ -72,7 +72,12 @@ class CallerSearch {
   }
 
   Callers unknown_frame() {
-    if (vm.interpreter.contains(top_.pc)) return found_;
+    if (vm.interpreter.contains(top_.pc)) {
+      if (top_.fp - top_.sp < kInterpreterHeader) {
+        propose({stack_.word(top_.fp + 8), stack_.word(top_.fp - 8), stack_.word(top_.fp)});
+      }
+      return found_;
+    }
     if (vm.code_cache.contains(top_.pc)) {
       try_finished_prologue();
       if (code_.matches(top_.pc - 1, "\x55") || code_.matches(top_.pc - 4, "\x55\x48\x8b\xec")) {
@@ -157,6 +162,11 @@ class CallerSearch {
   // r13 is the bytecode pointer, except on entry, where it is the caller's sp, and on the way out,
   // where it is the return address.
   void try_interpreter_entry_and_exit() {
+    // Back from a call, a whole frame reloads its sp and then r13.
+    if (code_.matches(top_.pc, "\x48\x8b\x65\xf0") || code_.matches(top_.pc, "\x48\xc7\x45\xf0") ||
+        code_.matches(top_.pc, "\x4c\x8b\x6d")) {
+      return;
+    }
     const std::uintptr_t r13 = reg(REG_R13);
     if (is_near_above_sp(r13)) {
       found_.must_be_used = true;
