@@ -90,8 +90,8 @@ std::uint64_t StubNames::find_routine_list() const {
     if (++candidates > kMaxCandidates) break;
     // The newest routine lies in the code cache, within 2 GB of the call stub.
     const VmBytes entry{memory_, value, begin_offset_ + 16};
-    const std::uint64_t distance = entry.at(begin_offset_) - call_stub_return_;
-    if (distance >> 31 != 0 || !image.contains(entry.at(16))) continue;
+    const std::uint64_t distance = entry.at(begin_offset_) - call_stub_return_ + (1U << 31);
+    if (distance >> 32 != 0 || !image.contains(entry.at(16))) continue;
     if (++followed > kMaxListsFollowed) break;
     if (!read_routines(value).empty()) return variables.begin + at;
   }

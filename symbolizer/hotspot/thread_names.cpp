@@ -45,6 +45,7 @@ std::optional<std::string> JavaThreadNames::name(std::uint32_t inner_tid, std::s
   if (!text || pointer_at(memory_, object + java_thread_field_) != thread) return std::nullopt;
   // ZGC reuses an object's old place before it mends the references, so this may be any string.
   // The launcher's thread is the one that the JVM does not name in the kernel.
+  comm = comm.substr(0, comm.find('\xed'));  // Modified UTF-8 differs from there on.
   if (references_go_stale_ && !text->starts_with(comm) && *text != "main") return std::nullopt;
   return text;
 }

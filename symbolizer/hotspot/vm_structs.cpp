@@ -198,16 +198,25 @@ std::vector<std::optional<std::uint64_t>> VmStructs::symbols(
   return addresses;
 }
 
-LibjvmRange VmStructs::image() const { return {load_bias_, zeroed_variables().end}; }
-
-LibjvmRange VmStructs::zeroed_variables() const {
-  LibjvmRange range;
+LibjvmRange VmStructs::image() const {
+  LibjvmRange range{load_bias_, load_bias_};
   for (const Elf64_Phdr& segment : libjvm_->segments()) {
-    if (segment.p_type != PT_LOAD) continue;
-    const std::uint64_t start = load_bias_ + segment.p_vaddr;
-    range = {(start + segment.p_filesz) & ~std::uint64_t{7}, start + segment.p_memsz};
+    if (segment.p_type == PT_LOAD) range.end = load_bias_ + segment.p_vaddr + segment.p_memsz;
   }
   return range;
+}
+
+// Not always the last segment: patchelf adds one after it.
+LibjvmRange VmStructs::zeroed_variables() const {
+  for (const Elf64_Phdr& segment : libjvm_->segments()) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0 ||
+        segment.p_memsz <= segment.p_filesz + PageCache::kPageSize) {
+      continue;
+    }
+    const std::uint64_t start = load_bias_ + segment.p_vaddr;
+    return {(start + segment.p_filesz) & ~std::uint64_t{7}, start + segment.p_memsz};
+  }
+  return {};
 }
 
 std::vector<std::uint64_t> VmStructs::java_threads(const Memory& memory) const {

@@ -1,0 +1,1 @@
+jvmbpf_test(hotspot_test record)
