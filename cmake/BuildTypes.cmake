@@ -9,7 +9,7 @@ if(CMAKE_BUILD_TYPE MATCHES "^(Release|Sanitize)$")
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "Sources in a batch")
 endif()
 
-# C++ only: the agent is C, and has to load into JVMs that have no sanitizer runtime.
+# C++ only, so that the workloads stay as they are. The agent opts out by itself.
 if(JVMBPF_SANITIZE)
   set(CMAKE_CXX_FLAGS_SANITIZE
     "-O1 -g1 -fno-omit-frame-pointer -fsanitize=${JVMBPF_SANITIZE} -fno-sanitize-recover=all")

@@ -2,8 +2,8 @@
 
 namespace jvmbpf::test {
 
-// Runs the current test again as the first process of a new PID and mount namespace, takes over its
-// verdict and returns true. Returns false in there.
+// Runs the current test again as the first process of new PID, mount and network namespaces,
+// takes over its verdict and returns true. Returns false in there.
 bool ran_in_own_namespaces();
 
 }  // namespace jvmbpf::test

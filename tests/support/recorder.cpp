@@ -48,6 +48,10 @@ RecordingFacts facts_of(const std::string& file) {
   json.at("named").get_to(facts.named);
   json.at("cut").get_to(facts.cut);
   json.at("lost").get_to(facts.lost);
+  const auto cost = json.value("cost", nlohmann::json::object());  // A cut file may have none.
+  facts.cpu_s = cost.value("cpu_s", 0.0);
+  facts.peak_rss_bytes = cost.value("peak_rss_bytes", 0.0);
+  facts.bpf_map_bytes = cost.value("bpf_map_bytes", 0.0);
   for (const auto& process : json.at("processes")) {
     facts.processes.push_back(parse_process_facts(process));
   }

@@ -28,6 +28,7 @@ struct RecordingFacts {
   std::int64_t samples = 0, complete = 0, named = 0;
   std::map<std::string, std::int64_t> cut, lost;
   std::vector<ProcessFacts> processes;
+  double cpu_s = 0, peak_rss_bytes = 0, bpf_map_bytes = 0;  // The recorder's own.
 
   // Throws if it is absent.
   [[nodiscard]] const ProcessFacts& process(Pid pid) const;

@@ -9,16 +9,18 @@
 // tests/workloads/README.md lists the workloads and their right profiles.
 namespace jvmbpf::test {
 
+inline Command java_main(const Jdk& jdk, const std::string& main_class, const Command& flags = {},
+                         const std::string& directory = workloads_dir()) {
+  return Command{jdk.java()} + flags + Command{"-cp", directory + "/classes", main_class};
+}
+
 // `names` is a list with commas. It runs until finish(), or until its Child is destroyed.
 inline Command java_workload(const Jdk& jdk, const std::string& names, const Command& flags = {},
                              const std::string& directory = workloads_dir()) {
-  return Command{jdk.java()} + flags +
-         Command{"-cp", directory + "/classes", "workloads.Main", names};
+  return java_main(jdk, "workloads.Main", flags, directory) + Command{names};
 }
 
-inline Command short_lived_jvm(const Jdk& jdk) {
-  return {jdk.java(), "-cp", workloads_dir() + "/classes", "workloads.ShortLived"};
-}
+inline Command short_lived_jvm(const Jdk& jdk) { return java_main(jdk, "workloads.ShortLived"); }
 
 // Has a Java workload print its findings and exit.
 inline Outcome finish(Child& workload) {

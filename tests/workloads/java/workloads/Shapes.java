@@ -34,12 +34,15 @@ final class Shapes implements Workload {
     template = new String(bytes, StandardCharsets.ISO_8859_1);
   }
 
-  @Override
-  public void step() throws ReflectiveOperationException {
+  LongUnaryOperator loadNext() throws ReflectiveOperationException {
     String digits = Integer.toString(1_000_000 + ++serial).substring(1);
     byte[] bytes = template.replace("000000", digits).getBytes(StandardCharsets.ISO_8859_1);
-    LongUnaryOperator shape =
-        (LongUnaryOperator) new Loader().define(bytes).getConstructor().newInstance();
+    return (LongUnaryOperator) new Loader().define(bytes).getConstructor().newInstance();
+  }
+
+  @Override
+  public void step() throws ReflectiveOperationException {
+    LongUnaryOperator shape = loadNext();
     for (int i = 0; i < 10_000; i++) state = callInLane(serial % 7, shape, state);
 
     kept.add(shape);
