@@ -1,0 +1,1 @@
+jvmbpf_test(symbolizer_test symbolizer bcc)
