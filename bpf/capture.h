@@ -100,8 +100,8 @@ static __always_inline void use_process(struct scratch* s, const struct process_
     bpf_probe_read_kernel(&w->jvm, sizeof(w->jvm), &process->jvm);
     w->tables_version = process->version;
   }
-  if (process->epoch_address) {
-    read_user(w, &s->sample.epoch, sizeof(s->sample.epoch), process->epoch_address);
+  if (process->epoch_address && read_user(w, &s->sample.epoch, 8, process->epoch_address)) {
+    s->sample.epoch = NO_EPOCH;
   }
 }
 
@@ -180,6 +180,7 @@ static __always_inline void capture(void* context, struct task_struct* task,
   __builtin_memset(sample, 0, sizeof(*sample));
   sample->time = bpf_ktime_get_ns();
   sample->weight = request->weight;
+  sample->epoch = NO_EPOCH;
   sample->event = request->event;
   sample->cpu = bpf_get_smp_processor_id();
   describe_task(sample, task, request->level);

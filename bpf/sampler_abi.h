@@ -61,6 +61,7 @@ struct process_entry {
 #define SAMPLE_HAS_STACK 16   // A walk_position and stack bytes follow the kernel frames.
 #define SAMPLE_KERNEL_THREAD 32
 
+#define NO_EPOCH (~0ULL)
 #define MAX_KERNEL_FRAMES 127
 // 64 KB above sp, in whole pages.
 #define MAX_STACK_PAGES 17
@@ -71,7 +72,7 @@ struct sample_record {
   __u64 time;
   __u64 weight;
   __u64 image;  // Differs between any two programs that one pid has run.
-  __u64 epoch;  // The word at process_entry::epoch_address.
+  __u64 epoch;  // The word at process_entry::epoch_address, or NO_EPOCH.
   __u64 user_ip;
   __u64 user_sp;
   __u64 stack_start;

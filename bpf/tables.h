@@ -67,11 +67,13 @@ static __always_inline int search_tables(struct walk* w, __u64 pc) {
   const __u32 directory = mapping->directory;
   if (directory == DIRECTORY_MISSING) return STOP_NEEDS_TABLE;
   if (directory == DIRECTORY_UNWALKED_JAVA) return STOP_JAVA_OFF;
+  if (directory == DIRECTORY_UNREADABLE_FILE) return STOP_NO_TABLE;
   const __u64 offset = pc - mapping->start + mapping->file_offset;
-  if (directory == DIRECTORY_FRAME_POINTERS || offset >> CHUNK_SHIFT >= mapping->chunks) {
+  if (directory == DIRECTORY_FRAME_POINTERS) {
     w->rule.cfa = CFA_NO_TABLE;
     return STOP_NONE;
   }
+  if (offset >> CHUNK_SHIFT >= mapping->chunks) return STOP_NO_TABLE;
   const __u32 rows = cell_at(directory + (offset >> CHUNK_SHIFT));
   if (rows == 0) return STOP_NEEDS_TABLE;
   const __u32 row = cell_at(search_rows(rows + 1, cell_at(rows), offset % CHUNK_BYTES));

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/frame_table.h"
+#include "bpf/sampler_abi.h"
+#include "symbolizer/hotspot/debug_info_switch.h"
+#include "symbolizer/hotspot/java_namer.h"
+#include "symbolizer/hotspot/jvm_description.h"
+#include "symbolizer/hotspot/thread_names.h"
+#include "userspace/profile/model.h"
+#include "userspace/record/options.h"
+#include "userspace/record/process/mapped_files.h"
+
+namespace jvmbpf {
+
+// One JVM during a recording: decides how it is profiled, and names its frames. The reader's.
+class Jvm {
+ public:
+  // `code` is a mapping of `libjvm`.
+  Jvm(Pid pid, const MappedRange& code, const MappedFile& libjvm, const RecordOptions& options,
+      FrameTable& frames);
+  Jvm(const Jvm&) = delete;  // Its members refer to each other.
+
+  // Before each sample. `round` changes once per group of samples, when all of them have been
+  // taken. True if the kernel side's entry must be published again.
+  bool begin_round(std::uint64_t round);
+  // Undoes what was done to the JVM.
+  void finish();
+
+  [[nodiscard]] bool is_starting() const { return !plan_; }
+  // Null unless the JVM is walked.
+  [[nodiscard]] const hotspot_layout* layout() const;
+  void fill(process_entry& entry) const;
+
+  void name(const raw_frame& frame, const sample_record& sample, std::vector<FrameId>& out);
+  std::optional<std::string> thread_name(Pid inner_tid, std::string_view comm);
+
+  // Whether describe() has something new to say.
+  bool take_news() { return std::exchange(has_news_, false); }
+  void describe(Process& process) const;
+
+ private:
+  Result<void> read_layout();
+  void make_plan();
+
+  const Pid pid_;
+  const RecordOptions& options_;
+  FrameTable& frames_;
+  Result<ProcessMemory> memory_;
+  Result<ElfFile> libjvm_;
+  std::uint64_t load_bias_ = 0;
+  const Nanos first_seen_;
+
+  std::optional<VmStructs> vm_;
+  std::optional<hotspot_layout> layout_;
+  std::optional<JavaNamer> namer_;
+  std::optional<JavaThreadNames> thread_names_;
+  std::optional<DebugInfoSwitch> debug_info_;
+  std::optional<JavaPlan> plan_;
+  JvmDescription description_;
+  std::optional<std::string> main_;
+
+  std::uint64_t round_ = ~std::uint64_t{0};
+  Nanos eager_until_;
+  bool entry_outdated_ = false;
+  bool has_news_ = true;
+};
+
+}  // namespace jvmbpf

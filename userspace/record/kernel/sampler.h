@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "base/result.h"
+#include "base/types.h"
+#include "bpf/sampler_abi.h"
+
+namespace jvmbpf {
+
+// The memory that the recorder writes and the BPF programs read.
+struct SharedTables {
+  sampler_state& state;
+  std::span<__u32> cells;
+  std::span<unwind_rule> rules;
+  std::span<code_mapping> mappings;
+};
+
+// The loaded BPF programs, their maps and their perf events. For one thread.
+class Sampler {
+ public:
+  using RecordHandler = std::function<void(std::span<const std::byte>)>;
+
+  // Nothing is sampled until start().
+  static Result<Sampler> load(const sampler_config& config, bool follow_children);
+  Sampler(Sampler&&) noexcept;
+  ~Sampler();
+
+  // Opens a CPU clock on each online CPU that has none yet, so calling it again follows hotplug.
+  Result<void> start();
+  void stop();
+
+  Result<void> add_target_process(Pid pid);
+  Result<void> add_target_cgroup(std::uint64_t id);
+  void remove_target_cgroup(std::uint64_t id);
+
+  // Replaces what the kernel side knows of a process. Fails if it has gone.
+  Result<void> publish(Pid pid, const process_entry& entry);
+  // SIGNAL_CUT needs a hook on the end of every system call, so it is attached only when asked for.
+  Result<void> allow_signals_after_system_calls();
+
+  [[nodiscard]] SharedTables tables();
+  // Readable when the kernel side has asked for the reader; see sampler_state::reader_asleep.
+  [[nodiscard]] int wake_fd() const;
+  // Hands over records until there are none, or about `byte_limit` of them. True if more may wait.
+  bool consume(std::size_t byte_limit, const RecordHandler& handle);
+
+  [[nodiscard]] sampler_counters counters() const;  // Totals over all CPUs.
+  [[nodiscard]] std::uint64_t map_bytes() const;
+
+ private:
+  struct State;
+  explicit Sampler(std::unique_ptr<State> state);
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace jvmbpf

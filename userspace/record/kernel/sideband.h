@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/fd.h"
+#include "base/mapped_memory.h"
+#include "userspace/record/process/procfs.h"
+
+namespace jvmbpf {
+
+// What happened to a process, or to the kernel's own code, between samples.
+struct SidebandEvent {
+  struct Forked {
+    Pid parent;
+  };
+  struct Renamed {
+    std::string name;
+    bool by_exec;
+  };
+  struct Exited {};  // The leader did; other threads may go on.
+  struct KernelCode {
+    VirtAddr start;
+    std::uint32_t size;  // 0 when the code is removed.
+    std::string name;
+  };
+  struct EventsLost {};
+
+  Nanos time;
+  Pid pid;
+  std::variant<MappedRange, Forked, Renamed, Exited, KernelCode, EventsLost> what;
+};
+
+// perf's mmap, comm, fork and exit records, from all CPUs, for tasks in our PID namespace.
+class Sideband {
+ public:
+  static Result<Sideband> open();
+  Result<void> follow_online_cpus();
+
+  // Everything that happened before the call and was not returned yet, in time order.
+  std::vector<SidebandEvent> drain();
+  // Readable when a CPU's buffer is half full.
+  [[nodiscard]] int wake_fd() const { return epoll_.get(); }
+
+ private:
+  struct Buffer {
+    Fd event;
+    MappedMemory memory;
+  };
+  void read_buffer(const Buffer& buffer);
+
+  Fd epoll_;
+  std::map<int, Buffer> buffers_;  // By CPU.
+  std::vector<SidebandEvent> pending_;
+};
+
+}  // namespace jvmbpf

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/types.h"
+#include "bpf/abi.h"
+#include "userspace/record/jvm/policy.h"
+
+namespace jvmbpf {
+
+// What the command line names. With several, the narrowest wins, and a command beside another
+// target only sets how long to record.
+struct TargetOptions {
+  bool all = false;
+  std::vector<std::string> processes;  // Ids or names.
+  std::string cgroup;
+  std::string container;
+  std::vector<std::string> command;
+};
+
+struct RecordOptions {
+  TargetOptions target;
+  std::optional<Nanos> duration;
+  Nanos delay = 0;
+  std::uint32_t frequency = 99;
+  std::uint32_t max_depth = DEFAULT_MAX_FRAMES;
+  JavaMode java = JavaMode::kAuto;
+  std::string cut_stack_directory;  // Where to save replay cases; empty for nowhere.
+  std::string command_line;         // For the recording's header.
+
+  [[nodiscard]] Nanos period() const { return kSecond / frequency; }
+};
+
+}  // namespace jvmbpf

@@ -1,0 +1,88 @@
+#pragma once
+
+// What the reader thread hands to the naming thread. The reader does what can't wait, because the
+// process may change or exit; naming native code and writing the file can.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/frame.h"
+#include "symbolizer/jit/perf_map.h"
+#include "userspace/profile/model.h"
+#include "userspace/record/kernel/sideband.h"
+
+namespace jvmbpf {
+
+struct MappedFile;
+
+// The reader only holds and passes on these two. Their members are the naming thread's.
+struct ProcessSlot {
+  std::optional<ProcessId> id;
+  std::shared_ptr<PerfMap> perf_map;
+};
+struct ThreadSlot {
+  std::shared_ptr<ProcessSlot> process;
+  std::optional<ThreadId> id;
+};
+
+// A frame that is named already, or an address that is still to be.
+struct Site {
+  enum class Kind : std::uint8_t { kNamed, kKernel, kFile, kGenerated };
+
+  static Site named(FrameId frame) { return {Kind::kNamed, raw(frame)}; }
+  static Site kernel(VirtAddr address) { return {Kind::kKernel, raw(address)}; }
+  static Site generated(VirtAddr address) { return {Kind::kGenerated, raw(address)}; }
+  static Site in_file(MappedFile& file, FileOffset offset) {
+    return {Kind::kFile, raw(offset), &file};
+  }
+
+  Kind kind;
+  std::uint64_t value;
+  MappedFile* file = nullptr;  // Lives until a later batch's `unused_files`.
+};
+
+struct StagedSample {
+  std::shared_ptr<ThreadSlot> thread;
+  Nanos time = 0;
+  std::uint64_t weight = 0;
+  std::uint16_t cpu = 0;
+  bool on_idle_cpu = false;     // It counts only if its stack shows interrupt work.
+  std::string_view cut_reason;  // A literal.
+  std::vector<Site> sites;      // Leaf first.
+};
+
+// The naming thread applies the members in this order.
+struct Batch {
+  struct ProcessUpdate {
+    std::shared_ptr<ProcessSlot> slot;
+    Process process;
+    std::shared_ptr<PerfMap> perf_map;
+  };
+  struct ThreadUpdate {
+    std::shared_ptr<ThreadSlot> slot;
+    Pid tid;
+    std::string name;
+  };
+  struct Reading {
+    const char* name;
+    std::shared_ptr<ProcessSlot> process;  // Null for the machine.
+    Nanos time;
+    std::int64_t value;
+  };
+
+  std::vector<ProcessUpdate> processes;
+  std::vector<ThreadUpdate> threads;
+  std::vector<SidebandEvent::KernelCode> kernel_code;
+  std::vector<StagedSample> samples;
+  std::vector<Reading> readings;
+  Counts lost;
+  std::vector<std::string> notes;
+  std::vector<std::shared_ptr<MappedFile>> unused_files;
+  std::optional<Nanos> flush_at;  // Ends a chunk of the file, at this time.
+};
+
+}  // namespace jvmbpf

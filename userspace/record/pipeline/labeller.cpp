@@ -1,0 +1,69 @@
+#include "userspace/record/pipeline/labeller.h"
+
+#include <cstring>
+
+namespace jvmbpf {
+
+void Labeller::describe(ProcessImage& image) {
+  SampledProcess& process = *image.sampled;
+  process.description.pid = image.pid;
+  if (image.pid == Pid{}) {
+    image.name = "[interrupts]";  // The idle task, whose only samples those are.
+    return;
+  }
+  if (!image.ended) {
+    if (auto name = read_program_name(image.pid); name && name->starts_with(image.name)) {
+      image.name = std::move(*name);
+    }
+  }
+  process.cgroups = read_memberships(image.pid);
+  // A process that has gone was almost surely where its parent is.
+  if (process.cgroups.empty() && image.parent != Pid{}) {
+    process.cgroups = read_memberships(image.parent);
+  }
+  process.description.cgroup = cgroup_label(process.cgroups, hierarchy_);
+}
+
+void Labeller::announce(ProcessImage& image, Batch& batch) {
+  SampledProcess& process = *image.sampled;
+  const bool jvm_changed = process.jvm && process.jvm->take_news();
+  if (!std::exchange(process.description_changed, false) && !jvm_changed) return;
+  Process description = process.description;
+  description.name = image.name;
+  if (process.jvm) process.jvm->describe(description);
+  batch.processes.push_back({process.slot, std::move(description), process.perf_map});
+}
+
+std::shared_ptr<ThreadSlot> Labeller::thread_of(ProcessImage& image, const sample_record& sample,
+                                                Batch& batch) {
+  constexpr Nanos kJavaNameLifetime = 5 * kSecond;  // Renaming a Java thread may leave its comm.
+  SampledProcess& process = *image.sampled;
+  const auto time = static_cast<Nanos>(sample.time);
+  auto& thread = process.threads[Pid{sample.tid}];
+  if (!thread.slot || thread.start != sample.thread_start) {
+    thread = {std::make_shared<ThreadSlot>(ThreadSlot{process.slot}), sample.thread_start};
+  }
+  thread.last_sample = time;
+  const bool is_new = thread.named_at == 0;
+  const bool same_comm = std::memcmp(thread.comm.data(), sample.comm, sizeof(sample.comm)) == 0;
+  if (!is_new && same_comm && (!process.jvm || time < thread.named_at + kJavaNameLifetime)) {
+    return thread.slot;
+  }
+  std::memcpy(thread.comm.data(), sample.comm, sizeof(sample.comm));
+  thread.named_at = time;
+  std::string name{sample.comm, ::strnlen(sample.comm, sizeof(sample.comm))};
+  if (image.name.empty()) image.name = name;
+  if (auto java_name =
+          process.jvm ? process.jvm->thread_name(Pid{sample.inner_tid}, name) : std::nullopt) {
+    name = std::move(*java_name);
+  } else if (!is_new && same_comm) {
+    return thread.slot;  // It has ended, and keeps its full name.
+  }
+  if (is_new || name != thread.name) {
+    thread.name = name;
+    batch.threads.push_back({thread.slot, Pid{sample.tid}, std::move(name)});
+  }
+  return thread.slot;
+}
+
+}  // namespace jvmbpf

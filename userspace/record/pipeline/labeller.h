@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "userspace/record/kernel/raw_sample.h"
+#include "userspace/record/pipeline/sampled_process.h"
+#include "userspace/record/process/process_table.h"
+
+namespace jvmbpf {
+
+// Says whose a sample is: its thread, process and cgroup, read while they are still there.
+class Labeller {
+ public:
+  // A process's cgroup is named in `hierarchy` where it has one there.
+  explicit Labeller(std::uint32_t hierarchy) : hierarchy_(hierarchy) {}
+
+  // At the image's first sample.
+  void describe(ProcessImage& image);
+  // Puts the process in the batch, if there is news of it.
+  static void announce(ProcessImage& image, Batch& batch);
+  static std::shared_ptr<ThreadSlot> thread_of(ProcessImage& image, const sample_record& sample,
+                                               Batch& batch);
+
+ private:
+  std::uint32_t hierarchy_;
+};
+
+}  // namespace jvmbpf

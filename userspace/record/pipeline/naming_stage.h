@@ -1,0 +1,58 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "bpf/sampler_abi.h"
+#include "userspace/profile/recording_writer.h"
+#include "userspace/record/pipeline/site_namer.h"
+
+namespace jvmbpf {
+
+// The second thread: names what the reader left unnamed, and writes the recording. A slow debug
+// file or disk holds up only this.
+class NamingStage {
+ public:
+  // `start` is the recording's time 0. `shared` learns where idle CPUs halt.
+  NamingStage(RecordingWriter writer, Nanos start, Nanos period, FrameTable& frames,
+              sampler_state& shared);
+  ~NamingStage();
+
+  // Never waits. If too much is waiting, the batch's samples are counted as lost.
+  void submit(Batch batch);
+  [[nodiscard]] bool failed() const { return failed_; }
+  [[nodiscard]] std::uint64_t samples_written() const { return samples_written_; }
+
+  // Writes what is waiting and ends the recording.
+  Result<void> finish(Nanos end, std::uint64_t bpf_map_bytes);
+
+ private:
+  void run();
+  void join();
+  void write(Batch& batch);
+  void write(const StagedSample& sample);
+  bool is_interrupt_work(const StagedSample& sample, std::span<const FrameId> stack);
+
+  RecordingWriter writer_;
+  const Nanos start_;
+  const EventId cpu_event_;
+  FrameTable& frames_;
+  sampler_state& shared_;
+  SiteNamer namer_;
+  Result<void> status_;
+  std::size_t idle_addresses_ = 0;
+
+  std::mutex mutex_;  // Guards the next three.
+  std::deque<Batch> queue_;
+  std::size_t queued_sites_ = 0;
+  bool closing_ = false;
+  std::condition_variable work_;
+  std::atomic<bool> failed_ = false;
+  std::atomic<std::uint64_t> samples_written_ = 0;
+  std::thread thread_;
+};
+
+}  // namespace jvmbpf

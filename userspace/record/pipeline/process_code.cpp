@@ -1,0 +1,81 @@
+#include "userspace/record/pipeline/process_code.h"
+
+#include "base/clock.h"
+
+namespace jvmbpf {
+namespace {
+
+bool is_generated(const Mapping& mapping) {
+  if (mapping.file) return mapping.file->kind == MappedFile::Kind::kGenerated;
+  // Anonymous huge pages have an inode.
+  return mapping.inode == 0 ? mapping.path != "[vdso]" : mapping.path == "/anon_hugepage";
+}
+
+}  // namespace
+
+MappedFile* ProcessCode::file_of(ProcessImage& image, Mapping& mapping, Pid task) {
+  if (!mapping.file && !is_generated(mapping)) {
+    mapping.file = files_.open(task, image.sampled->mount_namespace, mapping);
+    image.sampled->entry_outdated = true;
+  }
+  return is_generated(mapping) ? nullptr : mapping.file.get();
+}
+
+std::uint32_t ProcessCode::directory_of(const SampledProcess& process,
+                                        const Mapping& mapping) const {
+  if (is_generated(mapping)) {
+    if (!process.jvm || process.jvm->layout() != nullptr) return DIRECTORY_FRAME_POINTERS;
+    // A JIT that keeps no frame pointers leaves a stale one, which would skip frames.
+    return process.jvm->is_starting() ? DIRECTORY_MISSING : DIRECTORY_UNWALKED_JAVA;
+  }
+  if (!mapping.file) return DIRECTORY_MISSING;
+  if (mapping.file->kind == MappedFile::Kind::kUnreadable) return DIRECTORY_UNREADABLE_FILE;
+  return tables_.directory_of(*mapping.file);
+}
+
+stop_reason ProcessCode::find_rule(ProcessImage& image, Pid task, VirtAddr pc, Nanos time,
+                                   unwind_rule& rule) {
+  Mapping* mapping = image.space.find(pc, time);
+  if (mapping == nullptr) return STOP_NO_MAPPING;
+  MappedFile* file = file_of(image, *mapping, task);
+  const std::uint32_t directory = directory_of(*image.sampled, *mapping);
+  if (file == nullptr) {
+    rule.cfa = CFA_NO_TABLE;
+    return directory == DIRECTORY_FRAME_POINTERS ? STOP_NONE : STOP_JAVA_OFF;
+  }
+  if (directory == DIRECTORY_UNREADABLE_FILE) return STOP_NO_TABLE;
+  if (directory != mapping->published_directory) image.sampled->entry_outdated = true;
+  const stop_reason stop = tables_.find_rule(*file, mapping->offset_of(pc), rule);
+  if (directory != tables_.directory_of(*file)) image.sampled->entry_outdated = true;
+  return stop;
+}
+
+void ProcessCode::publish(ProcessImage& image) {
+  SampledProcess& process = *image.sampled;
+  const std::span<Mapping> mappings = image.space.current();
+  const auto [shared, first] = tables_.allocate_mappings(mappings.size());
+  process_entry entry{.generation = tables_.generation(),
+                      .image = image.identity,
+                      .process_key = process.key,
+                      .version = ++version_,
+                      .first_mapping = first,
+                      .mappings = static_cast<__u32>(mappings.size())};
+  for (std::size_t i = 0; i < mappings.size(); ++i) {
+    Mapping& mapping = mappings[i];
+    if (mapping.first_version == 0) mapping.first_version = entry.version;
+    mapping.published_directory = directory_of(process, mapping);
+    shared[i] = {raw(mapping.start), raw(mapping.end), raw(mapping.offset),
+                 mapping.published_directory,
+                 mapping.file ? TableStore::chunks_of(*mapping.file) : 0};
+  }
+  if (process.jvm) process.jvm->fill(entry);
+  if (entry.signal_mode == SIGNAL_CUT && !sampler_.allow_signals_after_system_calls()) {
+    entry.signal_mode = SIGNAL_NEVER;
+  }
+  // If this fails, the process has gone, or its samples go on bringing stack copies.
+  static_cast<void>(sampler_.publish(image.pid, entry));
+  process.entry_outdated = false;
+  process.published_at = now();
+}
+
+}  // namespace jvmbpf

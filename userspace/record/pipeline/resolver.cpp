@@ -1,0 +1,148 @@
+#include "userspace/record/pipeline/resolver.h"
+
+#include <algorithm>
+
+#include "base/clock.h"
+
+namespace jvmbpf {
+namespace {
+
+constexpr Nanos kLongestRecordDelay = 2 * kSecond;
+constexpr Nanos kKeepQuietThreads = 60 * kSecond;
+
+}  // namespace
+
+Resolver::Resolver(const RecordOptions& options, std::uint32_t cgroup_hierarchy, Sampler& sampler,
+                   Sideband& sideband, FrameTable& frames)
+    : options_(options),
+      sideband_(sideband),
+      frames_(frames),
+      code_(sampler),
+      stacks_(options, code_, frames),
+      labeller_(cgroup_hierarchy) {}
+
+void Resolver::follow_events(Batch& batch) {
+  for (SidebandEvent& event : sideband_.drain()) {
+    if (auto* code = std::get_if<SidebandEvent::KernelCode>(&event.what)) {
+      batch.kernel_code.push_back(std::move(*code));
+    } else {
+      processes_.apply(event);
+    }
+  }
+}
+
+void Resolver::look_for_jvm(ProcessImage& image, Pid task) {
+  for (Mapping& mapping : image.space.current()) {
+    if (base_name(mapping.path) != "libjvm.so") continue;
+    if (const MappedFile* libjvm = code_.file_of(image, mapping, task)) {
+      image.sampled->jvm = std::make_unique<Jvm>(image.pid, mapping, *libjvm, options_, frames_);
+      image.sampled->entry_outdated = true;
+      return;
+    }
+  }
+}
+
+SampledProcess& Resolver::catch_up(ProcessImage& image, Pid task, Batch& batch) {
+  if (!image.mappings_known && image.pid != Pid{}) {
+    ProcessTable::snapshot(image, task);
+    follow_events(batch);
+  }
+  if (!image.sampled) {
+    image.sampled = std::make_shared<SampledProcess>();
+    image.sampled->key = next_key_++;
+    labeller_.describe(image);
+  }
+  SampledProcess& process = *image.sampled;
+  if (std::exchange(image.changed, false)) {
+    if (!process.jvm && !image.ended) look_for_jvm(image, task);
+    process.description_changed |= process.description.name != image.name;
+    process.description.name = image.name;
+  }
+  process.entry_outdated |= std::exchange(image.code_replaced, false);
+  if (process.jvm && process.jvm->begin_round(round_)) process.entry_outdated = true;
+  return process;
+}
+
+void Resolver::prepare(Pid pid) {
+  Batch ignored;
+  ProcessImage& image = processes_.image_at(pid, now(), 0);
+  catch_up(image, pid, ignored);
+  code_.publish(image);
+}
+
+void Resolver::resolve(const RawSample& sample, Batch& batch) {
+  const sample_record& header = *sample.header;
+  const auto time = static_cast<Nanos>(header.time);
+  const bool in_own_program = !sample.has(SAMPLE_IN_EXEC | SAMPLE_KERNEL_ONLY);
+  ProcessImage& image =
+      processes_.image_at(Pid{header.pid}, time, in_own_program ? header.image : 0);
+  SampledProcess& process = catch_up(image, Pid{header.tid}, batch);
+  process.last_sample = time;
+  process.mount_namespace = header.mount_namespace;
+
+  StagedSample staged{.thread = Labeller::thread_of(image, header, batch),
+                      .time = time,
+                      .weight = header.weight,
+                      .cpu = header.cpu,
+                      .on_idle_cpu = header.pid == 0};
+  stacks_.build(image, sample, staged);
+  batch.samples.push_back(std::move(staged));
+  Labeller::announce(image, batch);
+
+  // The kernel side lacked something, though it had all that we had told it.
+  if (header.stop == STOP_NEEDS_TABLE && time > process.published_at) {
+    const auto mappings = image.space.current();
+    process.entry_outdated |=
+        header.version == 0 ||
+        std::ranges::find(mappings, 0U, &Mapping::first_version) != mappings.end();
+  }
+  if (process.entry_outdated && in_own_program && image.identity == header.image) {
+    code_.publish(image);
+  }
+}
+
+void Resolver::resolve(std::span<const RawSample> samples, Batch& batch) {
+  ++round_;
+  follow_events(batch);
+  for (const RawSample& sample : samples) resolve(sample, batch);
+}
+
+void Resolver::retire(ProcessImage& image, Batch& batch) {
+  if (!image.sampled) return;
+  if (image.sampled->jvm) image.sampled->jvm->finish();
+  if (image.sampled->last_sample != 0) Labeller::announce(image, batch);
+}
+
+void Resolver::sweep(Nanos time, Batch& batch, const std::function<void(SampledProcess&)>& visit) {
+  processes_.sweep([&](ProcessImage& image) {
+    SampledProcess* process = image.sampled.get();
+    const Nanos last_sample = process != nullptr ? process->last_sample : 0;
+    // An exit event can be lost, so the pid is checked too.
+    if (!image.ended && last_sample < time - kLongestRecordDelay && image.pid != Pid{} &&
+        ::getpgid(static_cast<pid_t>(image.pid)) < 0) {
+      image.ended = time;
+    }
+    if (image.ended && std::max(*image.ended, last_sample) < time - kLongestRecordDelay) {
+      retire(image, batch);
+      return false;
+    }
+    image.space.forget_before(time - kLongestRecordDelay);
+    if (last_sample == 0) return true;
+    absl::erase_if(process->threads, [&](const auto& thread) {
+      return thread.second.last_sample < time - kKeepQuietThreads;
+    });
+    Labeller::announce(image, batch);
+    if (!image.ended) visit(*process);
+    return true;
+  });
+  batch.unused_files = code_.sweep(time);
+}
+
+void Resolver::finish(Batch& batch) {
+  processes_.sweep([&](ProcessImage& image) {
+    retire(image, batch);
+    return true;
+  });
+}
+
+}  // namespace jvmbpf

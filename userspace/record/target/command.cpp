@@ -1,0 +1,111 @@
+#include "userspace/record/target/command.h"
+
+#include <grp.h>
+#include <poll.h>
+#include <pwd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+
+#include "base/output_file.h"
+#include "userspace/record/process/procfs.h"
+
+namespace jvmbpf {
+namespace {
+
+bool become_sudo_caller() {
+  const auto caller = sudo_caller();
+  if (!caller) return true;
+  const passwd* account = ::getpwuid(caller->uid);
+  if (account != nullptr) {
+    ::setenv("HOME", account->pw_dir, 1);
+    ::setenv("USER", account->pw_name, 1);
+    ::setenv("LOGNAME", account->pw_name, 1);
+  }
+  const int groups =
+      account != nullptr ? ::initgroups(account->pw_name, caller->gid) : ::setgroups(0, nullptr);
+  return groups == 0 && ::setgid(caller->gid) == 0 && ::setuid(caller->uid) == 0;
+}
+
+[[noreturn]] void run_when_told(int link, std::vector<std::string> words) {
+  std::vector<char*> arguments;
+  arguments.reserve(words.size() + 1);
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  const bool ready = become_sudo_caller();
+  int error = errno;
+  char go = 0;
+  if (::read(link, &go, 1) != 1) ::_exit(1);
+  if (ready) {
+    sigset_t none;
+    ::sigemptyset(&none);
+    ::sigprocmask(SIG_SETMASK, &none, nullptr);
+    ::signal(SIGPIPE, SIG_DFL);
+    ::signal(SIGXFSZ, SIG_DFL);
+    ::execvp(arguments[0], arguments.data());
+    error = errno;
+  }
+  ::send(link, &error, sizeof(error), MSG_NOSIGNAL);
+  ::_exit(1);
+}
+
+}  // namespace
+
+Result<ChildCommand> ChildCommand::prepare(const std::vector<std::string>& words) {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    return Error::from_errno("cannot start", words.front());
+  }
+  Fd ours{ends[0]};
+  const Fd theirs{ends[1]};
+  const pid_t pid = ::fork();
+  if (pid < 0) return Error::from_errno("cannot start", words.front());
+  if (pid == 0) {
+    ours = Fd{};
+    run_when_told(theirs.get(), words);
+  }
+  TRY_VALUE(handle, open_pidfd(static_cast<Pid>(pid)));
+  return ChildCommand{static_cast<Pid>(pid), std::move(handle), std::move(ours), words.front()};
+}
+
+// A command that never ran ends when its link closes. One that is running is the user's work, so a
+// failure of ours leaves it alone.
+ChildCommand::~ChildCommand() {
+  if (!handle_ || !link_) return;
+  link_ = Fd{};
+  ::waitpid(static_cast<pid_t>(pid_), nullptr, 0);
+}
+
+Result<void> ChildCommand::release() {
+  ::send(link_.get(), "", 1, MSG_NOSIGNAL);
+  int error = 0;
+  if (::read(link_.get(), &error, sizeof(error)) == sizeof(error)) {
+    errno = error;
+    return Error::from_errno("cannot run", program_)
+        .with_hint("check its name, and the PATH that sudo sets");
+  }
+  link_ = Fd{};
+  return {};
+}
+
+void ChildCommand::terminate() const {
+  if (handle_) ::kill(static_cast<pid_t>(pid_), SIGTERM);  // Unreaped, so the pid is still its own.
+}
+
+std::optional<int> ChildCommand::wait(int interrupt_fd) {
+  std::array<pollfd, 2> events{{{handle_.get(), POLLIN, 0}, {interrupt_fd, POLLIN, 0}}};
+  while (::poll(events.data(), events.size(), -1) < 0 && errno == EINTR) {
+  }
+  int status = 0;
+  if (events[0].revents == 0 || ::waitpid(static_cast<pid_t>(pid_), &status, 0) < 0) {
+    return std::nullopt;
+  }
+  handle_ = Fd{};
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+}  // namespace jvmbpf

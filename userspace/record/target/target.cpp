@@ -1,0 +1,96 @@
+#include "userspace/record/target/target.h"
+
+#include <absl/strings/numbers.h>
+#include <poll.h>
+
+#include <algorithm>
+
+#include "base/file.h"
+#include "userspace/record/jvm/java_command.h"
+#include "userspace/record/process/procfs.h"
+
+namespace jvmbpf {
+namespace {
+
+bool has_name(Pid pid, const std::string& name) {
+  if (read_program_name(pid) == name) return true;
+  const std::vector<std::string> words = read_command_line(pid);
+  if (words.empty()) return false;
+  if (base_name(words.front()) == name) return true;
+  // A class can be given without its package.
+  const auto main = main_class_or_jar(pid);
+  return main && (*main == name || (main->ends_with("." + name) && !main->ends_with(".jar")));
+}
+
+Result<std::vector<Pid>> processes_called(const std::string& name) {
+  if (std::uint32_t id = 0; absl::SimpleAtoi(name, &id)) {
+    const auto status = read_file(proc_path(Pid{id}, "status"));
+    const auto process = status ? number_after(*status, "Tgid:") : std::nullopt;
+    if (process) return std::vector{static_cast<Pid>(*process)};
+    return Error{"no process has the id " + name}.with_hint("find it with ps, or give its name");
+  }
+  std::vector<Pid> pids = all_pids();
+  std::erase_if(
+      pids, [&](Pid pid) { return pid == static_cast<Pid>(::getpid()) || !has_name(pid, name); });
+  if (!pids.empty()) return pids;
+  return Error{"no process is called " + name}.with_hint(
+      "give a process id, a program's name, a main class or a jar");
+}
+
+}  // namespace
+
+Result<void> Target::find_processes(const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    TRY_VALUE(pids, processes_called(name));
+    for (const Pid pid : pids) {
+      if (std::ranges::find(named_, pid) == named_.end()) named_.push_back(pid);
+    }
+  }
+  return {};
+}
+
+Result<Target> Target::find(const TargetOptions& options, const ChildCommand* command) {
+  Target target;
+  if (!options.processes.empty()) {
+    target.kind_ = TARGET_PROCESSES;
+    TRY(target.find_processes(options.processes));
+  } else if (!options.cgroup.empty()) {
+    target.kind_ = TARGET_CGROUPS;
+    TRY_VALUE(cgroup, CgroupMounts::read().resolve(options.cgroup));
+    target.cgroups_.insert(cgroup);
+  } else if (!options.all && command != nullptr) {
+    target.kind_ = TARGET_PROCESSES;
+    target.follows_children_ = true;
+    target.command_ = command->pid();
+  }
+  for (const Pid pid : command != nullptr ? std::vector{command->pid()} : target.named_) {
+    target.waits_for_processes_ = true;
+    if (auto handle = open_pidfd(pid)) target.end_handles_.push_back(std::move(*handle));
+  }
+  return target;
+}
+
+std::uint32_t Target::cgroup_hierarchy() const {
+  return cgroups_.empty() ? 0 : cgroups_.begin()->hierarchy;
+}
+
+Result<void> Target::install(Sampler& sampler) const {
+  for (const CgroupId& cgroup : cgroups_) TRY(sampler.add_target_cgroup(cgroup.id));
+  if (command_) TRY(sampler.add_target_process(*command_));
+  for (const Pid pid : named_) {
+    const auto added = sampler.add_target_process(pid);
+    // One of several may have ended since it was found.
+    if (!added && named_.size() == 1) return added;
+  }
+  return {};
+}
+
+bool Target::has_ended() {
+  std::erase_if(end_handles_, [](const Fd& handle) {
+    pollfd event{handle.get(), POLLIN, 0};
+    return ::poll(&event, 1, 0) > 0;
+  });
+  return waits_for_processes_ && end_handles_.empty();
+}
+
+}  // namespace jvmbpf

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "userspace/record/kernel/sampler.h"
+#include "userspace/record/options.h"
+#include "userspace/record/target/cgroups.h"
+#include "userspace/record/target/command.h"
+
+namespace jvmbpf {
+
+// What is profiled, found on this machine, and the processes whose end ends the recording.
+class Target {
+ public:
+  // `command` is the prepared COMMAND, if there is one.
+  static Result<Target> find(const TargetOptions& options, const ChildCommand* command);
+
+  [[nodiscard]] target_kind kind() const { return kind_; }
+  [[nodiscard]] bool follows_children() const { return follows_children_; }
+  [[nodiscard]] std::uint32_t cgroup_hierarchy() const;
+  // Those that are running already.
+  [[nodiscard]] const std::vector<Pid>& named_processes() const { return named_; }
+
+  Result<void> install(Sampler& sampler) const;
+
+  // Each is readable once its process has ended.
+  [[nodiscard]] const std::vector<Fd>& end_handles() const { return end_handles_; }
+  // Forgets the processes that have ended. True if there were some to wait for, and none is left.
+  bool has_ended();
+
+ private:
+  Result<void> find_processes(const std::vector<std::string>& names);
+
+  target_kind kind_ = TARGET_ALL;
+  bool follows_children_ = false;
+  std::vector<Pid> named_;
+  std::optional<Pid> command_;
+  std::set<CgroupId> cgroups_;
+  std::vector<Fd> end_handles_;
+  bool waits_for_processes_ = false;
+};
+
+}  // namespace jvmbpf
