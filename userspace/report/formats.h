@@ -27,9 +27,15 @@ const Format* format_of_path(std::string_view path);
 Result<void> write_text(const Profile& profile, const View& view, Output& out);
 Result<void> write_folded(const Profile& profile, const View& view, Output& out);
 Result<void> write_json(const Profile& profile, const View& view, Output& out);
+Result<void> write_html(const Profile& profile, const View& view, Output& out);
+Result<void> write_svg(const Profile& profile, const View& view, Output& out);
+Result<void> write_pprof(const Profile& profile, const View& view, Output& out);
+Result<void> write_jfr(const Profile& profile, const View& view, Output& out);
+Result<void> write_callgrind(const Profile& profile, const View& view, Output& out);
 
 Result<void> write_text_diff(const Diff& diff, Output& out);
 Result<void> write_folded_diff(const Diff& diff, Output& out);
 Result<void> write_json_diff(const Diff& diff, Output& out);
+Result<void> write_html_diff(const Diff& diff, Output& out);
 
 }  // namespace jvmbpf

@@ -1,0 +1,99 @@
+#include "userspace/report/frame_tree.h"
+
+#include "base/text.h"
+#include "userspace/profile/frame_name.h"
+
+namespace jvmbpf {
+
+static_assert(raw(FrameKind::kLabel) < FrameTree::kGroup);
+
+FrameTree::FrameTree() {
+  places_("");
+  child(0, add_site("all", kGroup));
+}
+
+std::uint32_t FrameTree::add_site(std::string_view name, std::uint8_t kind, const Frame& origin) {
+  sites_.push_back({.function = functions_({printable(name), kind == kGroup}),
+                    .kind = kind,
+                    .line = origin.line,
+                    .file = places_(printable(origin.file)),
+                    .module = places_(printable(origin.module))});
+  return static_cast<std::uint32_t>(sites_.size() - 1);
+}
+
+FrameTree::Preorder FrameTree::preorder() const {
+  std::vector<std::uint32_t> extent(size(), 1);
+  for (std::uint32_t node = size() - 1; node > 0; --node) extent[parent(node)] += extent[node];
+
+  const std::vector<std::uint32_t> zeros(size());
+  Preorder order{zeros, zeros, zeros};
+  std::vector<std::uint32_t> next_free(size(), 1);
+  for (std::uint32_t node = 1; node < size(); ++node) {
+    const std::uint32_t position = next_free[parent(node)];
+    const std::uint32_t end = position + extent[node];
+    next_free[parent(node)] = end;
+    next_free[node] = position + 1;
+    order.position[node] = position;
+    order.nodes[position] = node;
+    if (end < size()) ++order.returns[end];
+  }
+  return order;
+}
+
+SamplePlacer::SamplePlacer(const Profile& profile, View view, FrameTree& tree)
+    : profile_(profile),
+      view_(std::move(view)),
+      tree_(tree),
+      placed_(profile.stacks.size()),
+      frame_sites_(profile.frames.size()) {}
+
+std::uint32_t SamplePlacer::place(const Sample& sample) {
+  const std::uint32_t root = root_of(sample);
+  std::uint32_t node = root;
+  for (StackId id = sample.stack; id != kEmptyStack; id = profile_.stacks[raw(id)].parent) {
+    if (const Placed& placed = placed_[raw(id)]; placed.node != 0 && placed.root == root) {
+      node = placed.node;
+      break;
+    }
+    unplaced_.push_back(id);
+  }
+  for (; !unplaced_.empty(); unplaced_.pop_back()) {
+    const auto id = raw(unplaced_.back());
+    node = tree_.child(node, frame_site(profile_.stacks[id].frame));
+    placed_[id] = {root, node};
+  }
+  return node;
+}
+
+std::uint32_t SamplePlacer::root_of(const Sample& sample) {
+  const auto [entry, added] =
+      roots_.try_emplace(std::tuple{sample.thread, sample.cpu, sample.state, sample.cut}, 0);
+  std::uint32_t& node = entry->second;
+  if (!added) return node;
+  for (const GroupKey key : view_.by) {
+    const std::string value = key_value(profile_, sample, key);
+    if (!value.empty()) node = tree_.child(node, label_site(value, FrameTree::kGroup));
+  }
+  if (sample.cut != 0) {
+    const std::string label = cut_label(profile_.cut_reasons[sample.cut]);
+    node = tree_.child(node, label_site(label, FrameTree::kCut));
+  }
+  return node;
+}
+
+std::uint32_t SamplePlacer::label_site(const std::string& name, std::uint8_t kind) {
+  std::uint32_t& site = label_sites_[std::pair{name, kind}];
+  if (site == 0) site = tree_.add_site(name, kind);
+  return site;
+}
+
+std::uint32_t SamplePlacer::frame_site(FrameId id) {
+  std::uint32_t& site = frame_sites_[raw(id)];
+  if (site == 0) {
+    const Frame frame = profile_.frames[id];
+    site = tree_.add_site(display_name(frame, view_), raw(frame.kind), frame);
+  }
+  return site;
+}
+
+}  // namespace jvmbpf

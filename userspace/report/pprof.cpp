@@ -1,0 +1,170 @@
+#include <protozero/pbf_writer.hpp>
+#include <tuple>
+
+#include "base/text.h"
+#include "userspace/profile/frame_name.h"
+#include "userspace/report/formats.h"
+#include "userspace/report/gzip.h"
+#include "userspace/report/numbering.h"
+
+namespace jvmbpf {
+namespace {
+
+// Field numbers of pprof's profile.proto.
+namespace pprof {
+// clang-format off
+constexpr protozero::pbf_tag_type
+    kSampleType = 1, kSample = 2, kMapping = 3, kLocation = 4, kFunction = 5, kString = 6,
+    kTime = 9, kDuration = 10, kPeriodType = 11, kPeriod = 12,
+    kType = 1, kUnit = 2,                                                // ValueType
+    kLocationIds = 1, kValues = 2, kLabel = 3,                           // Sample
+    kKey = 1, kText = 2,                                                 // Label
+    kId = 1,                                                             // The three below
+    kMappingFile = 5, kHasFunctions = 7, kHasFiles = 8, kHasLines = 9,   // Mapping
+    kMappingId = 2, kLine = 4,                                           // Location
+    kName = 2, kFile = 4,                                                // Function
+    kFunctionId = 1, kLineNumber = 2;                                    // Line
+// clang-format on
+}  // namespace pprof
+
+class PprofEncoder {
+ public:
+  PprofEncoder(const Profile& profile, View view)
+      : profile_(profile), view_(std::move(view)), locations_(profile.frames.size()) {
+    view_.lines = false;  // They have a field of their own.
+    text("");
+  }
+
+  std::string encode(const Selection& selection) && {
+    const Event& event = profile_.events[raw(selection.event)];
+    const std::string unit = selection.unit == "ns" ? "nanoseconds" : selection.unit;
+    // Readers show the last type unless they are told otherwise.
+    add_type(pprof::kSampleType, event.name == "samples" ? "events" : "samples", "count");
+    add_type(pprof::kSampleType, event.name, unit);
+    add_type(pprof::kPeriodType, event.name, unit);
+    out_.add_uint64(pprof::kPeriod, selection.count ? 1 : event.period);
+    out_.add_int64(pprof::kTime, profile_.info.start_unix_time + selection.from);
+    out_.add_int64(pprof::kDuration, selection.duration);
+
+    Numbering<std::tuple<StackId, ThreadId, std::uint16_t, ThreadState>> keys;
+    std::vector<Merged> merged;
+    for (const Sample* sample : selection.samples) {
+      const std::uint32_t key = keys({sample->stack, sample->thread, sample->cut, sample->state});
+      if (key == merged.size()) merged.push_back({.first = sample});
+      merged[key].samples += sample->count;
+      merged[key].value += selection.value(*sample);
+    }
+    for (const Merged& each : merged) add_sample(each);
+    for (const std::string& string : strings_.values()) out_.add_string(pprof::kString, string);
+    return std::move(bytes_);
+  }
+
+ private:
+  struct Merged {
+    const Sample* first = nullptr;
+    std::uint64_t samples = 0;
+    std::uint64_t value = 0;
+  };
+
+  std::uint32_t text(std::string_view string) { return strings_(printable(string)); }
+
+  void add_type(protozero::pbf_tag_type field, std::string_view type, std::string_view unit) {
+    protozero::pbf_writer message{out_, field};
+    message.add_uint32(pprof::kType, text(type));
+    message.add_uint32(pprof::kUnit, text(unit));
+  }
+
+  void add_sample(const Merged& merged) {
+    const Sample& sample = *merged.first;
+    std::vector<std::uint32_t> stack;
+    for (StackId id = sample.stack; id != kEmptyStack; id = profile_.stacks[raw(id)].parent) {
+      const FrameId frame = profile_.stacks[raw(id)].frame;
+      std::uint32_t& location = locations_[raw(frame)];
+      if (location == 0) location = add_location(profile_.frames[frame]);
+      stack.push_back(location);
+    }
+    if (sample.cut != 0) {
+      std::uint32_t& location = cut_locations_[sample.cut];
+      if (location == 0) {
+        location = add_location(
+            {.name = cut_label(profile_.cut_reasons[sample.cut]), .kind = FrameKind::kLabel});
+      }
+      stack.push_back(location);
+    }
+
+    protozero::pbf_writer message{out_, pprof::kSample};
+    message.add_packed_uint32(pprof::kLocationIds, stack.begin(), stack.end());
+    const std::initializer_list<std::uint64_t> values{merged.samples, merged.value};
+    message.add_packed_uint64(pprof::kValues, values.begin(), values.end());
+    for (std::size_t key = 0; key < group_key_names().size(); ++key) {
+      if (static_cast<GroupKey>(key) == GroupKey::kCpu)
+        continue;  // It would keep samples from merging.
+      const std::string value = key_value(profile_, sample, static_cast<GroupKey>(key));
+      if (value.empty()) continue;
+      protozero::pbf_writer label{message, pprof::kLabel};
+      label.add_uint32(pprof::kKey, text(group_key_names()[key]));
+      label.add_uint32(pprof::kText, text(value));
+    }
+  }
+
+  std::uint32_t add_location(const Frame& frame) {
+    const std::uint32_t mapping = mapping_of(frame);
+    const std::uint32_t function = function_of(frame);
+    protozero::pbf_writer message{out_, pprof::kLocation};
+    message.add_uint32(pprof::kId, ++last_location_);
+    message.add_uint32(pprof::kMappingId, mapping);
+    protozero::pbf_writer line{message, pprof::kLine};
+    line.add_uint32(pprof::kFunctionId, function);
+    line.add_uint32(pprof::kLineNumber, frame.line);
+    return last_location_;
+  }
+
+  std::uint32_t mapping_of(const Frame& frame) {
+    const std::uint32_t known = mappings_.size();
+    const std::uint32_t id = mappings_(frame.module) + 1;
+    if (id <= known) return id;
+    protozero::pbf_writer message{out_, pprof::kMapping};
+    message.add_uint32(pprof::kId, id);
+    message.add_uint32(pprof::kMappingFile, text(frame.module));
+    // Without these, pprof would name the frames again from the files of its own machine.
+    for (const auto flag : {pprof::kHasFunctions, pprof::kHasFiles, pprof::kHasLines}) {
+      message.add_bool(flag, true);
+    }
+    return id;
+  }
+
+  std::uint32_t function_of(const Frame& frame) {
+    const std::uint32_t name = text(display_name(frame, view_));
+    const std::uint32_t file = text(frame.file);
+    const std::uint32_t known = functions_.size();
+    const std::uint32_t id = functions_({name, file}) + 1;
+    if (id <= known) return id;
+    protozero::pbf_writer message{out_, pprof::kFunction};
+    message.add_uint32(pprof::kId, id);
+    message.add_uint32(pprof::kName, name);
+    message.add_uint32(pprof::kFile, file);
+    return id;
+  }
+
+  const Profile& profile_;
+  View view_;
+  std::string bytes_;
+  protozero::pbf_writer out_{bytes_};
+  Numbering<std::string> strings_;
+  Numbering<std::string_view> mappings_;
+  Numbering<std::pair<std::uint32_t, std::uint32_t>> functions_;
+  std::vector<std::uint32_t> locations_;  // By FrameId; 0 until it is written.
+  absl::flat_hash_map<std::uint16_t, std::uint32_t> cut_locations_;
+  std::uint32_t last_location_ = 0;
+};
+
+}  // namespace
+
+Result<void> write_pprof(const Profile& profile, const View& view, Output& out) {
+  TRY_VALUE(selection, select_samples(profile, view));
+  TRY_VALUE(packed, gzip(PprofEncoder(profile, view).encode(selection)));
+  out.write(packed);
+  return {};
+}
+
+}  // namespace jvmbpf

@@ -1,0 +1,116 @@
+import { themed } from "./colors";
+import { h, prepare } from "./dom";
+import type { Box, Layout } from "./flame_layout";
+
+const ROW = 19;
+const ROWS_BEFORE_ZOOM = 4; // The callers that stay in sight when the view scrolls to a box.
+
+export interface Scene {
+  layout: Layout;
+  rootOnTop: boolean;
+  name: (box: Box) => string;
+  color: (box: Box) => string;
+  matches?: Uint8Array;
+}
+
+/** The longest form of a name that fits: whole, without its package, or cut short. */
+function fit(context: CanvasRenderingContext2D, name: string, room: number): string {
+  if (context.measureText(name).width <= room) return name;
+  let text = name.replace(/^(?:[a-z_][a-z\d_]*\.)+(?=[A-Z].*\.)/, "").slice(0, 400);
+  let width = context.measureText(text).width;
+  if (width <= room) return text;
+  while (text && width > room) {
+    text = text.slice(0, Math.min(Math.floor((text.length * room) / width), text.length - 1));
+    width = context.measureText(`${text}…`).width;
+  }
+  return text.length > 1 ? `${text}…` : "";
+}
+
+/** Draws the rows that are in sight: stacks can be taller than a canvas may be. */
+export class FlameCanvas {
+  readonly canvas = h("canvas", {
+    tabIndex: 0,
+    role: "application",
+    ariaLabel: "Flame graph. Arrow keys move, Enter zooms in, Backspace zooms out.",
+  });
+  private readonly outline = h("div", { className: "outline", hidden: true });
+  private readonly extent = h("div", "extent", this.canvas, this.outline);
+  readonly element = h("div", "flame", this.extent);
+  private scene?: Scene;
+
+  constructor() {
+    this.element.onscroll = () => {
+      this.draw();
+    };
+  }
+
+  get width(): number {
+    return this.element.clientWidth;
+  }
+
+  show(scene: Scene): void {
+    const last = this.scene;
+    this.scene = scene;
+    this.extent.style.height = `${String(this.height(scene))}px`;
+    const { zoomed } = scene.layout;
+    if (last?.rootOnTop !== scene.rootOnTop || last.layout !== scene.layout) {
+      const top = this.top(scene, Math.max(zoomed.depth - ROWS_BEFORE_ZOOM, 0));
+      this.element.scrollTop = scene.rootOnTop ? top : top + ROW - this.element.clientHeight;
+    }
+    this.draw();
+  }
+
+  boxAt(event: MouseEvent): Box | undefined {
+    if (!this.scene) return undefined;
+    const y = event.offsetY + this.element.scrollTop;
+    const depth = Math.floor((this.scene.rootOnTop ? y : this.height(this.scene) - y - 1) / ROW);
+    const x = event.offsetX / this.width;
+    return this.scene.layout.rows.at(depth)?.find((b) => b.left <= x && x < b.left + b.width);
+  }
+
+  mark(box: Box | undefined, reveal = false): void {
+    this.outline.hidden = !box;
+    if (!box || !this.scene) return;
+    Object.assign(this.outline.style, {
+      top: `${String(this.top(this.scene, box.depth))}px`,
+      left: `${String(100 * box.left)}%`,
+      width: `${String(100 * box.width)}%`,
+      height: `${String(ROW - 1)}px`,
+    });
+    if (reveal) this.outline.scrollIntoView({ block: "nearest" });
+  }
+
+  private height({ layout }: Scene): number {
+    return Math.max(layout.rows.length * ROW, this.element.clientHeight);
+  }
+
+  private top(scene: Scene, depth: number): number {
+    return scene.rootOnTop ? depth * ROW : this.height(scene) - (depth + 1) * ROW;
+  }
+
+  private draw(): void {
+    const { scene, width } = this;
+    if (!scene) return;
+    const { scrollTop, clientHeight } = this.element;
+    const context = prepare(this.canvas, width, clientHeight);
+    const [ink, match, matchInk] = ["box-ink", "match", "match-ink"].map(themed);
+    const firstTop = this.top(scene, 0) - scrollTop;
+    scene.layout.rows.forEach((row, depth) => {
+      const y = firstTop + (scene.rootOnTop ? depth : -depth) * ROW;
+      if (y < -ROW || y > clientHeight) return;
+      for (const box of row) {
+        const x = Math.round(box.left * width);
+        const room = Math.round((box.left + box.width) * width) - x;
+        const matched = depth > 0 && scene.matches?.[box.fn] === 1;
+        const faded = scene.matches ? !matched : depth < scene.layout.zoomed.depth;
+        context.globalAlpha = faded ? 0.45 : 1;
+        context.fillStyle = matched ? match : scene.color(box);
+        context.fillRect(x, y, room > 2 ? room - 1 : room, ROW - 1);
+        if (room < 28) continue;
+        context.globalAlpha = faded ? 0.75 : 1;
+        context.fillStyle = matched ? matchInk : ink;
+        context.fillText(fit(context, scene.name(box), room - 9), x + 4, y + ROW / 2);
+      }
+    });
+  }
+}

@@ -1,0 +1,69 @@
+import { kindColor } from "./colors";
+import { bar, fill, h, type Panel, swatch } from "./dom";
+import { amount, percent } from "./format";
+import { detailsOf } from "./function_details";
+import { type FunctionTotals, functionTotals } from "./function_stats";
+import type { Recording } from "./recording";
+import type { Search } from "./search";
+import { Memo, type Store } from "./state";
+import { type Column, Table } from "./table";
+
+export function functionsPanel(store: Store, recording: Recording, search: Search): Panel {
+  const { tree, header } = recording;
+  const table = new Table<number>(store);
+  const details = h("aside", { className: "details", ariaLabel: "Function details" });
+  const memos = header.events.map(() => new Memo<FunctionTotals>());
+
+  function totalsOf(event: number): FunctionTotals {
+    const weights = recording.weights(event);
+    return memos[event].get([weights], () => functionTotals(tree, weights));
+  }
+
+  function column(title: string, event: number, values: Float64Array): Column<number> {
+    const all = recording.weights(event).total[0];
+    const cell = (fn: number): HTMLElement[] => {
+      const share = values[fn] / all;
+      if (!share) return [h("span", "muted", "–")];
+      return [
+        h("span", "muted", amount(values[fn], header.events[event].unit)),
+        h("span", "share", percent(share)),
+        ...(event === recording.eventId ? [bar([share, "var(--accent)"])] : []),
+      ];
+    };
+    return { title, key: (fn) => values[fn], cell };
+  }
+
+  function render(): void {
+    const { eventId } = recording;
+    const everyEvent = header.events.map((_, event) => totalsOf(event));
+    const totals = everyEvent[eventId];
+    const matches = search.matches();
+    const rows = [...tree.names.keys()].filter(
+      (fn) =>
+        tree.isFunction(fn) && matches?.[fn] !== 0 && everyEvent.some(({ total }) => total[fn] > 0),
+    );
+    const columns: Column<number>[] = [
+      {
+        title: "Function",
+        text: true,
+        key: (fn) => fn,
+        cell: (fn) => [
+          swatch(kindColor(totals.kind[fn])),
+          h("span", { title: tree.names[fn] }, tree.names[fn]),
+        ],
+      },
+      column("Self", eventId, totals.self),
+      column("Total", eventId, totals.total),
+      ...header.events
+        .map(({ name }, event) => column(`${name} total`, event, everyEvent[event].total))
+        .filter((_, event) => event !== eventId),
+    ];
+    const hottest = rows.reduce((a, b) => (totals.self[b] > totals.self[a] ? b : a), rows[0] ?? -1);
+    const picked = store.state.fn ? tree.find(store.state.fn) : hottest;
+    const pick = (fn: number): void => store.set({ fn: tree.names[fn] });
+    table.render({ columns, rows, sortedBy: "Self", pick, picked });
+    fill(details, ...(picked < 0 ? [] : detailsOf(store, recording, totals, picked)));
+  }
+
+  return { element: h("div", "functions", table.element, details), render };
+}

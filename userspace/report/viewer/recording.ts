@@ -1,0 +1,150 @@
+import type { Columns, EventInfo, Process, ReportHeader, Thread } from "./payload";
+import { compile } from "./search";
+import { Memo, type Range, type Store } from "./state";
+import { Tree, type Weights } from "./tree";
+
+/** One thread's samples of one event: rows [start, end) of the columns, in time order. */
+export interface Track {
+  event: number;
+  thread: number;
+  start: number;
+  end: number;
+}
+
+export function processLabel({ name, pid }: Process): string {
+  return pid ? `${name} (${String(pid)})` : name;
+}
+
+export function threadLabel({ name, tid }: Thread): string {
+  return tid ? `${name} (${String(tid)})` : name;
+}
+
+/** The samples, and the part of them that the reader's filters and range keep. */
+export class Recording {
+  readonly tree: Tree;
+  readonly time: Float64Array;
+  readonly node: Uint32Array;
+  readonly weight: Float64Array;
+  readonly state: Uint32Array; // ThreadState.
+  readonly cut: Uint32Array; // 1 for an incomplete stack.
+  private readonly allTracks: Track[] = [];
+  private readonly filtered: Memo<Track[]>[];
+  private readonly weighed: Memo<Weights>[];
+
+  constructor(
+    readonly header: ReportHeader,
+    columns: Columns,
+    private readonly store: Store,
+  ) {
+    this.tree = new Tree(header.functions, header.places, columns);
+    const [events, threads, lengths] = [columns.ids(), columns.ids(), columns.ids()];
+    this.time = columns.weights();
+    this.node = columns.ids();
+    this.weight = columns.weights();
+    this.state = columns.ids();
+    this.cut = columns.ids();
+    let start = 0;
+    lengths.forEach((length, i) => {
+      const end = start + length;
+      this.allTracks.push({ event: events[i], thread: threads[i], start, end });
+      for (let ticks = 0; start < end; start++) {
+        ticks += this.time[start];
+        this.time[start] = header.from + ticks * header.tick;
+      }
+    });
+    this.filtered = header.events.map(() => new Memo());
+    this.weighed = header.events.map(() => new Memo());
+  }
+
+  get eventId(): number {
+    const found = this.header.events.findIndex(({ name }) => name === this.store.state.event);
+    return found < 0 ? this.header.event : found;
+  }
+
+  get event(): EventInfo {
+    return this.header.events[this.eventId];
+  }
+
+  get range(): Range {
+    return this.store.range() ?? [this.header.from, this.header.to];
+  }
+
+  /** A filter names one process, or all that share a name. */
+  keepsProcess(id: number): boolean {
+    const { container, process: wanted } = this.store.state;
+    const process = this.header.processes[id];
+    if (container && container !== process.container) return false;
+    return !wanted || wanted === process.name || wanted === processLabel(process);
+  }
+
+  /** This filter can also be a /pattern/. */
+  keepsThread(id: number): boolean {
+    const wanted = this.store.state.thread;
+    const thread = this.header.threads[id];
+    if (!this.keepsProcess(thread.process)) return false;
+    if (!wanted || wanted === thread.name || wanted === threadLabel(thread)) return true;
+    return /^\/.+\/$/.test(wanted) && (compile(wanted.slice(1, -1))?.test(thread.name) ?? false);
+  }
+
+  unfilteredTracks(event = this.eventId): Track[] {
+    return this.allTracks.filter((track) => track.event === event);
+  }
+
+  /** What the filters keep, over the whole time. */
+  tracks(event = this.eventId): Track[] {
+    const { container, process, thread } = this.store.state;
+    return this.filtered[event].get([container, process, thread], () =>
+      this.unfilteredTracks(event).filter((track) => this.keepsThread(track.thread)),
+    );
+  }
+
+  /** What the filters and the range keep. */
+  selection(event = this.eventId): Track[] {
+    const range = this.store.range();
+    if (!range) return this.tracks(event);
+    const [from, to] = range;
+    return this.tracks(event)
+      .map((track) => ({ ...track, start: this.seek(track, from), end: this.seek(track, to) }))
+      .filter(({ start, end }) => start < end);
+  }
+
+  sum({ start, end }: Track): number {
+    let sum = 0;
+    for (let i = start; i < end; i++) sum += this.weight[i];
+    return sum;
+  }
+
+  weights(event = this.eventId): Weights {
+    return this.weighed[event].get([this.tracks(event), this.store.state.range], () => {
+      const { node, weight } = this;
+      const self = new Float64Array(this.tree.size);
+      for (const { start, end } of this.selection(event)) {
+        for (let i = start; i < end; i++) self[node[i]] += weight[i];
+      }
+      return this.tree.weigh(self);
+    });
+  }
+
+  private seek({ start, end }: Track, time: number): number {
+    // Half a tick keeps rounding from moving a sample across the edge.
+    const edge = time - this.header.tick / 2;
+    while (start < end) {
+      const middle = (start + end) >>> 1;
+      if (this.time[middle] < edge) start = middle + 1;
+      else end = middle;
+    }
+    return start;
+  }
+}
+
+export function sampleCount(tracks: Track[]): number {
+  return tracks.reduce((count, { start, end }) => count + end - start, 0);
+}
+
+export function addTo<K>(sums: Map<K, number>, key: K, value: number): void {
+  sums.set(key, (sums.get(key) ?? 0) + value);
+}
+
+export function largestFirst<K>(sums: Map<K, number>): [K, number][] {
+  return [...sums].sort((a, b) => b[1] - a[1]);
+}
