@@ -1,0 +1,12 @@
+#include "userspace/cli/commands.h"
+
+namespace jvmbpf {
+
+std::vector<Command> all_commands() {
+  std::vector<Command> commands;
+  commands.push_back(completion_command());
+  commands.push_back(manual_command());
+  return commands;
+}
+
+}  // namespace jvmbpf

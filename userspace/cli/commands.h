@@ -1,0 +1,14 @@
+#pragma once
+
+#include "userspace/cli/command.h"
+
+namespace jvmbpf {
+
+// Each is in a file of its own, and has a row in commands.cpp.
+Command report_command();
+Command diff_command();
+Command info_command();
+Command completion_command();
+Command manual_command();
+
+}  // namespace jvmbpf

@@ -1,0 +1,29 @@
+#include "userspace/report/formats.h"
+
+#include <absl/strings/str_split.h>
+
+namespace jvmbpf {
+
+std::span<const Format> report_formats() {
+  static const std::vector<Format> formats{};
+  return formats;
+}
+
+const Format* format_named(std::string_view name) {
+  for (const Format& format : report_formats()) {
+    if (format.name == name) return &format;
+  }
+  return nullptr;
+}
+
+const Format* format_of_path(std::string_view path) {
+  for (const Format& format : report_formats()) {
+    const std::vector<std::string> extensions = absl::StrSplit(std::string{format.extensions}, ' ');
+    for (const std::string& extension : extensions) {
+      if (path.ends_with(extension)) return &format;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace jvmbpf
