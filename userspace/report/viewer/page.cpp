@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <protozero/buffer_string.hpp>
 #include <protozero/varint.hpp>
 
 #include "base/embedded.h"
