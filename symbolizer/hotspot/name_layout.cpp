@@ -10,6 +10,8 @@
 namespace jvmbpf {
 namespace {
 
+constexpr std::uint16_t kMaxSymbolLength = 2048;
+
 struct NameLayoutRow {
   std::uint32_t NameLayout::*member;
   std::string_view name;
@@ -117,7 +119,7 @@ std::optional<std::string> NameLayout::symbol(const Memory& memory, std::uint64_
   const std::uint64_t in_page = PageCache::kPageSize - address % PageCache::kPageSize;
   const VmBytes head{memory, address,
                      std::max<std::uint64_t>(symbol_body, std::min(kLikelySize, in_page))};
-  const std::size_t length = head.at<std::uint16_t>(symbol_length);
+  const std::size_t length = std::min(head.at<std::uint16_t>(symbol_length), kMaxSymbolLength);
   if (length == 0) return std::nullopt;
   if (symbol_body + length <= head.view().size()) {
     return std::string{head.view().substr(symbol_body, length)};

@@ -20,7 +20,7 @@ std::uint64_t well_known_class(const VmStructs& vm, const Memory& memory, const 
 struct NameLayout {
   static Result<NameLayout> read(const VmStructs& vm, const Memory& memory);
 
-  // A Symbol's text, in modified UTF-8.
+  // A Symbol's text, in modified UTF-8, cut at 2 KB.
   [[nodiscard]] std::optional<std::string> symbol(const Memory& memory,
                                                   std::uint64_t address) const;
   [[nodiscard]] std::optional<std::string> pool_symbol(const Memory& memory, std::uint64_t pool,

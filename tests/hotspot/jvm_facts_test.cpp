@@ -140,15 +140,15 @@ TEST(MemoryLimit, CountsAncestorsAndLeavesOutReclaimableCache) {
   mounts.write("pod/app/memory.max", "max\n");
   mounts.write("pod/memory.max", "1000000000\n");
   mounts.write("pod/memory.current", "990000000\n");
-  EXPECT_TRUE(is_near_memory_limit("0::/pod/app\n", mounts.path()));
-  EXPECT_FALSE(is_near_memory_limit("0::/other\n", mounts.path()));
+  EXPECT_TRUE(is_near_memory_limit(mounts / "pod/app"));
+  EXPECT_FALSE(is_near_memory_limit(mounts / "other"));
   mounts.write("pod/memory.stat", "anon 1\ninactive_file 500000000\n");
-  EXPECT_FALSE(is_near_memory_limit("0::/pod/app\n", mounts.path()));
+  EXPECT_FALSE(is_near_memory_limit(mounts / "pod/app"));
 
   mounts.write("memory/old/memory.limit_in_bytes", "100000000\n");
   mounts.write("memory/old/memory.usage_in_bytes", "90000000\n");
-  EXPECT_TRUE(is_near_memory_limit("4:memory:/old\n0::/\n", mounts.path()));
-  EXPECT_FALSE(is_near_memory_limit("", mounts.path()));
+  EXPECT_TRUE(is_near_memory_limit(mounts / "memory/old"));
+  EXPECT_FALSE(is_near_memory_limit(""));
 }
 
 }  // namespace

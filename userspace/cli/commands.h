@@ -8,6 +8,7 @@ namespace jvmbpf {
 Command report_command();
 Command diff_command();
 Command info_command();
+Command doctor_command();
 Command completion_command();
 Command manual_command();
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "base/memory.h"
 #include "symbolizer/hotspot/vm_structs.h"
@@ -13,9 +12,8 @@ namespace jvmbpf {
 // whose tables can't be read.
 JvmFacts read_jvm_facts(Pid pid, const VmStructs* vm, const Memory& memory);
 
-// Whether a cgroup or one of its ancestors has too little memory left for the agent and its method
-// ids. `membership` is the text of /proc/PID/cgroup.
-bool is_near_memory_limit(std::string_view membership,
-                          const std::string& mounts = "/sys/fs/cgroup");
+// Whether the cgroup at `directory`, or one above it, has too little memory left for the agent and
+// its method ids.
+bool is_near_memory_limit(std::string directory);
 
 }  // namespace jvmbpf

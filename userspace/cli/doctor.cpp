@@ -1,0 +1,123 @@
+#include <absl/strings/numbers.h>
+
+#include <cerrno>
+#include <memory>
+
+#include "base/usage_error.h"
+#include "userspace/cli/commands.h"
+#include "userspace/record/jvm/examination.h"
+#include "userspace/record/kernel/kernel_findings.h"
+#include "userspace/record/process/procfs.h"
+#include "userspace/report/layout.h"
+#include "userspace/report/output.h"
+
+namespace jvmbpf {
+namespace {
+
+// True if recording can work.
+bool write_kernel_findings(Output& out) {
+  bool can_record = true;
+  out.write("This machine\n");
+  for (const KernelFinding& finding : examine_kernel()) {
+    const bool fails = finding.verdict == KernelFinding::kBlocksRecording;
+    const bool is_fine = finding.verdict == KernelFinding::kFine;
+    out.write(wrap(fails ? "  FAIL  " : is_fine ? "  ok    " : "  note  ", finding.text));
+    can_record &= !fails;
+  }
+  return can_record;
+}
+
+void write_jvm_findings(Output& out, Pid pid, const JvmExamination& jvm) {
+  const JvmDescription& description = jvm.description;
+  const JavaPlan plan = plan_java_profiling(jvm.facts, {});
+  const auto row = [&](std::string_view label, const std::string& text) {
+    if (!text.empty()) out.write(wrap(fmt::format("  {:<10}", label), text));
+  };
+  out.write("\n" + wrap(fmt::format("JVM {}  ", raw(pid)), description.main));
+  if (!description.version.empty())
+    row("version", description.version + ", " + description.vm_name);
+  row("mode", fmt::format("{}: {}", to_string(plan.mode), plan.reason));
+  row("layout", jvm.layout_problem);
+  if (plan.precise_inlining && jvm.facts.layout_known) {
+    row("inlining", jvm.has_precise_inlining
+                        ? "precise: DebugNonSafepoints is on"
+                        : "precise only in code compiled while recording; for all code, start it "
+                          "with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
+  }
+  row("warning", plan.warning);
+}
+
+void write_every_jvm(Output& out) {
+  int jvms = 0;
+  int unreadable = 0;
+  for (const Pid pid : all_pids()) {
+    const auto jvm = examine_jvm(pid);
+    const int problem = jvm ? 0 : jvm.error().code();
+    if (jvm && *jvm) write_jvm_findings(out, pid, **jvm);
+    if (problem == EAGAIN) out.print("\nJVM {}  is starting or ending\n", raw(pid));
+    jvms += (jvm && *jvm) || problem == EAGAIN ? 1 : 0;
+    unreadable += problem == EACCES || problem == EPERM ? 1 : 0;
+  }
+  if (jvms == 0) out.write("\nNo JVM was found.\n");
+  if (unreadable > 0) {
+    out.print("\n{} processes could not be read: that takes root, with CAP_SYS_PTRACE.\n",
+              unreadable);
+  }
+}
+
+Result<JvmExamination> examine_named_jvm(Pid pid) {
+  auto jvm = examine_jvm(pid);
+  if (!jvm && jvm.error().code() == ENOENT) {
+    return Error{fmt::format("there is no process {}", raw(pid))};
+  }
+  if (!jvm) {
+    return jvm.error().with_hint(jvm.error().code() == EAGAIN
+                                     ? "try again in a moment"
+                                     : "run it as root, with CAP_SYS_PTRACE");
+  }
+  if (!*jvm) {
+    return Error{fmt::format("process {} is not a JVM", raw(pid))}.with_hint(
+        "it is profiled as native code; `jvmbpf doctor` lists the JVMs");
+  }
+  return **std::move(jvm);
+}
+
+Result<int> run_doctor(const std::string& pid_text) {
+  std::uint32_t number = 0;
+  std::optional<JvmExamination> named;
+  if (!pid_text.empty()) {
+    if (!absl::SimpleAtoi(pid_text, &number)) {
+      return usage_error("-p takes a process id, not '" + pid_text + "'");
+    }
+    TRY_VALUE(jvm, examine_named_jvm(Pid{number}));
+    named = std::move(jvm);
+  }
+  bool can_record = false;
+  TRY(write_to_path("-", [&](Output& out) -> Result<void> {
+    can_record = write_kernel_findings(out);
+    if (named) {
+      write_jvm_findings(out, Pid{number}, *named);
+    } else {
+      write_every_jvm(out);
+    }
+    return {};
+  }));
+  return can_record ? 0 : 1;
+}
+
+}  // namespace
+
+Command doctor_command() {
+  auto pid = std::make_shared<std::string>();
+  return {.name = "doctor",
+          .usage = "[-p PID]",
+          .summary = "Say what this kernel allows, and how each JVM would be profiled",
+          .description =
+              "It reads each JVM, and neither signals nor changes any. The status is 1 if this "
+              "machine can't record.",
+          .options = {{"-p,--pid", "PID", "Only this JVM.", pid.get()}},
+          .examples = {{"sudo jvmbpf doctor", "Check this machine and all of its JVMs."}},
+          .run = [pid] { return run_doctor(*pid); }};
+}
+
+}  // namespace jvmbpf
