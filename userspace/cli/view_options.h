@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "userspace/cli/command.h"
+#include "userspace/profile/view.h"
+#include "userspace/report/formats.h"
+
+namespace jvmbpf {
+
+// The VIEW options, for every command that shows a profile.
+struct ViewArguments {
+  View view;  // Its `by` is the command's default.
+  std::string by;
+  std::vector<std::string> where;
+
+  // They point into this object.
+  std::vector<Option> options();
+  [[nodiscard]] Result<View> parse() const;
+};
+
+// load_profile(), with what was wrong with the input on standard error.
+Result<Profile> load_and_warn(const std::vector<std::string>& inputs);
+
+// The format that -f names, or else the one that -o implies, or else text.
+Result<const Format*> choose_format(const std::string& name, const std::string& output);
+
+}  // namespace jvmbpf

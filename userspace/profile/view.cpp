@@ -1,0 +1,56 @@
+#include "userspace/profile/view.h"
+
+#include <absl/strings/str_join.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/usage_error.h"
+
+namespace jvmbpf {
+
+const std::vector<std::string>& group_key_names() {
+  static const std::vector<std::string> names{
+      "namespace", "pod", "container", "cgroup", "process", "pid", "thread", "tid", "cpu", "state"};
+  return names;
+}
+
+Result<GroupKey> parse_group_key(std::string_view name) {
+  const auto& names = group_key_names();
+  const auto found = std::ranges::find(names, name);
+  if (found != names.end()) return static_cast<GroupKey>(found - names.begin());
+  return usage_error("unknown key '" + std::string{name} + "'")
+      .with_hint("use one of " + absl::StrJoin(names, ", "));
+}
+
+std::string key_value(const Profile& profile, const Sample& sample, GroupKey key) {
+  constexpr std::array kStates{"running", "runnable", "sleeping", "disk wait"};
+  const Thread& thread = profile.threads[raw(sample.thread)];
+  const Process& process = profile.processes[raw(thread.process)];
+  const bool has_ids = profile.format_version != 0;  // Folded stacks have none.
+  switch (key) {
+    case GroupKey::kNamespace:
+      return process.pod_namespace;
+    case GroupKey::kPod:
+      return process.pod;
+    case GroupKey::kContainer:
+      return process.container;
+    case GroupKey::kCgroup:
+      return process.cgroup;
+    case GroupKey::kProcess:
+      return process.name;
+    case GroupKey::kPid:
+      return has_ids ? std::to_string(raw(process.pid)) : "";
+    case GroupKey::kThread:
+      return thread.name;
+    case GroupKey::kTid:
+      return has_ids ? std::to_string(raw(thread.tid)) : "";
+    case GroupKey::kCpu:
+      return has_ids ? std::to_string(sample.cpu) : "";
+    case GroupKey::kState:
+      return kStates[raw(sample.state) % kStates.size()];
+  }
+  return "";
+}
+
+}  // namespace jvmbpf
