@@ -5,7 +5,7 @@ import { launch } from "./browser";
 import { Driver } from "./driver";
 
 const HOSTILE_PROCESS = '</script><b>_[2J"进程"';
-const ALL = "1,000 samples · 10.0 s · 1.00 cores";
+const ALL = "1,000 samples · 10.0 s of CPU · 1.00 cores";
 
 // Across the flame graph: the hostile process 5%, memcached 10%, then shop.Main with Cart.total
 // 40%, Tree.walk 20% and the collector 25%.
@@ -64,7 +64,7 @@ const tests: Record<string, (d: Driver) => Promise<void>> = {
     assert.equal(await d.hover(0.9, 3), "read 1.00 s · 100.0%");
     await d.choose("container", "");
     await d.choose("process", "shop.Main (100)");
-    await d.expect(".kept", "850 samples · 8.50 s · 0.85 cores");
+    await d.expect(".kept", "850 samples · 8.50 s of CPU · 0.85 cores");
     await d.choose("thread", "worker-2 (102)");
     assert.equal(await d.hover(0.1, 4), "shop.Tree.visit 2.00 s · 100.0%");
   },
@@ -91,7 +91,7 @@ const tests: Record<string, (d: Driver) => Promise<void>> = {
     await d.click("Total");
     await d.expect(".table tbody tr:first-child .text", "java.lang.Thread.run");
     await d.page.locator(".table").getByText("shop.Cart.total").click();
-    await d.expect(".picked", "shop.Cart.total 1.00 s10.0% 4.00 s40.0% 4.00 MiB100.0% – –");
+    await d.expect(".picked", "shop.Cart.total 1.00 s10.0% 4.00 s40.0% 4.00 MiB – –");
     await d.expect("[aria-label=Tiers] li", "C2 75.0%", "Interpreted 25.0% self 25.0%");
     await d.expect(
       "[aria-label='Hot lines'] li",
@@ -115,7 +115,7 @@ const tests: Record<string, (d: Driver) => Promise<void>> = {
     await d.clickBox(0.3, 3);
     await d.page.reload();
     await d.page.getByRole("navigation").waitFor();
-    await d.expect(".kept", "300 samples · 3.00 s · 1.00 cores");
+    await d.expect(".kept", "300 samples · 3.00 s of CPU · 1.00 cores");
     await d.expect(".search output", "33.3% matched");
     assert.equal(await d.hover(0.95, 3), "shop.Cart.total 2.00 s · 66.7%");
   },
@@ -159,7 +159,7 @@ const tests: Record<string, (d: Driver) => Promise<void>> = {
     assert.equal(await d.hover(0.5, 3), "G1Task::work 2.50 s · 100.0%");
     await d.click("GC");
     await d.page.getByText("Full pause").click();
-    await d.expect(".kept", "50 samples · 500 ms · 1.00 cores");
+    await d.expect(".kept", "50 samples · 500 ms of CPU · 1.00 cores");
   },
 
   async "shows hostile names as text"(d) {
@@ -214,7 +214,7 @@ const tests: Record<string, (d: Driver) => Promise<void>> = {
     assert(grown[0] > grown[2] + 80 && shrunk[2] > shrunk[0] + 20, String([grown, shrunk]));
     await d.click("Functions");
     await d.expect("tbody tr:first-child .text", "shop.Item.price");
-    await d.expect("tr:has-text('tcp_recvmsg') td:nth-child(5)", "~ +0.000 cores");
+    await d.expect("tr:has-text('semi;colon') td:nth-child(6)", "~ −0.1 points");
   },
 };
 

@@ -54,7 +54,9 @@ JfrValues& JfrValues::number(std::uint64_t value) {
 }
 
 JfrValues& JfrValues::text(std::string_view value) {
+  constexpr std::uint64_t kEmpty = 1;
   constexpr std::uint64_t kUtf8 = 3;
+  if (value.empty()) return number(kEmpty);  // JDK 25 reads UTF-8 of no length as null.
   const std::string safe = printable(value);
   number(kUtf8).number(safe.size()).bytes_ += safe;
   return *this;

@@ -6,6 +6,8 @@
 #include <array>
 #include <string>
 
+#include "userspace/profile/frame_name.h"
+
 namespace jvmbpf {
 namespace {
 
@@ -134,9 +136,10 @@ std::uint64_t JfrConstants::symbol(std::string_view text) {
   return chunk_.constant(kJfrSymbol, JfrValues{}.text(text));
 }
 
-// Code that isn't Java has its module's base name for a class.
+// Code that isn't Java has its module's base name for a class, or else its kind.
 std::uint64_t JfrConstants::method(const Frame& frame) {
   std::string_view owner = frame.module.substr(frame.module.rfind('/') + 1);
+  if (owner.empty()) owner = kind_name(frame.kind);
   std::string_view name = frame.name;
   if (const std::size_t dot = name.rfind('.');
       is_java_frame(frame) && dot != std::string_view::npos) {

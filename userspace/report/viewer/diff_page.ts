@@ -136,11 +136,14 @@ function rankedTable(store: Store, comparison: Comparison, search: Search): Pane
   const value = (title: string, side: "before" | "after"): Column<number> => ({
     title,
     key: (row) => self[side][row],
-    cell: (row) => [rate.format(self[side][row] * rate[side])],
+    cell: (row) => [
+      self[side][row] ? rate.format(self[side][row] * rate[side]) : h("span", "muted", "–"),
+    ],
   });
   const delta = (title: string, by: Measure, values: Changes): Column<number> => {
     const key = (row: number): number => change(by, values.before[row], values.after[row]);
     const cell = (row: number): Child[] => {
+      if (Math.abs(key(row)) < 1e-9) return [h("span", "muted", "–")];
       const text = signed(key(row), by.formatChange);
       const significant = (by === rate ? values.rateSignificant : values.shareSignificant)[row];
       if (significant) return [h("b", key(row) > 0 ? "grew" : "shrank", text)];

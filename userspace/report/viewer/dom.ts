@@ -85,6 +85,7 @@ export function prepare(
   if (!context) throw new Error("this browser has no canvas");
   context.scale(devicePixelRatio, devicePixelRatio);
   context.font = `11.5px ${getComputedStyle(document.body).fontFamily}`;
+  context.letterSpacing = "0.01px"; // Any spacing turns off ligatures, which garble 0x1a40.
   context.textBaseline = "middle";
   return context;
 }

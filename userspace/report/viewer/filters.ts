@@ -112,9 +112,9 @@ export function filterBar(store: Store, recording: Recording): Panel {
     fill(range, store.range() && chip(label, () => store.set({ range: "" })));
     const total = recording.weights().total[0];
     const { name, unit } = recording.event;
-    const parts = [plural(sampleCount(recording.selection()), "sample"), amount(total, unit)];
-    if (name === "cpu" && unit === "ns") parts.push(`${rounded(total / 1e9 / (to - from))} cores`);
-    kept.value = parts.join(" · ");
+    const cores = `of CPU · ${rounded(recording.cores(total))} cores`;
+    const value = `${amount(total, unit)} ${name === "cpu" && unit === "ns" ? cores : "in all"}`;
+    kept.value = `${plural(sampleCount(recording.selection()), "sample")} · ${value}`;
   }
 
   const selects = [containers, programs, tasks].map(({ select }) => select);

@@ -24,10 +24,12 @@ export function functionsPanel(store: Store, recording: Recording, search: Searc
     const cell = (fn: number): HTMLElement[] => {
       const share = values[fn] / all;
       if (!share) return [h("span", "muted", "–")];
+      const value = amount(values[fn], header.events[event].unit);
+      if (event !== recording.eventId) return [h("span", { title: percent(share) }, value)];
       return [
-        h("span", "muted", amount(values[fn], header.events[event].unit)),
+        h("span", "muted", value),
         h("span", "share", percent(share)),
-        ...(event === recording.eventId ? [bar([share, "var(--accent)"])] : []),
+        bar([share, "var(--accent)"]),
       ];
     };
     return { title, key: (fn) => values[fn], cell };

@@ -29,7 +29,7 @@ function format(name: string, value: number): string {
 
 function plot(gauge: Gauge, recording: Recording): HTMLElement | undefined {
   const [from, to] = recording.range;
-  const points = readings(gauge).filter(([time]) => from <= time && time <= to);
+  const points = readings(gauge).filter(([time]) => from < time && time <= to);
   const peak = points.reduce((most, [, value]) => Math.max(most, value), 0);
   if (peak === 0) return undefined;
   const canvas = h("canvas", "");

@@ -138,6 +138,9 @@ nlohmann::json page_spans(const Profile& profile, const Selection& selection, Pa
 
 nlohmann::json page_header(const Profile& profile, const View& view, const Selection& shown) {
   const RecordingInfo& info = profile.info;
+  auto recorded = nlohmann::json::array();
+  for (const auto& [from, to] : profile.recorded)
+    recorded.push_back({to_seconds(from), to_seconds(to)});
   return {{"page", "report"},
           {"reverse", view.reverse},
           {"machine",
@@ -154,6 +157,7 @@ nlohmann::json page_header(const Profile& profile, const View& view, const Selec
           {"startedAt", to_seconds(info.start_unix_time)},
           {"from", to_seconds(shown.from)},
           {"to", to_seconds(shown.to)},
+          {"recorded", recorded},
           {"tick", to_seconds(kPageTick)},
           {"event", raw(shown.event)},
           {"findings", nlohmann::json::array()},

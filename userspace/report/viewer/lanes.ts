@@ -7,7 +7,7 @@ import { Memo, type Range } from "./state";
 
 export const GUTTER = 210; // For the lanes' names.
 const LANE = 17;
-const LANES_IN_SIGHT = 5;
+const LANES_IN_SIGHT = 5.5; // The half shows that there are more.
 
 /** A thread's samples and marks, or the marks of one kind that belong to whole processes. */
 export interface Lane {
@@ -120,7 +120,10 @@ export class Lanes {
     const { unit } = this.recording.event;
     context.fillStyle = themed("muted");
     context.textAlign = "right";
-    if (lane.track) context.fillText(amount(lane.total, unit), GUTTER - 8, LANE / 2);
+    if (lane.track) {
+      const total = this.recording.sum(this.recording.inRange(lane.track));
+      context.fillText(amount(total, unit), GUTTER - 8, LANE / 2);
+    }
     context.beginPath();
     context.rect(0, 0, GUTTER - 66, LANE);
     context.clip();

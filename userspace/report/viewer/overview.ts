@@ -60,7 +60,6 @@ function splitCard(store: Store, recording: Recording): Child {
   const { processes, events } = recording.header;
   const cpu = events.findIndex(({ name, unit }) => name === "cpu" && unit === "ns");
   if (cpu < 0) return false;
-  const [from, to] = recording.range;
   const usages = usageByProcess(recording, cpu);
   const rows = usages.slice(0, MOST_PROCESSES).map(({ process, total, parts, samples, cut }) => {
     const label = processLabel(processes[process]);
@@ -78,7 +77,7 @@ function splitCard(store: Store, recording: Recording): Child {
         button(label, open, "link"),
         h("span", "muted", processes[process].container),
       ),
-      h("td", "", rounded(total / 1e9 / (to - from))),
+      h("td", "", rounded(recording.cores(total))),
       h("td", "split", bar(...split)),
       ...parts.map((part) => h("td", part ? "" : "muted", part ? percent(part / total) : "–")),
       h("td", "", completeShare(samples, cut)),

@@ -73,6 +73,7 @@ export interface ReportHeader extends TreeHeader {
   startedAt: number; // Unix time.
   from: number;
   to: number;
+  recorded: [from: number, to: number][]; // Merged files can leave gaps. Empty means none.
   tick: number; // The unit of the samples' times.
   event: number;
   events: EventInfo[];

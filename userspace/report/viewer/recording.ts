@@ -100,12 +100,28 @@ export class Recording {
 
   /** What the filters and the range keep. */
   selection(event = this.eventId): Track[] {
-    const range = this.store.range();
-    if (!range) return this.tracks(event);
-    const [from, to] = range;
     return this.tracks(event)
-      .map((track) => ({ ...track, start: this.seek(track, from), end: this.seek(track, to) }))
+      .map((track) => this.inRange(track))
       .filter(({ start, end }) => start < end);
+  }
+
+  inRange(track: Track): Track {
+    const range = this.store.range();
+    if (!range) return track;
+    return { ...track, start: this.seek(track, range[0]), end: this.seek(track, range[1]) };
+  }
+
+  /** Nanoseconds of CPU time within the range, as the number of cores that they kept busy. */
+  cores(time: number): number {
+    const [from, to] = this.range;
+    const { recorded } = this.header;
+    const parts = recorded.length ? [...recorded].sort((a, b) => a[0] - b[0]) : [this.range];
+    let [covered, reached] = [0, from];
+    for (const [start, end] of parts) {
+      covered += Math.max(Math.min(end, to) - Math.max(start, reached), 0);
+      reached = Math.max(reached, end);
+    }
+    return covered && time / 1e9 / covered;
   }
 
   sum({ start, end }: Track): number {
