@@ -8,6 +8,10 @@ if(CMAKE_BUILD_TYPE MATCHES "^(Release|Sanitize)$")
   set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile sources in batches")
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "Sources in a batch")
 endif()
+# g++ takes the sources in a batch for headers, where an anonymous namespace would be a mistake.
+if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
+endif()
 
 # C++ only, so that the workloads stay as they are. The agent opts out by itself.
 if(JVMBPF_SANITIZE)

@@ -1,7 +1,7 @@
 # jvmbpf_library(NAME [DEPENDENCY...]): every .cpp file at or below the current folder.
 function(jvmbpf_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-  add_library(${name} STATIC ${sources} ${PROJECT_SOURCE_DIR}/cmake/empty.c)
+  add_library(${name} STATIC ${sources})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
@@ -20,5 +20,10 @@ function(jvmbpf_test name)
   add_executable(${name} ${sources})
   target_compile_options(${name} PRIVATE -O0)  # Optimising tests costs more time than it saves.
   target_link_libraries(${name} PRIVATE ${ARGN} test_support GTest::gmock GTest::gtest_main)
+  if(CMAKE_BUILD_TYPE STREQUAL Release)
+    target_precompile_headers(${name} REUSE_FROM test_support)
+    # A suite whose libraries define macros that the header tests reads the header as text.
+    target_compile_options(${name} PRIVATE -Wno-error=invalid-pch)
+  endif()
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
 endfunction()
