@@ -1,0 +1,119 @@
+// Stacks are whole and right on every JDK, collector and compiler setting.
+#include <absl/strings/str_join.h>
+
+#include "tests/e2e/full_run.h"
+#include "tests/e2e/live.h"
+#include "tests/e2e/right_stacks.h"
+
+namespace jvmbpf::test {
+namespace {
+
+struct JvmSetting {
+  std::string name;
+  Command flags;
+  int oldest_jdk = 8;
+};
+
+// A small heap keeps the collector's threads at work.
+JvmSetting collector(const std::string& name, int oldest_jdk = 8) {
+  return {
+      name, {"-XX:+UnlockExperimentalVMOptions", "-XX:+Use" + name + "GC", "-Xmx192m"}, oldest_jdk};
+}
+
+const JvmSetting kJvmSettings[] = {{"NoFlags", {}},
+                                   collector("Serial"),
+                                   collector("Parallel"),
+                                   collector("G1"),
+                                   collector("Z", 11),
+                                   collector("Shenandoah", 17),
+                                   {"Xint", {"-Xint"}},
+                                   {"C1", {"-XX:TieredStopAtLevel=1"}},
+                                   {"SmallCodeCache", {"-XX:ReservedCodeCacheSize=4m"}}};
+
+struct MatrixCell {
+  Jdk jdk;
+  JvmSetting setting;
+};
+
+std::ostream& operator<<(std::ostream& stream, const MatrixCell& cell) {
+  return stream << cell.jdk << '_' << cell.setting.name;
+}
+
+std::vector<MatrixCell> matrix_cells() {
+  std::vector<MatrixCell> cells;
+  for (const auto& setting : kJvmSettings) {
+    for (const auto& jdk : installed_jdks(setting.oldest_jdk)) cells.push_back({jdk, setting});
+  }
+  return cells;
+}
+
+// Fewer samples than this can't tell 99.9% from 99.99%, so they are judged only in the JVM's total.
+constexpr std::int64_t kEnoughToJudgeAlone = 2000;
+
+// Returns the workload's cell of the table.
+std::string check_workload(const std::string& workload, const Stacks& thread) {
+  SCOPED_TRACE(workload);
+  const Stacks complete = thread.complete();
+  const auto possible = [&](const FoldedStack& stack) {
+    return is_possible_stack(workload, stack);
+  };
+  EXPECT_SHARE(complete.where(possible), complete, 100);
+  EXPECT_GT(complete.with_in_order(working_frames(workload)).total(), 0) << thread;
+  if (thread.total() >= kEnoughToJudgeAlone) {
+    EXPECT_SHARE(complete, thread, 99.9);
+  }
+  return fmt::format("{:.2f}", percent(complete, thread));
+}
+
+// Likewise.
+std::string check_audit(const ProcessFacts& jvm, const std::string& mode) {
+  EXPECT_EQ(jvm.jvm_mode, mode);
+  if (mode == "outside") {
+    EXPECT_FALSE(jvm.agent);
+  }
+  if (!jvm.agent) return "";
+  EXPECT_GT(jvm.audited, 0);
+  EXPECT_GE(jvm.agreed * 1000, jvm.audited * 995) << jvm.agreed << " of " << jvm.audited;
+  return fmt::format("{} of {}", jvm.agreed, jvm.audited);
+}
+
+class Completeness : public LiveTestWith<MatrixCell> {};
+
+TEST_P(Completeness, StacksAreWholeAndRight) {
+  const auto& [jdk, setting] = GetParam();
+  SKIP_UNLESS(run(Command{jdk.java()} + setting.flags + Command{"-version"}).status == 0,
+              "this build of the JDK lacks " + setting.name);
+  const bool flushes_code = setting.name == "SmallCodeCache";
+  const std::vector<std::string> workloads = {
+      "arraycopy", "dispatch", "jni",   "socket",
+      "recursion", "callback", "javac", flushes_code ? "churn" : "unload"};
+  const Nanos cpu_time = (is_full_run() ? 15 : setting.flags.empty() ? 6 : 2) * kSecond;
+  Child jvm = start_ready(java_workload(jdk, absl::StrJoin(workloads, ","), setting.flags));
+  const std::string printed = jvm.out() + jvm.err();
+
+  // In this order, because an agent stays.
+  for (const std::string mode : {"outside", "auto"}) {
+    SCOPED_TRACE(mode);
+    const Recorder recorder = record_cpu_time(jvm, cpu_time, {"-F", "2999", "--java", mode});
+    const Stacks all = recorder.stacks({"--by", "thread"});
+    EXPECT_SHARE(all.complete(), all, 99.9);
+    std::string row = fmt::format("{} | {} | {}", jdk.major, setting.name, mode);
+    for (const auto& workload : workloads)
+      row += " | " + check_workload(workload, all.rooted_at(workload));
+    add_table_row("matrix",
+                  fmt::format("{} | {:.2f} | {} | {}", row, percent(all.complete(), all),
+                              all.total(), check_audit(recorder.facts().process(jvm.pid()), mode)));
+  }
+
+  // A JVM whose code cache is full says so by itself.
+  if (!flushes_code) {
+    EXPECT_EQ(jvm.out() + jvm.err(), printed);
+  }
+  EXPECT_EQ(finish(jvm).status, 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(, Completeness, ::testing::ValuesIn(matrix_cells()),
+                         ::testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace jvmbpf::test
