@@ -1,0 +1,57 @@
+#include "tools/benchmarks/benchmarks.h"
+
+#include <filesystem>
+#include <thread>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "tests/support/must.h"
+
+namespace jvmbpf::bench {
+
+void pause_for(double seconds) {
+  std::this_thread::sleep_for(std::chrono::duration<double>{seconds});
+}
+
+double seconds_taken(const std::function<void()>& work) {
+  const Nanos start = now();
+  work();
+  return static_cast<double>(now() - start) / kSecond;
+}
+
+double complete_percent(const RecordingFacts& facts) {
+  if (facts.samples == 0) throw std::runtime_error("the recording has no samples");
+  return 100.0 * static_cast<double>(facts.complete) / static_cast<double>(facts.samples);
+}
+
+double file_size(const std::string& path) {
+  return static_cast<double>(std::filesystem::file_size(path));
+}
+
+double resident_megabytes(const Child& process) {
+  return sum_after(must(read_file(proc_path(process.pid(), "status"))), "VmRSS:") * 1024 /
+         kMegabyte;
+}
+
+double sum_after(const std::string& text, const std::string& key) {
+  auto at = text.find(key);
+  if (at == std::string::npos) throw std::runtime_error("no " + key + " in " + text);
+  double sum = 0;
+  for (; at != std::string::npos; at = text.find(key, at + 1)) {
+    sum += std::strtod(text.c_str() + at + key.size(), nullptr);
+  }
+  return sum;
+}
+
+Child start_javac(Effort effort, const Command& flags) {
+  Child jvm = start_ready(java_workload(default_jdk(), "javac", flags) + Command{"3600"});
+  pause_for(effort.seconds(5, 0));
+  return jvm;
+}
+
+Command crowd_command(int threads, int classes, const Command& flags) {
+  return java_main(default_jdk(), "workloads.Crowd", flags) +
+         Command{std::to_string(threads), std::to_string(classes)};
+}
+
+}  // namespace jvmbpf::bench

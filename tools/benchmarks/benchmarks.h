@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "tests/support/recorder.h"
+#include "tests/support/workloads.h"
+#include "tools/benchmarks/results.h"
+
+namespace jvmbpf::bench {
+
+using namespace jvmbpf::test;
+
+// A quick run shows that a benchmark works. Its figures are too rough to publish.
+struct Effort {
+  bool quick = false;
+
+  [[nodiscard]] int rounds(int full) const { return quick ? 1 : full; }
+  [[nodiscard]] double seconds(double full, double brief) const { return quick ? brief : full; }
+};
+
+void time_stolen(Effort effort, Results& results);
+void time_stolen_outside_cgroup(Effort effort, Results& results);
+void peers_on_javac(Effort effort, Results& results);
+void recorder_cpu(Effort effort, Results& results);
+void recorder_memory(Effort effort, Results& results);
+void agent_memory(Effort effort, Results& results);
+void start_and_stop(Effort effort, Results& results);
+void recording_size(Effort effort, Results& results);
+void lost_samples(Effort effort, Results& results);
+void report_speed(Effort effort, Results& results);
+void viewer_speed(Effort effort, Results& results);
+void scaling(Effort effort, Results& results);
+
+constexpr double kMegabyte = 1e6;
+
+void pause_for(double seconds);
+double seconds_taken(const std::function<void()>& work);
+double complete_percent(const RecordingFacts& facts);
+double file_size(const std::string& path);
+double resident_megabytes(const Child& process);
+// The sum of the numbers that follow `key`, wherever it stands in `text`.
+double sum_after(const std::string& text, const std::string& key);
+
+// A JVM running javac, past its first and slowest compilations.
+Child start_javac(Effort effort, const Command& flags = {});
+Command crowd_command(int threads, int classes, const Command& flags = {});
+
+}  // namespace jvmbpf::bench

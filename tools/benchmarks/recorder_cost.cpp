@@ -1,0 +1,149 @@
+// What the recorder and its agent use.
+#include <bpf/bpf.h>
+
+#include <thread>
+
+#include "tests/support/must.h"
+#include "tools/benchmarks/benchmarks.h"
+
+namespace jvmbpf::bench {
+namespace {
+
+unsigned core_count() { return std::thread::hardware_concurrency(); }
+
+std::vector<Child> javac_on_every_core(Effort effort) {
+  std::vector<Child> jvms;
+  while (jvms.size() + 1 < core_count()) jvms.push_back(start_javac({.quick = true}));
+  jvms.push_back(start_javac(effort));
+  return jvms;
+}
+
+// What HotSpot's memory tracking counts as internal, which is where method ids go.
+double internal_megabytes(const Child& jvm) {
+  const std::string summary =
+      output_of({default_jdk().tool("jcmd"), jvm.pid_text(), "VM.native_memory", "scale=KB"});
+  return sum_after(summary, "Internal (reserved=") * 1024 / kMegabyte;
+}
+
+}  // namespace
+
+void recorder_cpu(Effort effort, Results& results) {
+  const auto jvms = javac_on_every_core(effort);
+  for (int round = 0; round < effort.rounds(3); ++round) {
+    Recorder recorder{{"-a", "-F", "99"}};
+    pause_for(effort.seconds(10, 2));
+    const Nanos before = recorder.child().cpu_time();
+    const double seconds = seconds_taken([&] { pause_for(effort.seconds(20, 2)); });
+    const double used = static_cast<double>(recorder.child().cpu_time() - before) / kSecond;
+    recorder.stop();
+    results.add({"recorder CPU", 100 * used / seconds / core_count(), "% of the machine",
+                 complete_percent(recorder.facts())});
+  }
+  results.require_at_most("recorder CPU", 0.5);
+}
+
+void recorder_memory(Effort effort, Results& results) {
+  std::vector<Child> others;
+  for (const char* names : {"javac", "unload", "socket", "dispatch", "inflate"}) {
+    others.push_back(start_ready(java_workload(default_jdk(), names) + Command{"3600"}));
+  }
+  for (int i = 0; i < 200; ++i) others.emplace_back(Command{"sleep", "3600"});
+  others.emplace_back(Command{"sh", "-c", R"(while "$@" >/dev/null; do :; done)", "sh"} +
+                      native_workload("spin", 0.02));
+
+  Recorder recorder{{"-a"}};
+  pause_for(effort.seconds(120, 3));
+  results.add({"resident early on", resident_megabytes(recorder.child()), "MB"});
+  pause_for(effort.seconds(600, 3));
+  results.add({"resident after the churn",
+               resident_megabytes(recorder.child()),
+               "MB",
+               {},
+               "resident early on"});
+  recorder.stop();
+
+  const RecordingFacts facts = recorder.facts();
+  results.add({"BPF maps", facts.bpf_map_bytes / kMegabyte, "MB"});
+  results.add({"peak with BPF maps", (facts.peak_rss_bytes + facts.bpf_map_bytes) / kMegabyte, "MB",
+               complete_percent(facts)});
+  results.require_at_most("peak with BPF maps", 100);
+  results.require_at_most("growth over the churn", results.ratio("resident after the churn"), 1.05);
+}
+
+void agent_memory(Effort effort, Results& results) {
+  // With no compiler and a heap that is all resident, the JVM's own memory stands still.
+  const Command steady = {"-Xint", "-Xms128m", "-Xmx128m", "-XX:+AlwaysPreTouch",
+                          "-XX:NativeMemoryTracking=summary"};
+  for (int round = 0; round < effort.rounds(3); ++round) {
+    const Child jvm = start_ready(crowd_command(20, 10'000, steady));
+    const double internal_before = internal_megabytes(jvm);
+    const double resident_before = resident_megabytes(jvm);
+    Recorder recorder{{"-p", jvm.pid_text(), "-F", "997", "--java", "agct"}};
+    pause_for(effort.seconds(20, 2));
+    const double growth = resident_megabytes(jvm) - resident_before;
+    const double method_ids = internal_megabytes(jvm) - internal_before;
+    recorder.stop();
+
+    const RecordingFacts facts = recorder.facts();
+    if (!facts.process(jvm.pid()).agent) throw std::runtime_error("the agent wasn't loaded");
+    results.add({"the agent", growth - method_ids, "MB", complete_percent(facts)});
+    results.add({"method ids for 10,000 classes", method_ids, "MB"});
+  }
+  results.require_at_most("the agent", 4);
+}
+
+void start_and_stop(Effort effort, Results& results) {
+  const Child jvm = start_javac(effort);
+  for (int round = 0; round < effort.rounds(7); ++round) {
+    std::optional<Recorder> recorder;
+    const double starting = seconds_taken([&] { recorder.emplace(Command{"-a"}); });
+    pause_for(effort.seconds(3, 1));
+    const double stopping = seconds_taken([&] { recorder->stop(); });
+    results.add({"from the command to sampling", starting, "s"});
+    results.add({"from Ctrl-C to the exit", stopping, "s", complete_percent(recorder->facts())});
+  }
+  results.require_at_most("from the command to sampling", 0.5);
+  results.require_at_most("from Ctrl-C to the exit", 1);
+}
+
+void recording_size(Effort effort, Results& results) {
+  const Fd statistics_on{bpf_enable_stats(BPF_STATS_RUN_TIME)};
+  if (!statistics_on) throw_errno("cannot turn on BPF's run-time statistics");
+  for (int round = 0; round < effort.rounds(3); ++round) {
+    const Child jvm = start_javac(effort);
+    Recorder recorder{{"-p", jvm.pid_text(), "-F", "997"}};
+    pause_for(effort.seconds(60, 3));
+    const double bpf_nanos = sum_after(
+        output_of({"sh", "-c", "cat /proc/$0/fdinfo/*; true", recorder.child().pid_text()}),
+        "run_time_ns:");
+    recorder.stop();
+
+    const RecordingFacts facts = recorder.facts();
+    const auto samples = static_cast<double>(facts.samples);
+    results.add({"the recording", file_size(recorder.file()) / samples, "bytes a sample",
+                 complete_percent(facts)});
+    results.add({"time in BPF programs", bpf_nanos / kMicrosecond / samples, "µs a sample"});
+  }
+  results.require_at_most("the recording", 25);
+}
+
+void lost_samples(Effort effort, Results& results) {
+  const auto jvms = javac_on_every_core(effort);
+  double all_lost = 0;
+  for (int round = 0; round < effort.rounds(3); ++round) {
+    Recorder recorder{{"-a", "-F", "9999"}};
+    pause_for(effort.seconds(20, 2));
+    recorder.stop();
+
+    const RecordingFacts facts = recorder.facts();
+    double lost = 0;
+    for (const auto& [cause, count] : facts.lost) lost += static_cast<double>(count);
+    results.add({"lost", lost, "samples"});
+    results.add({"kept", static_cast<double>(facts.samples) / facts.duration_s / core_count(),
+                 "a second on each core", complete_percent(facts)});
+    all_lost += lost;
+  }
+  results.require_at_most("the number lost in all rounds", all_lost, 0);
+}
+
+}  // namespace jvmbpf::bench

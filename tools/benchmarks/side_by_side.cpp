@@ -1,0 +1,85 @@
+// Each profiler in turn, on a fresh JVM each time, so that none inherits another's agent.
+#include <algorithm>
+#include <sstream>
+
+#include "tools/benchmarks/profilers.h"
+
+namespace jvmbpf::bench {
+namespace {
+
+// Not 4,000, which would keep step with the kernel's own tick.
+constexpr int kStolenHz = 3989;
+constexpr int kJavacHz = 997;
+
+// The share of its time that the spinner loses in its `round`th spin.
+double spin(const Child& spinner, int round, double seconds) {
+  const std::string label = '\n' + std::to_string(round) + ": ";
+  spinner.send_line(std::to_string(seconds));
+  pause_for(seconds);  // Polling would disturb it.
+  spinner.wait_for(
+      [&] {
+        return spinner.out().find(label) != std::string::npos && spinner.out().ends_with('\n');
+      },
+      "the end of its spin");
+  double gaps = 0;
+  double spun = 0;
+  std::istringstream{spinner.out().substr(spinner.out().find(label) + label.size())} >> gaps >>
+      spun;
+  return gaps / spun;
+}
+
+void measure_stolen(Effort effort, const std::vector<Profiler>& profilers,
+                    const std::string& baseline, Results& results) {
+  const Command sixty_real_frames = {"-XX:CompileCommand=quiet",
+                                     "-XX:CompileCommand=dontinline,workloads.Ladder::*"};
+  const double seconds = effort.seconds(3, 0.5);
+  for (int round = 0; round < effort.rounds(5); ++round) {
+    for (const Profiler& profiler : profilers) {
+      const Child jvm = start_ready(
+          java_main(default_jdk(), "workloads.Spinner", sixty_real_frames + profiler.jvm_flags));
+      const int hz = std::min(kStolenHz, profiler.highest_hz);
+      const double alone = spin(jvm, 1, seconds);
+      double profiled = 0;
+      const Tally tally =
+          profiler.profile({jvm, "spinner", hz, [&] {
+                              spin(jvm, 2, seconds / 6);  // Stacks not seen before cost more.
+                              profiled = spin(jvm, 3, seconds);
+                            }});
+      // Ticks that gave no sample count as incomplete, so that nobody wins by dropping them.
+      const double ticks = std::max(tally.samples, hz * (seconds + seconds / 6));
+      results.add(
+          {profiler.name, (profiled - alone) * 1e6 / hz, "µs a tick",
+           tally.file_bytes > 0 ? std::optional{100 * tally.complete / ticks} : std::nullopt,
+           baseline});
+    }
+  }
+}
+
+}  // namespace
+
+void time_stolen(Effort effort, Results& results) {
+  auto profilers = all_profilers();
+  profilers.insert(profilers.begin(), empty_bpf_program());
+  measure_stolen(effort, profilers, kPerfName, results);
+  results.require_at_most("jvmbpf over perf record -g", results.ratio(kJvmbpfName), 1.2);
+}
+
+void time_stolen_outside_cgroup(Effort effort, Results& results) {
+  const Profiler outside = jvmbpf_on_another_cgroup();
+  measure_stolen(effort, {empty_bpf_program(), outside}, kFloorName, results);
+  results.require_at_most("jvmbpf over the empty program", results.ratio(outside.name), 1.05);
+}
+
+void peers_on_javac(Effort effort, Results& results) {
+  for (int round = 0; round < effort.rounds(3); ++round) {
+    for (const Profiler& profiler : all_profilers()) {
+      const Child jvm = start_javac(effort, profiler.jvm_flags);
+      const Tally tally =
+          profiler.profile({jvm, "javac", kJavacHz, [&] { pause_for(effort.seconds(10, 1)); }});
+      results.add({profiler.name, tally.file_bytes / tally.samples_in_file, "bytes a sample",
+                   tally.complete_percent(), kJvmbpfName});
+    }
+  }
+}
+
+}  // namespace jvmbpf::bench
