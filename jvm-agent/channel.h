@@ -143,7 +143,7 @@ struct Code {
   std::uint64_t method;
   std::int64_t time;  // When the JVM told the agent, which is a little after the fact.
   std::uint32_t size;
-  std::uint32_t reserved;
+  std::uint32_t compile_id;  // 0 if unknown.
 };
 static_assert(sizeof(Code) == 32);
 

@@ -17,6 +17,7 @@ std::atomic<bool> replay_abandoned;
 void publish_code(channel::RecordType type, const void* address, jint size, jmethodID method,
                   const char* rest, std::size_t rest_size) {
   if (!replay_abandoned && !wait_for_room()) replay_abandoned = true;
+  const std::uint32_t id = type == channel::RecordType::kCompiledCode ? compile_id_of(address) : 0;
   RecordWriter writer{type, sizeof(channel::Code) + rest_size};
   if (!writer) {
     ++control().lost_code;
@@ -25,7 +26,8 @@ void publish_code(channel::RecordType type, const void* address, jint size, jmet
   writer.append(channel::Code{.address = reinterpret_cast<std::uint64_t>(address),
                               .method = reinterpret_cast<std::uint64_t>(method),
                               .time = monotonic_time(),
-                              .size = static_cast<std::uint32_t>(size)});
+                              .size = static_cast<std::uint32_t>(size),
+                              .compile_id = id});
   writer.append(rest, rest_size);
 }
 

@@ -4,6 +4,8 @@
 
 #include <cstring>
 
+#include "jvm-agent/careful_reader.h"
+
 namespace jvmbpf::agent {
 
 Vm vm;
@@ -109,6 +111,10 @@ void read_layout(const VmStructs& structs) {
   if (const auto call = structs.static_word("StubRoutines", "_call_stub_return_address")) {
     vm.call_stub = {call - kCallStubReach, call + kCallStubReach};
   }
+  vm.blob_name_offset = structs.offset("CodeBlob", "_name");
+  vm.code_begin_offset = structs.offset("CodeBlob", "_code_begin");
+  vm.code_offset_offset = structs.offset("CodeBlob", "_code_offset");
+  vm.compile_id_offset = structs.offset("nmethod", "_compile_id");
   const std::uintptr_t anchor = structs.offset("JavaThread", "_anchor");
   const std::uintptr_t pc = structs.offset("JavaFrameAnchor", "_last_Java_pc");
   if (anchor == 0 || pc == 0) return;
@@ -118,6 +124,28 @@ void read_layout(const VmStructs& structs) {
 }
 
 }  // namespace
+
+// The header lies a little before the instructions, and is the first thing there that leads to
+// them.
+std::uint32_t compile_id_of(const void* code) {
+  if (vm.compile_id_offset == 0 || (vm.code_begin_offset | vm.code_offset_offset) == 0) return 0;
+  constexpr std::uintptr_t kReach = 256 << 10;
+  const auto begin = reinterpret_cast<std::uintptr_t>(code);
+  CarefulReader memory{begin};
+  CarefulReader names{0};
+  for (auto blob = (begin - vm.compile_id_offset) & ~std::uintptr_t{7}; begin - blob < kReach;
+       blob -= 8) {
+    const std::uintptr_t target =
+        vm.code_begin_offset != 0 ? memory.word(blob + vm.code_begin_offset)
+                                  : blob + memory.at<std::uint32_t>(blob + vm.code_offset_offset);
+    if (target != begin) continue;
+    const std::uintptr_t name = memory.word(blob + vm.blob_name_offset);
+    if (names.matches(name, "nmethod") || names.matches(name, "native nmethod")) {
+      return memory.at<std::uint32_t>(blob + vm.compile_id_offset);
+    }
+  }
+  return 0;
+}
 
 void inspect_vm(JNIEnv* env) {
   if (vm.release != 0) return;

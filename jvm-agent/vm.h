@@ -38,19 +38,26 @@ struct Vm {
   bool has_thread_key;
   pthread_key_t thread_key;  // Where HotSpot keeps its Thread*.
 
-  // These only improve on failed calls. Each is zero where the JVM's tables lack it.
+  // The agent works without these. Each is zero where the JVM's tables lack it.
   AddressRange code_cache;
   AddressRange interpreter;
   AddressRange call_stub;
   std::uintptr_t thread_state_offset;
   std::uintptr_t last_java_sp_offset;
   std::uintptr_t last_java_pc_offset;
+  std::uintptr_t blob_name_offset;
+  std::uintptr_t code_begin_offset;   // Of a pointer, from JDK 9 to 22.
+  std::uintptr_t code_offset_offset;  // Of a distance, in the others.
+  std::uintptr_t compile_id_offset;
 };
 
 extern Vm vm;
 
 // Call on a thread that is attached to the JVM.
 void inspect_vm(JNIEnv* env);
+
+// Of the nmethod whose instructions begin there, which must be alive. 0 if it can't be found.
+std::uint32_t compile_id_of(const void* code);
 
 // Memory that a JVMTI function returned.
 template <typename T>

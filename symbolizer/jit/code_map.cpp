@@ -7,6 +7,9 @@
 namespace jvmbpf {
 namespace {
 
+constexpr int kMaxSearchSteps = 4096;  // A hostile map must not make a lookup slow.
+constexpr std::uint64_t kLargestNmethodHeader = 256 << 10;  // With its relocations.
+
 std::size_t bytes_held_by(const JitCode& code) { return 2 * sizeof(code) + code.details.size(); }
 
 bool code_covers(const JitCode& code, VirtAddr address) {
@@ -55,7 +58,8 @@ void CodeMap::load(JitCode code) {
   if (code.size == 0) return;
   auto next = live_.lower_bound(code.start);
   if (next != live_.end() && next->first == code.start && next->second.size == code.size &&
-      next->second.method == code.method && next->second.details == code.details) {
+      next->second.method == code.method && next->second.compile_id == code.compile_id &&
+      next->second.details == code.details) {
     return;  // Published twice.
   }
   if (next != live_.begin() && code_covers(std::prev(next)->second, code.start)) {
@@ -102,6 +106,20 @@ void CodeMap::forget_before(Nanos time) {
   }
 }
 
+const JitCode* CodeMap::find_nmethod(VirtAddr blob, std::uint32_t compile_id) const {
+  const auto search = [&](const auto& codes) -> const JitCode* {
+    auto code = codes.upper_bound(blob);
+    for (int steps = 0; code != codes.end() && steps < kMaxSearchSteps; ++code, ++steps) {
+      if (code->second.compile_id == compile_id) return &code->second;
+      if (raw(code->first) - raw(blob) > kLargestNmethodHeader) break;
+    }
+    return nullptr;
+  };
+  if (compile_id == 0) return nullptr;
+  const JitCode* retired = search(retired_);
+  return retired != nullptr ? retired : search(live_);
+}
+
 const JitCode* CodeMap::find(VirtAddr address, Nanos time) const {
   const JitCode* found = nullptr;
   int candidates = 0;
@@ -115,11 +133,10 @@ const JitCode* CodeMap::find(VirtAddr address, Nanos time) const {
   if (const auto after = live_.upper_bound(address); after != live_.begin()) {
     consider(std::prev(after)->second);
   }
-  constexpr int kMaxSteps = 4096;  // A hostile map must not make this slow.
   auto code = retired_.upper_bound(address);
   for (int steps = 0; code != retired_.begin(); ++steps) {
     if (raw(address) - raw((--code)->first) >= largest_retired_) break;
-    if (steps == kMaxSteps) return nullptr;
+    if (steps == kMaxSearchSteps) return nullptr;
     consider(code->second);
   }
   return candidates == 1 ? found : nullptr;

@@ -18,6 +18,7 @@ struct JitCode {
 
   VirtAddr start{};
   std::uint32_t size = 0;
+  std::uint32_t compile_id = 0;
   std::uint64_t method = 0;  // A jmethodID; 0 for a stub.
   std::string details;       // A stub's name, or a method's channel::ScopeChanges.
   Nanos loaded = 0;
@@ -44,6 +45,8 @@ class CodeMap {
   // Null also when it is not certain which of two occupants of that address was running. The
   // pointer lasts until the map changes.
   [[nodiscard]] const JitCode* find(VirtAddr address, Nanos time) const;
+  // The code of the nmethod whose header is, or was, at `blob`.
+  [[nodiscard]] const JitCode* find_nmethod(VirtAddr blob, std::uint32_t compile_id) const;
   // Whether the method was ever seen compiled, by itself or inlined.
   [[nodiscard]] bool was_compiled(std::uint64_t method) const { return compiled_.contains(method); }
   [[nodiscard]] bool over_budget() const { return over_budget_; }

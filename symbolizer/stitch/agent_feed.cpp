@@ -29,6 +29,7 @@ void feed_code(AgentFeed& feed, channel::RecordType type, RecordReader reader) {
   } else if ((type == channel::RecordType::kStub) == (code.method == 0)) {
     feed.code.load({.start = VirtAddr{code.address},
                     .size = code.size,
+                    .compile_id = code.compile_id,
                     .method = code.method,
                     .details = std::string{reader.rest()},
                     .loaded = time});

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "symbolizer/stitch/stitcher.h"
+#include "symbolizer/stitch/agent_namer.h"
 
 namespace jvmbpf {
 

@@ -3,56 +3,43 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <algorithm>
 #include <cstdint>
-#include <string_view>
+#include <functional>
 #include <vector>
 
-#include "base/frame_table.h"
-#include "symbolizer/stitch/agent_feed.h"
+#include "symbolizer/stitch/agent_namer.h"
 
 namespace jvmbpf {
 
-struct NamedStack {
-  std::vector<FrameId> frames;  // Leaf first.
-  std::string_view cut;         // Why the root is missing. A literal; empty if it is there.
-};
-
-bool is_java_frame(FrameKind kind);
-
-// One for each JVM. The feed and the table must outlive it.
+// For one JVM. A Site is a frame of the kernel side's, which need not be named yet.
+template <typename Site>
 class Stitcher {
  public:
-  Stitcher(AgentFeed& feed, FrameTable& frames) : feed_(feed), frames_(frames) {}
+  Stitcher(std::function<bool(const Site&)> is_java, std::function<Site(FrameId)> to_site)
+      : is_java_(std::move(is_java)), to_site_(std::move(to_site)) {}
 
-  NamedStack java_frames(const AgentAnswer& answer);
-
-  // `walk` gives the kernel and native frames above the first Java frame and, if it got that far,
-  // the native frames below the last. Its Java frames are replaced by the answer's.
-  NamedStack stitch(const NamedStack& walk, const AgentAnswer& answer);
-
-  // For a walk that should have had an answer.
-  [[nodiscard]] NamedStack without_answer(const NamedStack& walk, std::string_view reason) const;
-
-  // The methods, leaf first, that the code map has at an address; none if it has no method there.
-  std::vector<FrameId> name_code(VirtAddr address, Nanos time, bool outer_only);
+  // `walk`, leaf first, keeps its kernel and native frames above the first Java one. Below them go
+  // `java` and, if that is whole, the thread's native root from the latest walk that has seen it.
+  void stitch(std::vector<Site>& walk, bool walk_is_whole, std::uint32_t tid,
+              const NamedStack& java) {
+    if (native_roots_.size() > kMaxRememberedThreads) native_roots_.clear();
+    const auto last_java = std::find_if(walk.rbegin(), walk.rend(), is_java_);
+    if (walk_is_whole && last_java != walk.rend()) {
+      native_roots_[tid].assign(last_java.base(), walk.end());
+    }
+    walk.erase(std::ranges::find_if(walk, is_java_), walk.end());
+    for (const FrameId frame : java.frames) walk.push_back(to_site_(frame));
+    const auto root = native_roots_.find(tid);
+    if (java.cut.empty() && root != native_roots_.end()) {
+      walk.insert(walk.end(), root->second.begin(), root->second.end());
+    }
+  }
 
  private:
-  struct ThreadRoots {
-    std::uint64_t method = 0;
-    std::vector<FrameId> native;
-  };
-  struct Sightings {
-    std::uint64_t as_root = 0;
-    bool with_caller = false;
-  };
-  ThreadRoots& roots_of(std::uint32_t inner_tid);
-  bool reaches_root(const AgentAnswer& answer);
-  [[nodiscard]] std::size_t inlined_on_top(const AgentAnswer& answer) const;
-
-  AgentFeed& feed_;
-  FrameTable& frames_;
-  absl::flat_hash_map<std::uint32_t, ThreadRoots> roots_;
-  absl::flat_hash_map<std::uint64_t, Sightings> sightings_;  // By method.
+  std::function<bool(const Site&)> is_java_;
+  std::function<Site(FrameId)> to_site_;
+  absl::flat_hash_map<std::uint32_t, std::vector<Site>> native_roots_;
 };
 
 }  // namespace jvmbpf

@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "symbolizer/stitch/stitcher.h"
+#include "symbolizer/stitch/agent_namer.h"
 #include "tests/support/must.h"
 #include "tests/support/skip.h"
 #include "tests/support/temp_dir.h"
@@ -56,7 +56,7 @@ std::vector<std::uint32_t> threads_named(Pid pid, const std::string& name) {
 std::map<std::string, int> ask_agent(const Child& jvm, AgentLink& link, const std::string& thread,
                                      int count) {
   FrameTable frames;
-  Stitcher stitcher{*link.feed(), frames};
+  AgentNamer namer{*link.feed(), frames};
   const std::uint32_t tid = threads_named(jvm.pid(), thread).at(0);
   std::map<std::string, int> stacks;
   for (int i = 0; i < count; ++i) {
@@ -69,7 +69,7 @@ std::map<std::string, int> ask_agent(const Child& jvm, AgentLink& link, const st
       answer = link.feed()->answers.next_answer(tid, asked);
     }
     if (answer == nullptr) throw std::runtime_error{"no answer: " + jvm.out()};
-    const NamedStack stack = stitcher.java_frames(*answer);
+    const NamedStack stack = namer.java_frames(*answer);
     std::string folded{stack.cut};
     for (auto frame = stack.frames.rbegin(); frame != stack.frames.rend(); ++frame) {
       folded += fmt::format(";{}", frames[*frame].name);
@@ -114,6 +114,32 @@ TEST_P(LiveAgent, AnswersInStubsAndHalfBuiltFrames) {
     EXPECT_GE(count_with(stacks, step), 285) << ::testing::PrintToString(stacks);
     expect_quiet_exit(jvm);
   }
+}
+
+TEST_P(LiveAgent, PublishesCompiledCodeWithItsCompileId) {
+  const Command flags = quiet_loading(GetParam()) + Command{"-XX:+PrintCompilation", "-Xbatch"};
+  auto jvm = start_ready(java_workload(GetParam(), "split", flags));
+  AgentLink link{jvm.pid(), {}};
+  await_link(link);
+  ASSERT_TRUE(link.answers_signals());
+  FrameTable frames;
+  const std::uint32_t tid = threads_named(jvm.pid(), "split").at(0);
+  const JitCode* code = nullptr;
+  jvm.wait_for(
+      [&] {
+        link.poll();
+        const AgentAnswer* answer = link.feed()->answers.next_answer(tid, 0);
+        if (answer != nullptr) code = link.feed()->code.find(VirtAddr{answer->header.ip}, now());
+        link.feed()->answers.forget_before(now());
+        ::syscall(SYS_tgkill, raw(jvm.pid()), tid, SIGURG);
+        return code != nullptr && code->method != 0;
+      },
+      "a signal in compiled code");
+  const std::string_view name =
+      frames[link.feed()->methods.name({code->method, 0}, FrameKind::kC2, frames)].name;
+  const std::string logged =
+      fmt::format("\n *[0-9]+ +{} [^\n]*::{} ", code->compile_id, name.substr(name.rfind('.') + 1));
+  EXPECT_THAT(finish(jvm).out, ::testing::ContainsRegex(logged));
 }
 
 TEST_P(LiveAgent, LeavesAStartingJvmQuiet) {
@@ -169,6 +195,27 @@ TEST(Attach, ServesOneRecorderAtATimeAndThenTheNext) {
   EXPECT_THAT(maps, ::testing::ContainsRegex("/tmp/.jvmbpf-agent-[-0-9a-f]*.so .deleted."));
   EXPECT_FALSE(std::filesystem::exists("/tmp/.attach_pid" + jvm.pid_text()));
   expect_quiet_exit(jvm);
+}
+
+TEST(Attach, AnEarlierSignalHandlerStillGetsItsSignals) {
+  const TempDir dir;
+  const std::string source = dir.write("urgent.c", R"(
+    #include <signal.h>
+    #include <unistd.h>
+    static void on_urgent(int signal) { write(1, "urgent\n", 7); }
+    __attribute__((constructor)) static void install(void) { signal(SIGURG, on_urgent); })");
+  output_of({"cc", "-shared", "-fPIC", source, "-o", dir / "urgent.so"});
+  auto jvm = start_split({}, {"env", "LD_PRELOAD=" + dir / "urgent.so"});
+  {
+    AgentLink link{jvm.pid(), {}};
+    await_link(link);
+    EXPECT_TRUE(link.shares_signal());
+    EXPECT_EQ(ask_agent(jvm, link, "split", 1).size(), 1U);
+    jvm.wait_for_output("urgent\n");
+  }
+  jvm.signal(SIGURG);
+  jvm.wait_for_output("urgent\nurgent\n");
+  EXPECT_EQ(finish(jvm).status, 0);
 }
 
 TEST(Attach, TwoAtOnceCauseNoThreadDump) {

@@ -1,9 +1,11 @@
 // What the recorder makes of the agent's records, with no JVM.
 #include <gmock/gmock.h>
+#include <sys/mman.h>
 
 #include <cstring>
 #include <random>
 
+#include "jvm-agent/careful_reader.h"
 #include "symbolizer/stitch/audit.h"
 #include "symbolizer/stitch/stitcher.h"
 #include "userspace/record/agent/agent_channel.h"
@@ -41,9 +43,10 @@ std::string class_record() {
 
 // `inner` is inlined from offset 17 to 32.
 std::string code_record(std::uint64_t method, Nanos time, std::uint64_t address = kCode) {
-  return bytes_of(channel::Code{address, method, time, 0x100},  //
-                  channel::ScopeChange{16, 0, 1}, JavaFrame{method, 0},
-                  channel::ScopeChange{32, 0, 2}, JavaFrame{method, 6}, JavaFrame{kInner, 1});
+  return bytes_of(
+      channel::Code{address, method, time, 0x100, /*compile_id=*/std::uint32_t(method)},  //
+      channel::ScopeChange{16, 0, 1}, JavaFrame{method, 0}, channel::ScopeChange{32, 0, 2},
+      JavaFrame{method, 6}, JavaFrame{kInner, 1});
 }
 
 AgentAnswer answer_of(std::vector<JavaFrame> frames, std::uint64_t ip = 1, Nanos time = kSecond) {
@@ -79,13 +82,27 @@ class Stitching : public ::testing::Test {
     return text + std::string{stack.cut};
   }
 
+  NamedStack stitch(NamedStack walk, const AgentAnswer& answer) {
+    const NamedStack java = namer_.java_frames(answer);
+    stitcher_.stitch(walk.frames, walk.cut.empty(), kTid, java);
+    return {walk.frames, java.cut};
+  }
+
   std::string code_at(std::uint64_t address, Nanos time) {
-    return show({stitcher_.name_code(VirtAddr{address}, time, false)});
+    const JitCode* code = feed_.code.find(VirtAddr{address}, time);
+    return code == nullptr ? "" : nmethod_at(code->compile_id, address - raw(code->start));
+  }
+
+  std::string nmethod_at(std::uint64_t compile_id, std::uint64_t offset) {
+    return show(
+        {namer_.name_compiled({kCode - 400, FRAME_COMPILED, 0, compile_id << 32 | offset})});
   }
 
   AgentFeed feed_;
   FrameTable frames_;
-  Stitcher stitcher_{feed_, frames_};
+  AgentNamer namer_{feed_, frames_};
+  Stitcher<FrameId> stitcher_{[this](FrameId id) { return is_java_frame(frames_[id].kind); },
+                              [](FrameId id) { return id; }};
 };
 
 TEST_F(Stitching, CodeMapGivesInliningAndLines) {
@@ -100,6 +117,8 @@ TEST_F(Stitching, AReusedAddressNeverGetsTheOtherMethodsName) {
   EXPECT_EQ(code_at(kCode + 1, 9 * kSecond), "outer:10/j ");
   EXPECT_EQ(code_at(kCode + 1, 10 * kSecond - kMillisecond), "");  // Either could have been there.
   EXPECT_EQ(code_at(kCode + 1, 10 * kSecond), "other:10/j ");
+  EXPECT_EQ(nmethod_at(kOuter, 1), "outer:10/j ");  // A compile id leaves no doubt.
+  EXPECT_EQ(nmethod_at(kInner, 1), "");
 
   feed_.add(RecordType::kCodeUnloaded, bytes_of(channel::Code{kCode - 8, kOther, 20 * kSecond}));
   EXPECT_EQ(code_at(kCode + 1, 19 * kSecond), "other:10/j ");
@@ -111,23 +130,23 @@ TEST_F(Stitching, AReusedAddressNeverGetsTheOtherMethodsName) {
 
 TEST_F(Stitching, JavaFramesGoUnderKernelAndNativeOnes) {
   const auto walk = walk_of({{"ksys_read", kKernel}, {"read", kNative}, {"[jit]", kC2}}, "off");
-  EXPECT_EQ(show(stitcher_.stitch(walk, answer_of({{kOuter, 5}, {kRun, 0}}))),
+  EXPECT_EQ(show(stitch(walk, answer_of({{kOuter, 5}, {kRun, 0}}))),
             "ksys_read/k read/n outer:20/j run:10/0 ");
 }
 
 TEST_F(Stitching, TheTopFrameGetsItsKindsOrItsNameFromTheCodeMap) {
   auto answer = answer_of({{kInner, 1}, {kOuter, 6}, {kRun, 0}}, kCode + 20);
-  EXPECT_EQ(show(stitcher_.java_frames(answer)), "inner:10/i outer:20/j run:10/0 ");
+  EXPECT_EQ(show(namer_.java_frames(answer)), "inner:10/i outer:20/j run:10/0 ");
   answer = answer_of({{kRun, 0}}, kCode + 2);
   answer.header.flags = channel::kFromCaller;
-  EXPECT_EQ(show(stitcher_.java_frames(answer)), "outer/j run:10/0 ");
+  EXPECT_EQ(show(namer_.java_frames(answer)), "outer/j run:10/0 ");
 }
 
 TEST_F(Stitching, AThreadKeepsTheNativeRootThatAWalkHasSeen) {
   const auto answer = answer_of({{kRun, 0}});
   const auto whole = walk_of({{"x", kC1}, {"start_thread", kNative}, {"clone3", kNative}});
-  EXPECT_EQ(show(stitcher_.stitch(whole, answer)), "run:10/0 start_thread/n clone3/n ");
-  EXPECT_EQ(show(stitcher_.stitch(walk_of({{"[jit]", kC2}}, "off"), answer)),
+  EXPECT_EQ(show(stitch(whole, answer)), "run:10/0 start_thread/n clone3/n ");
+  EXPECT_EQ(show(stitch(walk_of({{"[jit]", kC2}}, "off"), answer)),
             "run:10/0 start_thread/n clone3/n ");
 }
 
@@ -135,16 +154,15 @@ TEST_F(Stitching, AFailedOrShortAnswerIsCutWithItsReason) {
   const auto walk = walk_of({{"memcpy", kNative}, {"[jit]", kC2}}, "off");
   auto failed = answer_of({});
   failed.header.code = AnswerCode::kDeoptimising;
-  EXPECT_EQ(show(stitcher_.stitch(walk, failed)), "memcpy/n AGCT while deoptimising");
+  EXPECT_EQ(show(stitch(walk, failed)), "memcpy/n AGCT while deoptimising");
 
-  EXPECT_EQ(stitcher_.stitch(walk, answer_of({{kInner, 0}, {kOuter, 0}, {kRun, 0}})).cut, "");
-  EXPECT_EQ(stitcher_.stitch(walk, answer_of({{kInner, 0}, {kOuter, 0}})).cut,
-            "AGCT stopped early");
+  EXPECT_EQ(stitch(walk, answer_of({{kInner, 0}, {kOuter, 0}, {kRun, 0}})).cut, "");
+  EXPECT_EQ(stitch(walk, answer_of({{kInner, 0}, {kOuter, 0}})).cut, "AGCT stopped early");
   for (const char* cut : {"AGCT stopped early", "AGCT stopped early", ""}) {
-    EXPECT_EQ(stitcher_.stitch(walk, answer_of({{kOther, 0}})).cut, cut);  // A new root, at last.
+    EXPECT_EQ(stitch(walk, answer_of({{kOther, 0}})).cut, cut);  // A new root, at last.
   }
   const std::vector<JavaFrame> deepest(channel::kMaxFrames, {kRun, 0});
-  EXPECT_EQ(stitcher_.stitch(walk, answer_of(deepest)).cut, "too deep");
+  EXPECT_EQ(stitch(walk, answer_of(deepest)).cut, "too deep");
 }
 
 TEST_F(Stitching, TheAuditLooksBelowTheTopPhysicalFrame) {
@@ -179,6 +197,20 @@ TEST(AnswerPairing, TakesOnlyTheThreadsNextAnswer) {
   EXPECT_EQ(outcome(0x600, 150), "200");
   EXPECT_EQ(outcome(0x600, 250), "not yet");
   EXPECT_EQ(outcome(0x500, 10, kTid + 1), "not yet");
+}
+
+TEST(CarefulReading, GivesZerosWhereNothingCanBeRead) {
+  constexpr std::size_t kPage = 4096;
+  auto* pages = static_cast<char*>(
+      ::mmap(nullptr, 2 * kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  std::memset(pages, 1, 2 * kPage);
+  ::mprotect(pages + kPage, kPage, PROT_NONE);
+  const auto end = reinterpret_cast<std::uintptr_t>(pages) + kPage;
+  for (const std::uintptr_t address : {std::uintptr_t{0}, std::uintptr_t{8}, end - 4, end, ~0UL}) {
+    EXPECT_EQ(agent::CarefulReader{0}.word(address), 0U) << address;
+  }
+  EXPECT_EQ(agent::CarefulReader{0}.word(end - 8), 0x0101010101010101U);
+  ::munmap(pages, 2 * kPage);
 }
 
 struct FakeRing {
@@ -232,7 +264,7 @@ TEST(AgentRing, ScribbledRecordsGiveNoFrameOutsideTheTable) {
                             [&](RecordType type, std::string_view body) { feed.add(type, body); });
     const AgentAnswer* answer = feed.answers.next_answer(kTid, 0);
     if (answer == nullptr) continue;
-    for (const FrameId frame : Stitcher{feed, frames}.java_frames(*answer).frames) {
+    for (const FrameId frame : AgentNamer{feed, frames}.java_frames(*answer).frames) {
       ASSERT_LT(raw(frame), frames.size());
       named += frames[frame].name == "shop.Cart.outer" ? 1 : 0;
     }

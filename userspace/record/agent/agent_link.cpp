@@ -2,7 +2,9 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -102,6 +104,7 @@ Result<std::unique_ptr<AgentLink::Connection>> AgentLink::connect(Pid pid,
 AgentLink::AgentLink(Pid pid, AgentOptions options) : handover_(std::make_shared<Handover>()) {
   // Detached, because even reading /proc can block for as long as the process likes.
   std::thread{[pid, options, handover = handover_, stop = stop_.get_token()] {
+    ::setpriority(PRIO_PROCESS, static_cast<id_t>(::gettid()), 0);  // Not the reader's.
     auto result = connect(pid, options, stop);
     const std::lock_guard lock{handover->mutex};
     handover->result = std::move(result);

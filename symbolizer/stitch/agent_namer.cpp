@@ -1,11 +1,10 @@
-#include "symbolizer/stitch/stitcher.h"
+#include "symbolizer/stitch/agent_namer.h"
 
 #include <algorithm>
 
 namespace jvmbpf {
 namespace {
 
-constexpr std::size_t kMaxRememberedThreads = 1 << 16;
 constexpr std::uint64_t kRootSightings = 3;
 
 std::string_view reason_for_answer(channel::AnswerCode code) {
@@ -40,16 +39,12 @@ bool is_java_frame(FrameKind kind) {
          kind == FrameKind::kInlined;
 }
 
-Stitcher::ThreadRoots& Stitcher::roots_of(std::uint32_t inner_tid) {
-  if (roots_.size() > kMaxRememberedThreads) roots_.clear();
-  return roots_[inner_tid];
-}
-
 // AsyncGetCallTrace stops without a word at a frame that it distrusts. That shows as a root which
 // is not the thread's usual one, and which is rare or has been seen with a caller.
-bool Stitcher::reaches_root(const AgentAnswer& answer) {
+bool AgentNamer::reaches_root(const AgentAnswer& answer) {
   const std::uint64_t root = answer.frames.back().method;
-  std::uint64_t& usual = roots_of(answer.header.tid).method;
+  if (usual_roots_.size() > kMaxRememberedThreads) usual_roots_.clear();
+  std::uint64_t& usual = usual_roots_[answer.header.tid];
   if (sightings_.size() > channel::kMaxMethodIds) sightings_.clear();
   Sightings& seen = sightings_[root];
   ++seen.as_root;
@@ -63,7 +58,7 @@ bool Stitcher::reaches_root(const AgentAnswer& answer) {
   return true;
 }
 
-std::size_t Stitcher::inlined_on_top(const AgentAnswer& answer) const {
+std::size_t AgentNamer::inlined_on_top(const AgentAnswer& answer) const {
   const JitCode* code = feed_.code.find(VirtAddr{answer.header.ip}, answer.header.time);
   if (code == nullptr || code->method == 0) return 0;
   const auto scope = code->frames_at(VirtAddr{answer.header.ip + 1});  // As the JVM looks it up.
@@ -73,13 +68,23 @@ std::size_t Stitcher::inlined_on_top(const AgentAnswer& answer) const {
   return same ? scope.size() - 1 : 0;
 }
 
-std::vector<FrameId> Stitcher::name_code(VirtAddr address, Nanos time, bool outer_only) {
-  std::vector<FrameId> named;
+std::optional<FrameId> AgentNamer::name_stub(VirtAddr address, Nanos time) {
   const JitCode* code = feed_.code.find(address, time);
-  if (code == nullptr || code->method == 0) return named;
-  const auto scope = outer_only
-                         ? std::vector<channel::JavaFrame>{{code->method, channel::kUnknownBci}}
-                         : code->frames_at(address);
+  if (code == nullptr || code->method != 0 || code->details == "Interpreter") return std::nullopt;
+  return frames_.intern({.name = code->details, .kind = FrameKind::kJvm});
+}
+
+std::vector<FrameId> AgentNamer::name_compiled(const raw_frame& frame) {
+  const JitCode* code = feed_.code.find_nmethod(VirtAddr{std::uint64_t{frame.address}},
+                                                static_cast<std::uint32_t>(frame.detail >> 32));
+  if (code == nullptr || code->method == 0) return {};
+  if ((frame.flags & FRAME_OUTER_ONLY) != 0)
+    return name_scope({{code->method, channel::kUnknownBci}});
+  return name_scope(code->frames_at(VirtAddr{raw(code->start) + (frame.detail & UINT32_MAX)}));
+}
+
+std::vector<FrameId> AgentNamer::name_scope(const std::vector<channel::JavaFrame>& scope) {
+  std::vector<FrameId> named;
   for (const channel::JavaFrame& frame : scope) {
     const FrameKind kind = &frame == &scope.back() ? FrameKind::kC2 : FrameKind::kInlined;
     named.push_back(feed_.methods.name(frame, kind, frames_));
@@ -87,12 +92,16 @@ std::vector<FrameId> Stitcher::name_code(VirtAddr address, Nanos time, bool oute
   return named;
 }
 
-NamedStack Stitcher::java_frames(const AgentAnswer& answer) {
+NamedStack AgentNamer::java_frames(const AgentAnswer& answer) {
   const channel::Answer& header = answer.header;
   const bool failed = header.code != channel::AnswerCode::kOk;
   const bool from_caller = (header.flags & channel::kFromCaller) != 0;
   NamedStack stack;
-  if (failed || from_caller) stack.frames = name_code(VirtAddr{header.ip}, header.time, true);
+  if (failed || from_caller) {
+    const JitCode* top = feed_.code.find(VirtAddr{header.ip}, header.time);
+    if (top != nullptr && top->method != 0)
+      stack.frames = name_scope({{top->method, channel::kUnknownBci}});
+  }
   if (failed || answer.frames.empty()) {
     stack.cut = failed ? reason_for_answer(header.code) : "AGCT found no Java frames";
     return stack;
@@ -114,30 +123,6 @@ NamedStack Stitcher::java_frames(const AgentAnswer& answer) {
     stack.cut = "too deep";
   } else if (!reaches_root(answer)) {
     stack.cut = "AGCT stopped early";
-  }
-  return stack;
-}
-
-NamedStack Stitcher::without_answer(const NamedStack& walk, std::string_view reason) const {
-  const auto first_java = std::ranges::find_if(
-      walk.frames, [&](FrameId frame) { return is_java_frame(frames_[frame].kind); });
-  return {{walk.frames.begin(), first_java}, reason};
-}
-
-NamedStack Stitcher::stitch(const NamedStack& walk, const AgentAnswer& answer) {
-  const auto last_java = std::find_if(walk.frames.rbegin(), walk.frames.rend(), [&](FrameId frame) {
-    return is_java_frame(frames_[frame].kind);
-  });
-  const bool walk_has_java = last_java != walk.frames.rend();
-  if (!walk_has_java && (walk.cut.empty() || answer.frames.empty())) return walk;
-
-  const NamedStack java = java_frames(answer);
-  NamedStack stack = without_answer(walk, java.cut);
-  stack.frames.insert(stack.frames.end(), java.frames.begin(), java.frames.end());
-  std::vector<FrameId>& native_root = roots_of(answer.header.tid).native;
-  if (walk.cut.empty()) native_root.assign(last_java.base(), walk.frames.end());
-  if (java.cut.empty()) {
-    stack.frames.insert(stack.frames.end(), native_root.begin(), native_root.end());
   }
   return stack;
 }
