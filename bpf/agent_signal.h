@@ -34,7 +34,8 @@ static __always_inline int signal_agent(struct task_struct* task, struct process
     if (in_syscall || sample->stop != STOP_ROOT || !has_java_frames) return 0;
     if (sample->time < process->next_audit) return 0;
     process->next_audit = sample->time + AUDIT_INTERVAL_NS;
-  } else if (process->signal_mode != SIGNAL_CUT || sample->stop == STOP_ROOT) {
+  } else if (process->signal_mode != SIGNAL_JAVA ||
+             (sample->stop == STOP_ROOT && !has_java_frames)) {
     return 0;
   }
   return in_syscall ? owe_signal(task, shared) : bpf_send_signal_thread(SIGURG) == 0;

@@ -35,7 +35,7 @@ struct sampler_counters {
 enum signal_mode {
   SIGNAL_NEVER,
   SIGNAL_AUDIT,  // A few finished walks a second.
-  SIGNAL_CUT,    // Every sample whose walk did not reach the root.
+  SIGNAL_JAVA,   // Every sample that has Java frames, or whose walk was cut and so may have.
 };
 
 // What the kernel side knows of one process image. It lives in the leader's task storage.

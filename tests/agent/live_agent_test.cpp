@@ -59,7 +59,7 @@ std::map<std::string, int> ask_agent(const Child& jvm, AgentLink& link, const st
   AgentNamer namer{*link.feed(), frames};
   const std::uint32_t tid = threads_named(jvm.pid(), thread).at(0);
   std::map<std::string, int> stacks;
-  for (int i = 0; i < count; ++i) {
+  while (count > 0) {
     const Nanos asked = now();
     ::syscall(SYS_tgkill, raw(jvm.pid()), tid, SIGURG);
     const AgentAnswer* answer = nullptr;
@@ -74,8 +74,10 @@ std::map<std::string, int> ask_agent(const Child& jvm, AgentLink& link, const st
     for (auto frame = stack.frames.rbegin(); frame != stack.frames.rend(); ++frame) {
       folded += fmt::format(";{}", frames[*frame].name);
     }
-    ++stacks[folded];
     link.feed()->answers.forget_before(asked);
+    if (folded.find(".Semaphore.") != std::string::npos) continue;  // Waiting for its turn.
+    ++stacks[folded];
+    --count;
   }
   return stacks;
 }

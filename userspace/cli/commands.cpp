@@ -5,6 +5,7 @@ namespace jvmbpf {
 std::vector<Command> all_commands() {
   std::vector<Command> commands;
   commands.push_back(doctor_command());
+  commands.push_back(agent_command());
   commands.push_back(completion_command());
   commands.push_back(manual_command());
   return commands;

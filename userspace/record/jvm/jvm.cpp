@@ -1,5 +1,7 @@
 #include "userspace/record/jvm/jvm.h"
 
+#include <fmt/core.h>
+
 #include <cerrno>
 
 #include "base/clock.h"
@@ -13,6 +15,9 @@ namespace {
 // Names can be read only while their code and their process live. So each sample is read at once
 // while a JVM is new to us, and for a while after its code was unloaded faster than we read it.
 constexpr Nanos kEagerFor = 3 * kSecond;
+
+// Most JVMs that we see start are gone again before the agent could have paid for itself.
+constexpr Nanos kYoungJvmGrace = kSecond;
 
 static_assert(JavaNamer::kNoEpoch == NO_EPOCH);
 
@@ -52,10 +57,14 @@ Result<void> Jvm::read_layout() {
 
 void Jvm::make_plan() {
   const auto read = read_layout();
-  if ((!read && read.error().code() == EAGAIN) || !memory_) return;
-  JvmFacts facts = read_jvm_facts(pid_, vm_ ? &*vm_ : nullptr, *memory_);
-  facts.layout_known = static_cast<bool>(read);
-  plan_ = plan_java_profiling(facts, {.mode = options_.java});
+  if ((!read && read.error().code() == EAGAIN) || !memory_) {
+    attach_at_ = now() + kYoungJvmGrace;
+    return;
+  }
+  facts_ = read_jvm_facts(pid_, vm_ ? &*vm_ : nullptr, *memory_);
+  facts_.layout_known = static_cast<bool>(read);
+  plan_ = plan_java_profiling(facts_, {.mode = options_.java});
+  if (plan_->mode == JavaMode::kAgct || !plan_->load_agent) attach_at_ = 0;
   if (vm_) {
     description_ = describe_jvm(*vm_, *memory_);
     if (plan_->precise_inlining) {
@@ -74,14 +83,91 @@ bool Jvm::begin_round(std::uint64_t round) {
   return std::exchange(entry_outdated_, false);
 }
 
-void Jvm::finish() { debug_info_.reset(); }
+signal_mode Jvm::wanted_signals() const {
+  if (!agent_ || !agent_->link().answers_signals()) return SIGNAL_NEVER;
+  if (plan_->mode == JavaMode::kAgct) return SIGNAL_JAVA;
+  // An audit is not worth calling the program's own handler for.
+  return agent_->link().shares_signal() ? SIGNAL_NEVER : SIGNAL_AUDIT;
+}
+
+void Jvm::do_without_agent(const Error& cause) {
+  facts_.agent_loaded = false;
+  facts_.attach_disabled = true;
+  facts_.layout_known &= !walk_is_distrusted_;
+  plan_ = plan_java_profiling(facts_, {.mode = options_.java});
+  // The plan's own warning would blame attaching, whatever the cause.
+  plan_->warning = fmt::format("{}, as it has no agent: {}",
+                               plan_->walks() ? "walked from outside" : "Java code shows as [jit]",
+                               cause.text());
+  const bool is_routine = cause.code() == ESRCH || cause.code() == ECANCELED;
+  if (is_routine && plan_->walks()) plan_->warning.clear();
+  entry_outdated_ = has_news_ = true;
+}
+
+void Jvm::follow_agent() {
+  const AgentLink& link = agent_->link();
+  has_news_ |= !had_agent_ && agent_->namer() != nullptr;
+  had_agent_ |= agent_->namer() != nullptr;
+  has_news_ |= agent_->score().audited / 16 != score_.audited / 16;  // About once a second.
+  score_ = agent_->score();
+  if (link.failure()) {
+    if (plan_->use_agent) do_without_agent(*link.failure());
+  } else if (plan_->mode == JavaMode::kAuto && score_.walk_is_unsound()) {
+    walk_is_distrusted_ = entry_outdated_ = has_news_ = true;
+    plan_->mode = JavaMode::kAgct;
+    plan_->warning = fmt::format(
+        "switched to AsyncGetCallTrace, which disagreed with {} of {} walks, so earlier stacks may "
+        "be wrong; use --java agct for this JVM",
+        score_.audited - score_.agreed, score_.audited);
+  }
+  const signal_mode signals = wanted_signals();
+  entry_outdated_ |= std::exchange(signals_, signals) != signals;
+}
+
+void Jvm::poll(Batch& batch) {
+  if (!agent_ && plan_ && plan_->use_agent && now() >= attach_at_) {
+    const bool flag_is_known =
+        vm_ && vm_->flag<std::uint8_t>(*memory_, "DisableAttachMechanism") == 0;
+    agent_.emplace(
+        pid_, AgentOptions{plan_->load_agent, flag_is_known ? std::optional{false} : std::nullopt},
+        frames_);
+  }
+  if (!agent_) return;
+  agent_->poll(batch, false);
+  follow_agent();
+}
+
+void Jvm::deliver(StagedSample sample, const sample_record& header, Batch& batch) {
+  if (agent_ && agent_->namer() != nullptr && (header.flags & SAMPLE_SIGNALLED) != 0) {
+    if (plan_->mode == JavaMode::kAgct) return agent_->await_frames(std::move(sample), header);
+    agent_->await_audit(sample, header);
+  }
+  batch.samples.push_back(std::move(sample));
+}
+
+void Jvm::finish(Batch& batch) {
+  debug_info_.reset();
+  if (!agent_) return;
+  agent_->poll(batch, true);
+  follow_agent();
+  agent_notes_ = agent_->link().notes();
+  if (!had_agent_ && plan_->mode == JavaMode::kAgct) {
+    do_without_agent(Error{"the JVM or the recording ended before the agent was ready"});
+  }
+  agent_.reset();
+  plan_->use_agent = false;
+  has_news_ = true;
+}
 
 const hotspot_layout* Jvm::layout() const {
-  return layout_ && plan_ && plan_->mode != JavaMode::kOff ? &*layout_ : nullptr;
+  // In `agct` the walk still finds the native root, and serves until the agent is ready.
+  const bool walked = layout_ && plan_ && plan_->mode != JavaMode::kOff && !walk_is_distrusted_;
+  return walked ? &*layout_ : nullptr;
 }
 
 void Jvm::fill(process_entry& entry) const {
   entry.eager_until = static_cast<__u64>(eager_until_);
+  entry.signal_mode = signals_;
   const hotspot_layout* walked = layout();
   if (walked == nullptr || !namer_) return;
   entry.has_jvm = 1;
@@ -91,6 +177,13 @@ void Jvm::fill(process_entry& entry) const {
 
 void Jvm::name(const raw_frame& frame, const sample_record& sample, std::vector<FrameId>& out) {
   if (!namer_ || namer_->append(frame, sample.epoch, out)) return;
+  if (AgentNamer* agent = agent_ && frame.kind == FRAME_COMPILED ? agent_->namer() : nullptr) {
+    if (const auto published = agent->name_compiled(frame); !published.empty()) {
+      out.pop_back();  // It was `[unloaded]`.
+      out.insert(out.end(), published.begin(), published.end());
+      return;
+    }
+  }
   if (const auto time = static_cast<Nanos>(sample.time); time > eager_until_ - kSecond) {
     eager_until_ = time + 10 * kEagerFor;
     entry_outdated_ = true;
@@ -112,8 +205,12 @@ void Jvm::describe(Process& process) const {
   process.jvm = JvmInfo{.version = description_.version,
                         .vm_name = description_.vm_name,
                         .mode = std::string{to_string(plan_ ? plan_->mode : options_.java)},
+                        .agent = had_agent_,
+                        .audited = score_.audited,
+                        .agreed = score_.agreed,
                         .flags = description_.flags};
   if (plan_ && !plan_->warning.empty()) process.notes.push_back(plan_->warning);
+  process.notes.insert(process.notes.end(), agent_notes_.begin(), agent_notes_.end());
 }
 
 }  // namespace jvmbpf

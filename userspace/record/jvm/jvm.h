@@ -12,6 +12,7 @@
 #include "symbolizer/hotspot/jvm_description.h"
 #include "symbolizer/hotspot/thread_names.h"
 #include "userspace/profile/model.h"
+#include "userspace/record/jvm/jvm_agent.h"
 #include "userspace/record/options.h"
 #include "userspace/record/process/mapped_files.h"
 
@@ -28,8 +29,12 @@ class Jvm {
   // Before each sample. `round` changes once per group of samples, when all of them have been
   // taken. True if the kernel side's entry must be published again.
   bool begin_round(std::uint64_t round);
-  // Undoes what was done to the JVM.
-  void finish();
+  // In every round, sampled or not: reads the agent, and adds the samples that waited for it.
+  void poll(Batch& batch);
+  // Adds a sample to this batch, or to a later one if it must wait for the agent.
+  void deliver(StagedSample sample, const sample_record& header, Batch& batch);
+  // Adds the samples that still wait, and undoes what was done to the JVM.
+  void finish(Batch& batch);
 
   [[nodiscard]] bool is_starting() const { return !plan_; }
   // Null unless the JVM is walked.
@@ -46,6 +51,9 @@ class Jvm {
  private:
   Result<void> read_layout();
   void make_plan();
+  void follow_agent();
+  void do_without_agent(const Error& cause);
+  [[nodiscard]] signal_mode wanted_signals() const;
 
   const Pid pid_;
   const RecordOptions& options_;
@@ -60,9 +68,18 @@ class Jvm {
   std::optional<JavaNamer> namer_;
   std::optional<JavaThreadNames> thread_names_;
   std::optional<DebugInfoSwitch> debug_info_;
+  JvmFacts facts_;
   std::optional<JavaPlan> plan_;
   JvmDescription description_;
   std::optional<std::string> main_;
+
+  std::optional<JvmAgent> agent_;
+  Nanos attach_at_ = 0;
+  signal_mode signals_ = SIGNAL_NEVER;
+  bool walk_is_distrusted_ = false;
+  bool had_agent_ = false;
+  AuditScore score_;
+  std::vector<std::string> agent_notes_;
 
   std::uint64_t round_ = ~std::uint64_t{0};
   Nanos eager_until_;

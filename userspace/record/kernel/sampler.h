@@ -39,7 +39,8 @@ class Sampler {
 
   // Replaces what the kernel side knows of a process. Fails if it has gone.
   Result<void> publish(Pid pid, const process_entry& entry);
-  // SIGNAL_CUT needs a hook on the end of every system call, so it is attached only when asked for.
+  // SIGNAL_JAVA needs a hook on the end of every system call, so it is attached only when asked
+  // for.
   Result<void> allow_signals_after_system_calls();
 
   [[nodiscard]] SharedTables tables();

@@ -69,7 +69,7 @@ void ProcessCode::publish(ProcessImage& image) {
                  mapping.file ? TableStore::chunks_of(*mapping.file) : 0};
   }
   if (process.jvm) process.jvm->fill(entry);
-  if (entry.signal_mode == SIGNAL_CUT && !sampler_.allow_signals_after_system_calls()) {
+  if (entry.signal_mode == SIGNAL_JAVA && !sampler_.allow_signals_after_system_calls()) {
     entry.signal_mode = SIGNAL_NEVER;
   }
   // If this fails, the process has gone, or its samples go on bringing stack copies.

@@ -37,6 +37,7 @@ void Resolver::look_for_jvm(ProcessImage& image, Pid task) {
     if (const MappedFile* libjvm = code_.file_of(image, mapping, task)) {
       image.sampled->jvm = std::make_unique<Jvm>(image.pid, mapping, *libjvm, options_, frames_);
       image.sampled->entry_outdated = true;
+      jvms_.push_back(image.sampled);
       return;
     }
   }
@@ -86,7 +87,11 @@ void Resolver::resolve(const RawSample& sample, Batch& batch) {
                       .cpu = header.cpu,
                       .on_idle_cpu = header.pid == 0};
   stacks_.build(image, sample, staged);
-  batch.samples.push_back(std::move(staged));
+  if (process.jvm) {
+    process.jvm->deliver(std::move(staged), header, batch);
+  } else {
+    batch.samples.push_back(std::move(staged));
+  }
   Labeller::announce(image, batch);
 
   // The kernel side lacked something, though it had all that we had told it.
@@ -104,12 +109,17 @@ void Resolver::resolve(const RawSample& sample, Batch& batch) {
 void Resolver::resolve(std::span<const RawSample> samples, Batch& batch) {
   ++round_;
   follow_events(batch);
+  std::erase_if(jvms_, [&](const std::weak_ptr<SampledProcess>& entry) {
+    const auto process = entry.lock();
+    if (process) process->jvm->poll(batch);
+    return !process;
+  });
   for (const RawSample& sample : samples) resolve(sample, batch);
 }
 
 void Resolver::retire(ProcessImage& image, Batch& batch) {
   if (!image.sampled) return;
-  if (image.sampled->jvm) image.sampled->jvm->finish();
+  if (image.sampled->jvm) image.sampled->jvm->finish(batch);
   if (image.sampled->last_sample != 0) Labeller::announce(image, batch);
 }
 

@@ -38,6 +38,7 @@ class Resolver {
   ProcessCode code_;
   StackBuilder stacks_;
   Labeller labeller_;
+  std::vector<std::weak_ptr<SampledProcess>> jvms_;
   std::uint64_t next_key_ = 1;
   std::uint64_t round_ = 0;
 };

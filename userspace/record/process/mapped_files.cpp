@@ -118,7 +118,10 @@ std::shared_ptr<MappedFile> MappedFiles::open(Pid task, std::uint32_t mount_name
       file = identify(std::move(fd), range.path, std::move(root));
     } else {
       auto& gone = by_content_["gone:" + range.path];
-      if (!gone) gone = std::make_shared<MappedFile>(MappedFile{.path = range.path});
+      if (!gone) {
+        gone = std::make_shared<MappedFile>();
+        gone->path = range.path;
+      }
       file = gone;
     }
   }

@@ -17,7 +17,7 @@
 namespace jvmbpf {
 
 // One file of code, shared by all the processes that map it.
-struct MappedFile {
+struct MappedFile : std::enable_shared_from_this<MappedFile> {
   enum class Kind {
     kElf,
     kGenerated,   // Not ELF: a JIT's memory that a file backs.

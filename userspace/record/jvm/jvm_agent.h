@@ -1,0 +1,58 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <set>
+
+#include "bpf/sampler_abi.h"
+#include "symbolizer/stitch/audit.h"
+#include "symbolizer/stitch/stitcher.h"
+#include "userspace/record/agent/agent_link.h"
+#include "userspace/record/pipeline/batch.h"
+
+namespace jvmbpf {
+
+// Brings one JVM's signalled samples together with its agent's answers. On the reader thread.
+class JvmAgent {
+ public:
+  JvmAgent(Pid pid, AgentOptions options, FrameTable& frames);
+
+  // Keeps the sample until its Java frames have come.
+  void await_frames(StagedSample sample, const sample_record& header);
+  // Notes a finished walk, to be compared with its answer.
+  void await_audit(const StagedSample& sample, const sample_record& header);
+  // Reads the channel, and adds to the batch the samples that need wait no longer: at the end, all.
+  void poll(Batch& batch, bool at_end);
+
+  [[nodiscard]] const AgentLink& link() const { return link_; }
+  // Null until the agent is on.
+  [[nodiscard]] AgentNamer* namer() { return namer_ ? &*namer_ : nullptr; }
+  [[nodiscard]] const AuditScore& score() const { return score_; }
+
+ private:
+  struct Waiting {
+    Question question;
+    bool in_system_call;
+    bool only_audit;
+    StagedSample sample;
+  };
+  void add_waiting(StagedSample sample, const sample_record& header, bool only_audit);
+  [[nodiscard]] bool is_java(const Site& site) const;
+  void audit(const Waiting& waiting, const AgentAnswer& answer);
+  void complete(Waiting& waiting, const AgentAnswer* answer);
+
+  FrameTable& frames_;
+  AgentLink link_;
+  std::optional<AgentNamer> namer_;
+  Stitcher<Site> stitcher_;
+  AuditScore score_;
+  std::deque<Waiting> waiting_;
+  std::size_t waiting_sites_ = 0;
+  // Waiting samples and native roots point at these, for longer than the pipeline would keep them.
+  std::set<std::shared_ptr<MappedFile>> files_;
+  Nanos latest_question_ = 0;
+  Nanos next_cleaning_ = 0;
+};
+
+}  // namespace jvmbpf
