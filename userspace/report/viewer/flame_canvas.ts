@@ -93,11 +93,18 @@ export class FlameCanvas {
     if (!scene) return;
     const { scrollTop, clientHeight } = this.element;
     const context = prepare(this.canvas, width, clientHeight);
-    const [ink, match, matchInk] = ["box-ink", "match", "match-ink"].map(themed);
+    const [ink, narrow, match, matchInk] = ["box-ink", "well", "match", "match-ink"].map(themed);
     const firstTop = this.top(scene, 0) - scrollTop;
     scene.layout.rows.forEach((row, depth) => {
       const y = firstTop + (scene.rootOnTop ? depth : -depth) * ROW;
-      if (y < -ROW || y > clientHeight) return;
+      if (y < -2 * ROW || y > clientHeight + ROW) return;
+      // A band under the next row, so that children too narrow to draw don't pass for self time.
+      context.globalAlpha = 1;
+      context.fillStyle = narrow;
+      for (const box of depth < scene.layout.zoomed.depth ? [] : row) {
+        const next = scene.rootOnTop ? y + ROW : y - ROW;
+        context.fillRect(box.left * width, next, box.childrenWidth * width, ROW - 1);
+      }
       for (const box of row) {
         const x = Math.round(box.left * width);
         const room = Math.round((box.left + box.width) * width) - x;

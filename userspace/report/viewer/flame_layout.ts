@@ -6,6 +6,7 @@ export interface Box {
   depth: number;
   left: number; // From 0 to 1 across the view.
   width: number;
+  childrenWidth: number; // With those too narrow to be laid out.
   value: number;
   other: number; // The same box in the other side of a comparison.
   kind: number; // The one with the most weight.
@@ -105,12 +106,24 @@ class Splitter {
       const width = (parent.width * value) / parent.value;
       if (width >= narrowest) {
         const depth = parent.depth + 1;
-        const box = { fn, parent, depth, left, width, value, other: 0, kind: 0, kinds: [] };
+        const box = {
+          fn,
+          parent,
+          depth,
+          left,
+          width,
+          childrenWidth: 0,
+          value,
+          other: 0,
+          kind: 0,
+          kinds: [],
+        };
         children.push((groups[fn] = { box, cursors: [] }));
       }
       left += width;
       sums[fn] = 0;
     }
+    parent.childrenWidth = left - parent.left;
     for (const cursor of children.length ? cursors : []) {
       const node = at ? at[cursor] : cursor;
       const group = groups[tree.fn[node]];
@@ -141,6 +154,7 @@ export function layOut(query: FlameQuery, path: number[], narrowest: number): La
     depth: 0,
     left: 0,
     width: 1,
+    childrenWidth: 0,
     value: rootValue(query.weights),
     other: rootValue(query.other),
     kind: Kind.group,

@@ -2,7 +2,7 @@ import { button, type Child, fill, h } from "./dom";
 import { integer } from "./format";
 import type { Store } from "./state";
 
-const PAGE = 100;
+const PAGE = 50;
 
 export interface Column<Row> {
   title: string;
