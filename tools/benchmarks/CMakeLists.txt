@@ -3,3 +3,4 @@ add_executable(bench ${sources})
 target_compile_options(bench PRIVATE -O0)  # It only starts programs and waits for them.
 target_link_libraries(bench PRIVATE test_support profile PkgConfig::libbpf)
 add_dependencies(bench jvmbpf)
+add_subdirectory(large_recording)
