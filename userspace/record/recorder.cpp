@@ -74,6 +74,10 @@ class Reader {
       const Nanos wake =
           read_round() ? 0 : std::min({now() + kRoundInterval, next_chunk, deadline});
       if (now() >= next_chunk) {
+        if (const auto followed = target.follow_container(sampler_); !followed) {
+          batch_.notes.push_back("a restarted container is not sampled: " +
+                                 followed.error().text());
+        }
         end_chunk(now());
         next_chunk = now() + kChunkInterval;
         hooks.progress({now() - start, naming_.samples_written(), counted_.ring_full});

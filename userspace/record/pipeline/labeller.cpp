@@ -22,6 +22,19 @@ void Labeller::describe(ProcessImage& image) {
     process.cgroups = read_memberships(image.parent);
   }
   process.description.cgroup = cgroup_label(process.cgroups, hierarchy_);
+  name_container(process);
+}
+
+// With v1 or both versions mounted, a runtime may make the container's cgroup in only some of them.
+void Labeller::name_container(SampledProcess& process) {
+  for (const CgroupMembership& membership : process.cgroups) {
+    if (auto container = containers_.identify(membership.path)) {
+      process.description.container = std::move(container->name);
+      process.description.pod = std::move(container->pod);
+      process.description.pod_namespace = std::move(container->pod_namespace);
+      return;
+    }
+  }
 }
 
 void Labeller::announce(ProcessImage& image, Batch& batch) {

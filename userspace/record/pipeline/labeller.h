@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "userspace/record/containers/container_index.h"
 #include "userspace/record/kernel/raw_sample.h"
 #include "userspace/record/pipeline/sampled_process.h"
 #include "userspace/record/process/process_table.h"
@@ -23,7 +24,10 @@ class Labeller {
                                                Batch& batch);
 
  private:
+  void name_container(SampledProcess& process);
+
   std::uint32_t hierarchy_;
+  ContainerIndex containers_;
 };
 
 }  // namespace jvmbpf

@@ -49,11 +49,56 @@ Result<void> Target::find_processes(const std::vector<std::string>& names) {
   return {};
 }
 
+std::set<CgroupId> Target::container_cgroups() {
+  std::set<CgroupId> cgroups;
+  for (const std::string& directory : containers_.find(container_)) {
+    if (const auto cgroup = mounts_.resolve(directory)) cgroups.insert(*cgroup);
+  }
+  return cgroups;
+}
+
+Result<void> Target::find_container(const std::string& spec) {
+  constexpr std::size_t kNamesShown = 8;
+  container_ = spec;
+  mounts_ = CgroupMounts::read();
+  cgroups_ = container_cgroups();
+  if (!cgroups_.empty()) return {};
+  std::set<std::string> names;
+  for (const auto& [container, directory] : containers_.running()) {
+    names.insert(container.pod.empty() ? container.name
+                                       : container.pod_namespace + "/" + container.pod);
+  }
+  std::string hint = names.empty() ? "none is running, or jvmbpf is in a container that lacks the "
+                                     "host's PID namespace"
+                                   : "these are running:";
+  std::size_t shown = 0;
+  for (const std::string& name : names) {
+    if (++shown <= kNamesShown) hint += " " + name;
+  }
+  if (shown > kNamesShown) hint += " and " + std::to_string(shown - kNamesShown) + " more";
+  return Error{"no container " + spec}.with_hint(hint);
+}
+
+Result<void> Target::follow_container(Sampler& sampler) {
+  if (container_.empty()) return {};
+  std::set<CgroupId> current = container_cgroups();
+  // Ids are not reused, so those of a stopped container do no harm until it is back.
+  if (current.empty() || current == cgroups_) return {};
+  for (const CgroupId& cgroup : cgroups_) {
+    if (!current.contains(cgroup)) sampler.remove_target_cgroup(cgroup.id);
+  }
+  cgroups_ = std::move(current);
+  return install(sampler);
+}
+
 Result<Target> Target::find(const TargetOptions& options, const ChildCommand* command) {
   Target target;
   if (!options.processes.empty()) {
     target.kind_ = TARGET_PROCESSES;
     TRY(target.find_processes(options.processes));
+  } else if (!options.container.empty()) {
+    target.kind_ = TARGET_CGROUPS;
+    TRY(target.find_container(options.container));
   } else if (!options.cgroup.empty()) {
     target.kind_ = TARGET_CGROUPS;
     TRY_VALUE(cgroup, CgroupMounts::read().resolve(options.cgroup));

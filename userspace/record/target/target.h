@@ -3,6 +3,7 @@
 #include <set>
 #include <vector>
 
+#include "userspace/record/containers/container_index.h"
 #include "userspace/record/kernel/sampler.h"
 #include "userspace/record/options.h"
 #include "userspace/record/target/cgroups.h"
@@ -23,6 +24,8 @@ class Target {
   [[nodiscard]] const std::vector<Pid>& named_processes() const { return named_; }
 
   Result<void> install(Sampler& sampler) const;
+  // Moves the filter to the cgroups that --container means now.
+  Result<void> follow_container(Sampler& sampler);
 
   // Each is readable once its process has ended.
   [[nodiscard]] const std::vector<Fd>& end_handles() const { return end_handles_; }
@@ -31,12 +34,17 @@ class Target {
 
  private:
   Result<void> find_processes(const std::vector<std::string>& names);
+  Result<void> find_container(const std::string& spec);
+  std::set<CgroupId> container_cgroups();
 
   target_kind kind_ = TARGET_ALL;
   bool follows_children_ = false;
   std::vector<Pid> named_;
   std::optional<Pid> command_;
   std::set<CgroupId> cgroups_;
+  std::string container_;
+  ContainerIndex containers_;
+  CgroupMounts mounts_;
   std::vector<Fd> end_handles_;
   bool waits_for_processes_ = false;
 };
