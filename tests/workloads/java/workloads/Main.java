@@ -50,6 +50,7 @@ public final class Main {
       case "arraycopy": return new ArrayCopy();
       case "blocking": return new Blocking();
       case "callback": return new Callback();
+      case "calls": return new Calls();
       case "churn": return new Shapes(1000);
       case "dispatch": return new Dispatch();
       case "foreign": return new Foreign();

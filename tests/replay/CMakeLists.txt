@@ -1,0 +1,1 @@
+jvmbpf_test(replay_test symbolizer)

@@ -1,0 +1,102 @@
+// Each file in cases/ is a stack that the unwinder once got wrong, or a kind that it must keep
+// getting right. To add one, save it with `record --save-cut-stacks`, fix the unwinder, and run this
+// test with JVMBPF_TRIM=FILE: that rewrites the file, small and with today's walk as its outcome.
+#include "symbolizer/unwind/replay.h"
+
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <random>
+#include <sstream>
+
+#include "tests/support/must.h"
+#include "tests/support/paths.h"
+
+namespace jvmbpf::test {
+namespace {
+
+std::string case_text(const std::string& path) {
+  std::ostringstream text;
+  text << std::ifstream{path}.rdbuf();
+  return text.str();
+}
+
+std::vector<std::string> case_names() {
+  std::vector<std::string> names;
+  for (const auto& file : std::filesystem::directory_iterator{source_path("tests/replay/cases")}) {
+    names.push_back(file.path().stem());
+  }
+  return names;
+}
+
+ReplayCase load_case(const std::string& name) {
+  return must(parse_replay_case(case_text(source_path("tests/replay/cases/" + name + ".case"))));
+}
+
+std::string outcome_text(std::span<const raw_frame> frames, stop_reason stop) {
+  ReplayCase outcome;
+  outcome.frames.assign(frames.begin(), frames.end());
+  outcome.stop = stop;
+  return format_replay_case(outcome);
+}
+
+class Replay : public ::testing::TestWithParam<std::string> {};
+
+TEST_P(Replay, GivesTheSavedStack) {
+  const ReplayCase saved = load_case(GetParam());
+  EXPECT_TRUE(saved.stop == STOP_ROOT || saved.stop == STOP_TOO_DEEP) << "the case is still cut";
+  HostWalker walker;
+  const WalkResult walk = replay(saved, walker);
+  EXPECT_EQ(outcome_text(walk.frames, walk.stop), outcome_text(saved.frames, saved.stop));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Replay, ::testing::ValuesIn(case_names()),
+                         [](const auto& info) { return info.param; });
+
+TEST(ReplayFile, SurvivesDamagedMemory) {
+  std::mt19937 random{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp): repeatable.
+  HostWalker walker;
+  for (const std::string& name : case_names()) {
+    ReplayCase saved = load_case(name);
+    for (int round = 0; round < 200; ++round) {
+      for (auto& [address, bytes] : saved.memory) {
+        if (random() % 4 == 0) bytes[random() % bytes.size()] = static_cast<char>(random());
+      }
+      ASSERT_LE(replay(saved, walker).frames.size(), saved.max_depth) << name;
+    }
+  }
+}
+
+TEST(ReplayFile, ReadsBackAsWritten) {
+  for (const std::string& name : case_names()) {
+    const std::string text = format_replay_case(load_case(name));
+    std::string saved_on_windows;
+    for (const char c : text) saved_on_windows += c == '\n' ? "\r\n\r\n" : std::string(1, c);
+    EXPECT_EQ(format_replay_case(must(parse_replay_case(saved_on_windows))), text);
+  }
+}
+
+TEST(ReplayFile, NamesTheLineThatIsWrong) {
+  const auto error_of = [](std::string_view text) { return parse_replay_case(text).error().text(); };
+  EXPECT_EQ(error_of("stop root\nmemory 10 2\n+ 1 aabb\n"), "line 3 is no part of a replay case");
+  EXPECT_EQ(error_of("colour 1\n"), "line 1 is no part of a replay case");
+  EXPECT_EQ(error_of(""), "not a replay case: it has no \"stop\" line");
+}
+
+TEST(ReplayFile, TrimsToACaseWithTheSameTop) {
+  const char* named = std::getenv("JVMBPF_TRIM");
+  const ReplayCase saved =
+      named != nullptr ? must(parse_replay_case(case_text(named))) : load_case(case_names().front());
+  const ReplayCase small = trim(saved, 6);
+  HostWalker walker;
+  const auto whole = replay(saved, walker).frames;
+  ASSERT_GE(whole.size(), small.frames.size());
+  EXPECT_EQ(outcome_text(whole.first(small.frames.size()), small.stop),
+            outcome_text(small.frames, small.stop));
+  if (named != nullptr) std::ofstream{named} << format_replay_case(small);
+}
+
+}  // namespace
+}  // namespace jvmbpf::test

@@ -1,0 +1,1 @@
+jvmbpf_test(walker_test symbolizer)
