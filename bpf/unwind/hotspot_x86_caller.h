@@ -24,6 +24,7 @@ WALK_INLINE __u64 code_word(const struct walk* w, __s64 from_pc) {
 #define RET "\xc3"
 #define CALL "\xe8"
 #define JMP "\xe9"
+#define JMP_RBX "\xff\xe3"
 #define MOV_R10 "\x49\xba"  // A 64-bit operand follows.
 
 WALK_INLINE int subtracts_from_rsp(const struct walk* w, __s64 from_pc) {
@@ -102,7 +103,10 @@ WALK_INLINE int take_caller(struct walk* w, __u64 pc, __u64 sp, __u64 fp, int se
 
 // Moves to the proposed caller if it passes the check, and its own caller is a frame too.
 WALK_FUNCTION try_caller(struct walk* w, __u64 pc, __u64 sp, __u64 fp, __u32 check) {
-  if (!w || !pc || sp - w->at.regs.sp >= MAX_INTERPRETED_FRAME) return 0;
+  if (!w || !pc) return 0;
+  // A method handle's linker has dropped an argument since the interpreter noted its sp.
+  if (in_range(&w->jvm.interpreter, pc) && w->at.regs.sp - sp <= 16) sp = w->at.regs.sp;
+  if (sp - w->at.regs.sp >= MAX_INTERPRETED_FRAME) return 0;
   if (in_range(&w->jvm.code_cache, pc) == (check == CALLS_NATIVE)) return 0;
   if (check == CALLS_NATIVE || check == CALLS_TOP) {
     // That is proof enough, and code that calls a stub may have pushed things first.

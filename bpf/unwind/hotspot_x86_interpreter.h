@@ -135,7 +135,8 @@ WALK_INLINE int leave_top_interpreter(struct walk* w) {
   if ((__s32)index >= 0) {
     const struct hotspot_method_entry* entry =
         &w->jvm.method_entries[index & (HOTSPOT_METHOD_ENTRIES - 1)];
-    if (entry->enter) return leave_method_entry(w, entry->pop, entry->enter);
+    // JDK 8 puts the frameless path of a getter in front of an ordinary entry.
+    if (entry->enter) return leave_method_entry(w, entry->pop, entry->enter) || leave_intrinsic(w);
     return leave_intrinsic(w) || scan_for_return(w, 32, CALLS_METHOD);
   }
   if (leave_exited_frame(w)) return 1;

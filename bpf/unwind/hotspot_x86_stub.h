@@ -119,7 +119,15 @@ WALK_FUNCTION leave_unsized_stub(struct walk* w) {
   if (stub_owns_frame_pointer(w, MAX_STUB_FRAME) && try_link_at(w, w->at.regs.fp, CALLS_ANY)) {
     return 1;
   }
-  return w->at.interrupted && try_leaf(w, CALLS_ANY);
+  if (w->at.interrupted && try_leaf(w, CALLS_ANY)) return 1;
+  // Those that pass an exception on align the stack for a call, and end with the pc in rdx.
+  const __u64 sp = w->at.regs.sp;
+  if (CODE_AT(w, 0, JMP_RBX)) {
+    return try_caller(w, top_register(w, REG_DX), sp, w->at.regs.fp, CALLS_ANY);
+  }
+  const int padded = CODE_AT(w, 0, ADD_RSP_8 "\x08") || CODE_AT(w, -4, SUB_RSP_8 "\x08") ||
+                     CODE_AT(w, -14, SUB_RSP_8 "\x08" MOV_R10);
+  return padded && try_return_at(w, sp + 8, CALLS_ANY);
 }
 
 WALK_INLINE int leave_top_stub(struct walk* w) {

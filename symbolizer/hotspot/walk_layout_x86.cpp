@@ -64,7 +64,7 @@ void read_interpreter_layout(LayoutReader& jvm, hotspot_layout& layout) {
     const auto size = pages.get<std::uint32_t>(begin + offset + size_field).value_or(0);
     const auto description = pages.c_string(
         pages.get<std::uint64_t>(begin + offset + description_field).value_or(0), 256);
-    if (description && description->starts_with("method entry point")) {
+    if (description && description->find("method entry point") != std::string::npos) {
       add_method_entry(entries, describe_method_entry(offset, jvm.code(begin + offset, size)));
     } else if (!entries.empty()) {
       break;  // They are generated together.
