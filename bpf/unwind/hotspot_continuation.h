@@ -27,10 +27,20 @@ WALK_FUNCTION find_continuation_entry(struct walk* w) {
   return at->continuation_entry != 0;
 }
 
-// Thawed frames keep their stack arguments between themselves and the entry.
-WALK_INLINE int continuation_entry_is_next(struct walk* w) {
-  return find_continuation_entry(w) &&
-         w->at.java.continuation_entry - w->at.regs.sp < MAX_STACK_ARGUMENTS;
+WALK_INLINE int continuation_entry_is_within(struct walk* w, __u64 bytes) {
+  return find_continuation_entry(w) && w->at.java.continuation_entry - w->at.regs.sp < bytes;
+}
+
+// Moves to the caller of enterSpecial. That frame is never emitted below the top: a return barrier
+// does not tell where its code is.
+WALK_FUNCTION leave_continuation(struct walk* w) {
+  if (!w) return 0;
+  const __u64 entry = w->at.java.continuation_entry;
+  w->at.java.continuation_entry = stack_word(w, entry + ENTRY_PARENT);
+  const __u64 end = entry + ENTER_SPECIAL_FRAME;
+  const __u64 fp = stack_word(w, end - 16);
+  move_to(w, stack_word(w, end - 8), end, fp);
+  return 1;
 }
 
 WALK_INLINE __u64 heap_reference(struct walk* w, __u64 address) {
@@ -54,17 +64,14 @@ WALK_INLINE void move_to_frozen(struct walk* w, __u64 link, __u64 sp) {
 }
 
 // Moves to the top frame of the first chunk that has any, from the reference at `field` on, or
-// else to enterSpecial.
+// else to the carrier.
 WALK_FUNCTION enter_next_chunk(struct walk* w, __u64 field) {
   if (!w) return 0;
   const struct hotspot_continuations* fields = &w->jvm.continuations;
   struct hotspot_position* at = &w->at.java;
   for (int i = 0; i < MAX_EMPTY_CHUNKS; i++) {
     at->chunk = heap_reference(w, field);
-    if (!at->chunk) {
-      move_to(w, user_word(w, fields->enter_return_pc), at->continuation_entry, 0);
-      return 1;
-    }
+    if (!at->chunk) return leave_continuation(w);
     const __u64 bottom = user_number(w, at->chunk + fields->bottom, 4);
     if (!bottom) break;
     const __u64 top = user_number(w, at->chunk + fields->sp, 4);
@@ -115,7 +122,9 @@ WALK_FUNCTION drop_frames_just_frozen(struct walk* w) {
 WALK_FUNCTION step_return_barrier(struct walk* w) {
   if (!w) return 0;
   const struct hotspot_continuations* fields = &w->jvm.continuations;
-  if (fields->reference_form == REFERENCE_UNKNOWN || !continuation_entry_is_next(w)) {
+  // Thawed frames keep their stack arguments between themselves and the entry.
+  if (fields->reference_form == REFERENCE_UNKNOWN ||
+      !continuation_entry_is_within(w, MAX_STACK_ARGUMENTS)) {
     return stop_walk(w, STOP_JAVA_FROZEN_FRAMES);
   }
   const __u64 continuation = stack_word(w, w->at.java.continuation_entry + ENTRY_CONTINUATION);
@@ -154,13 +163,4 @@ WALK_INLINE int leave_frozen_frame(struct walk* w, __u64 end) {
   if (end + 16 >= w->at.java.chunk_end) return leave_chunk(w);
   move_to_frozen(w, end - 16, end);
   return 1;
-}
-
-// In a native wrapper of enterSpecial's size: if it is that, steps over the thawed arguments.
-WALK_INLINE void pass_continuation_entry(struct walk* w) {
-  if (!continuation_entry_is_next(w)) return;
-  const __u64 entry = w->at.java.continuation_entry;
-  if (w->at.regs.pc != user_word(w, w->jvm.continuations.enter_return_pc)) return;
-  w->at.regs.sp = entry;
-  w->at.java.continuation_entry = stack_word(w, entry + ENTRY_PARENT);
 }

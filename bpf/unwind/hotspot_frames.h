@@ -41,8 +41,9 @@ WALK_FUNCTION prepare_special_frame(struct walk* w) {
     return 0;
   }
   if (site->kind == BLOB_NATIVE_WRAPPER && site->frame_size == ENTER_SPECIAL_FRAME &&
-      !w->at.java.chunk) {
-    pass_continuation_entry(w);
+      !w->at.java.chunk && continuation_entry_is_within(w, ENTER_SPECIAL_FRAME)) {
+    leave_continuation(w);
+    return 0;
   }
   return 1;
 }

@@ -80,7 +80,6 @@ enum hotspot_reference_form {
 struct hotspot_continuations {
   struct hotspot_range stubs;
   __u64 return_barrier;
-  __u64 enter_return_pc;  // The address of a variable, which is set with the first virtual thread.
   __u64 heap_base;
   __u16 reference_form;
   __u16 reference_shift;

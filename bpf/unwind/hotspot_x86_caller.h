@@ -83,10 +83,13 @@ WALK_INLINE int judge_frame(struct walk* w, __u64 pc, __u64 sp, __u64 fp, __u32 
   if (pc == w->jvm.continuations.return_barrier) return LAST_FRAME_TO_CHECK;
   if (!find_site(w, pc)) return NO_FRAME;
   const struct hotspot_site* site = &w->java.site;
+  if (site->kind == BLOB_UPCALL) {  // It calls through memory.
+    const int holds_anchor = fp - (sp + site->frame_data) < PAGE_BYTES;
+    return holds_anchor && follows_call(w, pc, CALLS_NATIVE) ? LAST_FRAME_TO_CHECK : NO_FRAME;
+  }
   if (check != POLLS && !site->remembered && !site->deoptimized && !follows_call(w, pc, check)) {
     return NO_FRAME;
   }
-  if (site->kind == BLOB_UPCALL) return fp - sp < 2 * PAGE_BYTES ? LAST_FRAME_TO_CHECK : NO_FRAME;
   if (!site->frame_size || (sp & 15)) return NO_FRAME;
   // The one wrapper that calls methods is enterSpecial, whose sp may be off.
   if (site->kind == BLOB_NATIVE_WRAPPER && site->frame_size == ENTER_SPECIAL_FRAME) {

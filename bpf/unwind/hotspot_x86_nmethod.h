@@ -44,23 +44,16 @@ WALK_INLINE int follows_frame_release(const struct walk* w, int from_pc) {
   return CODE_AT(w, from_pc - 4, ADD_RSP_8) || CODE_AT(w, from_pc - 7, ADD_RSP_32);
 }
 
-// The safepoint poll on return: its last instruction, or its slow path, which is
-// mov r10,pc; mov [r15+saved_pc],r10; jmp.
-WALK_INLINE int is_in_return_poll(const struct walk* w) {
-  if (CODE_AT(w, 0, "\x41\x85\x02" RET)) return 1;
-  if (CODE_AT(w, 0, "\x0f\x87") && CODE_AT(w, 6, RET)) return 1;
-  if (CODE_AT(w, 0, "\x41\x85\x02") && CODE_AT(w, -11, POP_RBP MOV_R10)) return 1;
-  if (CODE_AT(w, 0, MOV_R10) && CODE_AT(w, 10, "\x4d\x89\x97") && CODE_AT(w, 17, JMP)) return 1;
-  if (CODE_AT(w, 0, "\x4c\x8d\x15") && CODE_AT(w, 7, "\x4d\x89\x97")) return 1;
-  return (CODE_AT(w, 0, "\x4d\x89\x97") && CODE_AT(w, 7, JMP)) ||
-         (CODE_AT(w, -7, "\x4d\x89\x97") && CODE_AT(w, 0, JMP));
-}
-
-// mov rbx,Method*; jmp: the way from a call in this method to an interpreted one.
-WALK_INLINE int is_in_call_trampoline(const struct walk* w) {
-  return w->at.regs.pc >= w->java.top.stubs &&
-         ((CODE_AT(w, 0, "\x48\xbb") && CODE_AT(w, 10, JMP)) ||
-          (CODE_AT(w, -10, "\x48\xbb") && CODE_AT(w, 0, JMP)));
+// In the body sp is aligned, but for a moment after a push. So an odd sp means that the frame has
+// gone: pc is in the return poll, a jump to rethrow, or the trampoline of a call to the
+// interpreter. Padding for a call is the exception, and may hold a stale return address into this
+// method.
+WALK_INLINE int frame_may_have_gone(struct walk* w) {
+  const struct hotspot_blob* top = &w->java.top;
+  if (!(w->at.regs.sp & 8)) return 0;
+  if (stack_word(w, w->at.regs.sp) - top->start >= top->end - top->start) return 1;
+  if (CODE_AT(w, 0, RET) || (CODE_AT(w, -1, POP_RBP) && follows_frame_release(w, -1))) return 1;
+  return !(next_stack_release(w) & 8);
 }
 
 // add rsp; pop rbp; poll; ret.
@@ -69,10 +62,8 @@ WALK_FUNCTION leave_epilogue(struct walk* w) {
   int left = 0;
   if (CODE_AT(w, 0, POP_RBP) && follows_frame_release(w, 0)) {
     left = try_pushed(w, CALLS_METHOD);
-  } else if (w->at.regs.sp & 8) {
-    const int popped = CODE_AT(w, -1, POP_RBP) && follows_frame_release(w, -1);
-    left = (popped || CODE_AT(w, 0, RET) || is_in_return_poll(w) || is_in_call_trampoline(w)) &&
-           try_leaf(w, CALLS_METHOD);
+  } else if (frame_may_have_gone(w)) {
+    left = try_leaf(w, CALLS_METHOD);
   }
   if (left) w->java.top_frame.flags |= FRAME_OUTER_ONLY;
   return left;
@@ -85,7 +76,6 @@ WALK_FUNCTION leave_native_wrapper(struct walk* w) {
   const __u64 fp = w->at.regs.fp;
   if (!w->java.top.frame_size) return try_leaf(w, CALLS_METHOD);
   if (fp + 16 == sp + w->java.top.frame_size) return try_link_at(w, fp, CALLS_METHOD);
-  if (w->at.interrupted && (sp & 8) && try_leaf(w, CALLS_METHOD)) return 1;
   if (CODE_AT(w, 0, POP_RBP) && try_pushed(w, CALLS_METHOD)) return 1;
   return fp - sp < w->java.top.frame_size + 256 && !is_interpreted_frame(w, sp, fp) &&
          try_link_at(w, fp, CALLS_METHOD);
@@ -105,14 +95,31 @@ WALK_FUNCTION pending_pops(struct walk* w) {
   return bytes;
 }
 
+// Whether the code near pc saves or restores registers on top of the frame.
+WALK_FUNCTION may_have_pushed(struct walk* w) {
+  if (!w || prologue_start(w) || CODE_AT(w, 0, RET)) return 0;
+  if (!w->at.interrupted || pending_pops(w) || next_stack_release(w)) return 1;
+  if ((code_word(w, -1) & 0xf8) == 0x50) return 1;  // push
+  // Barriers keep that in slow paths, which end by jumping back.
+  for (int i = 0; i < HOTSPOT_CODE_BYTES - HOTSPOT_CODE_BEFORE - 8; i++) {
+    const __u64 word = code_word(w, i);
+    if ((word & 0xfff8) == 0xe958 && !STARTS_WITH(word, POP_RBP)) return 1;  // pop; jmp
+  }
+  const __u64 start = w->java.top.frame_complete;
+  return w->at.regs.pc > start && has_allocated_frame(w, w->at.regs.pc - start);
+}
+
 // In the body, where a few sequences push things for a moment.
 WALK_FUNCTION leave_body(struct walk* w) {
   if (!w || !w->java.top.frame_size) return 0;
   const __u64 sp = w->at.regs.sp;
   __u64 pushed = (__u32)pending_pops(w);
-  if (!pushed && !w->at.interrupted) pushed = (__u32)next_stack_release(w);
+  if (!pushed && (!w->at.interrupted || (sp & 8))) pushed = (__u32)next_stack_release(w);
   if (pushed && !((sp + pushed) & 8) && try_sized(w, pushed, CALLS_METHOD)) return 1;
-  for (__u64 words = 0; words < MAX_PUSHED_WORDS; words += 2) {
+  if (try_sized(w, sp & 8, CALLS_METHOD)) return 1;
+  // A search would pass over a caller that the checks had refused, and take an older one.
+  if (!may_have_pushed(w)) return 0;
+  for (__u64 words = 2; words < MAX_PUSHED_WORDS; words += 2) {
     if (try_sized(w, 8 * words + (w->at.regs.sp & 8), CALLS_METHOD)) return 1;
   }
   return 0;

@@ -19,11 +19,14 @@ WALK_FUNCTION leave_adapter(struct walk* w) {
   }
   const __u64 r13 = w->at.gpr[REG_13];
   const __u64 rax = w->at.gpr[REG_AX];
+  if (CODE_AT(w, 0, "\x4c\x8b\xec") && try_caller(w, rax, sp, fp, CALLS_ANY))
+    return 1;  // mov r13,rsp
+  // rax first: just after the stack has grown, the word at sp is stale.
+  if (r13 - sp < MAX_STACK_ARGUMENTS && try_caller(w, rax, r13, fp, CALLS_ANY)) return 1;
   if (r13 - sp - 9 < MAX_STACK_ARGUMENTS && try_caller(w, stack_word(w, sp), r13, fp, CALLS_ANY)) {
     return 1;
   }
   if (try_leaf(w, CALLS_ANY)) return 1;
-  if (r13 - sp < MAX_STACK_ARGUMENTS && try_caller(w, rax, r13, fp, CALLS_ANY)) return 1;
   if (try_caller(w, rax, sp, fp, CALLS_ANY)) return 1;
   return r13 - sp < MAX_STUB_FRAME && try_return_at(w, r13, CALLS_ANY);
 }
@@ -58,6 +61,8 @@ WALK_FUNCTION leave_stub_edge(struct walk* w) {
     return 1;
   }
   if (!w->at.interrupted) return 0;
+  if (CODE_AT(w, -1, LEAVE "\x59\xff\xe1")) return try_leaf(w, POLLS);  // pop rcx; jmp rcx
+  if (CODE_AT(w, -2, LEAVE "\x59\xff\xe1")) return try_caller(w, w->at.gpr[REG_CX], sp, fp, POLLS);
   __u64 slot = 0;
   if (CODE_AT(w, 0, RET) || CODE_AT(w, 0, PUSH_RBP MOV_RBP_RSP) ||
       w->at.regs.pc == w->java.top.code) {
@@ -68,8 +73,9 @@ WALK_FUNCTION leave_stub_edge(struct walk* w) {
              CODE_AT(w, 0, "\x48\x89\x2c\x24")) {  // mov [rsp],rbp
     slot = sp + w->java.top.frame_size - 8;
   }
-  return slot && (try_return_at(w, slot, CALLS_TOP) || try_return_at(w, slot, CALLS_ANY) ||
-                  try_return_at(w, slot, CALLS_NATIVE));
+  return slot &&
+         (try_return_at(w, slot, CALLS_TOP) || try_return_at(w, slot, CALLS_ANY) ||
+          try_return_at(w, slot, CALLS_NATIVE) || (CODE_AT(w, 0, RET) && try_leaf(w, POLLS)));
 }
 
 // Most stubs are called directly, so the call instruction proves the return address.
@@ -101,6 +107,8 @@ WALK_FUNCTION leave_sized_stub(struct walk* w) {
       return take_caller(w, stack_word(w, fp + 8), fp + 16, caller_fp, 1);
     }
     if (try_link_at(w, fp, check)) return 1;
+    // A stub that has found an exception's handler returns to that.
+    if (fp + 16 == w->at.regs.sp + w->java.top.frame_size && try_link_at(w, fp, POLLS)) return 1;
   }
   if (w->at.interrupted && (w->at.regs.sp & 8) && try_leaf(w, CALLS_ANY)) return 1;
   return try_sized(w, w->at.regs.sp & 8, check);

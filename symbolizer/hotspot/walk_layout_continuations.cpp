@@ -72,7 +72,7 @@ void read_chunk_layout(const VmStructs& vm, const Memory& memory, hotspot_contin
 hotspot_range find_continuation_stubs(LayoutReader& jvm, const hotspot_layout& layout) {
   constexpr int kMaxBlocks = 32;
   const Memory& memory = jvm.memory();
-  const std::uint32_t length = jvm.offset({"HeapBlock::Header::_length"});
+  const std::uint32_t length = jvm.vm().offset({"HeapBlock::Header::_length"}).value_or(0);
   for (const hotspot_heap& heap : layout.heaps) {
     if (layout.call_stub_return - heap.memory.begin >= heap.memory.size) continue;
     std::uint64_t block = heap.memory.begin;
@@ -92,8 +92,6 @@ hotspot_range find_continuation_stubs(LayoutReader& jvm, const hotspot_layout& l
 }  // namespace
 
 void read_continuation_layout(LayoutReader& jvm, hotspot_layout& layout) {
-  const auto return_pc = jvm.vm().static_address({"ContinuationEntry::_return_pc"});
-  if (!return_pc) return;
   // The barrier starts with mov rsp,[r15+_cont_entry].
   constexpr std::string_view kLoadEntry = "\x49\x8b\xa7";
   const hotspot_range stubs = find_continuation_stubs(jvm, layout);
@@ -103,7 +101,6 @@ void read_continuation_layout(LayoutReader& jvm, hotspot_layout& layout) {
   std::memcpy(&layout.thread.continuation_entry, &code[barrier + kLoadEntry.size()], 4);
   layout.continuations.stubs = stubs;
   layout.continuations.return_barrier = stubs.begin + barrier;
-  layout.continuations.enter_return_pc = *return_pc;
   read_chunk_layout(jvm.vm(), jvm.memory(), layout.continuations);
 }
 

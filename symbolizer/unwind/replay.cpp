@@ -104,14 +104,18 @@ bool has_saved_outcome(const ReplayCase& saved, HostWalker& walker) {
 ReplayCase capture_walk(const WalkInput& input) {
   constexpr std::uint64_t kExploredWords = 1024;
   constexpr std::uint32_t kExploredDepth = 8;
+  constexpr std::uint64_t kRedZone = 128;  // A return address that was just popped is still there.
+  using Page = std::array<char, 4096>;
   HostWalker walker;
   ReplayCase saved = capture_reads(input, walker);
   const RecordingMemory stack{input.stack, saved.memory};
   const RecordingMemory process{input.process, saved.memory};
   for (std::uint64_t i = 0; i < kExploredWords; ++i) {
-    const std::uint64_t slot = input.start.regs.sp + 8 * i;
+    const std::uint64_t slot = input.start.regs.sp - kRedZone + 8 * i;
+    // The unwinder reads the stack up to the end of a page at once.
+    if (i == 0 || slot % sizeof(Page) == 0) (void)stack.get<Page>(slot - slot % sizeof(Page));
     const auto pc = stack.get<std::uint64_t>(slot);
-    if (!pc) break;
+    if (!pc) continue;
     unwind_rule rule{};
     const bool is_java =
         input.jvm != nullptr && *pc - input.jvm->code_cache.begin < input.jvm->code_cache.size;

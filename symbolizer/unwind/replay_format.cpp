@@ -54,7 +54,7 @@ void visit_layout(auto& jvm, const auto& visit) {
   VISIT(thread.continuation_entry);
 
   auto& frozen = jvm.continuations;
-  VISIT_RANGE(frozen.stubs), VISIT(frozen.return_barrier), VISIT(frozen.enter_return_pc);
+  VISIT_RANGE(frozen.stubs), VISIT(frozen.return_barrier);
   VISIT(frozen.heap_base), VISIT(frozen.reference_form), VISIT(frozen.reference_shift);
   VISIT(frozen.tail), VISIT(frozen.parent), VISIT(frozen.sp), VISIT(frozen.bottom);
   VISIT(frozen.stack);
@@ -132,8 +132,9 @@ class ReplayParser {
     const std::uint64_t offset = number();
     std::string hex;
     line_ >> hex;
-    if (piece_ == nullptr || offset > piece_->size() || hex.size() > 2 * (piece_->size() - offset) ||
-        hex.size() % 2 != 0 || hex.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    if (piece_ == nullptr || offset > piece_->size() ||
+        hex.size() > 2 * (piece_->size() - offset) || hex.size() % 2 != 0 ||
+        hex.find_first_not_of("0123456789abcdef") != std::string::npos) {
       return false;
     }
     for (std::size_t i = 0; i < hex.size(); i += 2) {

@@ -1,6 +1,7 @@
 // Each file in cases/ is a stack that the unwinder once got wrong, or a kind that it must keep
-// getting right. To add one, save it with `record --save-cut-stacks`, fix the unwinder, and run this
-// test with JVMBPF_TRIM=FILE: that rewrites the file, small and with today's walk as its outcome.
+// getting right. To add one, save it with `record --save-cut-stacks`, fix the unwinder, and run
+// this test with JVMBPF_TRIM=FILE: that rewrites the file, small and with today's walk as its
+// outcome.
 #include "symbolizer/unwind/replay.h"
 
 #include <gtest/gtest.h>
@@ -79,7 +80,9 @@ TEST(ReplayFile, ReadsBackAsWritten) {
 }
 
 TEST(ReplayFile, NamesTheLineThatIsWrong) {
-  const auto error_of = [](std::string_view text) { return parse_replay_case(text).error().text(); };
+  const auto error_of = [](std::string_view text) {
+    return parse_replay_case(text).error().text();
+  };
   EXPECT_EQ(error_of("stop root\nmemory 10 2\n+ 1 aabb\n"), "line 3 is no part of a replay case");
   EXPECT_EQ(error_of("colour 1\n"), "line 1 is no part of a replay case");
   EXPECT_EQ(error_of(""), "not a replay case: it has no \"stop\" line");
@@ -87,8 +90,8 @@ TEST(ReplayFile, NamesTheLineThatIsWrong) {
 
 TEST(ReplayFile, TrimsToACaseWithTheSameTop) {
   const char* named = std::getenv("JVMBPF_TRIM");
-  const ReplayCase saved =
-      named != nullptr ? must(parse_replay_case(case_text(named))) : load_case(case_names().front());
+  const ReplayCase saved = named != nullptr ? must(parse_replay_case(case_text(named)))
+                                            : load_case(case_names().front());
   const ReplayCase small = trim(saved, 6);
   HostWalker walker;
   const auto whole = replay(saved, walker).frames;

@@ -28,7 +28,9 @@ struct Moment {
 };
 
 bool is_same_place(const raw_frame& a, const raw_frame& b) {
-  return a.kind == b.kind && a.address == b.address && a.detail == b.detail;
+  // An anchor gives a stub another pc than the return address does.
+  return a.kind == b.kind && (a.kind == FRAME_STUB || a.address == b.address) &&
+         a.detail == b.detail;
 }
 
 bool is_same_function(const raw_frame& a, const raw_frame& b) {
@@ -94,7 +96,15 @@ class Stepper {
 
   [[nodiscard]] bool follows(const Moment& before, const Moment& after) const {
     if (before.rewrites_frames || after.rewrites_frames) return true;
-    auto [old_rest, new_rest] = std::ranges::mismatch(before.frames, after.frames, is_same_place);
+    // A yield drops all of a virtual thread's frames with mov rsp,[r15+_cont_entry].
+    if ((jvm_.memory().get<std::uint32_t>(before.pc).value_or(0) & 0xffffff) == 0xa78b49)
+      return true;
+    // The VM moves the bytecode pointer of its caller.
+    const bool in_vm = after.frames.back().kind == FRAME_NATIVE;
+    auto [old_rest,
+          new_rest] = std::ranges::mismatch(before.frames, after.frames, [&](auto a, auto b) {
+      return in_vm && a.kind == FRAME_INTERPRETED ? is_same_function(a, b) : is_same_place(a, b);
+    });
     const auto old_end = before.frames.end();
     const auto new_end = after.frames.end();
     if (old_rest != old_end && new_rest != new_end && is_same_function(*old_rest, *new_rest)) {
@@ -114,9 +124,10 @@ class Stepper {
     constexpr std::array kKinds = {"native", "interpreted", "compiled", "stub", "gap"};
     for (std::size_t i = 1; i <= std::min<std::size_t>(moment.frames.size(), 5); ++i) {
       const raw_frame& frame = moment.frames[moment.frames.size() - i];
-      text += fmt::format(" < {} {:x}",
-                          frame.kind == FRAME_STUB ? jvm_.blob_name(frame.detail) : kKinds[frame.kind],
-                          +frame.address);
+      text +=
+          fmt::format(" < {} {:x}",
+                      frame.kind == FRAME_STUB ? jvm_.blob_name(frame.detail) : kKinds[frame.kind],
+                      +frame.address);
     }
     return text + "\n";
   }
@@ -163,6 +174,14 @@ TEST_P(SingleStep, ThroughTheInterpreter) { expect_smooth_steps(GetParam(), "cal
 TEST_P(SingleStep, ThroughJavac) { expect_smooth_steps(GetParam(), "javac"); }
 
 ON_EVERY_JDK(SingleStep, 8);
+
+class SingleStepNewerJdk : public JdkTest {};
+
+TEST_P(SingleStepNewerJdk, ThroughYields) { expect_smooth_steps(GetParam(), "virtual"); }
+
+TEST_P(SingleStepNewerJdk, ThroughForeignCalls) { expect_smooth_steps(GetParam(), "foreign"); }
+
+ON_EVERY_JDK(SingleStepNewerJdk, 21);
 
 }  // namespace
 }  // namespace jvmbpf::test

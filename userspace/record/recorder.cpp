@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "base/clock.h"
+#include "symbolizer/unwind/replay_folder.h"
 #include "userspace/record/kernel/kernel_support.h"
 #include "userspace/record/pipeline/machine.h"
 #include "userspace/record/pipeline/naming_stage.h"
@@ -148,6 +149,7 @@ class Reader {
 Result<void> record(const RecordOptions& options, ChildCommand* command, const RecordHooks& hooks) {
   TRY_VALUE(target, Target::find(options.target, command));
   TRY(check_kernel_support());
+  TRY(ReplayFolder::prepare(options.cut_stack_directory));
   raise_descriptor_limit();
   RecordingInfo info = describe_machine();
   const sampler_config config{.period = static_cast<__u64>(options.period()),

@@ -85,12 +85,14 @@ WalkResult StackBuilder::finish_walk(ProcessImage& image, const RawSample& sampl
   const StackCopy stack{VirtAddr{header.stack_start}, sample.stack};
   const LazyMemory memory{image};
   const Jvm* jvm = image.sampled->jvm.get();
-  WalkResult result = walker_.run({.start = *sample.position,
-                                   .stack = stack,
-                                   .process = memory,
-                                   .find_rule = find_rule,
-                                   .jvm = jvm != nullptr ? jvm->layout() : nullptr,
-                                   .max_depth = options_.max_depth - header.user_depth});
+  const WalkInput input{.start = *sample.position,
+                        .stack = stack,
+                        .process = memory,
+                        .find_rule = find_rule,
+                        .jvm = jvm != nullptr ? jvm->layout() : nullptr,
+                        .max_depth = options_.max_depth - header.user_depth};
+  WalkResult result = walker_.run(input);
+  cut_stacks_.save_if_cut(input, result);
   const bool copy_was_too_short = sample.stack.size() == std::size_t{MAX_STACK_PAGES} * 4096;
   if (result.stop == STOP_UNREADABLE_STACK && copy_was_too_short) result.stop = STOP_NEEDS_TABLE;
   return result;

@@ -4,6 +4,7 @@
 
 #include "base/frame_table.h"
 #include "symbolizer/unwind/host_walker.h"
+#include "symbolizer/unwind/replay_folder.h"
 #include "userspace/record/kernel/raw_sample.h"
 #include "userspace/record/options.h"
 #include "userspace/record/pipeline/process_code.h"
@@ -34,6 +35,7 @@ class StackBuilder {
   ProcessCode& code_;
   FrameTable& frames_;
   HostWalker walker_;
+  ReplayFolder cut_stacks_{options_.cut_stack_directory};
   std::vector<FrameId> java_frames_;
   FrameId unknown_code_, gap_;
 };
