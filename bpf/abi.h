@@ -79,10 +79,11 @@ enum cfa_rule {
   CFA_UNSUPPORTED,
   CFA_NO_TABLE,  // Frame pointers are the only way on.
   CFA_ROOT,
-  CFA_REGISTER,  // register + offset.
-  CFA_INDIRECT,  // [register + offset] + addend: functions that realign their stack.
-  CFA_PLT,       // sp + 8, and 8 more from `addend` bytes into a 16-byte entry.
-  CFA_SIGNAL,    // The signal trampoline: all registers are in a ucontext at sp.
+  CFA_REGISTER,     // register + offset.
+  CFA_INDIRECT,     // [register + offset] + addend: functions that realign their stack.
+  CFA_PLT,          // sp + 8, and 8 more from `addend` bytes into a 16-byte entry.
+  CFA_OTHER_STACK,  // As CFA_REGISTER, but the caller may lie anywhere: Go switches stacks.
+  CFA_SIGNAL,       // The signal trampoline: all registers are in a ucontext at sp.
 };
 
 #define NO_REGISTER 0xff

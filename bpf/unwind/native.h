@@ -46,7 +46,7 @@ WALK_FUNCTION step_by_rule(struct walk* w) {
   __u64 pc = 0;
   if (rule->return_register != NO_REGISTER) {
     if (register_value(w, rule->return_register, &pc)) return STOP_UNSUPPORTED_RULE;
-  } else if (cfa <= w->at.regs.sp) {
+  } else if (cfa <= w->at.regs.sp && rule->cfa != CFA_OTHER_STACK) {
     return STOP_BAD_FRAME;
   } else if (read_stack(w, cfa - 8, &pc)) {
     return STOP_UNREADABLE_STACK;

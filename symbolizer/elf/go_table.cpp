@@ -70,7 +70,38 @@ std::optional<GoTable::Function> GoTable::function_at(ElfAddr address) const {
   const auto name = file_->read<std::uint32_t>(rows + found.record + sizeof(found.start));
   if (!name) return std::nullopt;
   return Function{ElfAddr{header_.text_start + found.start},
-                  file_->string_at(*section_, offset_ + header_.names + *name)};
+                  file_->string_at(*section_, offset_ + header_.names + *name),
+                  rows + found.record};
+}
+
+GoTable::FrameSizes GoTable::frame_sizes(const Function& function) const {
+  constexpr std::uint64_t kSizesField = 16;  // _func.pcsp
+  const std::uint64_t flags_field = header_.magic == kGo118Magic ? 37 : 41;
+  const unsigned flags = file_->read<std::uint8_t>(function.record + flags_field).value_or(0);
+  FrameSizes sizes{.is_first_frame = (flags & 1) != 0, .switches_stacks = (flags & 2) != 0};
+  const auto start = file_->read<std::uint32_t>(function.record + kSizesField).value_or(0);
+  if (start == 0) return sizes;
+
+  // Pairs of varints: a zigzag change of the size, and a length of code. A zero byte ends them.
+  const std::string bytes = file_->string_at(*section_, offset_ + header_.pc_values + start);
+  std::size_t at = 0;
+  const auto varint = [&] {
+    std::uint32_t value = 0;
+    for (unsigned shift = 0; at < bytes.size() && shift < 32; shift += 7) {
+      const auto byte = static_cast<std::uint8_t>(bytes[at++]);
+      value |= (byte & 0x7fU) << shift;
+      if (byte < 0x80) break;
+    }
+    return value;
+  };
+  std::uint32_t size = ~0U;
+  for (std::uint64_t end = raw(function.start); at < bytes.size();) {
+    const std::uint32_t change = varint();
+    size += (change >> 1) ^ -(change & 1);
+    end += std::uint64_t{varint()} * header_.instruction_size;
+    sizes.steps.push_back({ElfAddr{end}, static_cast<std::int32_t>(size)});
+  }
+  return sizes;
 }
 
 }  // namespace jvmbpf

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "symbolizer/elf/elf_file.h"
 
@@ -15,12 +16,25 @@ class GoTable {
   struct Function {
     ElfAddr start;
     std::string name;
+    std::uint64_t record = 0;  // Where its description lies in the file.
+  };
+
+  // How a function uses the stack.
+  struct FrameSizes {
+    struct Step {
+      ElfAddr end;
+      std::int32_t size;  // Between sp and the return address, up to `end`.
+    };
+    std::vector<Step> steps;
+    bool is_first_frame = false;  // Of a goroutine or a thread.
+    bool switches_stacks = false;
   };
 
   // `file` must stay where it is while the table lives.
   static std::optional<GoTable> find(const ElfFile& file);
 
   [[nodiscard]] std::optional<Function> function_at(ElfAddr address) const;
+  [[nodiscard]] FrameSizes frame_sizes(const Function& function) const;
 
  private:
   // The runtime's pcHeader. Offsets count from its first byte.

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <cstring>
@@ -120,7 +121,7 @@ unwind_rule rule_of(Dwarf_Frame* frame, int return_column) {
 }  // namespace
 
 UnwindTable::UnwindTable(ElfFile file)
-    : file_(std::move(file)), cfi_(dwarf_getcfi_elf(file_.get())) {}
+    : file_(std::move(file)), cfi_(dwarf_getcfi_elf(file_.get())), go_(GoTable::find(file_)) {}
 
 // The `_start` of ld.so and of musl has no table. It ends where the next table begins.
 bool UnwindTable::is_entry_code(ElfAddr address) const {
@@ -133,10 +134,31 @@ bool UnwindTable::is_entry_code(ElfAddr address) const {
   return true;
 }
 
+// Go keeps frame pointers, but not in leaf functions, where following them would skip the caller.
+std::optional<UnwindTable::Range> UnwindTable::go_range_at(ElfAddr address) const {
+  const auto function = go_ ? go_->function_at(address) : std::nullopt;
+  if (!function) return std::nullopt;
+  const GoTable::FrameSizes sizes = go_->frame_sizes(*function);
+  const auto step =
+      std::ranges::upper_bound(sizes.steps, address, {}, &GoTable::FrameSizes::Step::end);
+  unwind_rule rule = plain_rule(CFA_NO_TABLE);
+  if (step == sizes.steps.end()) return Range{rule, 16 - raw(address) % 16};  // Padding.
+  if (sizes.is_first_frame || (sizes.switches_stacks && step->size == 0)) {
+    rule.cfa = CFA_ROOT;  // With no frame of its own, it leaves no way back to the other stack.
+  } else if (step->size >= 0 && step->size < INT32_MAX - 8) {
+    rule.cfa = sizes.switches_stacks ? CFA_OTHER_STACK : CFA_REGISTER;
+    rule.cfa_register = sizes.switches_stacks ? REG_BP : REG_SP;
+    rule.cfa_offset = sizes.switches_stacks ? 16 : step->size + 8;
+    rule.fp_offset = step->size == 0 ? 0 : -16;
+  }
+  return Range{rule, raw(step->end) - raw(address)};
+}
+
 UnwindTable::Range UnwindTable::range_at(FileOffset offset) const {
   const auto address = file_.to_elf_addr(offset);
   if (!address) return {plain_rule(CFA_NO_TABLE), 1};
   const CfiFrame frame = cfi_frame_at(cfi_.get(), *address);
+  if (const auto in_go = frame ? std::nullopt : go_range_at(*address)) return *in_go;
   if (!frame) return {plain_rule(is_entry_code(*address) ? CFA_ROOT : CFA_NO_TABLE), 1};
   Dwarf_Addr end = 0;
   bool is_signal = false;
@@ -146,7 +168,7 @@ UnwindTable::Range UnwindTable::range_at(FileOffset offset) const {
 }
 
 std::vector<UnwindRow> UnwindTable::compile_chunk(std::uint32_t chunk) const {
-  if (!cfi_) return {{0, plain_rule(CFA_NO_TABLE)}};
+  if (!cfi_ && !go_) return {{0, plain_rule(CFA_NO_TABLE)}};
   std::vector<UnwindRow> rows;
   const std::uint64_t start = std::uint64_t{chunk} << CHUNK_SHIFT;
   for (std::uint64_t offset = 0; offset < CHUNK_BYTES;) {

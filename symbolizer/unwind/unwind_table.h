@@ -8,6 +8,7 @@
 
 #include "bpf/abi.h"
 #include "symbolizer/elf/elf_file.h"
+#include "symbolizer/elf/go_table.h"
 
 namespace jvmbpf {
 
@@ -17,10 +18,11 @@ struct UnwindRow {
   unwind_rule rule;
 };
 
-// Compiles one file's .eh_frame into the unwinder's rules.
+// Compiles one file's .eh_frame, and a Go program's own table, into the unwinder's rules.
 class UnwindTable {
  public:
   explicit UnwindTable(ElfFile file);
+  UnwindTable(const UnwindTable&) = delete;  // Its members refer to each other.
 
   // The rows for the CHUNK_BYTES from file offset `chunk * CHUNK_BYTES`. The first has offset 0.
   [[nodiscard]] std::vector<UnwindRow> compile_chunk(std::uint32_t chunk) const;
@@ -32,10 +34,12 @@ class UnwindTable {
     std::uint64_t length;  // At least 1.
   };
   [[nodiscard]] Range range_at(FileOffset offset) const;
+  [[nodiscard]] std::optional<Range> go_range_at(ElfAddr address) const;
   [[nodiscard]] bool is_entry_code(ElfAddr address) const;
 
   ElfFile file_;
   std::unique_ptr<Dwarf_CFI, DeleteWith<dwarf_cfi_end>> cfi_;  // Null without .eh_frame.
+  std::optional<GoTable> go_;
 };
 
 }  // namespace jvmbpf

@@ -1,0 +1,1 @@
+jvmbpf_test(record_test record)
