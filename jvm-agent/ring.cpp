@@ -27,7 +27,11 @@ char* ring_at(std::uint64_t position) {
 }
 
 void* map_sealed(int fd) {
-  if (::ftruncate(fd, channel::kSize) != 0) return MAP_FAILED;
+  // A recorder may open the channel as soon as it sees the mapping.
+  const channel::Control first{.magic = channel::kMagic, .version = channel::kVersion};
+  if (::write(fd, &first, sizeof(first)) < 0 || ::ftruncate(fd, channel::kSize) != 0) {
+    return MAP_FAILED;
+  }
   if (::fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) return MAP_FAILED;
   return ::mmap(nullptr, channel::kSize, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 }
@@ -80,8 +84,6 @@ bool create_channel() {
   ::madvise(memory, channel::kSize, MADV_DONTFORK);
   channel_fd = fd;
   channel_memory = static_cast<char*>(memory);
-  control().version = channel::kVersion;
-  control().magic = channel::kMagic;
   return true;
 }
 
