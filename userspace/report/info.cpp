@@ -1,0 +1,173 @@
+#include <fmt/chrono.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/units.h"
+#include "userspace/report/json_text.h"
+#include "userspace/report/layout.h"
+#include "userspace/report/summary.h"
+#include "userspace/report/text_parts.h"
+
+namespace jvmbpf {
+namespace {
+
+struct EventTotal {
+  std::uint64_t samples = 0;
+  std::uint64_t weight = 0;
+};
+
+std::vector<EventTotal> event_totals(const Profile& profile) {
+  std::vector<EventTotal> totals(profile.events.size());
+  for (const Sample& sample : profile.samples) {
+    totals[raw(sample.event)].samples += sample.count;
+    totals[raw(sample.event)].weight += sample.weight;
+  }
+  return totals;
+}
+
+// Over every event, and with the processes that have no sample at the end.
+Result<Statistics> whole_statistics(const Profile& profile) {
+  Selection everything;
+  if (!profile.events.empty()) {
+    TRY_VALUE(first_event, select_samples(profile, View{}));
+    everything = std::move(first_event);
+  }
+  everything.count = true;
+  everything.samples.clear();
+  for (const Sample& sample : profile.samples) everything.samples.push_back(&sample);
+  Statistics statistics = compute_statistics(profile, everything);
+  std::vector<bool> sampled(profile.processes.size());
+  for (const ProcessStatistics& each : statistics.processes) sampled[raw(each.process)] = true;
+  for (std::uint32_t i = 0; i < sampled.size(); ++i) {
+    if (!sampled[i]) statistics.processes.emplace_back().process = ProcessId{i};
+  }
+  return statistics;
+}
+
+std::string recording_lines(const Profile& profile) {
+  if (profile.format_version == 0) return "Folded stacks, which say nothing of their origin.\n";
+  const RecordingInfo& info = profile.info;
+  return wrap("Recorded  ", fmt::format("{:%F %T %Z} for {}, by jvmbpf {} (format {})",
+                                        fmt::localtime(info.start_unix_time / kSecond),
+                                        format_duration(profile.duration), info.jvmbpf_version,
+                                        profile.format_version)) +
+         wrap("Command   ", info.command_line) +
+         wrap("Machine   ",
+              fmt::format("{}, Linux {} on {}, {} ({}), {}, clock source {}", info.host,
+                          info.kernel, info.architecture, counted(info.cpus, "CPU"), info.cpu_model,
+                          format_size(info.memory_bytes), info.clock_source)) +
+         wrap("Cost      ", fmt::format("{} of CPU time, {} of memory at most, {} of BPF maps",
+                                        format_duration(profile.cost.cpu_time),
+                                        format_size(profile.cost.peak_rss_bytes),
+                                        format_size(profile.cost.bpf_map_bytes)));
+}
+
+std::string jvm_line(const JvmInfo& jvm) {
+  std::string text = fmt::format("{} {}, mode {}, {}", jvm.vm_name, jvm.version, jvm.mode,
+                                 jvm.agent ? "with the agent" : "no agent");
+  if (jvm.audited > 0) {
+    text +=
+        fmt::format(", {} of {} agreed", format_count(jvm.agreed), counted(jvm.audited, "audit"));
+  }
+  return wrap("  JVM: ", text);
+}
+
+std::string process_lines(const Process& process, const ProcessStatistics& statistics) {
+  const Quality& quality = statistics.quality;
+  std::string text = process_label(process) + ": " + counted(quality.samples, "sample");
+  if (quality.samples > 0) {
+    text +=
+        fmt::format(", {} complete, {} named", format_percent(quality.complete, quality.samples),
+                    format_percent(quality.named, quality.samples));
+  }
+  std::string lines = wrap("", text);
+  if (process.jvm) lines += jvm_line(*process.jvm);
+  if (statistics.throttled > 0) {
+    lines += wrap("  Throttled: ", format_duration(statistics.throttled) + " in " + process.cgroup);
+  }
+  for (const auto& [reason, count] : quality.cut) {
+    const std::string_view advice = cut_advice(reason);
+    lines += wrap("  Cut: ", fmt::format("{} {}{}{}", format_count(count), reason,
+                                         advice.empty() ? "" : ": ", advice));
+  }
+  for (const std::string& note : process.notes) lines += wrap("  Note: ", note);
+  return lines;
+}
+
+nlohmann::ordered_json process_facts(const Process& process, const Quality& quality) {
+  nlohmann::ordered_json json{{"pid", raw(process.pid)},      {"name", process.name},
+                              {"cgroup", process.cgroup},     {"samples", quality.samples},
+                              {"complete", quality.complete}, {"named", quality.named},
+                              {"cut", quality.cut},           {"notes", process.notes}};
+  if (!process.container.empty()) json["container"] = process.container;
+  if (!process.pod.empty()) json["pod"] = process.pod;
+  if (!process.pod_namespace.empty()) json["namespace"] = process.pod_namespace;
+  if (const auto& jvm = process.jvm) {
+    json["jvm"] = {{"version", jvm->version}, {"mode", jvm->mode},     {"agent", jvm->agent},
+                   {"audited", jvm->audited}, {"agreed", jvm->agreed}, {"flags", jvm->flags}};
+  }
+  return json;
+}
+
+}  // namespace
+
+void write_json_line(const nlohmann::ordered_json& json, Output& out) {
+  out.print("{}\n", json.dump(-1, ' ', true, nlohmann::ordered_json::error_handler_t::replace));
+}
+
+Result<void> write_info(const Profile& profile, Output& out) {
+  TRY_VALUE(statistics, whole_statistics(profile));
+  out.write(recording_lines(profile));
+  const std::vector<EventTotal> totals = event_totals(profile);
+  for (std::size_t i = 0; i < totals.size(); ++i) {
+    const Event& event = profile.events[i];
+    out.write(wrap("Event     ", fmt::format("{}: {} in {}", event.name,
+                                             format_value(totals[i].weight, event.unit),
+                                             counted(totals[i].samples, "sample"))));
+  }
+  out.print("\n{}{}", quality_lines(profile, statistics.quality), unsampled_time_line(statistics));
+  for (const std::string& note : profile.notes) out.write(wrap("Note: ", note));
+  out.write("\n");
+  for (const ProcessStatistics& each : statistics.processes) {
+    out.write(process_lines(profile.processes[raw(each.process)], each));
+  }
+  return {};
+}
+
+Result<void> write_json_info(const Profile& profile, Output& out) {
+  using Json = nlohmann::ordered_json;
+  TRY_VALUE(statistics, whole_statistics(profile));
+  Json events = Json::object();
+  const std::vector<EventTotal> totals = event_totals(profile);
+  for (std::size_t i = 0; i < totals.size(); ++i) {
+    events[profile.events[i].name] = {{"samples", totals[i].samples},
+                                      {"total", totals[i].weight},
+                                      {"unit", profile.events[i].unit}};
+  }
+  Json processes = Json::array();
+  for (const ProcessStatistics& each : statistics.processes) {
+    processes.push_back(process_facts(profile.processes[raw(each.process)], each.quality));
+  }
+  write_json_line({{"format_version", profile.format_version},
+                   {"duration_s", to_seconds(profile.duration)},
+                   {"events", events},
+                   {"samples", statistics.quality.samples},
+                   {"complete", statistics.quality.complete},
+                   {"named", statistics.quality.named},
+                   {"cut", statistics.quality.cut},
+                   {"lost", profile.lost},
+                   {"idle_s", to_seconds(statistics.idle)},
+                   {"stolen_s", to_seconds(statistics.stolen)},
+                   {"throttled_s", to_seconds(statistics.throttled)},
+                   {"outside_s", to_seconds(statistics.outside)},
+                   {"notes", profile.notes},
+                   {"processes", processes},
+                   {"cost",
+                    {{"cpu_s", to_seconds(profile.cost.cpu_time)},
+                     {"peak_rss_bytes", profile.cost.peak_rss_bytes},
+                     {"bpf_map_bytes", profile.cost.bpf_map_bytes}}}},
+                  out);
+  return {};
+}
+
+}  // namespace jvmbpf

@@ -1,0 +1,26 @@
+#include "userspace/report/summary.h"
+
+#include "userspace/report/text_parts.h"
+
+namespace jvmbpf {
+
+Result<void> write_summary(const Profile& profile, Output& out) {
+  constexpr std::size_t kProcesses = 5;
+  constexpr std::size_t kFunctions = 10;
+  const View view;
+  TRY_VALUE(selection, select_samples(profile, view));
+  const Statistics statistics = compute_statistics(profile, selection);
+  const CallTree tree = build_call_tree(profile, view, selection);
+  for (const std::string& table :
+       {process_table(profile, selection, statistics, kProcesses),
+        function_table(tree, selection, function_totals(tree), kFunctions)}) {
+    if (!table.empty()) out.print("{}\n", table);
+  }
+  out.write(note_lines(profile, statistics, kProcesses));
+  out.write(unsampled_time_line(statistics));
+  out.write(quality_lines(profile, statistics.quality));
+  if (statistics.quality.samples == 0) out.write("The target used next to no CPU time.\n");
+  return {};
+}
+
+}  // namespace jvmbpf

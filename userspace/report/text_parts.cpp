@@ -1,0 +1,146 @@
+#include "userspace/report/text_parts.h"
+
+#include <absl/strings/str_join.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "userspace/report/layout.h"
+
+namespace jvmbpf {
+namespace {
+
+constexpr const char* kAvoidAgct = "record with --java outside, which does not depend on AGCT";
+constexpr const char* kUseAgct = "record with --java agct, which asks the JVM for its frames";
+
+// The first row that starts the reason counts.
+constexpr std::pair<std::string_view, std::string_view> kCutAdvice[] = {
+    {"no unwind table", "build that code with .eh_frame tables or with frame pointers"},
+    {"unsupported unwind rule", "build that code with frame pointers"},
+    {"unwind table not loaded", "record for longer: only a library's first samples are affected"},
+    {"unknown code address", "have the runtime that generates this code keep frame pointers"},
+    {"too deep", "only the innermost frames are kept; --reverse still merges these stacks"},
+    {"Java frames not walked", "record with --java auto, and see `jvmbpf doctor -p PID`"},
+    {"unknown Java code", kUseAgct},
+    {"half-built Java frame", kUseAgct},
+    {"bad Java frame", kUseAgct},
+    {"AGCT", kAvoidAgct},
+    {"agent busy", "record at a lower frequency (-F)"},
+};
+
+std::uint64_t sum_of_counts(const Counts& counts) {
+  std::uint64_t sum = 0;
+  for (const auto& [cause, count] : counts) sum += count;
+  return sum;
+}
+
+// "12 ring full, 3 naming too slow", the commonest first.
+std::string list_causes(const Counts& counts) {
+  std::vector<std::pair<std::string, std::uint64_t>> causes{counts.begin(), counts.end()};
+  std::ranges::stable_sort(causes, std::greater{}, [](const auto& cause) { return cause.second; });
+  std::vector<std::string> parts;
+  for (const auto& [cause, count] : causes) {
+    if (count > 0) parts.push_back(format_count(count) + " " + cause);
+  }
+  return absl::StrJoin(parts, ", ");
+}
+
+std::string rest_line(std::size_t count, std::size_t limit) {
+  return count > limit ? fmt::format("  and {} more\n", format_count(count - limit)) : "";
+}
+
+}  // namespace
+
+std::string process_label(const Process& process) {
+  if (process.pid == Pid{}) return process.name;
+  return fmt::format("{} ({}{})", process.name, raw(process.pid),
+                     process.container.empty() ? "" : " in " + process.container);
+}
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+}
+
+std::string_view cut_advice(std::string_view reason) {
+  for (const auto& [start, advice] : kCutAdvice) {
+    if (reason.starts_with(start)) return advice;
+  }
+  return {};
+}
+
+std::string process_table(const Profile& profile, const Selection& selection,
+                          const Statistics& statistics, std::size_t limit) {
+  if (statistics.processes.empty()) return "";
+  std::vector<std::vector<std::string>> rows{
+      {"share", selection.count ? "samples" : profile.events[raw(selection.event)].name, "complete",
+       "process"}};
+  for (const ProcessStatistics& each : statistics.processes) {
+    if (rows.size() > limit) break;
+    rows.push_back({format_percent(each.total, selection.total),
+                    format_value(each.total, selection.unit),
+                    format_percent(each.quality.complete, each.quality.samples),
+                    process_label(profile.processes[raw(each.process)])});
+  }
+  return format_table(rows) + rest_line(statistics.processes.size(), limit);
+}
+
+std::string function_table(const CallTree& tree, const Selection& selection,
+                           std::span<const FunctionTotal> functions, std::size_t limit) {
+  std::vector<std::vector<std::string>> rows{{"self", "", "total", "function"}};
+  std::size_t count = 0;
+  for (const FunctionTotal& function : functions) {
+    if (function.self == 0 || ++count > limit) continue;
+    rows.push_back({format_percent(function.self, selection.total),
+                    format_value(function.self, selection.unit),
+                    format_percent(function.total, selection.total),
+                    tree.names[function.name].text});
+  }
+  return count == 0 ? "" : format_table(rows) + rest_line(count, limit);
+}
+
+std::string quality_lines(const Profile& profile, const Quality& quality) {
+  const std::uint64_t lost = sum_of_counts(profile.lost);
+  const std::uint64_t cut = quality.samples - quality.complete;
+  std::string lines = fmt::format("{} kept, {} lost, {} cut", counted(quality.samples, "sample"),
+                                  format_count(lost), format_count(cut));
+  if (quality.samples > 0) {
+    lines += fmt::format(": {} of stacks are complete, {} fully named",
+                         format_percent(quality.complete, quality.samples),
+                         format_percent(quality.named, quality.samples));
+  }
+  lines += ".\n";
+  if (lost > 0) lines += wrap("  Lost: ", list_causes(profile.lost));
+  if (cut > 0) lines += wrap("  Cut: ", list_causes(quality.cut));
+  return lines;
+}
+
+std::string unsampled_time_line(const Statistics& statistics) {
+  const std::pair<Nanos, const char*> times[] = {
+      {statistics.idle, "idle"},
+      {statistics.stolen, "stolen by the hypervisor"},
+      {statistics.throttled, "throttled by cgroup limits"},
+      {statistics.outside, "outside this PID namespace"}};
+  std::vector<std::string> parts;
+  for (const auto& [time, what] : times) {
+    if (time > 0) parts.push_back(format_duration(time) + " " + what);
+  }
+  return parts.empty() ? "" : wrap("Other CPU time: ", absl::StrJoin(parts, ", ") + ".");
+}
+
+std::string note_lines(const Profile& profile, const Statistics& statistics, std::size_t limit) {
+  std::string lines;
+  for (const std::string& note : profile.notes) lines += wrap("Note: ", note);
+  std::size_t count = 0;
+  for (const ProcessStatistics& each : statistics.processes) {
+    const Process& process = profile.processes[raw(each.process)];
+    if (process.notes.empty() || ++count > limit) continue;
+    for (const std::string& note : process.notes) {
+      lines += wrap("Note: ", process_label(process) + ": " + note);
+    }
+  }
+  if (count > limit) lines += fmt::format("`jvmbpf info` has notes on {} more.\n", count - limit);
+  return lines;
+}
+
+}  // namespace jvmbpf

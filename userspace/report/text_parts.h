@@ -1,0 +1,33 @@
+#pragma once
+
+// The paragraphs and tables that the text report, `info` and the end of `record` share.
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "userspace/profile/call_tree.h"
+#include "userspace/report/statistics.h"
+
+namespace jvmbpf {
+
+// "shop.Main (4711)", with its container if it has one.
+std::string process_label(const Process& process);
+// "1 sample", "1,200 samples".
+std::string counted(std::uint64_t count, std::string_view noun);
+// What would make stacks that were cut for `reason` whole. Empty if nothing is known to.
+std::string_view cut_advice(std::string_view reason);
+
+// Each is whole lines, or empty if it has nothing to say.
+std::string process_table(const Profile& profile, const Selection& selection,
+                          const Statistics& statistics, std::size_t limit);
+std::string function_table(const CallTree& tree, const Selection& selection,
+                           std::span<const FunctionTotal> functions, std::size_t limit);
+// Samples kept, lost and cut. Lost samples are those of the whole recording.
+std::string quality_lines(const Profile& profile, const Quality& quality);
+// Idle, stolen, throttled and outside time.
+std::string unsampled_time_line(const Statistics& statistics);
+// The machine's notes, and those of the first `limit` processes that have any.
+std::string note_lines(const Profile& profile, const Statistics& statistics, std::size_t limit);
+
+}  // namespace jvmbpf
