@@ -24,11 +24,18 @@ WALK_INLINE __u64 code_word(const struct walk* w, __s64 from_pc) {
 #define RET "\xc3"
 #define CALL "\xe8"
 #define JMP "\xe9"
+#define POP_TO_STACK "\x48\x8f\x04\x24"  // Ends a copy of a word, such as the return address.
 #define JMP_RBX "\xff\xe3"
 #define MOV_R10 "\x49\xba"  // A 64-bit operand follows.
 
 WALK_INLINE int subtracts_from_rsp(const struct walk* w, __s64 from_pc) {
   return CODE_AT(w, from_pc, SUB_RSP_8) || CODE_AT(w, from_pc, SUB_RSP_32);
+}
+
+// mov [rsp+N],rbp: C2 makes room for a frame before it saves rbp.
+WALK_INLINE int stores_rbp(const struct walk* w) {
+  return CODE_AT(w, 0, "\x48\x89\x2c\x24") || CODE_AT(w, 0, "\x48\x89\x6c\x24") ||
+         CODE_AT(w, 0, "\x48\x89\xac\x24");
 }
 
 // What must be true of a proposed return address.

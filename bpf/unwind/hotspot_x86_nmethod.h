@@ -33,8 +33,8 @@ WALK_FUNCTION leave_prologue(struct walk* w) {
   w->java.top_frame.flags |= FRAME_OUTER_ONLY;
   if (w->at.regs.pc <= start) return try_leaf(w, CALLS_METHOD);
   if (has_allocated_frame(w, w->at.regs.pc - start)) {
-    const int stores_rbp = CODE_AT(w, 0, "\x48\x89\x6c\x24") || CODE_AT(w, 0, "\x48\x89\xac\x24");
-    return stores_rbp && try_return_at(w, w->at.regs.sp + w->java.top.frame_size - 8, CALLS_METHOD);
+    return stores_rbp(w) &&
+           try_return_at(w, w->at.regs.sp + w->java.top.frame_size - 8, CALLS_METHOD);
   }
   // Stacks are aligned at calls, so sp tells whether rbp has been pushed.
   return w->at.regs.sp & 8 ? try_leaf(w, CALLS_METHOD) : try_pushed(w, CALLS_METHOD);

@@ -19,6 +19,8 @@ WALK_FUNCTION leave_adapter(struct walk* w) {
   }
   const __u64 r13 = w->at.gpr[REG_13];
   const __u64 rax = w->at.gpr[REG_AX];
+  // A compiled caller's sp is aligned, so an odd r13 is the place of the return address.
+  if ((r13 & 8) && r13 - sp < MAX_STUB_FRAME && try_return_at(w, r13, CALLS_ANY)) return 1;
   if (CODE_AT(w, 0, "\x4c\x8b\xec") && try_caller(w, rax, sp, fp, CALLS_ANY))
     return 1;  // mov r13,rsp
   // rax first: just after the stack has grown, the word at sp is stale.
@@ -27,8 +29,7 @@ WALK_FUNCTION leave_adapter(struct walk* w) {
     return 1;
   }
   if (try_leaf(w, CALLS_ANY)) return 1;
-  if (try_caller(w, rax, sp, fp, CALLS_ANY)) return 1;
-  return r13 - sp < MAX_STUB_FRAME && try_return_at(w, r13, CALLS_ANY);
+  return try_caller(w, rax, sp, fp, CALLS_ANY);
 }
 
 // The call stub and upcall stubs are called from C, and keep a frame pointer.
@@ -69,8 +70,7 @@ WALK_FUNCTION leave_stub_edge(struct walk* w) {
     slot = sp;
   } else if (CODE_AT(w, -1, PUSH_RBP MOV_RBP_RSP)) {
     slot = sp + 8;
-  } else if ((CODE_AT(w, -7, SUB_RSP_32) || CODE_AT(w, -4, SUB_RSP_8)) &&
-             CODE_AT(w, 0, "\x48\x89\x2c\x24")) {  // mov [rsp],rbp
+  } else if ((CODE_AT(w, -7, SUB_RSP_32) || CODE_AT(w, -4, SUB_RSP_8)) && stores_rbp(w)) {
     slot = sp + w->java.top.frame_size - 8;
   }
   return slot &&
@@ -110,7 +110,9 @@ WALK_FUNCTION leave_sized_stub(struct walk* w) {
     // A stub that has found an exception's handler returns to that.
     if (fp + 16 == w->at.regs.sp + w->java.top.frame_size && try_link_at(w, fp, POLLS)) return 1;
   }
-  if (w->at.interrupted && (w->at.regs.sp & 8) && try_leaf(w, CALLS_ANY)) return 1;
+  if (w->at.interrupted && (w->at.regs.sp & 8) && !CODE_AT(w, 0, POP_TO_STACK) &&
+      try_leaf(w, CALLS_ANY))
+    return 1;
   return try_sized(w, w->at.regs.sp & 8, check);
 }
 

@@ -73,6 +73,14 @@ class Stepper {
     now.pc = jvm_.registers().rip;
     now.sp = jvm_.registers().rsp;
     now.frames.assign(walk.frames.rbegin(), walk.frames.rend());
+    for (std::size_t i = 0; i + 1 < now.frames.size(); ++i) {
+      // An anchor gives a native wrapper another pc than the return address does.
+      raw_frame& frame = now.frames[i];
+      if (frame.kind == FRAME_COMPILED && now.frames[i + 1].kind == FRAME_NATIVE &&
+          jvm_.blob_name(frame.address) == "native nmethod") {
+        frame.detail = 0;
+      }
+    }
     now.complete = walk.stop == STOP_ROOT && std::ranges::none_of(now.frames, [](auto frame) {
                      return frame.kind == FRAME_GAP;
                    });
@@ -170,6 +178,8 @@ class SingleStep : public JdkTest {};
 TEST_P(SingleStep, ThroughEveryKindOfCall) { expect_smooth_steps(GetParam(), "calls"); }
 
 TEST_P(SingleStep, ThroughTheInterpreter) { expect_smooth_steps(GetParam(), "calls -Xint"); }
+
+TEST_P(SingleStep, ThroughCallsFromC) { expect_smooth_steps(GetParam(), "callback"); }
 
 TEST_P(SingleStep, ThroughJavac) { expect_smooth_steps(GetParam(), "javac"); }
 
