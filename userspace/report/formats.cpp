@@ -5,7 +5,12 @@
 namespace jvmbpf {
 
 std::span<const Format> report_formats() {
-  static const std::vector<Format> formats{};
+  static const std::vector<Format> formats{
+      {"svg", ".svg", write_svg},
+      {"pprof", ".pb.gz .pprof", write_pprof, nullptr, true},
+      {"jfr", ".jfr", write_jfr, nullptr, true},
+      {"callgrind", ".callgrind", write_callgrind},
+  };
   return formats;
 }
 

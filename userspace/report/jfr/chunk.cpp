@@ -104,7 +104,7 @@ std::string JfrChunk::metadata() const {
     JfrElement element{"class", {{"name", std::string{type.name}}, {"id", id_of(type.name)}}};
     if (type.role == JfrType::Role::kWrapper) element.set("simpleType", "true");
     if (type.role == JfrType::Role::kEvent) element.set("superType", "jdk.jfr.Event");
-    if (type.role == JfrType::Role::kAnnotation) {
+    if (type.role == JfrType::Role::kAnnotation || type.role == JfrType::Role::kUnit) {
       element.set("superType", "java.lang.annotation.Annotation");
     }
     for (const JfrField& field : type.fields) {
@@ -116,6 +116,8 @@ std::string JfrChunk::metadata() const {
       }
       element.children.push_back(std::move(child));
     }
+    if (type.role == JfrType::Role::kUnit)
+      element.children.push_back(annotation("jdk.jfr.ContentType", ""));
     if (!type.label.empty()) element.children.push_back(annotation("jdk.jfr.Label", type.label));
     classes.children.push_back(std::move(element));
   }

@@ -36,7 +36,8 @@ struct JfrField {
 };
 
 struct JfrType {
-  enum class Role : std::uint8_t { kValue, kWrapper, kAnnotation, kEvent };
+  // A unit is an annotation that makes readers format its field.
+  enum class Role : std::uint8_t { kValue, kWrapper, kAnnotation, kUnit, kEvent };
 
   std::string_view name{};
   Role role = Role::kValue;

@@ -1,0 +1,1 @@
+jvmbpf_test(formats_test report)
