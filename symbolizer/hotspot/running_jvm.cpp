@@ -32,7 +32,6 @@ std::optional<JvmMappings> JvmMappings::find(std::string_view maps) {
     std::string_view file = std::string_view{line}.substr(line.rfind('/') + 1);
     if (file.ends_with(" (deleted)")) file = file.substr(0, file.rfind(' '));
     found.is_openj9 |= file.starts_with("libj9vm");
-    found.has_agent |= file.find("jvmbpf") != std::string_view::npos && file.ends_with(".so");
     if (file == "libjvm.so" && found.libjvm_path.empty() &&
         std::sscanf(line.c_str(), "%" SCNx64 "-%" SCNx64, &found.libjvm_start, &found.libjvm_end) ==
             2) {

@@ -21,7 +21,6 @@ struct JvmMappings {
   std::uint64_t libjvm_start = 0;  // Of the mapping of its first page.
   std::uint64_t libjvm_end = 0;
   bool is_openj9 = false;
-  bool has_agent = false;
 };
 
 // A JVM opened for reading by its pid alone, outside a recording.

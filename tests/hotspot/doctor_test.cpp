@@ -5,6 +5,7 @@
 #include "tests/support/paths.h"
 #include "tests/support/recorder.h"
 #include "tests/support/skip.h"
+#include "userspace/record/agent/agent_channel.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -24,7 +25,7 @@ TEST_P(Doctor, SaysHowAJvmWouldBeProfiledAndLeavesItAlone) {
                                                    ? "auto: walked from outside, with no agent"
                                                    : "auto: walked from outside, and audited"));
   EXPECT_EQ(jvm.comms(), threads);
-  EXPECT_FALSE(mappings_of(jvm.child().pid()).has_agent);
+  EXPECT_FALSE(has_agent(jvm.child().pid()));
   EXPECT_FALSE(jvm.vm().is_on(jvm.memory(), "DebugNonSafepoints"));
   EXPECT_EQ(jvm.child().out() + jvm.child().err(), "ready\n");
 }

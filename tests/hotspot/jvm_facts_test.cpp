@@ -124,15 +124,14 @@ TEST_P(LiveJvm, IsTooYoungUntilItCanBeNamed) {
   }
 }
 
-TEST(JvmMappings, TellsOpenJ9AndTheAgent) {
+TEST(JvmMappings, FindsLibjvmAndTellsOpenJ9) {
   const std::string libjvm = "7f00-7f10 r--p 00000000 08:01 12   /my jdk/libjvm.so (deleted)\n";
   EXPECT_FALSE(JvmMappings::find("7f00-7f10 r--p 00000000 08:01 12 /lib/libjvm.so.txt\n"));
   const auto plain = JvmMappings::find(libjvm + "7f10-7f20 r-xp 0010 08:01 12 /my jdk/libjvm.so");
   ASSERT_TRUE(plain);
   EXPECT_EQ(plain->libjvm_start, 0x7f00);
-  EXPECT_FALSE(plain->is_openj9 || plain->has_agent);
+  EXPECT_FALSE(plain->is_openj9);
   EXPECT_TRUE(JvmMappings::find(libjvm + "1-2 r--p 0 0:0 1 /lib/libj9vm29.so")->is_openj9);
-  EXPECT_TRUE(JvmMappings::find(libjvm + "1-2 r--p 0 0:0 1 /x/libjvmbpf-agent.so")->has_agent);
 }
 
 TEST(MemoryLimit, CountsAncestorsAndLeavesOutReclaimableCache) {

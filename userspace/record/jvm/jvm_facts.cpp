@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "symbolizer/hotspot/jvm_description.h"
 #include "symbolizer/hotspot/running_jvm.h"
+#include "userspace/record/agent/agent_channel.h"
 #include "userspace/record/process/procfs.h"
 #include "userspace/record/target/cgroups.h"
 
@@ -52,8 +53,8 @@ JvmFacts read_jvm_facts(Pid pid, const VmStructs* vm, const Memory& memory) {
   JvmFacts facts;
   if (const auto mappings = JvmMappings::find(text_of_file(proc_path(pid, "maps")))) {
     facts.is_openj9 = mappings->is_openj9;
-    facts.agent_loaded = mappings->has_agent;
   }
+  facts.agent_loaded = has_agent(pid);
   static const CgroupMounts mounts = CgroupMounts::read();
   facts.near_memory_limit = is_near_memory_limit(
       mounts.controller_directory("memory", read_memberships(pid)).value_or(""));
