@@ -1,5 +1,6 @@
 jvmbpf_library(test_support base GTest::gmock nlohmann_json::nlohmann_json)
 target_compile_options(test_support PRIVATE -O0)
+target_compile_options(test_support PUBLIC -pthread)  # Some suites get it anyway; all must agree.
 set_source_files_properties(paths.cpp PROPERTIES
   COMPILE_DEFINITIONS "BUILD_DIR=\"${PROJECT_BINARY_DIR}\";SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
 add_dependencies(test_support workloads)
