@@ -31,6 +31,11 @@ struct Sample {
   ThreadState state = ThreadState::kRunning;
 };
 
+// Folded input names no process, so its samples belong to one with no pid and no name.
+inline bool is_placeholder(const Process& process) {
+  return process.pid == Pid{0} && process.name.empty();
+}
+
 struct TimeRange {
   Nanos from = 0;
   Nanos to = 0;
