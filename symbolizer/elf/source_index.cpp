@@ -17,7 +17,7 @@ constexpr std::size_t kMaxDwarfString = 4096;
 constexpr std::uint32_t kMaxLineProgramBytes = 1 << 20;
 // What libdw allocates for a unit, and for a line table per byte of its program.
 constexpr std::size_t kBytesPerUnit = 1536;
-constexpr std::size_t kBytesPerLineProgramByte = 8;
+constexpr std::size_t kBytesPerLineProgramByte = 12;
 
 std::string_view bounded(const char* text) {
   return text != nullptr ? std::string_view{text, ::strnlen(text, kMaxDwarfString)} : "";

@@ -1,0 +1,1 @@
+jvmbpf_test(containers_test record)
