@@ -1,0 +1,1 @@
+jvmbpf_test(profile_test profile rapidcheck)

@@ -1,0 +1,361 @@
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+#include <rapidcheck.h>
+#include <zstd.h>
+
+#include <protozero/pbf_writer.hpp>
+#include <random>
+
+#include "base/text.h"
+#include "tests/support/must.h"
+#include "tests/support/temp_dir.h"
+#include "userspace/profile/chunk_decoder.h"
+#include "userspace/profile/input.h"
+#include "userspace/profile/messages.h"
+#include "userspace/profile/recording_reader.h"
+#include "userspace/profile/recording_writer.h"
+#include "userspace/profile/selection.h"
+
+namespace jvmbpf::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using Lines = std::vector<std::string>;
+
+constexpr Nanos kStart = 1'700'000'000 * kSecond;
+constexpr std::uint64_t kPeriod = 1'003'009;
+
+std::string describe_frame(const Frame& f) {
+  return to_valid_utf8(fmt::format(";{}|{}|{}|{}|{}|{}|{}", f.name, f.module, f.file, f.signature,
+                                   f.line, raw(f.kind), f.flags));
+}
+
+Lines describe_samples(const Profile& profile) {
+  Lines lines;
+  for (const Sample& s : profile.samples) {
+    std::string line = fmt::format("{} {} {} {} {} {} {}", raw(s.event), raw(s.thread), s.time,
+                                   s.weight, s.cpu, raw(s.state), profile.cut_reasons[s.cut]);
+    for (StackId id = s.stack; id != kEmptyStack; id = profile.stacks[raw(id)].parent) {
+      line += describe_frame(profile.frames[profile.stacks[raw(id)].frame]);
+    }
+    lines.push_back(line);
+  }
+  return lines;
+}
+
+// "TIME_MS PROCESS LEAF..ROOT WEIGHT" of each sample.
+Lines sketch_samples(const Profile& profile) {
+  Lines lines;
+  for (const Sample& s : profile.samples) {
+    std::string line =
+        fmt::format("{} {}", s.time / kMillisecond,
+                    profile.processes[raw(profile.threads[raw(s.thread)].process)].name);
+    for (StackId id = s.stack; id != kEmptyStack; id = profile.stacks[raw(id)].parent) {
+      line += fmt::format(" {}", profile.frames[profile.stacks[raw(id)].frame].name);
+    }
+    lines.push_back(fmt::format("{} {}", line, s.weight));
+  }
+  return lines;
+}
+
+// A recording in memory, with one process, two threads and two events.
+struct MadeRecording {
+  explicit MadeRecording(Nanos start = kStart, const std::string& name = "shop")
+      : writer(must(RecordingWriter::create({.start_unix_time = start, .host = "box", .cpus = 4},
+                                            frames, [this](std::string_view more) {
+                                              bytes += more;
+                                              return Result<void>{};
+                                            }))) {
+    writer.add_event({"cpu", "ns", kPeriod});
+    writer.add_event({"alloc", "bytes", 0});
+    const ProcessId process = writer.add_process({.pid = Pid{7}, .name = name});
+    writer.add_thread({process, Pid{7}, "main"});
+    writer.add_thread({process, Pid{8}, "worker"});
+  }
+
+  void add(Nanos time, std::string_view leaf) {
+    const std::array stack{frames.intern({.name = leaf}), frames.intern({.name = "main"})};
+    writer.add_sample({.time = time, .weight = 1, .frames = stack});
+  }
+
+  // Samples of every shape, in chunks.
+  void add_random(std::uint32_t seed, int count) {
+    constexpr std::string_view kTexts[] = {"", "a", "b;c", "\x1b[2J</script>", "\xff\xc0", "中文"};
+    std::mt19937_64 random{seed};
+    const auto text = [&] { return kTexts[random() % std::size(kTexts)]; };
+    std::vector<FrameId> pool(1 + random() % 200);
+    for (FrameId& id : pool) {
+      id = frames.intern({text(), text(), text(), text(), static_cast<std::uint32_t>(random()),
+                          static_cast<FrameKind>(random() % 8),
+                          static_cast<std::uint8_t>(random())});
+    }
+    std::vector<FrameId> stack;
+    for (int i = 0; i < count; ++i) {
+      stack.erase(stack.begin(), stack.end() - static_cast<int>(random() % (stack.size() + 1)));
+      while (random() % 4 != 0) stack.insert(stack.begin(), pool[random() % pool.size()]);
+      const NewSample s{static_cast<EventId>(random() % 2),
+                        static_cast<ThreadId>(random() % 2),
+                        static_cast<Nanos>(random() % 1'000'000'000'000),
+                        random() % 2 == 0 ? kPeriod : random(),
+                        static_cast<std::uint16_t>(random() % 300),
+                        static_cast<ThreadState>(random() % 4),
+                        random() % 4 == 0 ? "too deep" : "",
+                        stack};
+      writer.add_sample(s);
+      expected.push_back(fmt::format("{} {} {} {} {} {} {}", raw(s.event), raw(s.thread),
+                                     s.time / 1000 * 1000, s.weight, s.cpu, raw(s.state),
+                                     s.cut_reason));
+      for (const FrameId id : stack) expected.back() += describe_frame(frames[id]);
+      if (random() % 10 != 0) continue;
+      must(writer.flush(i * kSecond));
+      samples_by_end[bytes.size()] = expected.size();
+    }
+    must(writer.finish(count * kSecond));
+  }
+
+  // The samples of the chunks that end within `size` bytes.
+  [[nodiscard]] Lines whole_within(std::size_t size) const {
+    const auto count = static_cast<int>(std::prev(samples_by_end.upper_bound(size))->second);
+    return {expected.begin(), expected.begin() + count};
+  }
+
+  FrameTable frames;
+  std::string bytes;
+  Lines expected;
+  std::map<std::size_t, std::size_t> samples_by_end{{0, 0}};
+  RecordingWriter writer;
+};
+
+Result<Profile> read_bytes(std::string_view bytes, std::size_t piece = SIZE_MAX) {
+  Profile profile;
+  RecordingReader reader{profile};
+  for (; !bytes.empty(); bytes.remove_prefix(std::min(piece, bytes.size()))) {
+    TRY(reader.feed(bytes.substr(0, piece)));
+  }
+  TRY(reader.finish("test.data"));
+  return profile;
+}
+
+std::string error_of(const Result<Profile>& result) { return result ? "" : result.error().text(); }
+
+void check_seeded(const auto& property) {
+  const auto result = rc::detail::checkTestable(
+      property, rc::detail::TestMetadata{}, rc::detail::TestParams{.seed = 1, .maxSuccess = 60});
+  std::ostringstream message;
+  rc::detail::printResultMessage(result, message);
+  EXPECT_TRUE(result.template is<rc::detail::SuccessResult>()) << message.str();
+}
+
+std::string file_of_chunk(const std::string& chunk) {
+  std::string body(ZSTD_compressBound(chunk.size()), '\0');
+  body.resize(ZSTD_compress(body.data(), body.size(), chunk.data(), chunk.size(), 1));
+  const auto full_size = static_cast<std::uint32_t>(chunk.size());
+  const recording::ChunkHeader header{static_cast<std::uint32_t>(body.size()), full_size,
+                                      recording::checksum_of(full_size, body)};
+  return MadeRecording{}.bytes +
+         std::string{reinterpret_cast<const char*>(&header), sizeof(header)} + body;
+}
+
+TEST(Recording, SamplesComeBackInWhateverPiecesTheBytesArrive) {
+  check_seeded([](std::uint32_t seed, std::uint8_t count, std::uint8_t piece) {
+    MadeRecording made;
+    made.add_random(seed, count);
+    const Profile profile = must(read_bytes(made.bytes, piece + 1));
+    RC_ASSERT(describe_samples(profile) == made.expected);
+    RC_ASSERT(profile.warnings.empty());
+  });
+}
+
+TEST(Recording, ACutGivesTheWholeChunksBeforeIt) {
+  check_seeded([](std::uint32_t seed) {
+    MadeRecording made;
+    made.add_random(seed, 60);
+    const auto size =
+        *rc::gen::resize(100, rc::gen::inRange(recording::kHeaderSize, made.bytes.size()));
+    const Profile profile = must(read_bytes(made.bytes.substr(0, size)));
+    RC_ASSERT(describe_samples(profile) == made.whole_within(size));
+    RC_ASSERT(profile.warnings.size() == 1U);
+  });
+}
+
+TEST(Recording, DamageToAnyByteGivesTheWholeChunksBeforeIt) {
+  MadeRecording made;
+  made.add_random(3, 25);
+  for (std::size_t i = recording::kHeaderSize; i < made.bytes.size(); ++i) {
+    std::string bytes = made.bytes;
+    bytes[i] ^= 0x10;
+    const Profile profile = must(read_bytes(bytes));
+    ASSERT_EQ(describe_samples(profile), made.whole_within(i)) << i;
+    ASSERT_THAT(profile.warnings, ElementsAre(HasSubstr("test.data is"))) << i;
+  }
+}
+
+TEST(Recording, KeepsWhatIsBesideTheSamples) {
+  MadeRecording made;
+  made.writer.add_lost("ring full", 2);
+  made.writer.add_lost("late", 0);
+  must(made.writer.flush(kSecond));
+  made.writer.add_lost("ring full", 3);
+  made.writer.update_process(ProcessId{0}, {Pid{7},
+                                            "shop.\xff",
+                                            "/a",
+                                            "web",
+                                            "pod",
+                                            "prod",
+                                            JvmInfo{"17", "VM", "auto", true, 9, 8, {"-Xmx1g", ""}},
+                                            {"a note"}});
+  made.writer.update_thread(ThreadId{1}, {ProcessId{0}, Pid{8}, "renamed"});
+  made.writer.add_gauge({kGaugeIdle, std::nullopt, 5, -6});
+  made.writer.add_gauge({kGaugeThrottled, ProcessId{0}, 7, 8});
+  made.writer.add_span({"gc", "young", ProcessId{0}, ThreadId{1}, 10, 11, {{"cause", "full"}}});
+  made.writer.add_note("of the machine");
+  made.writer.set_cost({1, 2, 3});
+  must(made.writer.finish(2 * kSecond));
+
+  const Profile p = must(read_bytes(made.bytes));
+  EXPECT_THAT(p.info, testing::FieldsAre(kStart, "", "", "box", "", "", "", "", 4, 0));
+  EXPECT_EQ(p.duration, 2 * kSecond);
+  EXPECT_EQ(p.lost, (Counts{{"late", 0}, {"ring full", 5}}));
+  using testing::FieldsAre;
+  EXPECT_THAT(p.processes,
+              ElementsAre(FieldsAre(Pid{7}, "shop.\uFFFD", "/a", "web", "pod", "prod",
+                                    testing::Optional(FieldsAre("17", "VM", "auto", true, 9, 8,
+                                                                ElementsAre("-Xmx1g", ""))),
+                                    ElementsAre("a note"))));
+  EXPECT_EQ(p.threads.at(1).name, "renamed");
+  EXPECT_THAT(p.gauges, ElementsAre(FieldsAre(kGaugeIdle, std::nullopt, 5, -6),
+                                    FieldsAre(kGaugeThrottled, ProcessId{0}, 7, 8)));
+  EXPECT_THAT(p.spans, ElementsAre(FieldsAre("gc", "young", ProcessId{0}, ThreadId{1}, 10, 11,
+                                             ElementsAre(testing::Pair("cause", "full")))));
+  EXPECT_THAT(p.notes, ElementsAre("of the machine"));
+  EXPECT_THAT(p.cost, FieldsAre(1, 2, 3));
+}
+
+TEST(Recording, StacksSurviveARestartOfTheTree) {
+  MadeRecording made;
+  std::vector<FrameId> deep(2000, made.frames.intern({.name = "descend"}));
+  made.add(0, "work");
+  for (int i = 0; i < 800; ++i) {
+    deep.back() = made.frames.intern({.name = std::to_string(i)});
+    made.writer.add_sample({.frames = deep});
+  }
+  must(made.writer.flush(kSecond));
+  made.add(kSecond, "work");
+  made.add(kSecond, "work");
+  must(made.writer.finish(kSecond));
+  Profile profile = must(read_bytes(made.bytes));
+  profile.samples.erase(profile.samples.begin() + 1, profile.samples.end() - 2);
+  EXPECT_THAT(sketch_samples(profile),
+              ElementsAre("0 shop work main 1", "1000 shop work main 1", "1000 shop work main 1"));
+  EXPECT_NE(profile.samples[0].stack, profile.samples[1].stack);
+  EXPECT_EQ(profile.samples[1].stack, profile.samples[2].stack);
+}
+
+TEST(Recording, VeryRegularSamplesAreNoBomb) {
+  MadeRecording made;
+  for (int i = 0; i < 900'000; ++i) made.writer.add_sample({.weight = UINT64_MAX / 2});
+  must(made.writer.finish(kSecond));
+  EXPECT_EQ(must(read_bytes(made.bytes)).samples.size(), 900'000U);
+}
+
+TEST(Recording, RefusesABombAndANewerVersion) {
+  EXPECT_THAT(error_of(read_bytes(file_of_chunk(std::string(20 << 20, '\0')))),
+              HasSubstr("expands to 20.0 MB, which is past the limit"));
+  std::string newer = MadeRecording{}.bytes;
+  ++newer[recording::kMagic.size()];
+  EXPECT_THAT(error_of(read_bytes(newer)), HasSubstr("format version 2"));
+}
+
+TEST(Recording, SkipsUnknownFields) {
+  std::string info = recording::encode_message(RecordingInfo{.host = "box"});
+  protozero::pbf_writer{info}.add_string(99, "new");
+  std::string chunk;
+  protozero::pbf_writer writer{chunk};
+  writer.add_message(recording::kInfo, info);
+  writer.add_string(200, "new");
+  writer.add_fixed64(201, 1);
+  writer.add_uint64(202, 1);
+  writer.add_bool(recording::kFinished, true);
+  const Profile profile = must(read_bytes(file_of_chunk(chunk)));
+  EXPECT_EQ(profile.info.host, "box");
+  EXPECT_THAT(profile.warnings, IsEmpty());
+}
+
+// A checksum stops accidents only: anyone can compute one.
+TEST(Recording, NoChunkLeavesAnIdOutOfRange) {
+  MadeRecording made;
+  made.add_random(5, 3);
+  ASSERT_EQ(made.samples_by_end.size(), 1U);
+  const std::string body =
+      made.bytes.substr(recording::kHeaderSize + sizeof(recording::ChunkHeader));
+  std::string chunk(1 << 16, '\0');
+  ZSTD_inBuffer in{body.data(), body.size(), 0};
+  ZSTD_outBuffer out{chunk.data(), chunk.size(), 0};
+  ZSTD_DCtx* context = ZSTD_createDCtx();
+  ZSTD_decompressStream(context, &out, &in);
+  ZSTD_freeDCtx(context);
+  chunk.resize(out.pos);
+  int refused = 0;
+  for (std::size_t i = 0; i < chunk.size() * 8; ++i) {
+    std::string changed = chunk;
+    changed[i / 8] = static_cast<char>(changed[i / 8] ^ (1 << i % 8));
+    Profile p;
+    refused += recording::ChunkDecoder{p}.add(changed) ? 0 : 1;
+    for (const Thread& thread : p.threads) ASSERT_LT(raw(thread.process), p.processes.size());
+    for (std::size_t node = 1; node < p.stacks.size(); ++node) {
+      ASSERT_TRUE(raw(p.stacks[node].parent) < node && raw(p.stacks[node].frame) < p.frames.size());
+    }
+    for (const Sample& s : p.samples) {
+      ASSERT_TRUE(raw(s.stack) < p.stacks.size() && raw(s.thread) < p.threads.size() &&
+                  raw(s.event) < p.events.size() && s.cut < p.cut_reasons.size());
+    }
+  }
+  EXPECT_GT(refused, 0);
+  EXPECT_LT(refused, chunk.size() * 8);
+}
+
+std::string three_second_file(const TempDir& directory, const std::string& name, Nanos start) {
+  MadeRecording made{start, name};
+  for (int i = 0; i < 3; ++i) made.add(i * kSecond, name + std::to_string(i));
+  must(made.writer.finish(3 * kSecond));
+  return directory.write(name, made.bytes);
+}
+
+TEST(Inputs, MergeOnOneTimeLineWithARangeOfEach) {
+  const TempDir directory;
+  const std::string late = three_second_file(directory, "b", kStart + 10 * kSecond);
+  const std::string early = three_second_file(directory, "a", kStart);
+  const Profile profile = must(load_profile({late + "@-1..", early + "@..2"}));
+  EXPECT_THAT(sketch_samples(profile),
+              ElementsAre("12000 b b2 main 1", "0 a a0 main 1", "1000 a a1 main 1"));
+  EXPECT_EQ(profile.events.size(), 2U);
+  EXPECT_EQ(must(select_samples(profile, {})).duration, 3 * kSecond);
+}
+
+TEST(Inputs, FoldedStacksReadAsTheCleanFileHoweverTheyWereSaved) {
+  const TempDir directory;
+  for (const char* text : {"main;a b_[j] 12\nmain 3\n", "\uFEFFmain;a b_[j] 12\r\nmain 3\r\n",
+                           "\nmain;a b_[j] 12\n \r\n\nmain 3\n\n", "main;a b_[j] 12 \nmain 3"}) {
+    EXPECT_THAT(sketch_samples(must(load_profile({directory.write("in", text)}))),
+                ElementsAre("0  a b main 12", "0  main 3"))
+        << text;
+  }
+}
+
+TEST(Inputs, BadOnesSayWhatIsWrong) {
+  const TempDir directory;
+  const auto error_for = [&](const std::string& text) {
+    return error_of(load_profile({directory.write("in", text)}));
+  };
+  EXPECT_THAT(error_for("a 1\n\nb -2\n"), HasSubstr("line 3 does not end in a space and a whole"));
+  EXPECT_THAT(error_for("PERFILE2"), HasSubstr("not a jvmbpf recording"));
+  EXPECT_THAT(error_for(""), HasSubstr("it is empty"));
+  EXPECT_THAT(error_for(std::string(5 << 20, 'a')), HasSubstr("longer than the limit"));
+  EXPECT_THAT(error_of(load_profile({directory.path()})), HasSubstr("Is a directory"));
+  EXPECT_THAT(error_of(load_profile({directory / "none"})), HasSubstr("No such file"));
+}
+
+}  // namespace
+}  // namespace jvmbpf::test
