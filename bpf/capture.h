@@ -12,6 +12,7 @@
 #define RED_ZONE 128
 
 struct scratch {
+  __u64 busy;  // A probe can be preempted, or hit again in an interrupt.
   struct sample_record sample;
   struct walk_position top;
   struct walk walk;
@@ -20,7 +21,7 @@ struct scratch {
                 sizeof(struct sample_record)];
 };
 
-// By slot. A per-CPU array can't hold values of this size.
+// By CPU, and one map per .bpf.c file, since a tick can interrupt a probe. A per-CPU array can't hold values of this size.
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __type(key, __u32);
@@ -164,17 +165,17 @@ WALK_FUNCTION send_record(struct scratch* s, int urgent) {
 
 struct capture_request {
   __u64 weight;
-  __u32 slot;
+  __u64 detail[2];
   __u32 level;  // As admit() gave it.
   __u8 event;
-  __u8 in_kernel;
+  __u8 in_kernel;   // So there is a kernel stack.
+  __u8 may_signal;  // Only where the thread goes straight back to the sampled code.
 };
 
-static __always_inline void capture(void* context, struct task_struct* task,
-                                    const struct capture_request* request) {
-  struct scratch* s = element_at(&scratches, request->slot);
+static __always_inline void capture_into(struct scratch* s, void* context, struct task_struct* task,
+                                         const struct capture_request* request) {
   struct sampler_state* shared = element_at(&state, 0);
-  if (!s || !shared) return;
+  if (!shared) return;
   struct sample_record* sample = &s->sample;
   struct walk* w = &s->walk;
   __builtin_memset(sample, 0, sizeof(*sample));
@@ -182,13 +183,15 @@ static __always_inline void capture(void* context, struct task_struct* task,
   sample->weight = request->weight;
   sample->epoch = NO_EPOCH;
   sample->event = request->event;
+  sample->detail[0] = request->detail[0];
+  sample->detail[1] = request->detail[1];
   sample->cpu = bpf_get_smp_processor_id();
   describe_task(sample, task, request->level);
 
   w->depth = 0;
   w->java_frames = 0;
   w->max_depth = config.max_depth;
-  w->slot = request->slot;
+  w->slot = sample->cpu;
   w->at.stop = load_user_registers(s, task, request->in_kernel);
   struct process_entry* process = NULL;
   if (w->at.stop == STOP_NONE) {
@@ -201,7 +204,7 @@ static __always_inline void capture(void* context, struct task_struct* task,
     walk_user_stack(w);
   }
   sample->stop = w->at.stop;
-  if (process && signal_agent(task, process, sample, shared, w->java_frames != 0)) {
+  if (process && request->may_signal && signal_agent(task, process, sample, shared, w->java_frames != 0)) {
     sample->flags |= SAMPLE_SIGNALLED;
   }
 
@@ -221,4 +224,17 @@ static __always_inline void capture(void* context, struct task_struct* task,
   }
   if (wants_copy) copy_stack(s, task->mm->start_stack);
   send_record(s, wants_copy || (process && sample->time < process->eager_until));
+}
+
+// `task` is the current one.
+static __always_inline void capture(void* context, struct task_struct* task,
+                                    const struct capture_request* request) {
+  struct scratch* s = element_at(&scratches, bpf_get_smp_processor_id());
+  if (!s) return;
+  if (__sync_lock_test_and_set(&s->busy, 1)) {
+    COUNT(scratch_busy);
+    return;
+  }
+  capture_into(s, context, task, request);
+  s->busy = 0;
 }

@@ -6,6 +6,9 @@
 #include "bpf/kernel_types.h"
 #include "bpf/sampler_abi.h"
 
+// The kernel offers the helpers that read memory only to programs that may be used under the GPL.
+char LICENSE[] SEC("license") = "GPL";
+
 const volatile struct sampler_config config SEC(".rodata.config");
 
 // An array that the recorder writes through shared memory.

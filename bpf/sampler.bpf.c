@@ -1,39 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
-// The programs. The recorder loads only those that its target and events need.
+// The maps that all events share, and the hooks that serve them all.
 
-#include "bpf/capture.h"
-
-// The kernel offers the helpers that read memory only to programs that may be used under the GPL.
-char LICENSE[] SEC("license") = "GPL";
-
-static __always_inline int is_halted(__u64 ip) {
-  const struct sampler_state* shared = element_at(&state, 0);
-  for (int i = 0; shared && i < IDLE_ADDRESSES; i++) {
-    if (shared->idle_ip[i] == ip) return 1;
-  }
-  return 0;
-}
-
-SEC("perf_event")
-int on_tick(struct saved_registers* interrupted) {
-  struct task_struct* task = bpf_get_current_task_btf();
-  // The idle task is sampled for the interrupt work that runs on its stack.
-  const int is_idle = task->pid == 0;
-  if (is_idle && (config.target != TARGET_ALL || is_halted(interrupted->ip))) return 0;
-  const int level = admit(task);
-  if (level < 0) {
-    if (config.target == TARGET_ALL && !is_idle) COUNT(outside_ticks);
-    return 0;
-  }
-  const struct capture_request request = {
-      .weight = config.period,
-      .slot = bpf_get_smp_processor_id(),
-      .level = level,
-      .in_kernel = (interrupted->cs & 3) == 0,
-  };
-  capture(interrupted, task, &request);
-  return 0;
-}
+#include "bpf/agent_signal.h"
+#include "bpf/table_maps.h"
+#include "bpf/target_filter.h"
 
 // Threads are marked too, since one that execs becomes the leader.
 SEC("tp_btf/sched_process_fork")

@@ -29,6 +29,7 @@ struct sampler_state {
 
 struct sampler_counters {
   __u64 ring_full;
+  __u64 scratch_busy;
   __u64 outside_ticks;  // In tasks outside our PID namespace.
 };
 
@@ -71,6 +72,7 @@ struct process_entry {
 struct sample_record {
   __u64 time;
   __u64 weight;
+  __u64 detail[2];  // The event's own.
   __u64 image;  // Differs between any two programs that one pid has run.
   __u64 epoch;  // The word at process_entry::epoch_address, or NO_EPOCH.
   __u64 user_ip;
@@ -92,4 +94,4 @@ struct sample_record {
   __u32 unused;
   char comm[16];
 };
-ABI_SIZE(struct sample_record, 112);
+ABI_SIZE(struct sample_record, 128);

@@ -1,16 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
-// The kernel side's way from an address to its unwind rule. abi.h describes the tables.
+// The kernel side's way from an address to its unwind rule.
 #pragma once
 
-#include "bpf/maps.h"
+#include "bpf/table_maps.h"
 #include "bpf/unwind/primitives.h"
 
 #define SEARCH_STEPS 16  // Enough for MAX_MAPPINGS, and for a row per byte of a chunk.
 #define CACHED_RULES 512
-
-SHARED_ARRAY(table_pages, struct table_page, TABLE_PAGES);
-SHARED_ARRAY(rules, struct unwind_rule, MAX_RULES);
-SHARED_ARRAY(mappings, struct code_mapping, MAX_MAPPINGS);
 
 // A search touches some twenty cache lines, and most return addresses were seen a moment ago.
 struct rule_cache {

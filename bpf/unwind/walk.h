@@ -36,7 +36,7 @@ struct walk {
   __u32 tables_version;  // These three are the kernel's way to this process's tables.
   __u32 first_mapping;
   __u32 mappings;
-  __u32 slot;               // Of this walk's scratch space and caches: one per CPU and program.
+  __u32 slot;               // The CPU, whose caches this walk uses.
   struct unwind_rule rule;  // Of the native frame being left.
   struct hotspot_layout jvm;
   struct hotspot_scratch java;

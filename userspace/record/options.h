@@ -7,6 +7,7 @@
 
 #include "base/types.h"
 #include "bpf/abi.h"
+#include "userspace/record/events/event_request.h"
 #include "userspace/record/jvm/policy.h"
 
 namespace jvmbpf {
@@ -23,6 +24,7 @@ struct TargetOptions {
 
 struct RecordOptions {
   TargetOptions target;
+  std::vector<EventRequest> events{{"cpu"}};
   std::optional<Nanos> duration;
   Nanos delay = 0;
   std::uint32_t frequency = 99;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/file.h"
+#include "userspace/record/kernel/cpu_events.h"
 #include "userspace/record/kernel/kernel_support.h"
 #include "userspace/record/kernel/perf_event.h"
 #include "userspace/record/kernel/sampler.h"
@@ -11,20 +12,18 @@ namespace jvmbpf {
 namespace {
 
 Result<void> try_loading_sampler() {
-  TRY(Sampler::load({.period = kSecond,
+  TRY_VALUE(sampler, Sampler::load({.period = kSecond,
                      .target = TARGET_ALL,
                      .pid_namespace = nested_pid_namespace().value_or(0),
                      .max_depth = MAX_FRAMES,
                      .ring_bytes = 1 << 20},
                     false));
-  return {};
+  TRY_VALUE(programs, sampler.open_programs(cpu_object()));
+  return programs.load();
 }
 
 Result<void> try_cpu_clock() {
-  perf_event_attr attributes{};
-  attributes.type = PERF_TYPE_SOFTWARE;
-  attributes.config = PERF_COUNT_SW_CPU_CLOCK;
-  attributes.sample_period = kSecond;
+  perf_event_attr attributes = cpu_clock(kSecond);
   attributes.disabled = 1;
   TRY_VALUE(cpus, online_cpus());
   for (const int cpu : cpus) TRY(open_cpu_event(attributes, cpu));

@@ -8,6 +8,7 @@
 #include "base/result.h"
 #include "base/types.h"
 #include "bpf/sampler_abi.h"
+#include "userspace/record/kernel/bpf_programs.h"
 
 namespace jvmbpf {
 
@@ -19,21 +20,20 @@ struct SharedTables {
   std::span<code_mapping> mappings;
 };
 
-// The loaded BPF programs, their maps and their perf events. For one thread.
+// The kernel side that all events share: the target filter, the tables and the ring. For one thread.
 class Sampler {
  public:
   using RecordHandler = std::function<void(std::span<const std::byte>)>;
 
-  // Nothing is sampled until start().
   static Result<Sampler> load(const sampler_config& config, bool follow_children);
   Sampler(Sampler&&) noexcept;
   ~Sampler();
 
-  // Opens a CPU clock on each online CPU that has none yet, so calling it again follows hotplug.
-  Result<void> start();
-  void stop();
+  // An event's programs, given the shared maps and the configuration, for the caller to load().
+  [[nodiscard]] Result<BpfPrograms> open_programs(std::string_view object) const;
 
   Result<void> add_target_process(Pid pid);
+  [[nodiscard]] bool is_target_process(Pid pid) const;
   Result<void> add_target_cgroup(std::uint64_t id);
   void remove_target_cgroup(std::uint64_t id);
 

@@ -50,6 +50,8 @@ struct StagedSample {
   Nanos time = 0;
   std::uint64_t weight = 0;
   std::uint16_t cpu = 0;
+  EventId event{};
+  ThreadState state = ThreadState::kRunning;
   bool on_idle_cpu = false;     // It counts only if its stack shows interrupt work.
   std::string_view cut_reason;  // A literal.
   std::vector<Site> sites;      // Leaf first.
@@ -74,11 +76,18 @@ struct Batch {
     std::int64_t value;
   };
 
+  struct StagedSpan {
+    Span span;  // Its start is on CLOCK_MONOTONIC, and the slots give its ids.
+    std::shared_ptr<ProcessSlot> process;
+    std::shared_ptr<ThreadSlot> thread;  // May be null.
+  };
+
   std::vector<ProcessUpdate> processes;
   std::vector<ThreadUpdate> threads;
   std::vector<SidebandEvent::KernelCode> kernel_code;
   std::vector<StagedSample> samples;
   std::vector<Reading> readings;
+  std::vector<StagedSpan> spans;
   Counts lost;
   std::vector<std::string> notes;
   std::vector<std::shared_ptr<MappedFile>> unused_files;

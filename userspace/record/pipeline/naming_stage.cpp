@@ -24,11 +24,10 @@ bool mentions(std::string_view name, std::initializer_list<std::string_view> wor
 
 }  // namespace
 
-NamingStage::NamingStage(RecordingWriter writer, Nanos start, Nanos period, FrameTable& frames,
+NamingStage::NamingStage(RecordingWriter writer, Nanos start, FrameTable& frames,
                          sampler_state& shared)
     : writer_(std::move(writer)),
       start_(start),
-      cpu_event_(writer_.add_event({"cpu", "ns", static_cast<std::uint64_t>(period)})),
       frames_(frames),
       shared_(shared),
       namer_(frames),
@@ -90,11 +89,12 @@ bool NamingStage::is_interrupt_work(const StagedSample& sample, std::span<const 
 void NamingStage::write(const StagedSample& sample) {
   const std::span<const FrameId> stack = namer_.name(sample);
   if (!sample.thread->id || (sample.on_idle_cpu && !is_interrupt_work(sample, stack))) return;
-  writer_.add_sample({.event = cpu_event_,
+  writer_.add_sample({.event = sample.event,
                       .thread = *sample.thread->id,
                       .time = std::max<Nanos>(sample.time - start_, 0),
                       .weight = sample.weight,
                       .cpu = sample.cpu,
+.state = sample.state,
                       .cut_reason = sample.cut_reason,
                       .frames = stack});
   ++samples_written_;
@@ -126,6 +126,13 @@ void NamingStage::write(Batch& batch) {
   }
   for (const auto& [name, process, time, value] : batch.readings) {
     writer_.add_gauge({name, process ? process->id : std::nullopt, time - start_, value});
+  }
+  for (auto& [span, process, thread] : batch.spans) {
+    if (!process->id) continue;
+    span.process = *process->id;
+    span.thread = thread ? thread->id : std::nullopt;
+    span.start -= start_;
+    writer_.add_span(span);
   }
   for (const auto& [cause, count] : batch.lost) writer_.add_lost(cause, count);
   for (const std::string& note : batch.notes) writer_.add_note(note);

@@ -17,7 +17,7 @@ namespace jvmbpf {
 class NamingStage {
  public:
   // `start` is the recording's time 0. `shared` learns where idle CPUs halt.
-  NamingStage(RecordingWriter writer, Nanos start, Nanos period, FrameTable& frames,
+  NamingStage(RecordingWriter writer, Nanos start, FrameTable& frames,
               sampler_state& shared);
   ~NamingStage();
 
@@ -38,7 +38,6 @@ class NamingStage {
 
   RecordingWriter writer_;
   const Nanos start_;
-  const EventId cpu_event_;
   FrameTable& frames_;
   sampler_state& shared_;
   SiteNamer namer_;

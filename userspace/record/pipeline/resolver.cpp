@@ -64,11 +64,19 @@ SampledProcess& Resolver::catch_up(ProcessImage& image, Pid task, Batch& batch) 
   return process;
 }
 
-void Resolver::prepare(Pid pid) {
-  Batch ignored;
+ProcessImage& Resolver::adopt(Pid pid, Batch& batch) {
+  follow_events(batch);
   ProcessImage& image = processes_.image_at(pid, now(), 0);
-  catch_up(image, pid, ignored);
-  code_.publish(image);
+  if (catch_up(image, pid, batch).entry_outdated) code_.publish(image);
+  Labeller::announce(image, batch);
+  return image;
+}
+
+void Resolver::for_each_process(const std::function<void(ProcessImage&)>& visit) {
+  processes_.sweep([&](ProcessImage& image) {
+    if (image.sampled && !image.ended) visit(image);
+    return true;
+  });
 }
 
 void Resolver::resolve(const RawSample& sample, Batch& batch) {
@@ -85,14 +93,11 @@ void Resolver::resolve(const RawSample& sample, Batch& batch) {
                       .time = time,
                       .weight = header.weight,
                       .cpu = header.cpu,
+.event = EventId{header.event},
                       .on_idle_cpu = header.pid == 0};
   stacks_.build(image, sample, staged);
-  if (process.jvm) {
-    process.jvm->deliver(std::move(staged), header, batch);
-  } else {
-    batch.samples.push_back(std::move(staged));
-  }
   Labeller::announce(image, batch);
+  events_.at(header.event)->take(image, header, std::move(staged), batch);
 
   // The kernel side lacked something, though it had all that we had told it.
   if (header.stop == STOP_NEEDS_TABLE && time > process.published_at) {
@@ -120,10 +125,10 @@ void Resolver::resolve(std::span<const RawSample> samples, Batch& batch) {
 void Resolver::retire(ProcessImage& image, Batch& batch) {
   if (!image.sampled) return;
   if (image.sampled->jvm) image.sampled->jvm->finish(batch);
-  if (image.sampled->last_sample != 0) Labeller::announce(image, batch);
+  Labeller::announce(image, batch);
 }
 
-void Resolver::sweep(Nanos time, Batch& batch, const std::function<void(SampledProcess&)>& visit) {
+void Resolver::sweep(Nanos time, Batch& batch) {
   processes_.sweep([&](ProcessImage& image) {
     SampledProcess* process = image.sampled.get();
     const Nanos last_sample = process != nullptr ? process->last_sample : 0;
@@ -137,12 +142,11 @@ void Resolver::sweep(Nanos time, Batch& batch, const std::function<void(SampledP
       return false;
     }
     image.space.forget_before(time - kLongestRecordDelay);
-    if (last_sample == 0) return true;
+    if (process == nullptr) return true;
     absl::erase_if(process->threads, [&](const auto& thread) {
       return thread.second.last_sample < time - kKeepQuietThreads;
     });
     Labeller::announce(image, batch);
-    if (!image.ended) visit(*process);
     return true;
   });
   batch.unused_files = code_.sweep(time);

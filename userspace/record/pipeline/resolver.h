@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "userspace/record/events/collector.h"
 #include "userspace/record/kernel/sideband.h"
 #include "userspace/record/pipeline/labeller.h"
 #include "userspace/record/pipeline/stack_builder.h"
@@ -16,11 +17,18 @@ class Resolver {
   Resolver(const RecordOptions& options, std::uint32_t cgroup_hierarchy, Sampler& sampler,
            Sideband& sideband, FrameTable& frames);
 
-  // Gets ready for a process before its first sample.
-  void prepare(Pid pid);
+  // In the order of their ids.
+  void add_event(EventSource& source) { events_.push_back(&source); }
+
+  // Gets ready for a process that may have had no sample, and puts it in the recording.
+  ProcessImage& adopt(Pid pid, Batch& batch);
+  // Those that were sampled or adopted, and have not ended. `visit` must adopt none.
+  void for_each_process(const std::function<void(ProcessImage&)>& visit);
+  [[nodiscard]] ProcessCode& code() { return code_; }
+
   void resolve(std::span<const RawSample> samples, Batch& batch);
-  // About once a second: forgets what has ended, and visits each sampled process that hasn't.
-  void sweep(Nanos time, Batch& batch, const std::function<void(SampledProcess&)>& visit);
+  // About once a second: forgets what has ended.
+  void sweep(Nanos time, Batch& batch);
   // After the last sample.
   void finish(Batch& batch);
 
@@ -39,6 +47,7 @@ class Resolver {
   StackBuilder stacks_;
   Labeller labeller_;
   std::vector<std::weak_ptr<SampledProcess>> jvms_;
+  std::vector<EventSource*> events_;
   std::uint64_t next_key_ = 1;
   std::uint64_t round_ = 0;
 };

@@ -54,9 +54,9 @@ class CgroupMounts {
       std::string_view controller, const std::vector<CgroupMembership>& memberships) const;
   [[nodiscard]] const std::vector<Mount>& mounts() const { return mounts_; }
 
- private:
   [[nodiscard]] std::optional<CgroupId> identify(const std::string& directory) const;
 
+ private:
   std::vector<Mount> mounts_;
 };
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "userspace/record/jvm/java_command.h"
 #include "userspace/record/process/procfs.h"
@@ -101,7 +102,8 @@ Result<Target> Target::find(const TargetOptions& options, const ChildCommand* co
     TRY(target.find_container(options.container));
   } else if (!options.cgroup.empty()) {
     target.kind_ = TARGET_CGROUPS;
-    TRY_VALUE(cgroup, CgroupMounts::read().resolve(options.cgroup));
+    target.mounts_ = CgroupMounts::read();
+    TRY_VALUE(cgroup, target.mounts_.resolve(options.cgroup));
     target.cgroups_.insert(cgroup);
   } else if (!options.all && command != nullptr) {
     target.kind_ = TARGET_PROCESSES;
@@ -130,12 +132,41 @@ Result<void> Target::install(Sampler& sampler) const {
   return {};
 }
 
-bool Target::has_ended() {
-  std::erase_if(end_handles_, [](const Fd& handle) {
-    pollfd event{handle.get(), POLLIN, 0};
-    return ::poll(&event, 1, 0) > 0;
+bool Target::in_target_cgroup(Pid pid) const {
+  for (const CgroupMembership& member : read_memberships(pid)) {
+    if (member.hierarchy != cgroup_hierarchy()) continue;
+    for (auto directory = mounts_.directory_of(member.hierarchy, member.path).value_or("");
+         directory.find('/') != std::string::npos; directory.resize(directory.rfind('/'))) {
+      const auto cgroup = mounts_.identify(directory);
+      if (cgroup && cgroups_.contains(*cgroup)) return true;
+    }
+  }
+  return false;
+}
+
+std::vector<Pid> Target::current_processes(const Sampler& sampler) const {
+  std::vector<Pid> pids = named_.empty() ? all_pids() : named_;
+  std::erase_if(pids, [&](Pid pid) {
+    if (kind_ == TARGET_PROCESSES) return !sampler.is_target_process(pid);
+    return kind_ == TARGET_CGROUPS && !in_target_cgroup(pid);
   });
-  return waits_for_processes_ && end_handles_.empty();
+  return pids;
+}
+
+bool Target::wait_for_end(Nanos deadline, int stop_fd, std::initializer_list<int> wake_fds) {
+  std::vector<pollfd> events;
+  events.reserve(end_handles_.size() + wake_fds.size() + 1);
+  for (const Fd& handle : end_handles_) events.push_back({handle.get(), POLLIN, 0});
+  for (const int fd : wake_fds) events.push_back({fd, POLLIN, 0});
+  events.push_back({stop_fd, POLLIN, 0});
+  const Nanos left = std::max<Nanos>(deadline - now(), 0);
+  const timespec timeout{left / kSecond, left % kSecond};
+  ::ppoll(events.data(), events.size(), &timeout, nullptr);
+  for (std::size_t i = 0; i < end_handles_.size(); ++i) {
+    if (events[i].revents != 0) end_handles_[i] = Fd{};
+  }
+  std::erase_if(end_handles_, [](const Fd& handle) { return !handle; });
+  return events.back().revents != 0 || (waits_for_processes_ && end_handles_.empty());
 }
 
 }  // namespace jvmbpf

@@ -27,15 +27,18 @@ class Target {
   // Moves the filter to the cgroups that --container means now.
   Result<void> follow_container(Sampler& sampler);
 
-  // Each is readable once its process has ended.
-  [[nodiscard]] const std::vector<Fd>& end_handles() const { return end_handles_; }
-  // Forgets the processes that have ended. True if there were some to wait for, and none is left.
-  bool has_ended();
+  // The processes in the target now. It looks at every process, so ask seldom.
+  [[nodiscard]] std::vector<Pid> current_processes(const Sampler& sampler) const;
+
+  // Sleeps until `deadline`, or until one of `wake_fds` is readable. True if the recording is to
+  // end: `stop_fd` is readable, or the processes that it waits for have all ended.
+  bool wait_for_end(Nanos deadline, int stop_fd, std::initializer_list<int> wake_fds);
 
  private:
   Result<void> find_processes(const std::vector<std::string>& names);
   Result<void> find_container(const std::string& spec);
   std::set<CgroupId> container_cgroups();
+  [[nodiscard]] bool in_target_cgroup(Pid pid) const;
 
   target_kind kind_ = TARGET_ALL;
   bool follows_children_ = false;

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
+// The `cpu` event: a sample at each tick of a CPU's clock.
+
+#include "bpf/capture.h"
+
+const volatile __u32 event SEC(".rodata.event");
+
+static __always_inline int is_halted(__u64 ip) {
+  const struct sampler_state* shared = element_at(&state, 0);
+  for (int i = 0; shared && i < IDLE_ADDRESSES; i++) {
+    if (shared->idle_ip[i] == ip) return 1;
+  }
+  return 0;
+}
+
+SEC("perf_event")
+int on_tick(struct saved_registers* interrupted) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  // The idle task is sampled for the interrupt work that runs on its stack.
+  const int is_idle = task->pid == 0;
+  if (is_idle && (config.target != TARGET_ALL || is_halted(interrupted->ip))) return 0;
+  const int level = admit(task);
+  if (level < 0) {
+    if (config.target == TARGET_ALL && !is_idle) COUNT(outside_ticks);
+    return 0;
+  }
+  const struct capture_request request = {
+      .weight = config.period,
+      .event = event,
+      .may_signal = 1,
+      .level = level,
+      .in_kernel = (interrupted->cs & 3) == 0,
+  };
+  capture(interrupted, task, &request);
+  return 0;
+}

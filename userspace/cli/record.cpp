@@ -1,0 +1,197 @@
+#include <fmt/core.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+
+#include <cstdio>
+#include <memory>
+
+#include "base/output_file.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "base/usage_error.h"
+#include "userspace/cli/commands.h"
+#include "userspace/cli/sampling_options.h"
+#include "userspace/profile/input.h"
+#include "userspace/record/recorder.h"
+#include "userspace/report/formats.h"
+#include "userspace/report/summary.h"
+
+namespace jvmbpf {
+namespace {
+
+constexpr std::string_view kDefaultRecording = "jvmbpf.data";
+
+struct RecordArguments {
+  SamplingArguments sampling;
+  std::string duration;
+  std::string delay;
+  std::string output{kDefaultRecording};
+  std::string cut_stack_directory;
+};
+
+Result<RecordOptions> parse_record_options(const RecordArguments& arguments) {
+  TRY_VALUE(options, arguments.sampling.parse());
+  if (!arguments.duration.empty()) {
+    const auto duration = parse_time(arguments.duration);
+    if (!duration) return usage_error("-d", duration.error());
+    if (*duration == 0) return usage_error("-d must be more than 0");
+    options.duration = *duration;
+  }
+  if (!arguments.delay.empty()) {
+    const auto delay = parse_time(arguments.delay);
+    if (!delay) return usage_error("--delay", delay.error());
+    options.delay = *delay;
+  }
+  if (arguments.output.empty() || arguments.output == "-") {
+    return usage_error("-o takes a file's name, since the summary goes to standard output");
+  }
+  options.cut_stack_directory = arguments.cut_stack_directory;
+  return options;
+}
+
+// `-o flame.html` asks for a report, beside the recording `flame.data`.
+std::string recording_path_for(const std::string& output) {
+  if (format_of_path(output) == nullptr) return output;
+  const std::size_t dot = output.rfind(output.ends_with(".pb.gz") ? ".pb.gz" : ".");
+  return (dot == std::string::npos ? output : output.substr(0, dot)) + ".data";
+}
+
+std::string shell_word(const std::string& word) {
+  if (word.find_first_of(" \t\"$&()*;<>?[\\]`|") == std::string::npos) return word;
+  return "'" + word + "'";
+}
+
+// One line that rewrites itself, on a terminal only.
+class ProgressLine {
+ public:
+  explicit ProgressLine(const RecordOptions& options)
+      : duration_(options.duration),
+        // A command's own output would be mixed up with it.
+        shown_(::isatty(STDERR_FILENO) != 0 && options.target.command.empty()) {}
+  ProgressLine(const ProgressLine&) = delete;
+  ~ProgressLine() {
+    if (shown_) std::fputs("\r\033[K", stderr);
+  }
+
+  void show(const Progress& progress) const {
+    if (!shown_) return;
+    constexpr Nanos kWidth = 20;
+    std::string line = fmt::format("{} s", progress.elapsed / kSecond);
+    if (duration_) {
+      const auto done =
+          static_cast<std::size_t>(std::min(kWidth, kWidth * progress.elapsed / *duration_));
+      line = fmt::format("[{:<{}}] {}", std::string(done, '='), kWidth, line);
+    }
+    line += ", " + format_count(progress.samples) + " samples";
+    if (progress.lost > 0) line += ", " + format_count(progress.lost) + " lost";
+    std::fputs(("\r\033[K" + line).c_str(), stderr);
+  }
+
+ private:
+  std::optional<Nanos> duration_;
+  bool shown_;
+};
+
+std::string describe_end(const RecordOptions& options) {
+  if (options.duration) return "for " + format_duration(*options.duration) + ", or until Ctrl-C";
+  if (!options.target.command.empty()) return "until the command ends";
+  return options.target.processes.empty() ? "until Ctrl-C" : "until the target ends, or Ctrl-C";
+}
+
+Result<void> record_to_file(const RecordOptions& options, ChildCommand* command, int stop_fd,
+                            const std::string& path) {
+  TRY_VALUE(file, OutputFile::create(path, 0600));
+  const ProgressLine progress{options};
+  const auto started = [&]() -> Result<void> {
+    TRY(file.commit_keeping_old());
+    // A failure after this point must still be the only line that a script sees.
+    if (::isatty(STDERR_FILENO) != 0) {
+      print_message(fmt::format("recording at {} Hz {}", options.frequency, describe_end(options)));
+    }
+    return {};
+  };
+  return record(options, command,
+                {.output = [&](std::string_view bytes) { return file.write(bytes); },
+                 .stop_fd = stop_fd,
+                 .started = started,
+                 .progress = [&](const Progress& so_far) { progress.show(so_far); },
+                 .warn = print_message});
+}
+
+Result<void> present(const std::string& recording, const std::string& output, int summary_fd) {
+  struct stat status {};
+  if (::stat(recording.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
+  TRY_VALUE(profile, load_profile({recording}));
+  TRY(write_to_descriptor(summary_fd, [&](Output& out) { return write_summary(profile, out); }));
+  if (const Format* format = format_of_path(output)) {
+    TRY(write_to_path(output, [&](Output& out) { return format->write(profile, View{}, out); }));
+    print_message("wrote " + output + ", and the recording " + recording);
+  } else {
+    const std::string input = recording == kDefaultRecording ? "" : " " + shell_word(recording);
+    print_message("wrote " + recording + "; for the flame graph, run: jvmbpf report" + input +
+                  " -o flame.html && xdg-open flame.html");
+  }
+  return {};
+}
+
+Result<int> run_record(const RecordArguments& arguments) {
+  TRY_VALUE(options, parse_record_options(arguments));
+  std::optional<ChildCommand> command;
+  if (!options.target.command.empty()) {
+    TRY_VALUE(prepared, ChildCommand::prepare(options.target.command));
+    command.emplace(std::move(prepared));
+  }
+  TRY_VALUE(stop, watch_stop_signals());
+  const std::string recording = recording_path_for(arguments.output);
+  TRY(record_to_file(options, command ? &*command : nullptr, stop.get(), recording));
+
+  int status = 0;
+  if (command) {
+    command->terminate();
+    // Only a further signal gives up on the command.
+    for (signalfd_siginfo taken{}; ::read(stop.get(), &taken, sizeof(taken)) > 0;) {
+    }
+    status = command->wait(stop.get()).value_or(1);
+  }
+  // Standard output is the command's, if there is one.
+  TRY(present(recording, arguments.output, command ? STDERR_FILENO : STDOUT_FILENO));
+  return status;
+}
+
+}  // namespace
+
+Command record_command() {
+  const auto arguments = std::make_shared<RecordArguments>();
+  std::vector<Option> options = arguments->sampling.options();
+  options.insert(
+      options.end(),
+      {{"-d,--duration", "TIME", "How long to record: 60, 1.5, 500ms, 5m", &arguments->duration},
+       {"--delay", "TIME", "Wait this long before sampling", &arguments->delay},
+       {"-o,--output", "FILE",
+        "The recording (default jvmbpf.data). A name such as flame.html gets that report, and the "
+        "recording is flame.data",
+        &arguments->output},
+       {"--save-cut-stacks", "DIR",
+        "Save the registers and stack memory of cut stacks there, for a bug report",
+        &arguments->cut_stack_directory}});
+  return {.name = "record",
+          .usage = "TARGET [-d TIME] [-F HZ] [-o FILE] [[--] COMMAND...]",
+          .summary = "Sample kernel, native and Java stacks into a recording",
+          .description =
+              "TARGET is -a, -p, --cgroup, --container or a command. With several, the narrowest "
+              "wins, and a command beside another target only sets how long to record.\n"
+              "Without -d, recording lasts until the command or the -p processes end, or until "
+              "Ctrl-C. Under sudo, the command runs as you and the files are yours.",
+          .options = std::move(options),
+          .operands = &arguments->sampling.target.command,
+          .operands_are_command = true,
+          .examples = {{"sudo jvmbpf record -a -d 60", "What are my CPUs doing?"},
+                       {"sudo jvmbpf record -p shop.jar -d 30 -o flame.html",
+                        "One JVM, straight to a flame graph"},
+                       {"sudo jvmbpf record --cgroup /system.slice/shop.service",
+                        "One service, until Ctrl-C"},
+                       {"sudo jvmbpf record -F 999 -- make -j8", "A command and its children"}},
+          .run = [arguments] { return run_record(*arguments); }};
+}
+
+}  // namespace jvmbpf

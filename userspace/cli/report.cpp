@@ -1,0 +1,56 @@
+#include <memory>
+
+#include "userspace/cli/commands.h"
+#include "userspace/cli/view_options.h"
+
+namespace jvmbpf {
+namespace {
+
+struct ReportArguments {
+  std::vector<std::string> inputs;
+  std::string format;
+  std::string output;
+  ViewArguments view;
+};
+
+Result<int> run_report(const ReportArguments& arguments) {
+  TRY_VALUE(view, arguments.view.parse());
+  TRY_VALUE(format, choose_format(arguments.format, arguments.output));
+  TRY_VALUE(profile, load_and_warn(arguments.inputs));
+  TRY(write_to_path(arguments.output,
+                    [&](Output& out) { return format->write(profile, view, out); }));
+  return 0;
+}
+
+}  // namespace
+
+Command report_command() {
+  const auto arguments = std::make_shared<ReportArguments>();
+  std::vector<std::string> formats;
+  for (const Format& format : report_formats()) formats.emplace_back(format.name);
+  std::vector<Option> options = arguments->view.options();
+  options.insert(
+      options.begin(),
+      {{"-f,--format", "FORMAT", "What to write (default text)", &arguments->format, formats},
+       {"-o,--output", "FILE", "Where to write it; its extension picks the format",
+        &arguments->output}});
+  return {.name = "report",
+          .usage = "[INPUT...] [-f FORMAT] [-o FILE] [VIEW]",
+          .summary = "Show a recording as text, a flame graph or another tool's format",
+          .description =
+              "INPUT is a recording (jvmbpf.data by default) or a file of folded stacks. Several "
+              "are merged, and INPUT@FROM..TO takes a time range. It needs no root, and works on "
+              "another machine.\n"
+              "RE is an unanchored RE2 expression. Repeats of one option are ORed, and --exclude "
+              "wins.",
+          .options = std::move(options),
+          .operands = &arguments->inputs,
+          .examples = {{"jvmbpf report", "Findings, and the busiest processes and functions"},
+                       {"jvmbpf report -o flame.html", "The flame graph, as one offline page"},
+                       {"jvmbpf report --where process=shop --from -30s --lines",
+                        "The last half minute of one program, by line"},
+                       {"jvmbpf report -f folded --by pid,thread --annotate", "Folded stacks"}},
+          .run = [arguments] { return run_report(*arguments); }};
+}
+
+}  // namespace jvmbpf

@@ -1,0 +1,106 @@
+#include "userspace/cli/sampling_options.h"
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <fmt/core.h>
+#include <sys/signalfd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/usage_error.h"
+#include "symbolizer/hotspot/jvm_description.h"
+#include "userspace/record/process/procfs.h"
+
+namespace jvmbpf {
+namespace {
+
+// Above this, the interrupts alone take a third of each CPU.
+constexpr std::uint32_t kMaxFrequency = 20'000;
+constexpr std::size_t kMaxEvents = 32;
+
+Result<std::uint32_t> parse_count_option(std::string_view option, const std::string& text,
+                                         std::uint32_t fallback, std::uint32_t most) {
+  if (text.empty()) return fallback;
+  std::uint32_t value = 0;
+  if (absl::SimpleAtoi(text, &value) && value >= 1 && value <= most) return value;
+  return usage_error(
+      fmt::format("{} takes a whole number from 1 to {}, not '{}'", option, most, text));
+}
+
+std::string own_command_line() {
+  std::vector<std::string> words = read_command_line(static_cast<Pid>(::getpid()));
+  for (std::string& word : words) word = mask_secrets(word);
+  return absl::StrJoin(words, " ");
+}
+
+}  // namespace
+
+std::vector<Option> SamplingArguments::options() {
+  return {
+      {"-a,--all", "", "Every process", &target.all},
+      {"-p,--pid", "PID|NAME[,...]", "These processes, by id, program name, main class or jar",
+       &process_lists},
+      {"--cgroup", "PATH", "A cgroup and its descendants", &target.cgroup},
+      {"--container", "NAME|ID", "A container, or NAMESPACE/POD[/CONTAINER]", &target.container},
+      {"-F,--frequency", "HZ", "Samples a second on each CPU (default 99)", &frequency},
+      {"-e,--event", "EVENT", "What to sample (default cpu)", &events},
+      {"--java",
+       "MODE",
+       "Where Java frames come from (default auto)",
+       &java,
+       {"auto", "agct", "outside", "off"}},
+      {"--max-depth", "N", "Physical frames kept of a stack (default 2048)", &max_depth},
+      {"-g", "", "Accepted as perf's; stacks are always recorded", &call_graph},
+  };
+}
+
+bool SamplingArguments::names_a_target() const {
+  return target.all || !process_lists.empty() || !target.cgroup.empty() ||
+         !target.container.empty() || !target.command.empty();
+}
+
+Result<RecordOptions> SamplingArguments::parse() const {
+  if (!names_a_target()) {
+    return usage_error("nothing to profile")
+        .with_hint("give -a, -p PID, --cgroup PATH, --container NAME or a command");
+  }
+  RecordOptions options{.target = target, .command_line = own_command_line()};
+  for (const std::string& list : process_lists) {
+    for (const auto name : absl::StrSplit(list, ',')) {
+      if (name.empty()) return usage_error("-p has an empty entry in '" + list + "'");
+      options.target.processes.emplace_back(name);
+    }
+  }
+  if (!events.empty()) options.events.clear();
+  if (events.size() > kMaxEvents) return usage_error(fmt::format("-e: at most {} events", kMaxEvents));
+  for (const std::string& text : events) {
+    TRY_VALUE(event, parse_event_request(text));
+    if (std::ranges::count(options.events, event.name, &EventRequest::name) != 0) {
+      return usage_error("-e " + event.name + " is given twice");
+    }
+    options.events.push_back(std::move(event));
+  }
+  TRY_VALUE(hertz, parse_count_option("-F", frequency, options.frequency, kMaxFrequency));
+  TRY_VALUE(depth, parse_count_option("--max-depth", max_depth, options.max_depth, MAX_FRAMES));
+  options.frequency = hertz;
+  options.max_depth = depth;
+  options.java = parse_java_mode(java).value_or(JavaMode::kAuto);
+  return options;
+}
+
+Result<Fd> watch_stop_signals() {
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) ::sigaddset(&signals, signal);
+  ::sigprocmask(SIG_BLOCK, &signals, nullptr);
+  // A closed terminal or a limit on file size must not end us before the file is whole.
+  ::signal(SIGPIPE, SIG_IGN);
+  ::signal(SIGXFSZ, SIG_IGN);
+  Fd fd{::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK)};
+  if (!fd) return Error::from_errno("cannot watch for signals");
+  return fd;
+}
+
+}  // namespace jvmbpf

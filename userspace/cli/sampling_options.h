@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/fd.h"
+#include "userspace/cli/command.h"
+#include "userspace/record/options.h"
+
+namespace jvmbpf {
+
+// The options of every command that samples: TARGET, and how.
+struct SamplingArguments {
+  TargetOptions target;
+  std::vector<std::string> process_lists;
+  std::vector<std::string> events;
+  std::string frequency;
+  std::string java = "auto";
+  std::string max_depth;
+  bool call_graph = false;
+
+  // They point into this object.
+  std::vector<Option> options();
+  [[nodiscard]] bool names_a_target() const;
+  [[nodiscard]] Result<RecordOptions> parse() const;
+};
+
+// Holds back SIGINT, SIGTERM and SIGHUP, and becomes readable on one. Call it before there are
+// threads.
+Result<Fd> watch_stop_signals();
+
+}  // namespace jvmbpf

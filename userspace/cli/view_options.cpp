@@ -1,0 +1,74 @@
+#include "userspace/cli/view_options.h"
+
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <unistd.h>
+
+#include "base/usage_error.h"
+#include "userspace/profile/input.h"
+
+namespace jvmbpf {
+
+std::vector<Option> ViewArguments::options() {
+  return {
+      {"-e,--event", "EVENT", "Which event (default: the first recorded)", &view.event},
+      {"--by", "KEY[,...]",
+       "Root frames, in order: " + absl::StrJoin(group_key_names(), ", ") + ", or none", &by},
+      {"--where", "KEY=RE", "Keep samples whose key matches", &where},
+      {"--include", "RE", "Keep stacks with a matching frame", &view.include},
+      {"--exclude", "RE", "Drop stacks with a matching frame", &view.exclude},
+      {"--from", "TIME", "From the start, from the end if negative, or a clock time", &view.from},
+      {"--to", "TIME", "Likewise", &view.to},
+      {"--lines", "", "Add line numbers", &view.lines},
+      {"--signatures", "", "Add parameter types", &view.signatures},
+      {"--annotate", "", "Add each frame's kind, as in name_[j]", &view.annotate},
+      {"--reverse", "", "Callees first", &view.reverse},
+      {"--count", "", "Count events in place of summing their values", &view.count},
+  };
+}
+
+Result<View> ViewArguments::parse() const {
+  View parsed = view;
+  if (!by.empty()) parsed.by.clear();
+  const std::vector<std::string> keys = absl::StrSplit(by, ',', absl::SkipEmpty());
+  for (const std::string& name : keys) {
+    if (name == "none") continue;
+    const auto key = parse_group_key(name);
+    if (!key) return key.error().with_context("--by");
+    parsed.by.push_back(*key);
+  }
+  for (const std::string& filter : where) {
+    const std::size_t equals = filter.find('=');
+    if (equals == std::string::npos) {
+      return usage_error("--where takes KEY=RE, not '" + filter + "'");
+    }
+    const auto key = parse_group_key(filter.substr(0, equals));
+    if (!key) return key.error().with_context("--where");
+    parsed.where.push_back({*key, filter.substr(equals + 1)});
+  }
+  return parsed;
+}
+
+Result<Profile> load_and_warn(const std::vector<std::string>& inputs) {
+  auto profile = load_profile(inputs.empty() ? std::vector<std::string>{"jvmbpf.data"} : inputs);
+  if (profile) {
+    for (const std::string& warning : profile->warnings) print_message("warning: " + warning);
+  }
+  return profile;
+}
+
+Result<const Format*> choose_format(const std::string& name, const std::string& output) {
+  const Format* format = name.empty() ? format_of_path(output) : format_named(name);
+  if (format == nullptr && !name.empty()) {
+    const auto append_name = [](std::string* text, const Format& known) { *text += known.name; };
+    return usage_error("unknown format '" + name + "'")
+        .with_hint("use one of " + absl::StrJoin(report_formats(), ", ", append_name));
+  }
+  if (format == nullptr) format = &report_formats().front();
+  if (format->binary && (output.empty() || output == "-") && ::isatty(STDOUT_FILENO) != 0) {
+    return usage_error(std::string{format->name} + " is a binary format").with_hint("add -o FILE");
+  }
+  return format;
+}
+
+}  // namespace jvmbpf

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "base/frame_table.h"
+#include "userspace/record/events/event_request.h"
+#include "userspace/record/kernel/raw_sample.h"
+#include "userspace/record/pipeline/batch.h"
+
+namespace jvmbpf {
+
+class Resolver;
+class Sampler;
+class Target;
+struct ProcessImage;
+struct RecordOptions;
+
+// The parts of a recording under way. They outlive every Collector.
+struct Session {
+  const RecordOptions& options;
+  Target& target;
+  Sampler& sampler;
+  Resolver& resolver;
+  FrameTable& frames;
+};
+
+// Adds one kind of thing to a recording. It is made ready by its factory, which does all that is
+// slow or likely to fail, and runs on the reader thread, which it must never hold up.
+class Collector {
+ public:
+  virtual ~Collector() = default;
+
+  virtual Result<void> start(Batch& /*batch*/) { return {}; }
+  // Ten times a second or more.
+  virtual void each_round(Batch& /*batch*/) {}
+  // Just before a chunk of the file ends, about once a second, and before the last one.
+  virtual void each_chunk(Nanos /*time*/, Batch& /*batch*/) {}
+  // Records that it has sent are still delivered after this, and then comes finish().
+  virtual void stop() {}
+  virtual void finish(Nanos /*end*/, Batch& /*batch*/) {}
+
+  [[nodiscard]] virtual std::uint64_t map_bytes() const { return 0; }
+};
+
+// A Collector of samples: one `-e`.
+class EventSource : public Collector {
+ public:
+  [[nodiscard]] virtual Event describe() const = 0;
+
+  // Takes the sample made from a record that its BPF program sent. It may change, hold or drop it.
+  virtual void take(ProcessImage& /*image*/, const sample_record& /*record*/, StagedSample sample,
+                    Batch& batch) {
+    batch.samples.push_back(std::move(sample));
+  }
+};
+
+// Its records and samples must carry `id`.
+using MakeEventSource = Result<std::unique_ptr<EventSource>>(const EventRequest& request, EventId id,
+                                                             Session& session);
+
+// One for each of session.options.events, in order.
+Result<std::vector<std::unique_ptr<EventSource>>> make_event_sources(Session& session);
+// Those that every recording has.
+std::vector<std::unique_ptr<Collector>> make_standing_collectors(Session& session);
+
+// Each is in a file of its own, and has a row in collectors.cpp.
+MakeEventSource make_cpu_event;
+std::unique_ptr<Collector> make_time_gauges(Session& session);
+
+}  // namespace jvmbpf

@@ -1,0 +1,71 @@
+#include "base/usage_error.h"
+#include "userspace/record/events/collector.h"
+#include "userspace/record/kernel/cpu_events.h"
+#include "userspace/record/kernel/sampler.h"
+#include "userspace/record/pipeline/sampled_process.h"
+#include "userspace/record/process/process_table.h"
+
+namespace jvmbpf {
+namespace {
+
+class CpuEvent final : public EventSource {
+ public:
+  CpuEvent(BpfPrograms programs, Nanos period)
+      : programs_(std::move(programs)),
+        period_(period),
+        clocks_(programs_, "on_tick", cpu_clock(period)) {}
+
+  [[nodiscard]] Event describe() const override {
+    return {"cpu", "ns", static_cast<std::uint64_t>(period_)};
+  }
+
+  Result<void> start(Batch& /*batch*/) override {
+    running_ = true;
+    return clocks_.open();
+  }
+
+  void each_chunk(Nanos /*time*/, Batch& batch) override {
+    const auto opened = running_ ? clocks_.open() : Result<void>{};
+    if (!opened && !std::exchange(has_warned_, true)) {
+      batch.notes.push_back("a CPU that came online is not sampled: " + opened.error().text());
+    }
+  }
+
+  void take(ProcessImage& image, const sample_record& record, StagedSample sample,
+            Batch& batch) override {
+    if (Jvm* jvm = image.sampled->jvm.get()) {
+      jvm->deliver(std::move(sample), record, batch);  // The agent may have been asked about it.
+    } else {
+      batch.samples.push_back(std::move(sample));
+    }
+  }
+
+  void stop() override {
+    running_ = false;
+    clocks_.close();
+  }
+
+  [[nodiscard]] std::uint64_t map_bytes() const override { return programs_.map_bytes(); }
+
+ private:
+  BpfPrograms programs_;
+  Nanos period_;
+  CpuEvents clocks_;
+  bool running_ = false;
+  bool has_warned_ = false;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<EventSource>> make_cpu_event(const EventRequest& request, EventId id,
+                                                    Session& session) {
+  if (request.min || request.every) {
+    return usage_error("-e cpu takes no options").with_hint("set its rate with -F");
+  }
+  TRY_VALUE(programs, session.sampler.open_programs(cpu_object()));
+  programs.set_constants(".rodata.event", __u32{raw(id)});
+  TRY(programs.load());
+  return {std::make_unique<CpuEvent>(std::move(programs), session.options.period())};
+}
+
+}  // namespace jvmbpf

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include <map>
+
+#include "base/embedded.h"
+#include "base/types.h"
+#include "userspace/record/kernel/bpf_programs.h"
+
+namespace jvmbpf {
+
+EMBEDDED_FILE(cpu_object)
+
+perf_event_attr cpu_clock(Nanos period);
+
+// A perf event on each online CPU, whose overflows run one BPF program.
+class CpuEvents {
+ public:
+  CpuEvents(const BpfPrograms& programs, const char* program, const perf_event_attr& attributes)
+      : programs_(programs), program_(program), attributes_(attributes) {}
+
+  // Opens one on each CPU that has none, so calling it again follows CPUs that come online.
+  Result<void> open();
+  void close() { links_.clear(); }
+
+ private:
+  const BpfPrograms& programs_;
+  const char* program_;
+  perf_event_attr attributes_;
+  std::map<int, BpfLink> links_;  // By CPU.
+};
+
+}  // namespace jvmbpf

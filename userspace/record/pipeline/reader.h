@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "userspace/record/events/collector.h"
+#include "userspace/record/pipeline/naming_stage.h"
+#include "userspace/record/pipeline/record_buffer.h"
+#include "userspace/record/recorder.h"
+
+namespace jvmbpf {
+
+// The reader thread's loop: empties the ring, runs the collectors and feeds the naming thread.
+class Reader {
+ public:
+  Reader(Session& session, Sideband& sideband, std::vector<Collector*> collectors,
+         NamingStage& naming)
+      : session_(session), sideband_(sideband), collectors_(std::move(collectors)), naming_(naming) {}
+
+  Result<void> start();
+  // Returns when the recording ended.
+  Nanos run(Nanos start, const RecordHooks& hooks);
+
+ private:
+  bool read_round();
+  void take_readings(Nanos time);
+  void end_chunk(Nanos time);
+
+  Session& session_;
+  Sideband& sideband_;
+  std::vector<Collector*> collectors_;
+  NamingStage& naming_;
+  RecordBuffer records_;
+  Batch batch_;
+  sampler_counters counted_{};
+};
+
+}  // namespace jvmbpf
