@@ -21,7 +21,8 @@ struct scratch {
                 sizeof(struct sample_record)];
 };
 
-// By CPU, and one map per .bpf.c file, since a tick can interrupt a probe. A per-CPU array can't hold values of this size.
+// By CPU, and one map per .bpf.c file, since a tick can interrupt a probe. A per-CPU array can't
+// hold values of this size.
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __type(key, __u32);
@@ -204,7 +205,8 @@ static __always_inline void capture_into(struct scratch* s, void* context, struc
     walk_user_stack(w);
   }
   sample->stop = w->at.stop;
-  if (process && request->may_signal && signal_agent(task, process, sample, shared, w->java_frames != 0)) {
+  if (process && request->may_signal &&
+      signal_agent(task, process, sample, shared, w->java_frames != 0)) {
     sample->flags |= SAMPLE_SIGNALLED;
   }
 

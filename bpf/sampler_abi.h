@@ -73,8 +73,8 @@ struct sample_record {
   __u64 time;
   __u64 weight;
   __u64 detail[2];  // The event's own.
-  __u64 image;  // Differs between any two programs that one pid has run.
-  __u64 epoch;  // The word at process_entry::epoch_address, or NO_EPOCH.
+  __u64 image;      // Differs between any two programs that one pid has run.
+  __u64 epoch;      // The word at process_entry::epoch_address, or NO_EPOCH.
   __u64 user_ip;
   __u64 user_sp;
   __u64 stack_start;

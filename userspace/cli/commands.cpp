@@ -4,6 +4,8 @@ namespace jvmbpf {
 
 std::vector<Command> all_commands() {
   std::vector<Command> commands;
+  commands.push_back(record_command());
+  commands.push_back(report_command());
   commands.push_back(doctor_command());
   commands.push_back(agent_command());
   commands.push_back(completion_command());

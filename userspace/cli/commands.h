@@ -5,6 +5,7 @@
 namespace jvmbpf {
 
 // Each is in a file of its own, and has a row in commands.cpp.
+Command record_command();
 Command report_command();
 Command diff_command();
 Command info_command();

@@ -74,7 +74,8 @@ Result<RecordOptions> SamplingArguments::parse() const {
     }
   }
   if (!events.empty()) options.events.clear();
-  if (events.size() > kMaxEvents) return usage_error(fmt::format("-e: at most {} events", kMaxEvents));
+  if (events.size() > kMaxEvents)
+    return usage_error(fmt::format("-e: at most {} events", kMaxEvents));
   for (const std::string& text : events) {
     TRY_VALUE(event, parse_event_request(text));
     if (std::ranges::count(options.events, event.name, &EventRequest::name) != 0) {

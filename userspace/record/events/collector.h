@@ -57,8 +57,8 @@ class EventSource : public Collector {
 };
 
 // Its records and samples must carry `id`.
-using MakeEventSource = Result<std::unique_ptr<EventSource>>(const EventRequest& request, EventId id,
-                                                             Session& session);
+using MakeEventSource = Result<std::unique_ptr<EventSource>>(const EventRequest& request,
+                                                             EventId id, Session& session);
 
 // One for each of session.options.events, in order.
 Result<std::vector<std::unique_ptr<EventSource>>> make_event_sources(Session& session);

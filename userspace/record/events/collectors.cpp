@@ -19,7 +19,8 @@ constexpr std::array kEventKinds{
 
 Result<MakeEventSource*> factory_for(const std::string& name) {
   const auto* const kind = std::ranges::find_if(kEventKinds, [&](const EventKind& candidate) {
-    return candidate.name.ends_with(':') ? name.starts_with(candidate.name) : name == candidate.name;
+    return candidate.name.ends_with(':') ? name.starts_with(candidate.name)
+                                         : name == candidate.name;
   });
   if (kind != kEventKinds.end()) return kind->make;
   return usage_error("unknown event '" + name + "'");

@@ -8,7 +8,8 @@ namespace jvmbpf {
 Result<EventRequest> parse_event_request(std::string_view text) {
   EventRequest request;
   // From the end, since a function's name can hold commas.
-  for (std::size_t comma = text.rfind(','); comma != std::string_view::npos; comma = text.rfind(',')) {
+  for (std::size_t comma = text.rfind(','); comma != std::string_view::npos;
+       comma = text.rfind(',')) {
     const std::string_view option = text.substr(comma + 1);
     const std::size_t equals = option.find('=');
     if (equals == std::string_view::npos) break;

@@ -31,7 +31,8 @@ class TimeGauges final : public Collector {
   void each_chunk(Nanos time, Batch& batch) override {
     read_machine(time, batch);
     resolver_.for_each_process([&](ProcessImage& image) {
-      if (image.sampled->last_sample > time - 10 * kSecond) read_throttling(*image.sampled, time, batch);
+      if (image.sampled->last_sample > time - 10 * kSecond)
+        read_throttling(*image.sampled, time, batch);
     });
     std::erase_if(throttling_, [&](const auto& entry) { return entry.second.read_at < time; });
   }
@@ -45,8 +46,9 @@ class TimeGauges final : public Collector {
   void read_machine(Nanos time, Batch& batch) {
     const auto text = read_file("/proc/stat");
     std::int64_t idle = 0, io_wait = 0, stolen = 0;
-    if (!text || std::sscanf(text->c_str(), "cpu %*s %*s %*s %" SCNd64 " %" SCNd64 " %*s %*s %" SCNd64,
-                             &idle, &io_wait, &stolen) != 3) {
+    if (!text ||
+        std::sscanf(text->c_str(), "cpu %*s %*s %*s %" SCNd64 " %" SCNd64 " %*s %*s %" SCNd64,
+                    &idle, &io_wait, &stolen) != 3) {
       return;
     }
     const Nanos tick = kSecond / ::sysconf(_SC_CLK_TCK);

@@ -18,7 +18,8 @@ perf_event_attr cpu_clock(Nanos period) {
 Result<void> CpuEvents::open() {
   attributes_.disabled = 1;  // Attaching enables it.
   TRY_VALUE(cpus, online_cpus());
-  std::erase_if(links_, [&](const auto& link) { return !std::ranges::binary_search(cpus, link.first); });
+  std::erase_if(links_,
+                [&](const auto& link) { return !std::ranges::binary_search(cpus, link.first); });
   for (const int cpu : cpus) {
     if (links_.contains(cpu)) continue;
     auto event = open_cpu_event(attributes_, cpu);

@@ -13,11 +13,11 @@ namespace {
 
 Result<void> try_loading_sampler() {
   TRY_VALUE(sampler, Sampler::load({.period = kSecond,
-                     .target = TARGET_ALL,
-                     .pid_namespace = nested_pid_namespace().value_or(0),
-                     .max_depth = MAX_FRAMES,
-                     .ring_bytes = 1 << 20},
-                    false));
+                                    .target = TARGET_ALL,
+                                    .pid_namespace = nested_pid_namespace().value_or(0),
+                                    .max_depth = MAX_FRAMES,
+                                    .ring_bytes = 1 << 20},
+                                   false));
   TRY_VALUE(programs, sampler.open_programs(cpu_object()));
   return programs.load();
 }

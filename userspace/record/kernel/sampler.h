@@ -20,7 +20,8 @@ struct SharedTables {
   std::span<code_mapping> mappings;
 };
 
-// The kernel side that all events share: the target filter, the tables and the ring. For one thread.
+// The kernel side that all events share: the target filter, the tables and the ring. For one
+// thread.
 class Sampler {
  public:
   using RecordHandler = std::function<void(std::span<const std::byte>)>;

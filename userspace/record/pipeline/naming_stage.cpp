@@ -94,7 +94,7 @@ void NamingStage::write(const StagedSample& sample) {
                       .time = std::max<Nanos>(sample.time - start_, 0),
                       .weight = sample.weight,
                       .cpu = sample.cpu,
-.state = sample.state,
+                      .state = sample.state,
                       .cut_reason = sample.cut_reason,
                       .frames = stack});
   ++samples_written_;

@@ -17,8 +17,7 @@ namespace jvmbpf {
 class NamingStage {
  public:
   // `start` is the recording's time 0. `shared` learns where idle CPUs halt.
-  NamingStage(RecordingWriter writer, Nanos start, FrameTable& frames,
-              sampler_state& shared);
+  NamingStage(RecordingWriter writer, Nanos start, FrameTable& frames, sampler_state& shared);
   ~NamingStage();
 
   // Never waits. If too much is waiting, the batch's samples are counted as lost.

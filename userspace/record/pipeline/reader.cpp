@@ -54,7 +54,8 @@ Nanos Reader::run(Nanos start, const RecordHooks& hooks) {
 // True if more records are waiting.
 bool Reader::read_round() {
   records_.clear();
-  const bool more = session_.sampler.consume(kRoundBytes, [&](auto record) { records_.add(record); });
+  const bool more =
+      session_.sampler.consume(kRoundBytes, [&](auto record) { records_.add(record); });
   session_.resolver.resolve(records_.samples(), batch_);
   for (Collector* collector : collectors_) collector->each_round(batch_);
   // Waking the other thread costs about as much as naming ten samples.

@@ -15,7 +15,10 @@ class Reader {
  public:
   Reader(Session& session, Sideband& sideband, std::vector<Collector*> collectors,
          NamingStage& naming)
-      : session_(session), sideband_(sideband), collectors_(std::move(collectors)), naming_(naming) {}
+      : session_(session),
+        sideband_(sideband),
+        collectors_(std::move(collectors)),
+        naming_(naming) {}
 
   Result<void> start();
   // Returns when the recording ended.

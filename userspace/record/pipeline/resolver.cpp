@@ -93,7 +93,7 @@ void Resolver::resolve(const RawSample& sample, Batch& batch) {
                       .time = time,
                       .weight = header.weight,
                       .cpu = header.cpu,
-.event = EventId{header.event},
+                      .event = EventId{header.event},
                       .on_idle_cpu = header.pid == 0};
   stacks_.build(image, sample, staged);
   Labeller::announce(image, batch);
