@@ -6,6 +6,7 @@ namespace jvmbpf {
 
 std::span<const Format> report_formats() {
   static const std::vector<Format> formats{
+      {"folded", ".folded .collapsed", write_folded},
       {"svg", ".svg", write_svg},
       {"pprof", ".pb.gz .pprof", write_pprof, nullptr, true},
       {"jfr", ".jfr", write_jfr, nullptr, true},
