@@ -148,11 +148,14 @@ export class Lanes {
     }
     // A busy thread's bin can lack one tick by chance, and should still look full.
     const full = timed ? Math.max((length / bins) * 1e9 - event.period, 1) : Math.max(...sums);
+    const active = themed("active");
     sums.forEach((sum, bin) => {
       if (!sum) return;
       const x = Math.round((bin * this.plotWidth) / bins);
       const width = Math.round(((bin + 1) * this.plotWidth) / bins) - x;
       const height = Math.max(Math.min(sum / full, 1) * (LANE - 3), 2);
+      context.fillStyle = active;
+      context.fillRect(GUTTER + x, 1, width, LANE - 3);
       let y = LANE - 2;
       STATES.forEach(({ color }, i) => {
         const part = (height * byState[i][bin]) / sum;
