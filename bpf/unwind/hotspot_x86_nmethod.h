@@ -5,7 +5,7 @@
 #include "bpf/unwind/hotspot_x86_caller.h"
 
 #define OSR_PROLOGUE_BYTES 48
-#define MAX_PUSHED_WORDS 320  // A GC barrier may save all the vector registers.
+#define MAX_PUSHED_BYTES 2560  // A GC barrier may save all the vector registers.
 
 // Where the prologue that holds pc starts, or 0. C1 puts a second one at the OSR entry.
 WALK_INLINE __u64 prologue_start(const struct walk* w) {
@@ -116,11 +116,14 @@ WALK_FUNCTION leave_body(struct walk* w) {
   __u64 pushed = (__u32)pending_pops(w);
   if (!pushed && (!w->at.interrupted || (sp & 8))) pushed = (__u32)next_stack_release(w);
   if (pushed && !((sp + pushed) & 8) && try_sized(w, pushed, CALLS_METHOD)) return 1;
-  if (try_sized(w, sp & 8, CALLS_METHOD)) return 1;
-  // A search would pass over a caller that the checks had refused, and take an older one.
-  if (!may_have_pushed(w)) return 0;
-  for (__u64 words = 2; words < MAX_PUSHED_WORDS; words += 2) {
-    if (try_sized(w, 8 * words + (w->at.regs.sp & 8), CALLS_METHOD)) return 1;
+  return try_sized(w, sp & 8, CALLS_METHOD);
+}
+
+// Only with cause: it would pass over a caller that the checks had refused, and take an older one.
+WALK_FUNCTION search_past_pushes(struct walk* w) {
+  if (!w || !w->java.top.frame_size || !may_have_pushed(w)) return 0;
+  for (__u64 pushed = 16; pushed < MAX_PUSHED_BYTES; pushed += 16) {
+    if (try_sized(w, pushed + (w->at.regs.sp & 8), CALLS_METHOD)) return 1;
   }
   return 0;
 }
@@ -133,5 +136,5 @@ WALK_INLINE int leave_top_method(struct walk* w) {
   frame->detail = (__u64)top->compile_id << 32 | (__u32)(w->at.regs.pc - top->code);
   if (leave_prologue(w) || leave_epilogue(w)) return 1;
   if (top->kind == BLOB_NATIVE_WRAPPER && leave_native_wrapper(w)) return 1;
-  return leave_body(w);
+  return leave_body(w) || search_past_pushes(w);
 }

@@ -7,6 +7,24 @@
 #define MAX_STUB_FRAME 8192
 #define SAVED_R13 16  // In the block that HotSpot's pusha writes.
 
+#define MOV_R13_RSP "\x4c\x8b\xec"
+
+// Whether the adapter has yet to set r13, which may then be that of an older frame.
+WALK_FUNCTION adapter_sets_r13_next(struct walk* w) {
+  if (!w) return 0;
+  for (int i = 0; i < 64; i++) {
+    const __u64 word = code_word(w, i);
+    // The second is lea r13,[rsp+8].
+    if (STARTS_WITH(word, MOV_R13_RSP) || STARTS_WITH(word, "\x4c\x8d\x6c\x24\x08")) return 1;
+    // mov rsp,r13, or the jump that ends the adapter: through rcx or r11.
+    if (STARTS_WITH(word, "\x49\x8b\xe5") || STARTS_WITH(word, "\xff\xe1") ||
+        STARTS_WITH(word, "\x41\xff\xe3")) {
+      break;
+    }
+  }
+  return 0;
+}
+
 // r13 is the caller's sp, or the place of its return address, and rax holds that address while it
 // is off the stack.
 WALK_FUNCTION leave_adapter(struct walk* w) {
@@ -19,10 +37,11 @@ WALK_FUNCTION leave_adapter(struct walk* w) {
   }
   const __u64 r13 = w->at.gpr[REG_13];
   const __u64 rax = w->at.gpr[REG_AX];
+  if (CODE_AT(w, -1, "\x58" MOV_R13_RSP) && try_caller(w, rax, sp, fp, CALLS_ANY))
+    return 1;  // pop rax
+  if (adapter_sets_r13_next(w) && try_leaf(w, CALLS_ANY)) return 1;
   // A compiled caller's sp is aligned, so an odd r13 is the place of the return address.
   if ((r13 & 8) && r13 - sp < MAX_STUB_FRAME && try_return_at(w, r13, CALLS_ANY)) return 1;
-  if (CODE_AT(w, 0, "\x4c\x8b\xec") && try_caller(w, rax, sp, fp, CALLS_ANY))
-    return 1;  // mov r13,rsp
   // rax first: just after the stack has grown, the word at sp is stale.
   if (r13 - sp < MAX_STACK_ARGUMENTS && try_caller(w, rax, r13, fp, CALLS_ANY)) return 1;
   if (r13 - sp - 9 < MAX_STACK_ARGUMENTS && try_caller(w, stack_word(w, sp), r13, fp, CALLS_ANY)) {
