@@ -9,6 +9,7 @@ Command record_command();
 Command report_command();
 Command diff_command();
 Command info_command();
+Command top_command();
 Command doctor_command();
 Command agent_command();
 Command completion_command();

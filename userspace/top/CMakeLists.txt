@@ -1,0 +1,1 @@
+jvmbpf_library(top profile PkgConfig::ncursesw)

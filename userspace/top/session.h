@@ -1,0 +1,13 @@
+#pragma once
+
+#include "userspace/profile/profile.h"
+#include "userspace/top/live_feed.h"
+#include "userspace/top/terminal.h"
+
+namespace jvmbpf {
+
+// Both return when the user quits, the terminal closes or `stop_fd` is readable.
+void browse_recording(Terminal& terminal, int stop_fd, const Profile& profile);
+Result<void> browse_live(Terminal& terminal, int stop_fd, LiveFeed& feed);
+
+}  // namespace jvmbpf
