@@ -14,7 +14,6 @@
 #include "symbolizer/elf/symbol_name.h"
 
 namespace jvmbpf {
-namespace {
 
 // One reading of /proc/kallsyms, which gives starts but no sizes.
 class KallsymsTable {
@@ -95,8 +94,6 @@ class KallsymsTable {
   std::string names_ = std::string(1, '\0');
   std::uint32_t last_module_ = 0;
 };
-
-}  // namespace
 
 class KernelSymbols::State {
  public:
