@@ -29,6 +29,7 @@ void agent_memory(Effort effort, Results& results);
 void start_and_stop(Effort effort, Results& results);
 void recording_size(Effort effort, Results& results);
 void lost_samples(Effort effort, Results& results);
+void ring_replay(Effort effort, Results& results);
 void report_speed(Effort effort, Results& results);
 void viewer_speed(Effort effort, Results& results);
 void scaling(Effort effort, Results& results);

@@ -26,6 +26,7 @@ const Benchmark kBenchmarks[] = {
     {"report", "From a recording to a flame graph", report_speed},
     {"viewer", "The flame graph in a browser", viewer_speed},
     {"lost", "Samples lost at 9,999 Hz, with javac on every core", lost_samples},
+    {"replay", "The ring traffic of javac, replayed as fast as it goes", ring_replay},
     {"scaling", "Ten times the processes, threads, classes or functions", scaling}};
 
 struct Request {

@@ -146,4 +146,19 @@ void lost_samples(Effort effort, Results& results) {
   results.require_at_most("the number lost in all rounds", all_lost, 0);
 }
 
+void ring_replay(Effort effort, Results& results) {
+  constexpr double kHertz = 99;
+  constexpr double kCoresWanted = 256;
+  const Child jvm = start_javac(effort);
+  for (int round = 0; round < effort.rounds(3); ++round) {
+    const std::string costs = output_of({build_path("tools/benchmarks/ring_replay/ring_replay"),
+                                         jvm.pid_text(), std::to_string(effort.seconds(10, 2))});
+    const double each = sum_after(costs, "cpu_ns=") / kMicrosecond / sum_after(costs, "samples=");
+    results.add({"CPU of both threads", each, "µs a sample"});
+    results.add(
+        {"busy cores that one core of ours keeps up with", 1e6 / each / kHertz, "at 99 Hz"});
+  }
+  results.require_at_most("CPU of both threads", 1e6 / kCoresWanted / kHertz);
+}
+
 }  // namespace jvmbpf::bench

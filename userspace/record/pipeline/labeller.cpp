@@ -1,5 +1,6 @@
 #include "userspace/record/pipeline/labeller.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace jvmbpf {
@@ -50,27 +51,31 @@ void Labeller::announce(ProcessImage& image, Batch& batch) {
 std::shared_ptr<ThreadSlot> Labeller::thread_of(ProcessImage& image, const sample_record& sample,
                                                 Batch& batch) {
   constexpr Nanos kJavaNameLifetime = 5 * kSecond;  // Renaming a Java thread may leave its comm.
+  constexpr Nanos kFirstRetry = 5 * kMillisecond;
   SampledProcess& process = *image.sampled;
   const auto time = static_cast<Nanos>(sample.time);
   auto& thread = process.threads[Pid{sample.tid}];
   if (!thread.slot || thread.start != sample.thread_start) {
     thread = {std::make_shared<ThreadSlot>(ThreadSlot{process.slot}), sample.thread_start};
+    thread.first_sample = time;
   }
   thread.last_sample = time;
-  const bool is_new = thread.named_at == 0;
+  const bool is_new = thread.name_expires == 0;
   const bool same_comm = std::memcmp(thread.comm.data(), sample.comm, sizeof(sample.comm)) == 0;
-  if (!is_new && same_comm && (!process.jvm || time < thread.named_at + kJavaNameLifetime)) {
+  if (!is_new && same_comm && (!process.jvm || time < thread.name_expires)) {
     return thread.slot;
   }
   std::memcpy(thread.comm.data(), sample.comm, sizeof(sample.comm));
-  thread.named_at = time;
+  thread.name_expires = time + kFirstRetry;
   std::string name{sample.comm, ::strnlen(sample.comm, sizeof(sample.comm))};
   if (image.name.empty()) image.name = name;
   if (auto java_name =
           process.jvm ? process.jvm->thread_name(Pid{sample.inner_tid}, name) : std::nullopt) {
     name = std::move(*java_name);
+    thread.name_expires = time + kJavaNameLifetime;
   } else if (!is_new && same_comm) {
-    return thread.slot;  // It has ended, and keeps its full name.
+    thread.name_expires += std::min(time - thread.first_sample, kJavaNameLifetime);
+    return thread.slot;  // It is not Java's yet or any more, and keeps the name it has.
   }
   if (is_new || name != thread.name) {
     thread.name = name;

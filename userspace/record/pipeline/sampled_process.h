@@ -20,7 +20,8 @@ struct SampledProcess {
     std::uint32_t start = 0;  // sample_record::thread_start.
     std::array<char, 16> comm{};
     std::string name;
-    Nanos named_at = 0;
+    Nanos name_expires = 0;
+    Nanos first_sample = 0;
     Nanos last_sample = 0;
   };
 
