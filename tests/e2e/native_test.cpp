@@ -18,10 +18,18 @@ Stacks reaching_main(const Stacks& stacks) {
 }
 
 TEST_F(NativeProgram, SamplesMatchCpuTimeAndReachStart) {
-  Recorder recorder{Command{"-F", "999", "--"} + native_workload("spin", 2)};
-  recorder.wait();
+  // It runs only while it is recorded, so that both figures cover the same work.
+  const Child program = start_ready(native_workload("spin"));
+  program.signal(SIGSTOP);
+  Recorder recorder{{"-p", program.pid_text(), "-F", "999"}};
+  const Nanos before = program.cpu_time();
+  program.signal(SIGCONT);
+  program.wait_for_cpu(2 * kSecond);
+  program.signal(SIGSTOP);
+  recorder.stop();
+  const double ticks = 999.0 * static_cast<double>(program.cpu_time() - before) / kSecond;
   const Stacks all = recorder.stacks();
-  EXPECT_NEAR(static_cast<double>(all.total()), 2 * 999, 0.05 * 2 * 999);
+  EXPECT_NEAR(static_cast<double>(all.total()), ticks, 0.05 * ticks);
   EXPECT_SHARE(reaching_main(all).with_chain(kSpinChain), all, 99);
 
   const RecordingFacts facts = recorder.facts();
