@@ -101,7 +101,9 @@ TEST_P(RecentJdk, VirtualThreadShowsAllFiftyFrames) {
 }
 
 TEST_P(RecentJdk, ForeignDowncallAndUpcallAreInOrder) {
-  const Child jvm = start_ready(java_workload(GetParam(), "foreign"));
+  // Inlined, `inner` would hold no safepoint, and the JVM would keep no record of it.
+  const Child jvm = start_ready(java_workload(
+      GetParam(), "foreign", {"-XX:CompileCommand=dontinline,workloads.Foreign::inner"}));
   for (const char* mode : kWalkingModes) {
     SCOPED_TRACE(mode);
     const Stacks thread = record_cpu_time(jvm, kSecond, {"-F", "2999", "--java", mode})
