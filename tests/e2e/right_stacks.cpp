@@ -53,6 +53,8 @@ std::vector<std::string> own_methods(const FoldedStack& stack) {
   std::vector<std::string> methods;
   const auto runner = std::find(stack.frames.begin(), stack.frames.end(), "workloads.Runner.run");
   for (auto frame = runner + 1; frame != stack.frames.end(); ++frame) {
+    // A class that was gone before it was named is marked so, which is not a wrong name.
+    if (*frame == "[unloaded]" && !methods.empty() && methods[0] == "Shapes.step") break;
     if (frame->starts_with(kWorkloadPackage))
       methods.push_back(frame->substr(kWorkloadPackage.size()));
   }

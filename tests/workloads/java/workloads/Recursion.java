@@ -13,8 +13,25 @@ final class Recursion implements Workload {
     return (depth == 1 ? bottom(x) : descend(depth - 1, x)) + 1;
   }
 
+  // Too long to inline (over 325 bytes), because HotSpot describes inlined code only at safepoints.
   private static long bottom(long x) {
-    for (int i = 0; i < 500_000; i++) x = (x ^ x >>> 7) * 0x9E3779B97F4A7C15L;
+    for (int i = 0; i < 15_000; i++) {
+      x ^= x << 13; x ^= x >>> 7; x ^= x << 17;
+      x ^= x << 13; x ^= x >>> 7; x ^= x << 17;
+      x ^= x << 13; x ^= x >>> 7; x ^= x << 17;
+      x ^= x << 13; x ^= x >>> 7; x ^= x << 17;
+      x ^= x << 13; x ^= x >>> 7; x ^= x << 17;
+      x ^= x << 13; x ^= x >>> 7; x ^= x << 17;
+      x ^= x << 13; x ^= x >>> 7; x ^= x << 17;
+      x ^= x << 13; x ^= x >>> 7; x ^= x << 17;
+      x ^= x << 13; x ^= x >>> 7; x ^= x << 17;
+      x ^= x << 13; x ^= x >>> 7; x ^= x << 17;
+      x ^= x << 13; x ^= x >>> 7; x ^= x << 17;
+      x ^= x << 13; x ^= x >>> 7; x ^= x << 17;
+      x ^= x << 13; x ^= x >>> 7; x ^= x << 17;
+      x ^= x << 13; x ^= x >>> 7; x ^= x << 17;
+      x ^= x << 13; x ^= x >>> 7; x ^= x << 17;
+    }
     return x;
   }
 }
