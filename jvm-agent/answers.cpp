@@ -89,15 +89,18 @@ std::uint32_t trace_thread(CallTrace& trace, char* thread, ucontext_t& context) 
   return 0;
 }
 
-void publish_answer(const CallTrace& trace, const FrameRegisters& top, std::uint32_t flags) {
+void publish_answer(const CallTrace& trace, const FrameRegisters& top, std::int64_t start,
+                    std::uint32_t flags) {
+  const std::int64_t end = monotonic_time();
   const std::size_t count = trace.count > 0 ? static_cast<std::size_t>(trace.count) : 0;
   const channel::Answer answer{
       .ip = top.pc,
       .sp = top.sp,
-      .time = monotonic_time(),
+      .time = end,
       .tid = static_cast<std::uint32_t>(::syscall(SYS_gettid)),
       .code = trace.count < 0 ? AnswerCode{trace.count} : AnswerCode::kOk,
-      .flags = flags | (vm.interpreter.contains(top.pc) ? channel::kInInterpreter : 0)};
+      .flags = flags | (vm.interpreter.contains(top.pc) ? channel::kInInterpreter : 0),
+      .duration = static_cast<std::uint32_t>(end - start)};
   RecordWriter writer{channel::RecordType::kAnswer,
                       sizeof(answer) + count * sizeof(channel::JavaFrame)};
   if (!writer) {
@@ -111,22 +114,23 @@ void publish_answer(const CallTrace& trace, const FrameRegisters& top, std::uint
 }
 
 void answer_signal(ucontext_t& context) {
+  const std::int64_t start = monotonic_time();
   const FrameRegisters top = registers_of(context);
   CallTrace trace{.count = static_cast<jint>(AnswerCode::kNotJavaThread)};
   // On a thread that the JVM has never run on, GetEnv would allocate its TLS (JDK-8132510).
   auto* thread = static_cast<char*>(::pthread_getspecific(vm.thread_key));
   if (thread == nullptr ||
       vm.java->GetEnv(reinterpret_cast<void**>(&trace.env), JNI_VERSION_1_6) != JNI_OK) {
-    return publish_answer(trace, top, 0);
+    return publish_answer(trace, top, start, 0);
   }
   Scratch* scratch = take_scratch();
   if (scratch == nullptr) {
     trace.count = static_cast<jint>(AnswerCode::kBusy);
-    return publish_answer(trace, top, 0);
+    return publish_answer(trace, top, start, 0);
   }
   trace.frames = scratch->frames;
   const std::uint32_t flags = trace_thread(trace, thread, context);
-  publish_answer(trace, top, flags);
+  publish_answer(trace, top, start, flags);
   scratch->taken.store(false, std::memory_order_release);
 }
 

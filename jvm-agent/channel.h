@@ -124,7 +124,7 @@ struct Answer {
   std::uint32_t tid;  // In the JVM's PID namespace.
   AnswerCode code;
   std::uint32_t flags;
-  std::uint32_t reserved;
+  std::uint32_t duration;  // Nanoseconds in the signal handler, up to `time`.
 };
 static_assert(sizeof(Answer) == 40);
 

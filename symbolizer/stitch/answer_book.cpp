@@ -12,6 +12,8 @@ std::size_t bytes_of_answer(const AgentAnswer& answer) {
 }
 
 bool answers_question(const channel::Answer& answer, const Question& question) {
+  // A tick inside the agent's handler has the Java frames that the handler is fetching.
+  if (answer.time - question.time < answer.duration) return true;
   // To restart a system call, the kernel steps back over the instruction before it signals.
   constexpr std::uint64_t kSyscallSize = 2;
   return answer.sp == question.sp &&

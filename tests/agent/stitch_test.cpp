@@ -197,6 +197,12 @@ TEST(AnswerPairing, TakesOnlyTheThreadsNextAnswer) {
   EXPECT_EQ(outcome(0x600, 150), "200");
   EXPECT_EQ(outcome(0x600, 250), "not yet");
   EXPECT_EQ(outcome(0x500, 10, kTid + 1), "not yet");
+
+  auto slow = answer_of({{kRun, 0}}, 0x700, 300);
+  slow.header.duration = 30;
+  book.add(slow);
+  EXPECT_EQ(outcome(0x900, 280), "300");  // In the handler.
+  EXPECT_EQ(outcome(0x900, 260), "never");
 }
 
 TEST(CarefulReading, GivesZerosWhereNothingCanBeRead) {

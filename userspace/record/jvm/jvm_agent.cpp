@@ -70,6 +70,7 @@ void JvmAgent::complete(Waiting& waiting, const AgentAnswer* answer) {
   const auto first_java =
       std::ranges::find_if(sample.sites, [&](const Site& site) { return is_java(site); });
   const bool has_java = first_java != sample.sites.end();
+  if (!has_java && sample.cut_reason.empty()) return;  // The JVM's own threads run stubs too.
   const bool has_gap = !has_java && was_cut_in_native_code(sample.cut_reason);
   if (has_gap && (answer == nullptr || answer->frames.empty())) return;
 
