@@ -14,6 +14,7 @@
 struct scratch {
   __u64 busy;  // A probe can be preempted, or hit again in an interrupt.
   struct sample_record sample;
+  struct saved_registers registers;  // Here, since the BPF stack is scarce.
   struct walk_position top;
   struct walk walk;
   // The record goes on from the walk's last frame.
@@ -60,22 +61,23 @@ static __always_inline void describe_task(struct sample_record* sample, struct t
 // Returns the reason if there is no user stack to walk.
 static __always_inline int load_user_registers(struct scratch* s, struct task_struct* task,
                                                int in_kernel) {
-  struct saved_registers regs;
+  struct saved_registers* regs = &s->registers;
   if (!task->mm || (task->flags & PF_KTHREAD) ||
-      bpf_probe_read_kernel(&regs, sizeof(regs), (void*)bpf_task_pt_regs(task)) || regs.ip == 0) {
+      bpf_probe_read_kernel(regs, sizeof(*regs), (void*)bpf_task_pt_regs(task)) || regs->ip == 0) {
     s->sample.flags |= SAMPLE_KERNEL_ONLY;
     return STOP_ROOT;
   }
-  if ((regs.cs & 0xffff) != USER_CS_64) return STOP_UNSUPPORTED_RULE;
+  if ((regs->cs & 0xffff) != USER_CS_64) return STOP_UNSUPPORTED_RULE;
   __u64* gpr = s->walk.at.gpr;
-  gpr[REG_AX] = regs.ax, gpr[REG_DX] = regs.dx, gpr[REG_CX] = regs.cx, gpr[REG_BX] = regs.bx;
-  gpr[REG_SI] = regs.si, gpr[REG_DI] = regs.di, gpr[REG_BP] = regs.bp, gpr[REG_SP] = regs.sp;
-  gpr[REG_8] = regs.r8, gpr[REG_9] = regs.r9, gpr[REG_10] = regs.r10, gpr[REG_11] = regs.r11;
-  gpr[REG_12] = regs.r12, gpr[REG_13] = regs.r13, gpr[REG_14] = regs.r14, gpr[REG_15] = regs.r15;
-  start_at_registers(&s->walk.at, regs.ip, task->thread.fsbase);
-  s->sample.user_ip = regs.ip;
-  s->sample.user_sp = regs.sp;
-  if (in_kernel && (__s64)regs.orig_ax >= 0) s->sample.flags |= SAMPLE_IN_SYSCALL;
+  gpr[REG_AX] = regs->ax, gpr[REG_DX] = regs->dx, gpr[REG_CX] = regs->cx, gpr[REG_BX] = regs->bx;
+  gpr[REG_SI] = regs->si, gpr[REG_DI] = regs->di, gpr[REG_BP] = regs->bp, gpr[REG_SP] = regs->sp;
+  gpr[REG_8] = regs->r8, gpr[REG_9] = regs->r9, gpr[REG_10] = regs->r10, gpr[REG_11] = regs->r11;
+  gpr[REG_12] = regs->r12, gpr[REG_13] = regs->r13, gpr[REG_14] = regs->r14,
+  gpr[REG_15] = regs->r15;
+  start_at_registers(&s->walk.at, regs->ip, task->thread.fsbase);
+  s->sample.user_ip = regs->ip;
+  s->sample.user_sp = regs->sp;
+  if (in_kernel && (__s64)regs->orig_ax >= 0) s->sample.flags |= SAMPLE_IN_SYSCALL;
   return STOP_NONE;
 }
 

@@ -12,6 +12,9 @@ WALK_INLINE void hotspot_begin(struct walk* w) {
   __builtin_memset(w->java.checked_blobs, 0, sizeof(w->java.checked_blobs));
   w->java.last_name = 0;
   w->java.last_kind = BLOB_STUB;
+  const __u64 counter = w->jvm.compile_counter;
+  w->java.compiles = 0;
+  if (counter && !read_user(w, &w->java.compiles, 8, counter)) w->java.compiles++;
 }
 
 // Whether the next step is hotspot_step()'s, not the native unwinder's.

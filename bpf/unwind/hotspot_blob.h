@@ -9,22 +9,11 @@
 #define FREE_SEGMENT 0xff
 #define MAX_FRAME_WORDS (1 << 17)
 
-WALK_INLINE __u64 header_word(const struct walk* w, __u64 offset) {
-  KEEP_BOUND(offset);
-  return load_unaligned(&w->java.header[offset & (HOTSPOT_HEADER_BYTES - 1)]);
-}
-
 WALK_INLINE __u64 header_address(const struct walk* w, const struct hotspot_address_field* field) {
   const __u64 value = header_word(w, field->offset);
   if (field->form == ADDRESS_POINTER) return value;
   if (field->form == ADDRESS_FROM_BLOB) return w->java.found.start + (__s32)value;
   return field->form == ADDRESS_FROM_CODE ? w->java.found.code + (__u16)value : 0;
-}
-
-// The first `size` bytes of a HeapBlock and its blob. False unless the block is in use.
-WALK_INLINE int read_header(struct walk* w, __u64 block, __u64 size) {
-  return !read_user_or_to_page_end(w, w->java.header, size, HOTSPOT_HEADER_BYTES, block) &&
-         (__u8)header_word(w, w->jvm.blob.used) != 0;
 }
 
 // Each byte of the segment map tells how far to go back towards the block's first segment.
@@ -87,29 +76,13 @@ WALK_FUNCTION find_blob(struct walk* w, __u64 pc) {
   return pc >= w->java.found.code && pc <= w->java.found.end;
 }
 
-// Whether the remembered w->java.site still holds. A freed blob keeps its compile id while its
-// tail is given to another, so the block must be in use too.
-WALK_INLINE int site_is_alive(struct walk* w) {
-  const __u64 blob = w->java.site.blob;
-  const __u64 identity = blob ^ (__u64)w->java.site.compile_id << 40;
-  __u64 index = blob >> 7;
-  KEEP_BOUND(index);
-  __u64* checked = &w->java.checked_blobs[index & (HOTSPOT_CHECKED_BLOBS - 1)];
-  if (*checked == identity) return 1;
-  const struct hotspot_blob_fields* fields = &w->jvm.blob;
-  if (!read_header(w, blob - fields->blob, fields->compile_id + 4)) return 0;
-  if ((__u32)header_word(w, fields->compile_id) != w->java.site.compile_id) return 0;
-  *checked = identity;
-  return 1;
-}
-
 // Fills w->java.site for a return address outside the interpreter.
 WALK_FUNCTION find_site(struct walk* w, __u64 pc) {
   if (!w) return 0;
   struct hotspot_site* site = &w->java.site;
   site->deoptimized = 0;
   site->kind = BLOB_NMETHOD;
-  site->remembered = recall_site(w, pc) && site_is_alive(w);
+  site->remembered = recall_site(w, pc);
   if (site->remembered) return 1;
 
   if (!find_blob(w, pc)) return 0;

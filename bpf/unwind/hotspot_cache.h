@@ -2,7 +2,7 @@
 // Remembers return addresses in compiled methods from sample to sample. The host has no cache.
 #pragma once
 
-#include "bpf/unwind/primitives.h"
+#include "bpf/unwind/hotspot_memory.h"
 
 #ifdef __bpf__
 
@@ -13,6 +13,7 @@ struct cached_site {
   __u64 place;  // pc - blob << 32 | offset
   __u64 frame;  // compile id << 32 | frame size
   __u64 seal;
+  __u64 checked;  // The seal, plus the count of compilations when the blob was last seen alive.
 };
 
 struct {
@@ -36,18 +37,40 @@ WALK_INLINE struct cached_site* site_entry(__u64 key) {
   return bpf_map_lookup_elem(&java_sites, &index);
 }
 
-// Fills w->java.site with what was once true of `pc`.
+// Whether the remembered w->java.site still holds. A freed blob keeps its compile id while its
+// tail is given to another, so the block must be in use too.
+WALK_INLINE int site_is_alive(struct walk* w) {
+  const __u64 blob = w->java.site.blob;
+  const __u64 identity = blob ^ (__u64)w->java.site.compile_id << 40;
+  __u64 index = blob >> 7;
+  KEEP_BOUND(index);
+  __u64* checked = &w->java.checked_blobs[index & (HOTSPOT_CHECKED_BLOBS - 1)];
+  if (*checked == identity) return 1;
+  const struct hotspot_blob_fields* fields = &w->jvm.blob;
+  if (!read_header(w, blob - fields->blob, fields->compile_id + 4)) return 0;
+  if ((__u32)header_word(w, fields->compile_id) != w->java.site.compile_id) return 0;
+  *checked = identity;
+  return 1;
+}
+
+// Fills w->java.site with what is still true of `pc`. A return address on a live stack can lead to
+// another method than before only if one was compiled into that place, so while the JVM compiles
+// nothing, the blob need not be read again.
 WALK_INLINE int recall_site(struct walk* w, __u64 pc) {
   const __u64 key = site_key(w, pc);
-  const volatile struct cached_site* entry = site_entry(key);
+  volatile struct cached_site* entry = site_entry(key);
   if (!entry) return 0;
   const __u64 place = entry->place;
   const __u64 frame = entry->frame;
-  if (entry->seal != mix_into(mix_into(key, place), frame)) return 0;
+  const __u64 seal = mix_into(mix_into(key, place), frame);
+  if (entry->seal != seal) return 0;
   w->java.site.blob = pc - (place >> 32);
   w->java.site.offset = place;
   w->java.site.compile_id = frame >> 32;
   w->java.site.frame_size = frame;
+  if (w->java.compiles && entry->checked == seal + w->java.compiles) return 1;
+  if (!site_is_alive(w)) return 0;
+  entry->checked = seal + w->java.compiles;
   return 1;
 }
 

@@ -96,6 +96,7 @@ struct hotspot_layout {
   struct hotspot_range interpreter;
   struct hotspot_range call_stub;
   __u64 call_stub_return;
+  __u64 compile_counter;  // Where the JVM counts finished compilations, or 0.
   struct hotspot_heap heaps[HOTSPOT_HEAPS];
   __u32 segment_shift;
   __s32 bcp_slot;           // From an interpreted frame's fp.
@@ -179,6 +180,7 @@ struct hotspot_scratch {
   __u64 checked_blobs[HOTSPOT_CHECKED_BLOBS];  // Seen to be alive during this walk.
   __u64 last_name;                             // A blob's name, and the kind that it means.
   __u64 last_kind;
+  __u64 compiles;  // 1 + the JVM's count of compilations now, or 0 if that is unknown.
   struct hotspot_site site;
   struct hotspot_blob found;
   struct hotspot_blob top;

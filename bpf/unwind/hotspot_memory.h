@@ -43,6 +43,17 @@ WALK_INLINE __u64 load_unaligned(const __u8* bytes) {
 #endif
 }
 
+WALK_INLINE __u64 header_word(const struct walk* w, __u64 offset) {
+  KEEP_BOUND(offset);
+  return load_unaligned(&w->java.header[offset & (HOTSPOT_HEADER_BYTES - 1)]);
+}
+
+// The first `size` bytes of a HeapBlock and its blob. False unless the block is in use.
+WALK_INLINE int read_header(struct walk* w, __u64 block, __u64 size) {
+  return !read_user_or_to_page_end(w, w->java.header, size, HOTSPOT_HEADER_BYTES, block) &&
+         (__u8)header_word(w, w->jvm.blob.used) != 0;
+}
+
 // Whether a little-endian word begins with the up to 8 bytes of a string literal.
 #define STARTS_WITH(word, text) \
   (((word) & (~0ULL >> (64 - 8 * (sizeof(text) - 1)))) == LITERAL_WORD(text))

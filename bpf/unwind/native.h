@@ -105,7 +105,8 @@ WALK_FUNCTION recognise_untabled_code(struct walk* w) {
   if (read_user(w, code, sizeof(code), w->at.regs.pc - 8)) return 0;
   const __u64 before = code[0];
   const __u64 here = code[1];
-  if (here == 0x0f0000000fc0c748) {  // mov $SYS_rt_sigreturn, %rax; syscall
+  // At, or in, mov $SYS_rt_sigreturn, %rax; syscall
+  if (here == 0x0f0000000fc0c748 || (w->at.interrupted && before == 0x050f0000000fc0c7)) {
     w->rule.cfa = CFA_SIGNAL;
   } else if (!w->at.interrupted) {
     return 0;

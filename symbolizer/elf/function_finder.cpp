@@ -27,8 +27,13 @@ ElfAddr FunctionFinder::start_of(ElfAddr address) {
     if (const auto start = table.start_of(address)) return *start;
   }
   if (!bounds_) bounds_ = read_function_bounds(file_);
-  if (const RangeIndex::Range* function = bounds_->find(address))
-    return bounds_->start_of(*function);
+  if (const RangeIndex::Range* function = bounds_->find(address)) {
+    // A signal trampoline's table starts a byte before its symbol, which has no size.
+    const ElfAddr second_byte{raw(bounds_->start_of(*function)) + 1};
+    const bool is_trampoline =
+        !tables_.empty() && tables_.front().unsized_below(second_byte) == second_byte;
+    return is_trampoline ? second_byte : bounds_->start_of(*function);
+  }
   // A symbol with no size reaches to the next function. Only a full table lists every function.
   const bool is_full_table = tables_.size() > 1 || file_.section(".dynsym") == nullptr;
   const auto start =

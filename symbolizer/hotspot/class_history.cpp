@@ -4,6 +4,7 @@
 #include <set>
 #include <vector>
 
+#include "symbolizer/hotspot/perf_counters.h"
 #include "symbolizer/hotspot/vm_bytes.h"
 
 namespace jvmbpf {
@@ -11,23 +12,6 @@ namespace {
 
 // Flight Recorder gives every class a trace id, whether it records or not: a serial, then flags.
 constexpr int kClassSerialShift = 16;
-
-// The address of one of the counters that jstat shows, or 0.
-std::uint64_t find_perf_counter(const VmStructs& vm, const Memory& memory, std::string_view name) {
-  constexpr std::uint32_t kFirstEntry = 24, kEntryName = 4, kEntryData = 16, kEntryHeader = 20;
-  const auto start = vm.static_value<std::uint64_t>(memory, {"PerfMemory::_start"}).value_or(0);
-  const auto top = vm.static_value<std::uint64_t>(memory, {"PerfMemory::_top"}).value_or(0);
-  const VmBytes data{memory, start, top - start};
-  for (std::uint64_t entry = data.at<std::uint32_t>(kFirstEntry);;) {
-    const auto length = data.at<std::uint32_t>(entry);
-    const std::uint64_t text = entry + data.at<std::uint32_t>(entry + kEntryName);
-    if (length < kEntryHeader || text >= data.view().size()) return 0;
-    if (data.view().substr(text).starts_with(name) && data.at<char>(text + name.size()) == 0) {
-      return start + entry + data.at<std::uint32_t>(entry + kEntryData);
-    }
-    entry += length;
-  }
-}
 
 // A running class survives until a collection starts. Shenandoah does not always count its own.
 std::uint64_t find_collection_counter(const VmStructs& vm, const Memory& memory) {

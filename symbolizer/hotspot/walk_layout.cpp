@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 
+#include "symbolizer/hotspot/perf_counters.h"
 #include "symbolizer/hotspot/walk_layout_parts.h"
 
 namespace jvmbpf {
@@ -148,6 +149,7 @@ Result<hotspot_layout> read_walk_layout(const VmStructs& vm, const Memory& memor
   read_thread_layout(jvm, layout.thread);
   if (!jvm.error()) read_continuation_layout(jvm, layout);
   if (const auto& error = jvm.error()) return *error;
+  layout.compile_counter = find_perf_counter(vm, memory, "sun.ci.totalCompiles");
   return layout;
 }
 
