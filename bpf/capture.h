@@ -10,6 +10,7 @@
 #define KERNEL_STACK_BYTES (MAX_KERNEL_FRAMES * 8)
 #define STACK_COPY_BYTES (MAX_STACK_PAGES * PAGE_BYTES)
 #define RED_ZONE 128
+#define EAGER_INTERVAL_NS 2000000  // Keeps a high frequency from paying for a wake-up each time.
 
 struct scratch {
   __u64 busy;  // A probe can be preempted, or hit again in an interrupt.
@@ -227,7 +228,9 @@ static __always_inline void capture_into(struct scratch* s, void* context, struc
     if (bytes > 0) sample->kernel_depth = (__u64)bytes / 8;
   }
   if (wants_copy) copy_stack(s, task->mm->start_stack);
-  send_record(s, wants_copy || (process && sample->time < process->eager_until));
+  const int is_eager = process && sample->time < process->eager_until &&
+                       sample->time > shared->reader_asleep + EAGER_INTERVAL_NS;
+  send_record(s, wants_copy || is_eager);
 }
 
 // `task` is the current one.

@@ -22,7 +22,7 @@ struct sampler_config {
 // In memory that the recorder maps.
 struct sampler_state {
   __u64 generation;               // Entries of any other one point at tables that are gone.
-  __u64 reader_asleep;            // Whoever clears it wakes the reader.
+  __u64 reader_asleep;            // Since when. Whoever clears it wakes the reader.
   __u64 signals_owed;             // Threads that wait for their system call to end.
   __u64 idle_ip[IDLE_ADDRESSES];  // Where idle CPUs halt, as the recorder learns it.
 };

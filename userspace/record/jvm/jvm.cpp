@@ -13,7 +13,7 @@ namespace jvmbpf {
 namespace {
 
 // Names can be read only while their code and their process live. So each sample is read at once
-// while a JVM is new to us, and for a while after its code was unloaded faster than we read it.
+// while a JVM is young, and for a while after its code was unloaded faster than we read it.
 constexpr Nanos kEagerFor = 3 * kSecond;
 
 // Most JVMs that we see start are gone again before the agent could have paid for itself.
@@ -23,16 +23,15 @@ static_assert(JavaNamer::kNoEpoch == NO_EPOCH);
 
 }  // namespace
 
-Jvm::Jvm(Pid pid, const MappedRange& code, const MappedFile& libjvm, const RecordOptions& options,
-         FrameTable& frames)
+Jvm::Jvm(Pid pid, Nanos started, const MappedRange& code, const MappedFile& libjvm,
+         const RecordOptions& options, FrameTable& frames)
     : pid_(pid),
       options_(options),
       frames_(frames),
       memory_(ProcessMemory::open(pid)),
       libjvm_(libjvm.open_elf()),
-      first_seen_(now()),
       main_(main_class_or_jar(pid)),
-      eager_until_(first_seen_ + kEagerFor) {
+      eager_until_(started == 0 ? 0 : started + kEagerFor) {
   if (!libjvm_) return;
   for (const Elf64_Phdr& segment : libjvm_->segments()) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;

@@ -21,9 +21,9 @@ namespace jvmbpf {
 // One JVM during a recording: decides how it is profiled, and names its frames. The reader's.
 class Jvm {
  public:
-  // `code` is a mapping of `libjvm`.
-  Jvm(Pid pid, const MappedRange& code, const MappedFile& libjvm, const RecordOptions& options,
-      FrameTable& frames);
+  // `code` is a mapping of `libjvm`. `started` is 0 for a JVM that is older than the recording.
+  Jvm(Pid pid, Nanos started, const MappedRange& code, const MappedFile& libjvm,
+      const RecordOptions& options, FrameTable& frames);
   Jvm(const Jvm&) = delete;  // Its members refer to each other.
 
   // Before each sample. `round` changes once per group of samples, when all of them have been
@@ -61,7 +61,6 @@ class Jvm {
   Result<ProcessMemory> memory_;
   Result<ElfFile> libjvm_;
   std::uint64_t load_bias_ = 0;
-  const Nanos first_seen_;
 
   std::optional<VmStructs> vm_;
   std::optional<hotspot_layout> layout_;

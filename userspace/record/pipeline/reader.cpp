@@ -29,7 +29,7 @@ Nanos Reader::run(Nanos start, const RecordHooks& hooks) {
   // The first readings are soon, since throttling counts from them.
   Nanos next_chunk = start + 2 * kRoundInterval;
   for (bool ended = false; !ended && !naming_.failed() && now() < deadline;) {
-    std::atomic_ref{session_.sampler.tables().state.reader_asleep}.store(1);
+    std::atomic_ref{session_.sampler.tables().state.reader_asleep}.store(now());
     const bool more = read_round();
     if (const Nanos time = now(); time >= next_chunk) {
       end_chunk(time);

@@ -35,7 +35,8 @@ void Resolver::look_for_jvm(ProcessImage& image, Pid task) {
   for (Mapping& mapping : image.space.current()) {
     if (base_name(mapping.path) != "libjvm.so") continue;
     if (const MappedFile* libjvm = code_.file_of(image, mapping, task)) {
-      image.sampled->jvm = std::make_unique<Jvm>(image.pid, mapping, *libjvm, options_, frames_);
+      image.sampled->jvm =
+          std::make_unique<Jvm>(image.pid, image.started, mapping, *libjvm, options_, frames_);
       image.sampled->entry_outdated = true;
       jvms_.push_back(image.sampled);
       return;
