@@ -6,6 +6,8 @@ std::vector<Command> all_commands() {
   std::vector<Command> commands;
   commands.push_back(record_command());
   commands.push_back(report_command());
+  commands.push_back(diff_command());
+  commands.push_back(info_command());
   commands.push_back(top_command());
   commands.push_back(doctor_command());
   commands.push_back(agent_command());

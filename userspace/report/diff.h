@@ -29,6 +29,8 @@ struct Diff {
     // Whether sampling noise can't explain it, given how many functions were compared.
     bool rate_significant = false;
     bool share_significant = false;
+
+    [[nodiscard]] bool significant() const { return rate_significant || share_significant; }
   };
   struct Function {
     std::uint32_t name = 0;  // Index into `names`.

@@ -6,7 +6,10 @@ namespace jvmbpf {
 
 std::span<const Format> report_formats() {
   static const std::vector<Format> formats{
-      {"folded", ".folded .collapsed", write_folded},
+      {"text", ".txt", write_text, write_text_diff},
+      {"folded", ".folded .collapsed", write_folded, write_folded_diff},
+      {"html", ".html .htm", write_html, write_html_diff},
+      {"json", ".json", write_json, write_json_diff},
       {"svg", ".svg", write_svg},
       {"pprof", ".pb.gz .pprof", write_pprof, nullptr, true},
       {"jfr", ".jfr", write_jfr, nullptr, true},

@@ -46,10 +46,6 @@ std::string list_causes(const Counts& counts) {
   return absl::StrJoin(parts, ", ");
 }
 
-std::string rest_line(std::size_t count, std::size_t limit) {
-  return count > limit ? fmt::format("  and {} more\n", format_count(count - limit)) : "";
-}
-
 }  // namespace
 
 std::string process_label(const Process& process) {
@@ -60,6 +56,10 @@ std::string process_label(const Process& process) {
 
 std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+}
+
+std::string rest_line(std::size_t count, std::size_t limit) {
+  return count > limit ? fmt::format("  and {} more\n", format_count(count - limit)) : "";
 }
 
 std::string_view cut_advice(std::string_view reason) {

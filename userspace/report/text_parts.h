@@ -15,6 +15,8 @@ namespace jvmbpf {
 std::string process_label(const Process& process);
 // "1 sample", "1,200 samples".
 std::string counted(std::uint64_t count, std::string_view noun);
+// "  and 3 more", if `count` things were cut short at `limit`.
+std::string rest_line(std::size_t count, std::size_t limit);
 // What would make stacks that were cut for `reason` whole. Empty if nothing is known to.
 std::string_view cut_advice(std::string_view reason);
 

@@ -5,11 +5,8 @@
 namespace jvmbpf {
 
 ThreadRole thread_role(const Profile& profile, ThreadId id) {
-  // The kernel keeps the first 15 bytes of a name.
-  static const RE2 collector{
-      "^(GC Thread#|GC task thread|Gang worker#|G1 |CMS |Concurrent Mark|ParGC Thread|Shenandoah "
-      "|[ZX](Worker|Driver|Director|Uncommitter|Unmapper|Stat)|RuntimeWorker#)"};
-  static const RE2 compiler{"^(C[12] CompilerThre|JVMCI.*Compil|JVMCI-native|Sweeper thread)"};
+  static const RE2 collector{kGcThreadPattern};
+  static const RE2 compiler{kCompilerThreadPattern};
   const Thread& thread = profile.threads[raw(id)];
   if (!profile.processes[raw(thread.process)].jvm) return ThreadRole::kApplication;
   if (RE2::PartialMatch(thread.name, collector)) return ThreadRole::kGc;

@@ -9,6 +9,13 @@ namespace jvmbpf {
 // The HTML report knows these by number.
 enum class ThreadRole : std::uint8_t { kApplication, kGc, kCompiler };
 
+// The kernel keeps the first 15 bytes of a name.
+constexpr const char* kGcThreadPattern =
+    "^(GC Thread#|GC task thread|Gang worker#|G1 |CMS |Concurrent Mark|ParGC Thread|Shenandoah "
+    "|[ZX](Worker|Driver|Director|Uncommitter|Unmapper|Stat)|RuntimeWorker#)";
+constexpr const char* kCompilerThreadPattern =
+    "^(C[12] CompilerThre|JVMCI.*Compil|JVMCI-native|Sweeper thread)";
+
 // Tells HotSpot's collector and compiler threads by their names.
 ThreadRole thread_role(const Profile& profile, ThreadId id);
 

@@ -1,0 +1,87 @@
+#include <absl/strings/numbers.h>
+#include <absl/strings/strip.h>
+
+#include <memory>
+
+#include "base/usage_error.h"
+#include "userspace/cli/commands.h"
+#include "userspace/cli/view_options.h"
+
+namespace jvmbpf {
+namespace {
+
+struct DiffArguments {
+  std::vector<std::string> inputs;
+  std::string format;
+  std::string output;
+  std::string fail_above;
+  ViewArguments view;
+};
+
+Result<std::optional<double>> parse_limit(const std::string& text) {
+  if (text.empty()) return std::optional<double>{};
+  double percent = 0;
+  if (absl::SimpleAtod(absl::StripSuffix(text, "%"), &percent) && percent >= 0) {
+    return std::optional{percent};
+  }
+  return usage_error("--fail-above takes a percentage, such as 5, not '" + text + "'");
+}
+
+Result<int> run_diff(const DiffArguments& arguments) {
+  if (arguments.inputs.size() != 2) return usage_error("diff takes two inputs, BEFORE and AFTER");
+  TRY_VALUE(view, arguments.view.parse());
+  TRY_VALUE(limit, parse_limit(arguments.fail_above));
+  TRY_VALUE(format, choose_format(arguments.format, arguments.output));
+  if (format->write_diff == nullptr) {
+    return usage_error("a diff can't be written as " + std::string{format->name});
+  }
+  TRY_VALUE(before, load_and_warn({arguments.inputs[0]}));
+  TRY_VALUE(after, load_and_warn({arguments.inputs[1]}));
+  TRY_VALUE(diff, compare_profiles(before, after, view));
+  diff.before.label = arguments.inputs[0];
+  diff.after.label = arguments.inputs[1];
+  TRY(write_to_path(arguments.output, [&](Output& out) { return format->write_diff(diff, out); }));
+  if (!limit) return 0;
+  if (diff.after.samples == 0) return Error{"AFTER has no samples, so --fail-above checks nothing"};
+  const double worst = 100 * worst_regression(diff);
+  if (worst <= *limit) return 0;
+  return Error{fmt::format("a regression of {:.1f}% is above the limit of {}%", worst, *limit)};
+}
+
+}  // namespace
+
+Command diff_command() {
+  const auto arguments = std::make_shared<DiffArguments>();
+  arguments->view.view.by.clear();
+  std::vector<std::string> formats;
+  for (const Format& format : report_formats()) {
+    if (format.write_diff != nullptr) formats.emplace_back(format.name);
+  }
+  std::vector<Option> options = arguments->view.options();
+  options.insert(
+      options.begin(),
+      {{"-f,--format", "FORMAT", "What to write (default text)", &arguments->format, formats},
+       {"-o,--output", "FILE", "Where to write it; its extension picks the format",
+        &arguments->output},
+       {"--fail-above", "PERCENT",
+        "Exit with status 1 if the total, or one function, grew by more than this share of BEFORE",
+        &arguments->fail_above}});
+  return {.name = "diff",
+          .usage = "BEFORE AFTER [-f FORMAT] [-o FILE] [--fail-above PERCENT] [VIEW]",
+          .summary = "Compare two recordings or two time ranges",
+          .description =
+              "Ranks functions by how much they changed, in cores used and in shares, and marks "
+              "the changes that sampling noise can't explain. Numbers in the names of lambdas and "
+              "generated classes don't count. Changed JVM versions and flags are listed.\n"
+              "Each input is a recording or a file of folded stacks, and INPUT@FROM..TO takes a "
+              "time range.",
+          .options = std::move(options),
+          .operands = &arguments->inputs,
+          .examples = {{"jvmbpf diff old.data new.data", "What a deploy changed"},
+                       {"jvmbpf diff jvmbpf.data@0..30 jvmbpf.data@30..60 -o diff.html",
+                        "Two halves of a minute, as a red and blue flame graph"},
+                       {"jvmbpf diff main.data branch.data --fail-above 5", "A check for CI"}},
+          .run = [arguments] { return run_diff(*arguments); }};
+}
+
+}  // namespace jvmbpf

@@ -1,0 +1,128 @@
+#include <nlohmann/json.hpp>
+
+#include "base/units.h"
+#include "userspace/profile/frame_name.h"
+#include "userspace/report/findings.h"
+#include "userspace/report/formats.h"
+#include "userspace/report/json_text.h"
+#include "userspace/report/statistics.h"
+
+namespace jvmbpf {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json findings_json(const Profile& profile, const Selection& selection) {
+  Json list = Json::array();
+  for (const Finding& finding : find_findings(profile, selection)) {
+    list.push_back({{"rule", finding.rule},
+                    {"pid", raw(finding.pid)},
+                    {"share", finding.share},
+                    {"title", finding.title},
+                    {"evidence", finding.evidence},
+                    {"advice", finding.advice},
+                    {"view", view_options_of(finding)}});
+  }
+  return list;
+}
+
+Json processes_json(const Profile& profile, const Statistics& statistics) {
+  Json list = Json::array();
+  for (const ProcessStatistics& each : statistics.processes) {
+    const Process& process = profile.processes[raw(each.process)];
+    list.push_back({{"pid", raw(process.pid)},
+                    {"name", process.name},
+                    {"samples", each.quality.samples},
+                    {"complete", each.quality.complete},
+                    {"total", each.total},
+                    {"application", each.split.application},
+                    {"gc", each.split.gc},
+                    {"compiler", each.split.compiler},
+                    {"kernel", each.split.kernel}});
+  }
+  return list;
+}
+
+Json functions_json(const CallTree& tree) {
+  Json list = Json::array();
+  for (const FunctionTotal& function : function_totals(tree)) {
+    const CallTree::Name& name = tree.names[function.name];
+    list.push_back({{"name", name.text},
+                    {"kind", kind_name(name.kind)},
+                    {"self", function.self},
+                    {"total", function.total}});
+  }
+  return list;
+}
+
+// Flat, because parsers limit nesting to less than a stack's depth.
+Json nodes_json(const CallTree& tree) {
+  Json list = Json::array();
+  for (const CallTree::Node& node : tree.nodes) {
+    list.push_back({{"name", tree.names[node.name].text},
+                    {"parent", list.empty() ? Json{} : Json(node.parent)},
+                    {"self", node.self},
+                    {"total", node.total}});
+  }
+  return list;
+}
+
+Json side_json(const Diff::Side& side) {
+  return {{"input", side.label},
+          {"duration_s", to_seconds(side.duration)},
+          {"samples", side.samples},
+          {"total", side.total}};
+}
+
+Json change_json(const Diff::Change& change) {
+  return {{"before", change.value.before}, {"after", change.value.after},
+          {"rate_change", change.rate},    {"rate_significant", change.rate_significant},
+          {"share_change", change.share},  {"share_significant", change.share_significant}};
+}
+
+}  // namespace
+
+Result<void> write_json(const Profile& profile, const View& view, Output& out) {
+  TRY_VALUE(selection, select_samples(profile, view));
+  const Statistics statistics = compute_statistics(profile, selection);
+  View callers_first = view;
+  callers_first.reverse = false;
+  CallTree tree = build_call_tree(profile, callers_first, selection);
+  Json json{{"event", profile.events.empty() ? "" : profile.events[raw(selection.event)].name},
+            {"unit", selection.unit},
+            {"duration_s", to_seconds(selection.duration)},
+            {"total", selection.total},
+            {"samples", statistics.quality.samples},
+            {"complete", statistics.quality.complete},
+            {"cut", statistics.quality.cut},
+            {"lost", profile.lost},
+            {"findings", findings_json(profile, selection)},
+            {"processes", processes_json(profile, statistics)},
+            {"functions", functions_json(tree)}};
+  if (view.reverse) tree = build_call_tree(profile, view, selection);
+  json["nodes"] = nodes_json(tree);
+  write_json_line(json, out);
+  return {};
+}
+
+Result<void> write_json_diff(const Diff& diff, Output& out) {
+  Json functions = Json::array();
+  for (const Diff::Function& function : diff.functions) {
+    functions.push_back({{"name", diff.names[function.name].text},
+                         {"self", change_json(function.self)},
+                         {"total", change_json(function.total)}});
+  }
+  write_json_line({{"event", diff.event},
+                   {"unit", diff.unit},
+                   {"rate_unit", diff.rate_unit},
+                   {"before", side_json(diff.before)},
+                   {"after", side_json(diff.after)},
+                   {"overall", change_json(diff.overall)},
+                   {"worst_regression", worst_regression(diff)},
+                   {"changes", diff.changes},
+                   {"functions", std::move(functions)}},
+                  out);
+  return {};
+}
+
+}  // namespace jvmbpf
