@@ -1,0 +1,1 @@
+jvmbpf_test(viewer_test report)
