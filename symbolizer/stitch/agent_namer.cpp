@@ -32,6 +32,18 @@ std::string_view reason_for_answer(channel::AnswerCode code) {
   }
 }
 
+// AsyncGetCallTrace goes from a virtual thread's thawed frames straight to its carrier's.
+bool drop_below_frozen_frames(std::vector<FrameId>& stack, const FrameTable& frames) {
+  const auto entry = std::ranges::find(stack, "jdk.internal.vm.Continuation.enterSpecial",
+                                       [&](FrameId frame) { return frames[frame].name; });
+  if (entry == stack.end() || entry == stack.begin() ||
+      frames[*std::prev(entry)].name == "jdk.internal.vm.Continuation.enter") {
+    return false;
+  }
+  stack.erase(entry, stack.end());
+  return true;
+}
+
 }  // namespace
 
 bool is_java_frame(FrameKind kind) {
@@ -40,18 +52,22 @@ bool is_java_frame(FrameKind kind) {
 }
 
 // AsyncGetCallTrace stops without a word at a frame that it distrusts. That shows as a root which
-// is not the thread's usual one, and which is rare or has been seen with a caller.
-bool AgentNamer::reaches_root(const AgentAnswer& answer) {
+// is not the thread's usual one. A thread that began in `run` keeps that root; the main thread and
+// native ones may take another, but not a rare one, nor one that has been seen with a caller.
+bool AgentNamer::reaches_root(const AgentAnswer& answer, bool root_is_run) {
   const std::uint64_t root = answer.frames.back().method;
   if (usual_roots_.size() > kMaxRememberedThreads) usual_roots_.clear();
-  std::uint64_t& usual = usual_roots_[answer.header.tid];
+  Root& usual = usual_roots_[answer.header.tid];
   if (sightings_.size() > channel::kMaxMethodIds) sightings_.clear();
   Sightings& seen = sightings_[root];
   ++seen.as_root;
-  const bool rare = seen.as_root < kRootSightings;
-  const bool doubtful = usual == 0 ? rare && seen.with_caller : rare || seen.with_caller;
-  if (root != usual && doubtful) return false;
-  usual = root;
+  const bool changes = usual.method != 0 && usual.method != root;
+  const bool doubtful =
+      root_is_run
+          ? changes && seen.with_caller
+          : seen.with_caller || (changes && (usual.is_run || seen.as_root < kRootSightings));
+  if (doubtful) return false;
+  usual = {root, root_is_run};
   for (const channel::JavaFrame frame : answer.frames) {
     if (frame.method != root) sightings_[std::uint64_t{frame.method}].with_caller = true;
   }
@@ -121,7 +137,9 @@ NamedStack AgentNamer::java_frames(const AgentAnswer& answer) {
   }
   if (answer.frames.size() >= channel::kMaxFrames) {
     stack.cut = "too deep";
-  } else if (!reaches_root(answer)) {
+  } else if (drop_below_frozen_frames(stack.frames, frames_)) {
+    stack.cut = "AGCT in a virtual thread";
+  } else if (!reaches_root(answer, frames_[stack.frames.back()].name.ends_with(".run"))) {
     stack.cut = "AGCT stopped early";
   }
   return stack;

@@ -35,18 +35,22 @@ class AgentNamer {
   std::optional<FrameId> name_stub(VirtAddr address, Nanos time);
 
  private:
+  struct Root {
+    std::uint64_t method = 0;
+    bool is_run = false;
+  };
   struct Sightings {
     std::uint64_t as_root = 0;
     bool with_caller = false;
   };
   std::vector<FrameId> name_scope(const std::vector<channel::JavaFrame>& scope);
-  bool reaches_root(const AgentAnswer& answer);
+  bool reaches_root(const AgentAnswer& answer, bool root_is_run);
   [[nodiscard]] std::size_t inlined_on_top(const AgentAnswer& answer) const;
 
   AgentFeed& feed_;
   FrameTable& frames_;
-  absl::flat_hash_map<std::uint32_t, std::uint64_t> usual_roots_;  // By thread.
-  absl::flat_hash_map<std::uint64_t, Sightings> sightings_;        // By method.
+  absl::flat_hash_map<std::uint32_t, Root> usual_roots_;     // By thread.
+  absl::flat_hash_map<std::uint64_t, Sightings> sightings_;  // By method.
 };
 
 }  // namespace jvmbpf

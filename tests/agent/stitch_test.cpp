@@ -158,11 +158,28 @@ TEST_F(Stitching, AFailedOrShortAnswerIsCutWithItsReason) {
 
   EXPECT_EQ(stitch(walk, answer_of({{kInner, 0}, {kOuter, 0}, {kRun, 0}})).cut, "");
   EXPECT_EQ(stitch(walk, answer_of({{kInner, 0}, {kOuter, 0}})).cut, "AGCT stopped early");
-  for (const char* cut : {"AGCT stopped early", "AGCT stopped early", ""}) {
-    EXPECT_EQ(stitch(walk, answer_of({{kOther, 0}})).cut, cut);  // A new root, at last.
+  for (int i = 0; i < 5; ++i) {
+    EXPECT_EQ(stitch(walk, answer_of({{kOther, 0}})).cut, "AGCT stopped early");
   }
+  auto from_main = answer_of({{kOther, 0}});
+  from_main.header.tid = 1;
+  EXPECT_EQ(stitch(walk, from_main).cut, "");
   const std::vector<JavaFrame> deepest(channel::kMaxFrames, {kRun, 0});
   EXPECT_EQ(stitch(walk, answer_of(deepest)).cut, "too deep");
+}
+
+TEST_F(Stitching, AVirtualThreadWithFrozenFramesIsCut) {
+  constexpr std::uint64_t kEnter = 40;
+  constexpr std::uint64_t kEnterSpecial = 48;
+  std::string record = text_of("Ljdk/internal/vm/Continuation;") + text_of("");
+  for (const auto& [id, name] : {std::pair{kEnter, "enter"}, {kEnterSpecial, "enterSpecial"}}) {
+    record += bytes_of(id) + text_of(name) + text_of("()V") + bytes_of(std::uint16_t{0});
+  }
+  feed_.add(RecordType::kClass, record);
+  EXPECT_EQ(show(namer_.java_frames(answer_of({{kOuter, 0}, {kEnterSpecial, 0}, {kRun, 0}}))),
+            "outer:10/j AGCT in a virtual thread");
+  const auto thawed = answer_of({{kOuter, 0}, {kEnter, 0}, {kEnterSpecial, 0}, {kRun, 0}});
+  EXPECT_EQ(namer_.java_frames(thawed).cut, "");
 }
 
 TEST_F(Stitching, TheAuditLooksBelowTheTopPhysicalFrame) {

@@ -71,7 +71,10 @@ class AgentOnJdk : public LiveTestWith<Jdk> {};
 
 TEST_P(AgentOnJdk, AuditsAgreeWithTheWalk) {
   const TempDir directory;
-  Child jvm = start_with_agent(GetParam(), "dispatch,arraycopy,jni,callback,javac", directory);
+  Command flags;  // From JDK 24 on, the workload's own JNI library causes a warning.
+  if (GetParam().major >= 24) flags.emplace_back("--enable-native-access=ALL-UNNAMED");
+  Child jvm =
+      start_with_agent(GetParam(), "dispatch,arraycopy,jni,callback,javac", directory, flags);
   const ProcessFacts facts =
       record_cpu_time(jvm, 3 * kSecond, {"-F", "999"}).facts().process(jvm.pid());
   EXPECT_EQ(facts.jvm_mode, "auto");
