@@ -108,7 +108,9 @@ class LiveAgent : public JdkTest {};
 TEST_P(LiveAgent, AnswersInStubsAndHalfBuiltFrames) {
   for (const auto& [workload, step] : {std::pair{"dispatch", "workloads.Dispatch.step"},
                                        std::pair{"arraycopy", "workloads.ArrayCopy.step"}}) {
-    auto jvm = start_ready(java_workload(GetParam(), workload, quiet_loading(GetParam())));
+    // G1's copy barrier is C++, which AsyncGetCallTrace can't leave without frame pointers.
+    const Command flags = quiet_loading(GetParam()) + Command{"-XX:+UseSerialGC"};
+    auto jvm = start_ready(java_workload(GetParam(), workload, flags));
     AgentLink link{jvm.pid(), {}};
     await_link(link);
     ASSERT_TRUE(link.answers_signals()) << link.failure().value_or(Error{""}).text();

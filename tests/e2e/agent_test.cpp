@@ -86,7 +86,9 @@ TEST_P(AgentOnJdk, AuditsAgreeWithTheWalk) {
 
 TEST_P(AgentOnJdk, AnswersAreWholeInStubsAndUnderSystemCalls) {
   const TempDir directory;
-  Child jvm = start_with_agent(GetParam(), "dispatch,arraycopy,socket", directory);
+  // G1's copy barrier is C++, which AsyncGetCallTrace can't leave without frame pointers.
+  Child jvm =
+      start_with_agent(GetParam(), "dispatch,arraycopy,socket", directory, {"-XX:+UseSerialGC"});
   const Stacks all = record_answers(jvm, kSecond);
   for (const auto& [thread, step] : {std::pair{"dispatch", "workloads.Dispatch.step"},
                                      {"arraycopy", "workloads.ArrayCopy.step"},
