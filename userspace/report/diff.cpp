@@ -195,9 +195,12 @@ Result<Selection> select_side(const Profile& profile, const View& view, std::str
 
 Result<Diff> compare_profiles(const Profile& before, const Profile& after, const View& view) {
   View common = view;
-  if (common.event.empty() && !before.events.empty()) common.event = before.events.front().name;
-  // Folded stacks have only counts.
-  common.count = view.count || before.format_version == 0 || after.format_version == 0;
+  // Folded stacks have only counts, and don't say of which event.
+  const bool any_folded = before.format_version == 0 || after.format_version == 0;
+  common.count = view.count || any_folded;
+  if (common.event.empty() && !any_folded && !before.events.empty()) {
+    common.event = before.events.front().name;
+  }
   TRY_VALUE(was, select_side(before, common, "BEFORE"));
   TRY_VALUE(is, select_side(after, common, "AFTER"));
   if (was.samples.empty() && is.samples.empty()) {
@@ -206,7 +209,8 @@ Result<Diff> compare_profiles(const Profile& before, const Profile& after, const
   }
 
   Diff diff;
-  diff.event = common.event;
+  diff.event =
+      is.samples.empty() ? before.events[raw(was.event)].name : after.events[raw(is.event)].name;
   diff.unit = is.samples.empty() ? was.unit : is.unit;
   const bool timed = was.duration > 0 && is.duration > 0;
   diff.rate_unit = diff.unit;
