@@ -28,29 +28,37 @@ static __always_inline __u32 cell_at(__u32 index) {
   return page ? page->cells[index % CELLS_PER_PAGE] : 0;
 }
 
+// All ones, or zero. Clang would make a branch of it if it saw either end.
+static __always_inline __u64 unless_negative(__u64 difference) {
+  KEEP_BOUND(difference);
+  __u64 sign = (__s64)difference >> 63;
+  KEEP_BOUND(sign);
+  return ~sign;
+}
+
 // Both searches run a fixed number of steps with no branch on what they read, so the verifier has
-// one path to check. Each gives the last entry that starts at or before its key.
+// one path to check. Each gives the last entry that starts at or before its key. The counters
+// have 64 bits, since Linux 6.1 can lose track of a narrower one that is spilled to the stack.
 WALK_FUNCTION search_mappings(__u32 first, __u32 count, __u64 pc) {
-  for (int i = 0; i < SEARCH_STEPS && count > 1; i++) {
+  for (__u64 i = 0; i < SEARCH_STEPS && count > 1; i++) {
+    KEEP_BOUND(i);
     const __u32 half = count / 2;
     const struct code_mapping* mapping = element_at(&mappings, first + half);
     if (!mapping) break;
-    __u64 is_past = (__s64)(pc - mapping->start) >> 63;
-    KEEP_BOUND(is_past);
-    first += half & ~is_past;
+    first += half & unless_negative(pc - mapping->start);
     count -= half;
   }
   return (int)first;
 }
 
 WALK_FUNCTION search_rows(__u32 first, __u32 count, __u32 offset) {
-  for (int i = 0; i < SEARCH_STEPS && count > 1; i++) {
+  for (__u64 i = 0; i < SEARCH_STEPS && count > 1; i++) {
+    KEEP_BOUND(i);
     const __u32 half = count / 2;
     const struct table_page* page = element_at(&table_pages, (first + half) / CELLS_PER_PAGE);
     if (!page) break;
-    __u64 is_past = ((__s64)offset - (page->cells[(first + half) % CELLS_PER_PAGE] >> 16)) >> 63;
-    KEEP_BOUND(is_past);
-    first += half & ~is_past;
+    const __u64 start = page->cells[(first + half) % CELLS_PER_PAGE] >> 16;
+    first += half & unless_negative(offset - start);
     count -= half;
   }
   return (int)first;
