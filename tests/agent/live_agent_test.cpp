@@ -168,7 +168,8 @@ TEST_P(LiveAgent, ServesFromAgentpathWithoutAttachingAndLoadsOnce) {
   AgentLink link{jvm.pid(), {.may_load = false}};
   await_link(link);
   ASSERT_TRUE(link.answers_signals());
-  EXPECT_GE(count_with(ask_agent(jvm, link, "split", 50), "workloads.Split.step"), 45);
+  const auto stacks = ask_agent(jvm, link, "split", 50);
+  EXPECT_GE(count_with(stacks, "workloads.Split.step"), 45) << ::testing::PrintToString(stacks);
   EXPECT_EQ(threads_named(jvm.pid(), channel::kName).size(), 1U);
   expect_quiet_exit(jvm);
 }
