@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "userspace/record/kernel/perf_event.h"
-
 namespace jvmbpf {
 
 perf_event_attr cpu_clock(Nanos period) {
@@ -17,16 +15,16 @@ perf_event_attr cpu_clock(Nanos period) {
 
 Result<void> CpuEvents::open() {
   attributes_.disabled = 1;  // Attaching enables it.
-  TRY_VALUE(cpus, online_cpus());
+  TRY_VALUE(cpus, cpu_lifetimes());
   std::erase_if(links_,
                 [&](const auto& link) { return !std::ranges::binary_search(cpus, link.first); });
-  for (const int cpu : cpus) {
-    if (links_.contains(cpu)) continue;
-    auto event = open_cpu_event(attributes_, cpu);
+  for (const CpuLifetime& lifetime : cpus) {
+    if (links_.contains(lifetime)) continue;
+    auto event = open_cpu_event(attributes_, lifetime.cpu);
     if (!event && event.error().code() == ENODEV) continue;  // It has just gone offline.
     if (!event) return event.error();
     TRY_VALUE(link, programs_.attach(program_, std::move(*event)));
-    links_.emplace(cpu, std::move(link));
+    links_.emplace(lifetime, std::move(link));
   }
   return {};
 }

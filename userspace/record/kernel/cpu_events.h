@@ -7,6 +7,7 @@
 #include "base/embedded.h"
 #include "base/types.h"
 #include "userspace/record/kernel/bpf_programs.h"
+#include "userspace/record/kernel/perf_event.h"
 
 namespace jvmbpf {
 
@@ -28,7 +29,7 @@ class CpuEvents {
   const BpfPrograms& programs_;
   const char* program_;
   perf_event_attr attributes_;
-  std::map<int, BpfLink> links_;  // By CPU.
+  std::map<CpuLifetime, BpfLink> links_;
 };
 
 }  // namespace jvmbpf

@@ -2,6 +2,8 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
@@ -25,6 +27,18 @@ std::vector<int> parse_cpu_list(std::string_view list) {
 Result<std::vector<int>> online_cpus() {
   TRY_VALUE(list, read_file("/sys/devices/system/cpu/online"));
   return parse_cpu_list(list);
+}
+
+Result<std::vector<CpuLifetime>> cpu_lifetimes() {
+  TRY_VALUE(cpus, online_cpus());
+  std::vector<CpuLifetime> lifetimes;
+  for (const int cpu : cpus) {
+    // The kernel makes this folder anew, with a new inode, each time the CPU comes online.
+    const std::string folder = fmt::format("/sys/devices/system/cpu/cpu{}/topology", cpu);
+    struct stat status {};
+    lifetimes.push_back({cpu, ::stat(folder.c_str(), &status) == 0 ? status.st_ino : 0});
+  }
+  return lifetimes;
 }
 
 Result<Fd> open_cpu_event(perf_event_attr attributes, int cpu) {

@@ -2,6 +2,8 @@
 
 #include <linux/perf_event.h>
 
+#include <compare>
+#include <cstdint>
 #include <string_view>
 #include <vector>
 
@@ -13,6 +15,15 @@ namespace jvmbpf {
 // The kernel's list form: "0-3,8".
 std::vector<int> parse_cpu_list(std::string_view list);
 Result<std::vector<int>> online_cpus();
+
+// One stretch of a CPU being online. Its perf events end with it, as on a suspend, and say nothing.
+struct CpuLifetime {
+  int cpu;
+  std::uint64_t id;
+  auto operator<=>(const CpuLifetime&) const = default;
+};
+// Of the online CPUs, sorted.
+Result<std::vector<CpuLifetime>> cpu_lifetimes();
 
 // For every task that runs on `cpu`.
 Result<Fd> open_cpu_event(perf_event_attr attributes, int cpu);

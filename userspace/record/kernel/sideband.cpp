@@ -9,7 +9,6 @@
 #include <optional>
 
 #include "base/clock.h"
-#include "userspace/record/kernel/perf_event.h"
 
 namespace jvmbpf {
 namespace {
@@ -94,8 +93,8 @@ Result<Sideband> Sideband::open() {
   return sideband;
 }
 
-Result<void> Sideband::follow_online_cpus() {
-  TRY_VALUE(cpus, online_cpus());
+Result<std::vector<int>> Sideband::follow_online_cpus() {
+  TRY_VALUE(cpus, cpu_lifetimes());
   // A process that starts takes about 1 KB.
   const std::size_t data_bytes = cpus.size() <= 16 ? 512 << 10 : 128 << 10;
   perf_event_attr attributes{};
@@ -108,23 +107,28 @@ Result<void> Sideband::follow_online_cpus() {
   attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = 1;
   attributes.task = attributes.ksymbol = 1;
 
+  const bool is_first_call = buffers_.empty();
   std::erase_if(buffers_, [&](const auto& entry) {
     const bool offline = !std::binary_search(cpus.begin(), cpus.end(), entry.first);
     if (offline) read_buffer(entry.second);
     return offline;
   });
-  for (const int cpu : cpus) {
-    if (buffers_.contains(cpu)) continue;
-    auto event = open_cpu_event(attributes, cpu);
+  std::vector<int> arrived;
+  for (const CpuLifetime& lifetime : cpus) {
+    if (buffers_.contains(lifetime)) continue;
+    auto event = open_cpu_event(attributes, lifetime.cpu);
     if (!event && event.error().code() == ENODEV) continue;  // It has just gone offline.
     if (!event) return event.error();
     const std::size_t size = static_cast<std::size_t>(::getpagesize()) + data_bytes;
     TRY_VALUE(memory, MappedMemory::map(event->get(), size, PROT_READ | PROT_WRITE));
     epoll_event interest{.events = EPOLLIN};
     ::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, event->get(), &interest);
-    buffers_.emplace(cpu, Buffer{std::move(*event), std::move(memory)});
+    buffers_.emplace(lifetime, Buffer{std::move(*event), std::move(memory)});
+    if (!is_first_call) arrived.push_back(lifetime.cpu);
   }
-  return {};
+  // Processes have run there unseen.
+  if (!arrived.empty()) pending_.push_back({now(), Pid{}, SidebandEvent::EventsLost{}});
+  return arrived;
 }
 
 void Sideband::read_buffer(const Buffer& buffer) {

@@ -8,6 +8,7 @@
 
 #include "base/fd.h"
 #include "base/mapped_memory.h"
+#include "userspace/record/kernel/perf_event.h"
 #include "userspace/record/process/procfs.h"
 
 namespace jvmbpf {
@@ -38,7 +39,8 @@ struct SidebandEvent {
 class Sideband {
  public:
   static Result<Sideband> open();
-  Result<void> follow_online_cpus();
+  // Returns the CPUs that have come online since the last call.
+  Result<std::vector<int>> follow_online_cpus();
 
   // Everything that happened before the call and was not returned yet, in time order.
   std::vector<SidebandEvent> drain();
@@ -53,7 +55,7 @@ class Sideband {
   void read_buffer(const Buffer& buffer);
 
   Fd epoll_;
-  std::map<int, Buffer> buffers_;  // By CPU.
+  std::map<CpuLifetime, Buffer> buffers_;
   std::vector<SidebandEvent> pending_;
 };
 

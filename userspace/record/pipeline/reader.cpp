@@ -82,7 +82,9 @@ void Reader::end_chunk(Nanos time) {
     batch_.notes.push_back("a restarted container is not sampled: " + followed.error().text());
   }
   // If a CPU can have no event, the event that samples it says so.
-  static_cast<void>(sideband_.follow_online_cpus());
+  if (const auto arrived = sideband_.follow_online_cpus(); arrived && !arrived->empty()) {
+    batch_.notes.emplace_back("a CPU came online, and up to its first second is not sampled");
+  }
   take_readings(time);
   batch_.flush_at = time;
   naming_.submit(std::exchange(batch_, {}));
