@@ -1,0 +1,2 @@
+jvmbpf_test(guest_test)
+add_dependencies(guest_test jvmbpf)

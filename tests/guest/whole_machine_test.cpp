@@ -1,0 +1,81 @@
+// What only a machine of our own can show, under the oldest kernel that the project tests.
+
+#include <gmock/gmock.h>
+
+#include "tests/support/guest.h"
+#include "tests/support/jdk.h"
+#include "tests/support/recorder.h"
+
+namespace jvmbpf::test {
+namespace {
+
+using ::testing::HasSubstr;
+
+Stacks by_process(const std::string& file) { return stacks_of(file, {"--by", "process"}); }
+
+void expect_no_samples_of_a_halted_cpu(const std::string& file) {
+  const Stacks idle_task = by_process(file).rooted_at("[interrupts]");
+  const double ticks_of_one_cpu = 99 * facts_of(file).duration_s;
+  EXPECT_LT(idle_task.total(), ticks_of_one_cpu / 4) << idle_task;
+  EXPECT_EQ(idle_task.with_leaf("*halt*").total(), 0) << idle_task;
+}
+
+void expect_samples_of_a_cpu_that_came_back(const std::string& file) {
+  const Stacks spinning = by_process(file).with_chain({"main", "run_spin", "middle", "leaf"});
+  EXPECT_GE(spinning.total(), 20);
+  EXPECT_THAT(facts_of(file).json, HasSubstr("a CPU came online"));
+}
+
+void expect_kernel_threads_and_interrupts(const std::string& file) {
+  const Stacks stacks = by_process(file);
+  // These functions are in a module.
+  const Stacks sender = stacks.rooted_at("kpktgend_0");
+  EXPECT_SHARE(sender.with_chain({"ret_from_fork", "kthread", "pktgen_thread_worker"}), sender, 50);
+  EXPECT_SHARE(sender.complete(), sender, 100);
+
+  const Stacks interrupts = stacks.rooted_at("[interrupts]");
+  const Stacks receiving = interrupts.with_in_order({"do_idle", "*call_function*", "*softirq*"});
+  EXPECT_GT(receiving.total(), 0) << interrupts;
+}
+
+void expect_java_stacks(const Stacks& stacks) {
+  const Stacks jvm = stacks.rooted_at("workloads.Main");
+  const Stacks working = jvm.with("workloads.*.step");
+  EXPECT_SHARE(jvm.complete(), jvm, 95);
+  EXPECT_SHARE(working.with_chain({"java.lang.Thread.run", "workloads.Runner.run"}), working, 98);
+  EXPECT_GT(jvm.with_chain({"*Split.step", "*Split.seventy"}).total(), 0) << jvm;
+  EXPECT_GT(jvm.with_in_order({"*Inflate.step", "*Inflater.inflate", "inflate"}).total(), 0) << jvm;
+}
+
+void expect_every_process(const std::string& file) {
+  const Stacks stacks = by_process(file);
+  expect_java_stacks(stacks);
+  const Stacks native = stacks.rooted_at("native_workload");
+  EXPECT_SHARE(native.with_in_order({"_start", "main", "run_spin"}), native, 98);
+}
+
+void expect_only_the_cgroup(const std::string& file) {
+  expect_java_stacks(by_process(file));
+  const RecordingFacts facts = facts_of(file);
+  ASSERT_EQ(facts.processes.size(), 1) << facts.json;
+  EXPECT_EQ(facts.processes[0].cgroup, "/shop/jvm");
+}
+
+// One test, since a boot is dear. whole_machine.sh says what runs during each recording.
+TEST(Guest, RecordsAWholeMachine) {
+  REQUIRE_GUEST();
+  const TempDir results;
+  const Outcome guest = run_in_guest({source_path("tests/guest/whole_machine.sh"), results.path(),
+                                      jvmbpf_program(), workloads_dir(), default_jdk().java()},
+                                     results);
+  ASSERT_EQ(guest.status, 0) << guest;
+
+  expect_no_samples_of_a_halted_cpu(results / "quiet.data");
+  expect_samples_of_a_cpu_that_came_back(results / "replugged.data");
+  expect_kernel_threads_and_interrupts(results / "kernel.data");
+  expect_every_process(results / "busy.data");
+  expect_only_the_cgroup(results / "cgroup.data");
+}
+
+}  // namespace
+}  // namespace jvmbpf::test
