@@ -1,1 +1,1 @@
-jvmbpf_library(symbolizer base PkgConfig::libdw PkgConfig::libelf PkgConfig::liblzma PkgConfig::zlib ${LIBIBERTY})
+jvmbpf_library(symbolizer base PkgConfig::libdw PkgConfig::libelf PkgConfig::liblzma PkgConfig::libzstd PkgConfig::zlib ${LIBIBERTY})

@@ -1,5 +1,7 @@
 #include "symbolizer/stitch/method_table.h"
 
+#include <zstd.h>
+
 #include <bit>
 
 #include "symbolizer/jit/java_names.h"
@@ -7,6 +9,12 @@
 
 namespace jvmbpf {
 namespace {
+
+constexpr std::size_t kMethodBlockBytes = 16 << 10;
+constexpr std::uint64_t kIdGroup = 128;               // Ids are addresses, 8 bytes apart.
+constexpr std::size_t kMaxBlocksPerGroup = kIdGroup;  // Only a hostile JVM has more.
+constexpr std::size_t kMaxSampledBytes = 2 << 20;
+constexpr std::size_t kMaxNamedFrames = 100'000;
 
 struct PublishedMethod {
   std::uint64_t id;
@@ -31,39 +39,35 @@ std::uint32_t published_line(std::string_view lines, std::uint16_t bci) {
   return best.line;
 }
 
-}  // namespace
-
-void MethodTable::add_class(std::string_view record) {
-  constexpr std::size_t kBytesPerPlace = 32;
-  if (bytes_ > kBudget) {
-    over_budget_ = true;
-    return;
+// The part of a block that holds one method, after its class's own two texts.
+std::string find_published(std::string_view block, std::uint64_t id) {
+  for (RecordReader records{block}; records.ok() && !records.at_end();) {
+    const std::string_view record = records.take_bytes(records.take<std::uint32_t>());
+    RecordReader reader{record};
+    reader.take_text();
+    reader.take_text();
+    const std::string_view head = record.substr(0, record.size() - reader.rest().size());
+    while (reader.ok() && !reader.at_end()) {
+      const std::string_view from_here = reader.rest();
+      if (take_published_method(reader).id != id || !reader.ok()) continue;
+      return std::string{head}.append(from_here.substr(0, from_here.size() - reader.rest().size()));
+    }
   }
-  RecordReader reader{record};
-  reader.take_text();
-  reader.take_text();
-  const auto index = static_cast<std::uint32_t>(records_.size());
-  std::size_t added = 0;
-  while (!reader.at_end()) {
-    const auto offset = static_cast<std::uint32_t>(record.size() - reader.rest().size());
-    const PublishedMethod method = take_published_method(reader);
-    if (!reader.ok() || method.id == 0) continue;
-    // The JVM never gives an id to a second method, so a known one has only been published twice.
-    if (places_.try_emplace(method.id, Place{index, offset}).second) ++added;
-  }
-  if (added == 0) return;
-  records_.emplace_back(record);
-  bytes_ += record.size() + sizeof(std::string) + added * kBytesPerPlace;
+  return "";
 }
 
-FrameId MethodTable::decode(Place place, std::uint16_t bci, FrameKind kind,
-                            FrameTable& frames) const {
-  const std::string_view record = records_[place.record];
-  RecordReader class_part{record};
-  const std::string_view signature = class_part.take_text();
-  const std::string_view file = class_part.take_text();
-  RecordReader method_part{record.substr(place.offset)};
-  const PublishedMethod method = take_published_method(method_part);
+std::string unpack_block(const std::string& packed) {
+  std::string block(ZSTD_getFrameContentSize(packed.data(), packed.size()), '\0');
+  ZSTD_decompress(block.data(), block.size(), packed.data(), packed.size());
+  return block;
+}
+
+FrameId decode_published(std::string_view record, std::uint16_t bci, FrameKind kind,
+                         FrameTable& frames) {
+  RecordReader reader{record};
+  const std::string_view signature = reader.take_text();
+  const std::string_view file = reader.take_text();
+  const PublishedMethod method = take_published_method(reader);
   return frames.intern({.name = java_frame_name(signature, method.name),
                         .file = from_modified_utf8(file),
                         .signature = from_modified_utf8(method.descriptor),
@@ -72,14 +76,65 @@ FrameId MethodTable::decode(Place place, std::uint16_t bci, FrameKind kind,
                         .flags = bci == channel::kNativeBci ? kFrameNativeMethod : std::uint8_t{}});
 }
 
+}  // namespace
+
+void MethodTable::seal_block() {
+  std::string packed(ZSTD_compressBound(open_block_.size()), '\0');
+  packed.resize(
+      ZSTD_compress(packed.data(), packed.size(), open_block_.data(), open_block_.size(), 1));
+  packed.shrink_to_fit();
+  bytes_ += blocks_.emplace_back(std::move(packed)).size();
+  open_block_.clear();
+}
+
+void MethodTable::add_class(std::string_view record) {
+  constexpr std::size_t kBytesPerGroup = 64;
+  if (bytes_ > kBudget) {
+    over_budget_ = true;
+    return;
+  }
+  const auto block = static_cast<std::uint32_t>(blocks_.size());
+  RecordReader reader{record};
+  reader.take_text();
+  reader.take_text();
+  while (reader.ok() && !reader.at_end()) {
+    auto& blocks = blocks_of_group_[take_published_method(reader).id / kIdGroup];
+    if (blocks.size() >= kMaxBlocksPerGroup || (!blocks.empty() && blocks.back() == block))
+      continue;
+    blocks.push_back(block);
+    bytes_ += kBytesPerGroup;
+  }
+  const auto size = static_cast<std::uint32_t>(record.size());
+  open_block_.append(reinterpret_cast<const char*>(&size), sizeof(size)).append(record);
+  if (open_block_.size() >= kMethodBlockBytes) seal_block();
+}
+
+const std::string& MethodTable::record_of(std::uint64_t id) {
+  static const std::string none;
+  if (const auto known = sampled_.find(id); known != sampled_.end()) return known->second;
+  const auto group = blocks_of_group_.find(id / kIdGroup);
+  if (id == 0 || group == blocks_of_group_.end()) return none;
+  // The JVM never gives an id to a second method, so the first record of it will do.
+  for (const std::uint32_t block : group->second) {
+    std::string record =
+        find_published(block < blocks_.size() ? unpack_block(blocks_[block]) : open_block_, id);
+    if (record.empty()) continue;
+    if (sampled_bytes_ > kMaxSampledBytes) sampled_ = {}, sampled_bytes_ = 0;
+    sampled_bytes_ += record.size();
+    return sampled_[id] = std::move(record);
+  }
+  return none;
+}
+
 FrameId MethodTable::name(channel::JavaFrame frame, FrameKind kind, FrameTable& frames) {
   const std::pair key{std::bit_cast<std::uint64_t>(frame), kind};
   if (const auto known = named_.find(key); known != named_.end()) return known->second;
-  const auto place = places_.find(std::uint64_t{frame.method});
-  if (place == places_.end() || named_.size() >= channel::kMaxMethodIds) {
+  const std::string& record = record_of(frame.method);
+  if (record.empty()) {
     return frames.intern({.name = "[unknown Java method]", .kind = kind, .flags = kFrameUnnamed});
   }
-  return named_[key] = decode(place->second, frame.bci, kind, frames);
+  if (named_.size() >= kMaxNamedFrames) named_.clear();
+  return named_[key] = decode_published(record, frame.bci, kind, frames);
 }
 
 }  // namespace jvmbpf

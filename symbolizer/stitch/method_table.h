@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
 
 #include <cstdint>
 #include <string>
@@ -13,10 +14,10 @@
 namespace jvmbpf {
 
 // The names that an agent published for its jmethodIDs. Few are ever sampled, so the records are
-// kept as they came and decoded on demand.
+// kept in compressed blocks and decoded on demand.
 class MethodTable {
  public:
-  static constexpr std::size_t kBudget = std::size_t{96} << 20;
+  static constexpr std::size_t kBudget = std::size_t{32} << 20;
 
   void add_class(std::string_view record);
 
@@ -25,16 +26,18 @@ class MethodTable {
   [[nodiscard]] bool over_budget() const { return over_budget_; }
 
  private:
-  struct Place {
-    std::uint32_t record;
-    std::uint32_t offset;
-  };
-  FrameId decode(Place place, std::uint16_t bci, FrameKind kind, FrameTable& frames) const;
+  // A class's record with only that method in it, or an empty string.
+  const std::string& record_of(std::uint64_t id);
+  void seal_block();
 
-  std::vector<std::string> records_;
-  absl::flat_hash_map<std::uint64_t, Place> places_;
+  std::vector<std::string> blocks_;
+  std::string open_block_;  // Records, each after its size. Its number is blocks_.size().
+  // A class's ids lie close together, so one entry serves a group of them.
+  absl::flat_hash_map<std::uint64_t, absl::InlinedVector<std::uint32_t, 4>> blocks_of_group_;
+  absl::flat_hash_map<std::uint64_t, std::string> sampled_;
   absl::flat_hash_map<std::pair<std::uint64_t, FrameKind>, FrameId> named_;
   std::size_t bytes_ = 0;
+  std::size_t sampled_bytes_ = 0;
   bool over_budget_ = false;
 };
 

@@ -44,7 +44,7 @@ void recorder_cpu(Effort effort, Results& results) {
 
 void recorder_memory(Effort effort, Results& results) {
   std::vector<Child> others;
-  for (const char* names : {"javac", "unload", "socket", "dispatch", "inflate"}) {
+  for (const char* names : {"javac", "allocate", "socket", "dispatch", "inflate"}) {
     others.push_back(start_ready(java_workload(default_jdk(), names) + Command{"3600"}));
   }
   for (int i = 0; i < 200; ++i) others.emplace_back(Command{"sleep", "3600"});
