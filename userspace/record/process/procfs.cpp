@@ -86,6 +86,9 @@ std::optional<std::string> read_program_name(Pid pid) {
   auto name = read_file(proc_path(pid, "comm"));
   if (!name || name->empty()) return std::nullopt;
   name->pop_back();
+  // In "kworker/0:1-events", the queue is only the one that this worker served last.
+  if (name->starts_with("kworker/"))
+    return name->substr(0, name->find_first_of("-+", name->find(':')));
   if (name->size() != kLongestComm) return *name;
   std::array<char, PATH_MAX> target{};
   if (::readlink(proc_path(pid, "exe").c_str(), target.data(), target.size() - 1) < 0) return *name;
