@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "tests/support/child.h"
 #include "userspace/record/kernel/kernel_support.h"
 #include "userspace/record/kernel/perf_event.h"
 #include "userspace/record/process/process_table.h"
@@ -56,6 +57,19 @@ TEST(ProcessTable, FollowsForkExecAndAReusedPid) {
   EXPECT_EQ(table.image_at(kChild, 55, 3).name, "sh");
   // Another identity with no event before it: the event was lost, so nothing carries over.
   EXPECT_FALSE(table.image_at(kChild, 60, 4).mappings_known);
+}
+
+std::optional<std::string> name_given_comm(const std::string& comm) {
+  const test::Child child =
+      test::start_ready({"bash", "-c", "printf %s \"$0\" >/proc/$$/comm; echo ready; read", comm});
+  return read_program_name(child.pid());
+}
+
+TEST(Procfs, NamesAKernelWorkerWithoutItsLastQueue) {
+  EXPECT_EQ(name_given_comm("kworker/0:1-xfs"), "kworker/0:1");
+  EXPECT_EQ(name_given_comm("kworker/u8:0+wg"), "kworker/u8:0");
+  EXPECT_EQ(name_given_comm("kworker/R-netns"), "kworker/R-netns");  // It serves only that one.
+  EXPECT_EQ(name_given_comm("my:own-program"), "my:own-program");
 }
 
 TEST(Procfs, ReadsOnlyExecutableMappings) {
