@@ -5,7 +5,6 @@
 #include "bpf/maps.h"
 
 #define SIGURG 23
-#define AUDIT_INTERVAL_NS 50000000
 #define MAX_SIGNALS_OWED 4096
 
 // By tid. A thread that dies inside its call leaves its entry, until the space is needed.
@@ -33,7 +32,7 @@ static __always_inline int signal_agent(struct task_struct* task, struct process
   if (process->signal_mode == SIGNAL_AUDIT) {
     if (in_syscall || sample->stop != STOP_ROOT || !has_java_frames) return 0;
     if (sample->time < process->next_audit) return 0;
-    process->next_audit = sample->time + AUDIT_INTERVAL_NS;
+    process->next_audit = sample->time + process->audit_interval;
   } else if (process->signal_mode != SIGNAL_JAVA ||
              (sample->stop == STOP_ROOT && !has_java_frames)) {
     return 0;

@@ -46,6 +46,7 @@ struct process_entry {
   __u64 process_key;  // The same for all versions of this entry.
   __u64 epoch_address;
   __u64 eager_until;  // Until then each sample wakes the reader: its code may soon be gone.
+  __u64 audit_interval;
   __u64 next_audit;
   __u32 version;  // Rises with each entry that is published, over all processes.
   __u32 first_mapping;

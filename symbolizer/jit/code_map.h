@@ -1,11 +1,12 @@
 // Where a JVM's generated code lay, and when, as its agent published it.
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
+
 #include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
-#include <unordered_set>
 #include <vector>
 
 #include "base/types.h"
@@ -58,7 +59,7 @@ class CodeMap {
   Live live_;  // None overlap.
   std::multimap<VirtAddr, JitCode> retired_;
   std::uint32_t largest_retired_ = 0;
-  std::unordered_set<std::uint64_t> compiled_;
+  absl::flat_hash_set<std::uint64_t> compiled_;
   std::size_t bytes_ = 0;
   bool over_budget_ = false;
 };

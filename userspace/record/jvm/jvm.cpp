@@ -19,6 +19,12 @@ constexpr Nanos kEagerFor = 3 * kSecond;
 // Most JVMs that we see start are gone again before the agent could have paid for itself.
 constexpr Nanos kYoungJvmGrace = kSecond;
 
+// Audits come quickly until there are enough for a verdict. After that they would be a quarter of
+// the recorder's work.
+constexpr std::uint64_t kQuickAudits = 200;
+constexpr Nanos kQuickAuditInterval = 50 * kMillisecond;
+constexpr Nanos kSlowAuditInterval = 500 * kMillisecond;
+
 static_assert(JavaNamer::kNoEpoch == NO_EPOCH);
 
 }  // namespace
@@ -107,7 +113,8 @@ void Jvm::follow_agent() {
   const AgentLink& link = agent_->link();
   has_news_ |= !had_agent_ && agent_->namer() != nullptr;
   had_agent_ |= agent_->namer() != nullptr;
-  has_news_ |= agent_->score().audited / 16 != score_.audited / 16;  // About once a second.
+  has_news_ |= agent_->score().audited / 16 != score_.audited / 16;
+  entry_outdated_ |= score_.audited < kQuickAudits && agent_->score().audited >= kQuickAudits;
   score_ = agent_->score();
   if (link.failure()) {
     if (plan_->use_agent) do_without_agent(*link.failure());
@@ -167,6 +174,7 @@ const hotspot_layout* Jvm::layout() const {
 void Jvm::fill(process_entry& entry) const {
   entry.eager_until = static_cast<__u64>(eager_until_);
   entry.signal_mode = signals_;
+  entry.audit_interval = score_.audited < kQuickAudits ? kQuickAuditInterval : kSlowAuditInterval;
   const hotspot_layout* walked = layout();
   if (walked == nullptr || !namer_) return;
   entry.has_jvm = 1;
