@@ -56,6 +56,16 @@ SourceIndex::Place call_site_of(Dwarf_Die& unit, Dwarf_Die& inlined) {
           static_cast<std::uint32_t>(number_of(inlined, DW_AT_call_line).value_or(0))};
 }
 
+// GCC splits a function in two, and may inline the second part into the first again. That is no
+// call, and has the line of the function's heading.
+bool is_called_from_its_heading(Dwarf_Die& inlined) {
+  Dwarf_Attribute attribute;
+  Dwarf_Word call = 0;
+  int heading = 0;
+  return dwarf_formudata(dwarf_attr(&inlined, DW_AT_call_line, &attribute), &call) == 0 &&
+         dwarf_decl_line(&inlined, &heading) == 0 && call == static_cast<Dwarf_Word>(heading);
+}
+
 }  // namespace
 
 std::shared_ptr<SourceIndex> SourceIndex::open(const ElfFile& file, const ElfFile* shared_dwarf) {
@@ -175,7 +185,9 @@ std::vector<SourceIndex::Place> SourceIndex::places_at(ElfAddr address) {
   std::vector<Place> places(1);
   auto scope = die_at(unit.functions);
   for (int depth = 0; scope && depth < kMaxScopeDepth; ++depth) {
-    if (dwarf_tag(&*scope) == DW_TAG_inlined_subroutine) {
+    if (dwarf_tag(&*scope) == DW_TAG_inlined_subroutine &&
+        !(is_called_from_its_heading(*scope) &&
+          function_name_of(*scope) == places.back().function)) {
       const Place call = unit.has_lines ? call_site_of(*unit_die, *scope) : Place{};
       places.back() = {places.back().function, call.file, call.line};
       places.emplace_back();

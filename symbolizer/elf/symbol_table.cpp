@@ -14,7 +14,8 @@ bool names_code(const ElfFile& file, const Elf64_Sym& symbol) {
   const unsigned type = ELF64_ST_TYPE(symbol.st_info);
   if (type == STT_FUNC || type == STT_GNU_IFUNC) return true;
   // Assembly often leaves the type out. Local labels and Arm's `$x` marks are no functions, though.
-  return type == STT_NOTYPE && (symbol.st_size > 0 || ELF64_ST_BIND(symbol.st_info) != STB_LOCAL);
+  return type == STT_NOTYPE && (symbol.st_size > 0 || ELF64_ST_BIND(symbol.st_info) != STB_LOCAL ||
+                                symbol.st_value == raw(file.entry()));
 }
 
 }  // namespace

@@ -47,6 +47,8 @@ TEST_F(NativeProgram, HundredRunsOfTwentyMillisecondsReachStart) {
   EXPECT_GE(runs.total(), 1700);
   EXPECT_SHARE(runs.with_chain({"native_workload", "_start"}), runs, 95);
   EXPECT_SHARE(runs.with_chain(kSpinChain), runs, 85);
+  const Stacks loading = runs.with("_dl_start");
+  EXPECT_SHARE(loading.with_chain({"_start", "_dl_start"}), loading, 100);
 }
 
 TEST_F(NativeProgram, UnwindsOutOfPltEntries) {
