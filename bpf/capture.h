@@ -171,6 +171,7 @@ struct capture_request {
   __u64 weight;
   __u64 detail[2];
   __u32 level;  // As admit() gave it.
+  __u32 slot;   // Of the scratch space, where that is not the CPU's own.
   __u8 event;
   __u8 in_kernel;   // So there is a kernel stack.
   __u8 may_signal;  // Only where the thread goes straight back to the sampled code.
@@ -195,7 +196,7 @@ static __always_inline void capture_into(struct scratch* s, void* context, struc
   w->depth = 0;
   w->java_frames = 0;
   w->max_depth = config.max_depth;
-  w->slot = sample->cpu;
+  w->slot = request->slot ? request->slot : sample->cpu;
   w->at.stop = load_user_registers(s, task, request->in_kernel);
   struct process_entry* process = NULL;
   if (w->at.stop == STOP_NONE) {

@@ -2,6 +2,7 @@
 // The `cpu` event: a sample at each tick of a CPU's clock.
 
 #include "bpf/capture.h"
+#include "bpf/window.h"
 
 const volatile __u32 event SEC(".rodata.event");
 
@@ -24,6 +25,7 @@ int on_tick(struct saved_registers* interrupted) {
     if (config.target == TARGET_ALL && !is_idle) COUNT(outside_ticks);
     return 0;
   }
+  if (is_outside_window(task)) return 0;
   const struct capture_request request = {
       .weight = config.period,
       .event = event,

@@ -4,6 +4,7 @@
 #include "bpf/agent_signal.h"
 #include "bpf/table_maps.h"
 #include "bpf/target_filter.h"
+#include "bpf/window.h"
 
 // Threads are marked too, since one that execs becomes the leader.
 SEC("tp_btf/sched_process_fork")

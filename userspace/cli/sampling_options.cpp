@@ -51,6 +51,9 @@ std::vector<Option> SamplingArguments::options() {
        "Where Java frames come from (default auto)",
        &java,
        {"auto", "agct", "outside", "off"}},
+      {"--begin", "FN", "Record a process only from a call of this native function",
+       &begin_function},
+      {"--end", "FN", "Until a call of this one", &end_function},
       {"--max-depth", "N", "Physical frames kept of a stack (default 2048)", &max_depth},
       {"-g", "", "Accepted as perf's; stacks are always recorded", &call_graph},
   };
@@ -86,6 +89,13 @@ Result<RecordOptions> SamplingArguments::parse() const {
   TRY_VALUE(hertz, parse_count_option("-F", frequency, options.frequency, kMaxFrequency));
   TRY_VALUE(depth, parse_count_option("--max-depth", max_depth, options.max_depth, MAX_FRAMES));
   options.frequency = hertz;
+  options.frequency_given = !frequency.empty();
+  if (begin_function.empty() != end_function.empty() ||
+      (!begin_function.empty() && begin_function == end_function)) {
+    return usage_error("--begin and --end go together, and name two different functions");
+  }
+  options.begin_function = begin_function;
+  options.end_function = end_function;
   options.max_depth = depth;
   options.java = parse_java_mode(java).value_or(JavaMode::kAuto);
   return options;

@@ -17,6 +17,8 @@ struct SamplingArguments {
   std::string frequency;
   std::string java = "auto";
   std::string max_depth;
+  std::string begin_function;
+  std::string end_function;
   bool call_graph = false;
 
   // They point into this object.

@@ -28,6 +28,8 @@ struct RecordOptions {
   std::optional<Nanos> duration;
   Nanos delay = 0;
   std::uint32_t frequency = 99;
+  bool frequency_given = false;
+  std::string begin_function, end_function;  // Both or neither.
   std::uint32_t max_depth = DEFAULT_MAX_FRAMES;
   JavaMode java = JavaMode::kAuto;
   std::string cut_stack_directory;  // Where to save replay cases; empty for nowhere.

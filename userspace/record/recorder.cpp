@@ -18,11 +18,13 @@ namespace {
 
 constexpr int kReaderNiceness = -15;
 
-// Room for half a second of samples a hundred frames deep, and the stack copies of a start.
-std::uint32_t ring_bytes_for(std::uint32_t frequency, std::uint32_t cpus) {
-  const std::uint64_t wanted = std::uint64_t{frequency} * cpus * 1024;
+// Room for half a second of samples a hundred frames deep, and the stack copies of a start. Hits
+// come in bursts, and need more.
+std::uint32_t ring_bytes_for(const RecordOptions& options, std::uint32_t cpus) {
+  const std::uint64_t wanted = std::uint64_t{options.frequency} * cpus * 1024;
+  const std::uint64_t least = std::ranges::any_of(options.events, counts_hits) ? 32 << 20 : 4 << 20;
   return static_cast<std::uint32_t>(
-      std::bit_ceil(std::clamp<std::uint64_t>(wanted, 4 << 20, 128 << 20)));
+      std::bit_ceil(std::clamp<std::uint64_t>(wanted, least, 128 << 20)));
 }
 
 // Each sampled file is held open.
@@ -46,7 +48,7 @@ Result<void> record(const RecordOptions& options, ChildCommand* command, const R
                               .pid_namespace = nested_pid_namespace().value_or(0),
                               .cgroup_hierarchy = target.cgroup_hierarchy(),
                               .max_depth = options.max_depth,
-                              .ring_bytes = ring_bytes_for(options.frequency, info.cpus),
+                              .ring_bytes = ring_bytes_for(options, info.cpus),
                               .copy_cut_stacks = !options.cut_stack_directory.empty()};
   TRY_VALUE(sampler, Sampler::load(config, target.follows_children()));
   TRY(target.install(sampler));
@@ -64,7 +66,7 @@ Result<void> record(const RecordOptions& options, ChildCommand* command, const R
   FrameTable frames;
   TRY_VALUE(sideband, Sideband::open());
   Resolver resolver{options, config.cgroup_hierarchy, sampler, sideband, frames};
-  Session session{options, target, sampler, resolver, frames};
+  Session session{options, target, sampler, resolver, frames, hooks.warn};
   TRY_VALUE(events, make_event_sources(session));
   const auto standing = make_standing_collectors(session);
   std::vector<Collector*> collectors;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -24,6 +25,7 @@ struct Session {
   Sampler& sampler;
   Resolver& resolver;
   FrameTable& frames;
+  std::function<void(std::string_view)> warn = [](std::string_view) {};  // Tells the user at once.
 };
 
 // Adds one kind of thing to a recording. It is made ready by its factory, which does all that is
@@ -62,11 +64,19 @@ using MakeEventSource = Result<std::unique_ptr<EventSource>>(const EventRequest&
 
 // One for each of session.options.events, in order.
 Result<std::vector<std::unique_ptr<EventSource>>> make_event_sources(Session& session);
+// Those that `-e` takes by a fixed name, but for counters.
+std::vector<std::string> built_in_event_names();
+// Whether it is a counter, a tracepoint or a probe.
+bool counts_hits(const EventRequest& request);
 // Those that every recording has.
 std::vector<std::unique_ptr<Collector>> make_standing_collectors(Session& session);
 
 // Each is in a file of its own, and has a row in collectors.cpp.
 MakeEventSource make_cpu_event;
 std::unique_ptr<Collector> make_time_gauges(Session& session);
+
+MakeEventSource make_counter_event, make_tracepoint_event, make_kprobe_event, make_uprobe_event,
+    make_usdt_event, make_ttsp_event;
+std::unique_ptr<Collector> make_recording_window(Session& session);
 
 }  // namespace jvmbpf

@@ -3,6 +3,8 @@
 
 #include "base/usage_error.h"
 #include "userspace/record/events/collector.h"
+#include "userspace/record/events/probes/kernel_events.h"
+#include "userspace/record/events/probes/nearest_names.h"
 #include "userspace/record/options.h"
 
 namespace jvmbpf {
@@ -14,6 +16,8 @@ struct EventKind {
 };
 
 constexpr std::array kEventKinds{
+    EventKind{"kprobe:", make_kprobe_event}, EventKind{"uprobe:", make_uprobe_event},
+    EventKind{"usdt:", make_usdt_event},     EventKind{"ttsp", make_ttsp_event},
     EventKind{"cpu", make_cpu_event},
 };
 
@@ -23,15 +27,47 @@ Result<MakeEventSource*> factory_for(const std::string& name) {
                                          : name == candidate.name;
   });
   if (kind != kEventKinds.end()) return kind->make;
-  return usage_error("unknown event '" + name + "'");
+  if (find_counter(name)) return &make_counter_event;
+  if (name.find(':') != std::string::npos) return &make_tracepoint_event;
+
+  NearestNames nearest{name};
+  for (const std::string& other : built_in_event_names()) nearest.offer(other);
+  for (const Counter& counter : named_counters()) nearest.offer(counter.name);
+  if (const auto tracepoints = tracepoint_names()) {
+    for (const std::string& other : *tracepoints) {
+      if (other.ends_with(":" + name)) nearest.offer(other);
+    }
+  }
+  return usage_error("unknown event '" + name + "'")
+      .with_hint(nearest.question() + "`jvmbpf list` shows what there is");
 }
 
 }  // namespace
+
+std::vector<std::string> built_in_event_names() {
+  std::vector<std::string> names;
+  for (const EventKind& kind : kEventKinds) {
+    if (!kind.name.ends_with(':')) names.emplace_back(kind.name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+bool counts_hits(const EventRequest& request) {
+  const auto make = factory_for(request.name);
+  const std::array counting{make_counter_event, make_tracepoint_event, make_kprobe_event,
+                            make_uprobe_event, make_usdt_event};
+  return make && std::ranges::count(counting, *make) != 0;
+}
 
 Result<std::vector<std::unique_ptr<EventSource>>> make_event_sources(Session& session) {
   std::vector<std::unique_ptr<EventSource>> sources;
   for (const EventRequest& request : session.options.events) {
     TRY_VALUE(make, factory_for(request.name));
+    if (!session.options.begin_function.empty() && request.name != "cpu" && !counts_hits(request)) {
+      return usage_error("--begin and --end can't limit -e " + request.name)
+          .with_hint("they apply to cpu, counters, tracepoints and probes");
+    }
     TRY_VALUE(source, make(request, static_cast<EventId>(sources.size()), session));
     sources.push_back(std::move(source));
   }
@@ -40,6 +76,9 @@ Result<std::vector<std::unique_ptr<EventSource>>> make_event_sources(Session& se
 
 std::vector<std::unique_ptr<Collector>> make_standing_collectors(Session& session) {
   std::vector<std::unique_ptr<Collector>> collectors;
+  if (!session.options.begin_function.empty()) {
+    collectors.push_back(make_recording_window(session));
+  }
   collectors.push_back(make_time_gauges(session));
   return collectors;
 }

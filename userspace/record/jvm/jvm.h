@@ -39,6 +39,7 @@ class Jvm {
   [[nodiscard]] bool is_starting() const { return !plan_; }
   // Null unless the JVM is walked.
   [[nodiscard]] const hotspot_layout* layout() const;
+  [[nodiscard]] const VmStructs* vm() const { return vm_ ? &*vm_ : nullptr; }
   void fill(process_entry& entry) const;
 
   void name(const raw_frame& frame, const sample_record& sample, std::vector<FrameId>& out);

@@ -28,6 +28,11 @@ void Resolver::follow_events(Batch& batch) {
     } else {
       processes_.apply(event);
     }
+    const auto* range = std::get_if<MappedRange>(&event.what);
+    if (range != nullptr ? range->inode != 0
+                         : std::holds_alternative<SidebandEvent::Forked>(event.what)) {
+      for (const auto& watcher : code_watchers_) watcher(event.pid);
+    }
   }
 }
 

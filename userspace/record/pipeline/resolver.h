@@ -24,6 +24,10 @@ class Resolver {
   ProcessImage& adopt(Pid pid, Batch& batch);
   // Those that were sampled or adopted, and have not ended. `visit` must adopt none.
   void for_each_process(const std::function<void(ProcessImage&)>& visit);
+  // Tells of each process, in the target or not, that was forked or has mapped a file of code.
+  void watch_new_code(std::function<void(Pid)> watcher) {
+    code_watchers_.push_back(std::move(watcher));
+  }
   [[nodiscard]] ProcessCode& code() { return code_; }
 
   void resolve(std::span<const RawSample> samples, Batch& batch);
@@ -48,6 +52,7 @@ class Resolver {
   Labeller labeller_;
   std::vector<std::weak_ptr<SampledProcess>> jvms_;
   std::vector<EventSource*> events_;
+  std::vector<std::function<void(Pid)>> code_watchers_;
   std::uint64_t next_key_ = 1;
   std::uint64_t round_ = 0;
 };

@@ -108,8 +108,8 @@ Result<Target> Target::find(const TargetOptions& options, const ChildCommand* co
   } else if (!options.all && command != nullptr) {
     target.kind_ = TARGET_PROCESSES;
     target.follows_children_ = true;
-    target.command_ = command->pid();
   }
+  if (command != nullptr) target.command_ = command->pid();
   for (const Pid pid : command != nullptr ? std::vector{command->pid()} : target.named_) {
     target.waits_for_processes_ = true;
     if (auto handle = open_pidfd(pid)) target.end_handles_.push_back(std::move(*handle));
@@ -123,7 +123,7 @@ std::uint32_t Target::cgroup_hierarchy() const {
 
 Result<void> Target::install(Sampler& sampler) const {
   for (const CgroupId& cgroup : cgroups_) TRY(sampler.add_target_cgroup(cgroup.id));
-  if (command_) TRY(sampler.add_target_process(*command_));
+  if (command_ && follows_children_) TRY(sampler.add_target_process(*command_));
   for (const Pid pid : named_) {
     const auto added = sampler.add_target_process(pid);
     // One of several may have ended since it was found.
@@ -144,12 +144,14 @@ bool Target::in_target_cgroup(Pid pid) const {
   return false;
 }
 
+bool Target::includes(Pid pid, const Sampler& sampler) const {
+  if (kind_ == TARGET_PROCESSES) return sampler.is_target_process(pid);
+  return kind_ == TARGET_ALL || in_target_cgroup(pid);
+}
+
 std::vector<Pid> Target::current_processes(const Sampler& sampler) const {
   std::vector<Pid> pids = named_.empty() ? all_pids() : named_;
-  std::erase_if(pids, [&](Pid pid) {
-    if (kind_ == TARGET_PROCESSES) return !sampler.is_target_process(pid);
-    return kind_ == TARGET_CGROUPS && !in_target_cgroup(pid);
-  });
+  std::erase_if(pids, [&](Pid pid) { return !includes(pid, sampler); });
   return pids;
 }
 

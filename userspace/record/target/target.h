@@ -27,6 +27,9 @@ class Target {
   // Moves the filter to the cgroups that --container means now.
   Result<void> follow_container(Sampler& sampler);
 
+  // The COMMAND, whether or not it is the target.
+  [[nodiscard]] std::optional<Pid> command() const { return command_; }
+  [[nodiscard]] bool includes(Pid pid, const Sampler& sampler) const;
   // The processes in the target now. It looks at every process, so ask seldom.
   [[nodiscard]] std::vector<Pid> current_processes(const Sampler& sampler) const;
 

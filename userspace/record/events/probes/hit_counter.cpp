@@ -1,0 +1,162 @@
+#include "userspace/record/events/probes/hit_counter.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/clock.h"
+#include "base/embedded.h"
+#include "base/usage_error.h"
+#include "userspace/record/options.h"
+#include "userspace/record/target/target.h"
+
+namespace jvmbpf {
+
+EMBEDDED_FILE(probe_object)
+
+namespace {
+
+// On each CPU. At 10 to 20 µs a walk, the rate costs 1 to 2% and the burst under half a second.
+constexpr std::uint32_t kGuardedRate = 1000;
+constexpr std::uint64_t kUnthinnedBurst = 20'000;
+// A uprobe's trap takes microseconds, sampled or not.
+constexpr std::uint64_t kUprobeHitsPerSecond = 10'000;
+constexpr std::uint64_t kUprobeBurst = 250'000;
+
+std::uint64_t load_shared(__u64& value) { return std::atomic_ref{value}.load(); }
+
+}  // namespace
+
+Result<BpfPrograms> load_probe_programs(Session& session, EventId id, probe_config config,
+                                        std::initializer_list<std::string_view> programs) {
+  TRY_VALUE(object, session.sampler.open_programs(probe_object()));
+  config.event = raw(id);
+  config.own_pid = static_cast<__u32>(::getpid());
+  config.command_pid = raw(session.target.command().value_or(Pid{}));
+  config.cpus = static_cast<__u32>(libbpf_num_possible_cpus());
+  object.set_constants(".rodata.probe", config);
+  for (const char* map : {"scratches", "rule_caches", "hit_slots"}) {
+    bpf_map__set_max_entries(object.map(map), config.cpus + SPARE_SLOTS);
+  }
+  for (const char* name : {"on_overflow", "on_tracepoint", "on_kprobe", "on_uprobe",
+                           "on_safepoint_tick", "on_arrival"}) {
+    object.load_only_if(name, std::ranges::find(programs, name) != programs.end());
+  }
+  TRY(object.load());
+  return std::move(object);
+}
+
+Result<void> refuse_min(const EventRequest& request) {
+  if (!request.min) return {};
+  return usage_error("-e " + request.name + " has no duration, so it takes no min=")
+      .with_hint("every=N takes one sample for each N");
+}
+
+HitAllowance HitAllowance::for_uprobes() { return {kUprobeHitsPerSecond, kUprobeBurst}; }
+
+bool HitAllowance::is_spent(std::uint64_t hits, std::size_t busy_cpus) {
+  const Nanos time = now();
+  if (began_at_ == 0) began_at_ = checked_at_ = time - 1;
+  const double seconds = static_cast<double>(time - std::exchange(checked_at_, time)) / kSecond;
+  const auto fresh = static_cast<double>(hits - std::exchange(hits_, hits));
+  const double allowed =
+      seconds * per_second_ * static_cast<double>(std::max<std::size_t>(busy_cpus, 1));
+  ahead_ = std::max(0.0, ahead_ + fresh - allowed);
+  return ahead_ > burst_;
+}
+
+std::string HitAllowance::detach_note(const std::string& label) const {
+  return fmt::format(
+      "{} was detached after {:.1f} s and {} hits, since it was slowing the target. Nothing later "
+      "was counted; probe a function that is called less often",
+      label, static_cast<double>(checked_at_ - began_at_) / kSecond, hits_);
+}
+
+Result<HitCounter::Loaded> HitCounter::load(Session& session, EventId id, const char* program,
+                                            std::uint64_t every,
+                                            std::optional<std::uint32_t> rate) {
+  const probe_config rates{.every = every,
+                           .interval = static_cast<__u64>(kSecond / rate.value_or(kGuardedRate)),
+                           .burst = rate ? 0 : kUnthinnedBurst};
+  TRY_VALUE(programs, load_probe_programs(session, id, rates, {program}));
+  TRY_VALUE(slots, programs.mapped<hit_slot>("hit_slots"));
+  return Loaded{std::move(programs), slots};
+}
+
+HitCounter::HitCounter(Event event, Loaded loaded, bool was_asked_to_thin)
+    : event_(std::move(event)),
+      programs_(std::move(loaded.programs)),
+      slots_(loaded.slots),
+      accounts_(slots_.size()),
+      has_told_of_thinning_(was_asked_to_thin) {}
+
+// Gives the held sample the hits up to `total`.
+void HitCounter::release(Account& account, std::uint64_t total, Batch& batch) {
+  if (!account.held) return;
+  account.held->weight = total - std::exchange(account.weighed, total);
+  batch.samples.push_back(std::move(*account.held));
+  account.held.reset();
+}
+
+void HitCounter::take(ProcessImage& /*image*/, const sample_record& record, StagedSample sample,
+                      Batch& batch) {
+  Account& account = accounts_.at(record.detail[1]);
+  release(account, record.detail[0] - record.weight, batch);
+  account.held = std::move(sample);
+  account.held_total = record.detail[0];
+}
+
+void HitCounter::each_chunk(Nanos /*time*/, Batch& batch) {
+  bool was_thinned = false;
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    hit_slot& slot = slots_[i];
+    Account& account = accounts_[i];
+    was_thinned |= load_shared(slot.thinned) != 0;
+    if (!account.held) continue;
+    // No sample outlasts its chunk, so the next hit must bring another.
+    std::atomic_ref{slot.to_skip}.store(0);
+    std::atomic_ref{slot.to_thin}.store(0);
+    const std::uint64_t total = load_shared(slot.total);
+    const bool is_latest = load_shared(slot.sampled_total) == account.held_total;
+    release(account, is_latest ? total : account.held_total, batch);
+  }
+  if (was_thinned && !std::exchange(has_told_of_thinning_, true)) {
+    batch.notes.push_back(event_.name +
+                          " came too fast to take each stack, so it was thinned and the samples "
+                          "weighted: the total is exact, and the shares are estimates");
+  }
+}
+
+void HitCounter::finish(Nanos end, Batch& batch) {
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    Account& account = accounts_[i];
+    const std::uint64_t total = load_shared(slots_[i].total);
+    release(account, total, batch);
+    if (total > account.weighed && event_.unit == "count") {
+      batch.lost["no stack taken"] += total - account.weighed;
+    }
+  }
+  HitCounter::each_chunk(end, batch);
+}
+
+void HitCounter::set_paused(bool paused) {
+  const __u32 key = 0, value = paused ? 1 : 0;
+  bpf_map_update_elem(programs_.map_fd("is_paused"), &key, &value, BPF_ANY);
+}
+
+bool HitCounter::has_spent(HitAllowance& allowance) {
+  std::uint64_t hits = 0;
+  std::size_t busy_cpus = 0;
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    const std::uint64_t seen = load_shared(slots_[i].hits);
+    const bool is_busy = std::exchange(accounts_[i].hits_seen, seen) != seen;
+    if (is_busy && i < slots_.size() - SPARE_SLOTS) ++busy_cpus;
+    hits += seen;
+  }
+  return allowance.is_spent(hits, busy_cpus);
+}
+
+}  // namespace jvmbpf
