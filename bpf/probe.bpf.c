@@ -1,15 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
 // The events that count hits: perf counters, tracepoints and probes. `ttsp` shares their walker.
 
-#include "bpf/capture.h"
-#include "bpf/probe_abi.h"
+#include "bpf/probe_slots.h"
+#include "bpf/safepoint_delay.h"
 #include "bpf/window.h"
 
-const volatile struct probe_config probe SEC(".rodata.probe");
-
-#include "bpf/safepoint_delay.h"
-
-#define PF_FORKNOEXEC 0x40
+#define PF_FORKNOEXEC 0x40  // Every thread but the one that called exec keeps it.
 
 SHARED_ARRAY(hit_slots, struct hit_slot, 1);  // The recorder sizes it.
 
@@ -52,17 +48,6 @@ static __always_inline int takes_sample(struct hit_slot* slot) {
   return 1;
 }
 
-// This CPU's scratch space or a spare one, locked; -1 if all are busy.
-WALK_FUNCTION claim_slot(void) {
-  for (__u32 attempt = 0; attempt <= SPARE_SLOTS; attempt++) {
-    const __u32 index = attempt == 0 ? bpf_get_smp_processor_id() : probe.cpus + attempt - 1;
-    struct scratch* s = element_at(&scratches, index);
-    if (s && !__sync_lock_test_and_set(&s->busy, 1)) return (int)index;
-  }
-  COUNT(scratch_busy);
-  return -1;
-}
-
 // `owner` is the process that a uprobe was put on: a child of vfork meets its parent's too.
 static __always_inline void count_hit(void* context, __u64 amount, int in_kernel, __u32 owner) {
   struct task_struct* task = bpf_get_current_task_btf();
@@ -72,7 +57,7 @@ static __always_inline void count_hit(void* context, __u64 amount, int in_kernel
   if (!paused || *paused || is_outside_window(task)) return;
   const __u32 pid = id_at_level(task->group_leader, level);
   if (pid == 0 || pid == probe.own_pid || (owner && pid != owner)) return;
-  if (pid == probe.command_pid && (task->flags & PF_FORKNOEXEC)) return;
+  if (pid == probe.command_pid && (task->group_leader->flags & PF_FORKNOEXEC)) return;
 
   const int index = claim_slot();
   struct scratch* s = element_at(&scratches, index);

@@ -2,7 +2,7 @@
 // The `ttsp` event: samples of the threads that a safepoint is waiting for. Part of probe.bpf.c.
 #pragma once
 
-#include "bpf/capture.h"
+#include "bpf/probe_slots.h"
 #include "bpf/window.h"
 
 // HotSpot's JavaThreadState. A safepoint waits for those from _thread_in_vm to _thread_in_Java.
@@ -40,12 +40,17 @@ static __always_inline void charge_delay(void* context, int is_tick, int in_kern
   const __u64 now = bpf_ktime_get_ns();
   const __u64 delay = now - (*charged > opened_at ? *charged : opened_at);
   if (!is_tick && delay <= probe.interval) return;
+  const int index = claim_slot();
+  struct scratch* s = element_at(&scratches, index);
+  if (!s) return;
   *charged = now;
   const struct capture_request request = {.weight = delay > probe.interval ? delay : probe.interval,
                                           .level = level,
+                                          .slot = index,
                                           .event = probe.event,
                                           .in_kernel = in_kernel};
-  capture(context, task, &request);
+  capture_into(s, context, task, &request);
+  s->busy = 0;
 }
 
 SEC("perf_event")

@@ -84,6 +84,16 @@ TEST_F(Probes, ACommandIsCountedFromItsFirstCall) {
   EXPECT_EQ(values_in(recorder.file(), {"-e", "uprobe:strtol"}).with("main").total(), 1);
 }
 
+TEST_F(Probes, EveryThreadOfAJavaCommandIsCounted) {
+  Recorder recorder{Command{"-e", "uprobe:JVM_Yield", "-e", "uprobe:JNI_CreateJavaVM", "--"} +
+                    java_main(default_jdk(), "workloads.Probed")};
+  perform(recorder.child(), "yield 40");
+  recorder.child().send_line("exit 0");
+  recorder.wait();
+  EXPECT_EQ(values_in(recorder.file()).total(), 40);
+  EXPECT_EQ(values_in(recorder.file(), {"-e", "uprobe:JNI_CreateJavaVM"}).total(), 1);
+}
+
 TEST_F(Probes, ALibraryAndAProcessThatComeLaterAreProbed) {
   const TempCgroup cgroup{CgroupVersion::kV2};
   Recorder recorder{{"--cgroup", cgroup.path(), "-e", "uprobe:plugin_leaf"}};

@@ -24,6 +24,7 @@ public final class Probed {
         case "yield": for (int i = 0; i < count; i++) giveWay(); break;
         case "gc": for (int i = 0; i < count; i++) System.gc(); break;
         case "delay": delaySafepoints(count); break;
+        case "exit": System.exit(count); break;
         default: throw new IllegalArgumentException(line);
       }
       System.out.println("done " + words[0]);
