@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <csignal>
 #include <filesystem>
 
 #include "base/file.h"
@@ -106,6 +107,26 @@ TEST_F(Probes, ALibraryAndAProcessThatComeLaterAreProbed) {
   EXPECT_THAT(recorder.stop().err, HasSubstr("is waiting for a file"));
   const Stacks calls = values_in(recorder.file()).with_chain({"plugin_entry", "plugin_leaf"});
   EXPECT_THAT(calls.total(), testing::AnyOf(20, 21));
+}
+
+TEST_F(Probes, AFileThatOnlyAContainerHasIsProbedUntilTheRecorderIsKilled) {
+  const TempDir directory;
+  const std::string copy = directory / "probed_workload";
+  const Child target = start_ready({"unshare", "--mount", "sh", "-c",
+                                    R"(mount -t tmpfs none "$0" && cp "$1" "$2" && exec "$2")",
+                                    directory.path(), probed_program().front(), copy});
+  const Command arguments{"-p", target.pid_text(), "-e", "uprobe:" + copy + ":counted_function"};
+  Recorder recorder{arguments};
+  perform(target, "calls 64");
+  recorder.stop();
+  EXPECT_EQ(values_in(recorder.file()).with_leaf("counted_function").total(), 64);
+
+  Recorder killed{arguments};
+  ASSERT_TRUE(has_patched_code(target, "probed_workload"));
+  killed.child().signal(SIGKILL);
+  killed.child().wait();
+  perform(target,
+          "calls 100000000");  // With a trap in each, this would outlast the test's patience.
 }
 
 TEST_F(Probes, AHotTracepointIsThinnedAndItsTotalStaysExact) {

@@ -19,7 +19,11 @@ Result<void> write_summary(const Profile& profile, Output& out) {
   out.write(note_lines(profile, statistics, kProcesses));
   out.write(unsampled_time_line(statistics));
   out.write(quality_lines(profile, statistics.quality));
-  if (statistics.quality.samples == 0) out.write("The target used next to no CPU time.\n");
+  if (statistics.quality.samples == 0) {
+    const bool is_cpu = profile.events.empty() || profile.events.front().name == "cpu";
+    out.write(is_cpu ? "The target used next to no CPU time.\n"
+                     : "The event never came in the target.\n");
+  }
   return {};
 }
 
