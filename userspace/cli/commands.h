@@ -10,6 +10,7 @@ Command report_command();
 Command diff_command();
 Command info_command();
 Command top_command();
+Command threads_command();
 Command doctor_command();
 Command list_command();
 Command agent_command();

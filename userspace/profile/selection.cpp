@@ -9,10 +9,13 @@
 
 #include "base/usage_error.h"
 #include "userspace/profile/frame_name.h"
+#include "userspace/profile/idle_filter.h"
 #include "userspace/profile/time_range.h"
 
 namespace jvmbpf {
 namespace {
+
+constexpr std::uint64_t kLongestWait = std::uint64_t{1} << 60;  // So that no sum overflows.
 
 // Matches what any of its patterns does.
 class AnyPattern {
@@ -124,7 +127,30 @@ Nanos recorded_within(const Profile& profile, const TimeRange& range) {
   return total;
 }
 
+// The part of a sample that lies in the range, or null. A range that ends with the recording is
+// open.
+const Sample* part_within(const Sample& sample, bool lasts, bool has_end, Selection& selection) {
+  if (has_end && sample.time >= selection.to) return nullptr;
+  if (!lasts || sample.state == ThreadState::kRunning) {
+    return sample.time >= selection.from ? &sample : nullptr;
+  }
+  const Nanos end = sample.time + static_cast<Nanos>(std::min(sample.weight, kLongestWait));
+  const Nanos from = std::max(sample.time, selection.from);
+  const Nanos to = has_end ? std::min(end, selection.to) : end;
+  if (from == sample.time && to == end) return &sample;
+  if (to <= from) return nullptr;
+  if (!selection.trimmed) selection.trimmed = std::make_shared<std::deque<Sample>>();
+  Sample& part = selection.trimmed->emplace_back(sample);
+  part.time = from;
+  part.weight = static_cast<std::uint64_t>(to - from);
+  return &part;
+}
+
 }  // namespace
+
+bool has_lasting_samples(const Event& event) {
+  return event.name == "wall" || event.name == "offcpu" || event.name == "io";
+}
 
 Result<Selection> select_samples(const Profile& profile, const View& view) {
   TRY_VALUE(range,
@@ -145,13 +171,14 @@ Result<Selection> select_samples(const Profile& profile, const View& view) {
 
   const bool has_end = range.to < profile.duration;
   selection.samples.reserve(profile.samples.size());
+  const bool lasts = has_lasting_samples(profile.events[raw(event)]);
+  const auto idle = view.no_idle ? std::make_unique<IdleFilter>(profile) : nullptr;
   for (const Sample& sample : profile.samples) {
-    if (sample.event != event || sample.time < range.from || (has_end && sample.time >= range.to) ||
-        !stacks.keeps(sample) || !keys.keeps(profile, sample)) {
-      continue;
-    }
-    selection.samples.push_back(&sample);
-    selection.total += selection.value(sample);
+    if (sample.event != event || !stacks.keeps(sample) || (idle && idle->is_idle(sample))) continue;
+    const Sample* part = part_within(sample, lasts, has_end, selection);
+    if (part == nullptr || !keys.keeps(profile, sample)) continue;
+    selection.samples.push_back(part);
+    selection.total += selection.value(*part);
   }
   return selection;
 }

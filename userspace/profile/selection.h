@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -20,11 +22,16 @@ struct Selection {
   bool count = false;
   std::string unit;         // Of value(): the event's, or "count".
   std::uint64_t total = 0;  // The sum of value().
+  // The parts within the range of waits that cross its ends. `samples` points here for those.
+  std::shared_ptr<std::deque<Sample>> trimmed{};
 
   [[nodiscard]] std::uint64_t value(const Sample& sample) const {
     return count ? sample.count : sample.weight;
   }
 };
+
+// Whether a sample of this event, unless it is a running tick, lasts from its time for its weight.
+bool has_lasting_samples(const Event& event);
 
 // Fails on an event that was not recorded, or a bad pattern or time. Keeping nothing is no failure.
 Result<Selection> select_samples(const Profile& profile, const View& view);

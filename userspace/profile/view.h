@@ -43,6 +43,7 @@ struct View {
   bool annotate = false;
   bool reverse = false;
   bool count = false;
+  bool no_idle = false;
 };
 
 // As the command line spells them, in the order of GroupKey.

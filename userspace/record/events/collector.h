@@ -73,6 +73,8 @@ std::vector<std::unique_ptr<Collector>> make_standing_collectors(Session& sessio
 
 // Each is in a file of its own, and has a row in collectors.cpp.
 MakeEventSource make_cpu_event;
+MakeEventSource make_wall_event;
+MakeEventSource make_io_event;
 std::unique_ptr<Collector> make_time_gauges(Session& session);
 
 MakeEventSource make_counter_event, make_tracepoint_event, make_kprobe_event, make_uprobe_event,

@@ -19,6 +19,9 @@ constexpr std::array kEventKinds{
     EventKind{"kprobe:", make_kprobe_event}, EventKind{"uprobe:", make_uprobe_event},
     EventKind{"usdt:", make_usdt_event},     EventKind{"ttsp", make_ttsp_event},
     EventKind{"cpu", make_cpu_event},
+    EventKind{"wall", make_wall_event},
+    EventKind{"offcpu", make_wall_event},
+    EventKind{"io", make_io_event},
 };
 
 Result<MakeEventSource*> factory_for(const std::string& name) {

@@ -16,6 +16,7 @@ struct RawSample {
   std::span<const __u64> kernel_frames;
   const walk_position* position = nullptr;  // Only with a stack copy.
   std::span<const std::byte> stack;
+  bool thread_is_waiting = false;  // So `position` is walked in live memory, with no copy.
 
   [[nodiscard]] bool has(unsigned flag) const { return (header->flags & flag) != 0; }
 

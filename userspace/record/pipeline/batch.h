@@ -53,6 +53,7 @@ struct StagedSample {
   EventId event{};
   ThreadState state = ThreadState::kRunning;
   bool on_idle_cpu = false;     // It counts only if its stack shows interrupt work.
+  bool in_scheduler = false;    // Its frames from `schedule` on say nothing, and are left out.
   std::string_view cut_reason;  // A literal.
   std::vector<Site> sites;      // Leaf first.
 };

@@ -31,6 +31,8 @@ class Resolver {
   [[nodiscard]] ProcessCode& code() { return code_; }
 
   void resolve(std::span<const RawSample> samples, Batch& batch);
+  // One that didn't come through the ring, as part of the current round.
+  void resolve(const RawSample& sample, Batch& batch);
   // About once a second: forgets what has ended.
   void sweep(Nanos time, Batch& batch);
   // After the last sample.
@@ -40,7 +42,6 @@ class Resolver {
   void follow_events(Batch& batch);
   SampledProcess& catch_up(ProcessImage& image, Pid task, Batch& batch);
   void look_for_jvm(ProcessImage& image, Pid task);
-  void resolve(const RawSample& sample, Batch& batch);
   static void retire(ProcessImage& image, Batch& batch);
 
   const RecordOptions& options_;

@@ -44,7 +44,13 @@ std::span<const FrameId> SiteNamer::name(const StagedSample& sample) {
         break;
     }
   }
-  return stack_;
+  if (!sample.in_scheduler) return stack_;
+  const auto outermost = std::find_if(stack_.rbegin(), stack_.rend(), [&](FrameId id) {
+    const Frame& frame = frames_[id];
+    return frame.kind == FrameKind::kKernel &&
+           (frame.name == "schedule" || frame.name == "__schedule");
+  });
+  return outermost == stack_.rend() ? std::span{stack_} : std::span{outermost.base(), stack_.end()};
 }
 
 void SiteNamer::keep_within_budget() {

@@ -85,12 +85,14 @@ WalkResult StackBuilder::finish_walk(ProcessImage& image, const RawSample& sampl
   const StackCopy stack{VirtAddr{header.stack_start}, sample.stack};
   const LazyMemory memory{image};
   const Jvm* jvm = image.sampled->jvm.get();
-  const WalkInput input{.start = *sample.position,
-                        .stack = stack,
-                        .process = memory,
-                        .find_rule = find_rule,
-                        .jvm = jvm != nullptr ? jvm->layout() : nullptr,
-                        .max_depth = options_.max_depth - header.user_depth};
+  const WalkInput input{
+      .start = *sample.position,
+      .stack = sample.thread_is_waiting ? static_cast<const Memory&>(memory) : stack,
+      .process = memory,
+      .find_rule = find_rule,
+      .jvm = jvm != nullptr ? jvm->layout() : nullptr,
+      .max_depth = options_.max_depth - header.user_depth,
+      .thread_is_stopped = sample.thread_is_waiting};
   WalkResult result = walker_.run(input);
   cut_stacks_.save_if_cut(input, result);
   const bool copy_was_too_short = sample.stack.size() == std::size_t{MAX_STACK_PAGES} * 4096;

@@ -179,8 +179,10 @@ Result<void> write_html(const Profile& profile, const View& view, Output& out) {
   const auto add_event = [&](const Selection& selection) {
     const Event& event = profile.events[raw(selection.event)];
     page.add(selection);
-    header["events"].push_back(
-        {{"name", event.name}, {"unit", selection.unit}, {"period", event.period}});
+    header["events"].push_back({{"name", event.name},
+                                {"unit", selection.unit},
+                                {"period", event.period},
+                                {"lasting", has_lasting_samples(event) && !selection.count}});
     for (auto& finding : page_findings(profile, selection)) header["findings"].push_back(finding);
   };
   for (const Event& event : profile.events) {

@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
+// Names what a descriptor refers to. The recorder would come too late: it may be closed by then.
+#pragma once
+
+#include "bpf/waits/common.h"
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct qstr {
+  const unsigned char* name;
+};
+struct dentry {
+  struct dentry* d_parent;
+  struct qstr d_name;
+};
+struct vfsmount {
+  struct dentry* mnt_root;
+};
+struct mount {
+  struct mount* mnt_parent;
+  struct dentry* mnt_mountpoint;
+  struct vfsmount mnt;
+};
+struct path {
+  struct vfsmount* mnt;
+  struct dentry* dentry;
+};
+struct fs_struct {
+  struct path root;
+};
+struct inode {
+  unsigned short i_mode;
+};
+struct file {
+  struct path f_path;
+  struct inode* f_inode;
+  void* private_data;
+};
+struct fdtable {
+  unsigned int max_fds;
+  struct file** fd;
+};
+struct files_struct {
+  struct fdtable* fdt;
+};
+struct in6_addr {
+  union {
+    __u8 u6_addr8[16];
+  } in6_u;
+};
+struct sock_common {
+  __u32 skc_daddr;
+  __u16 skc_dport;
+  __u16 skc_num;
+  unsigned short skc_family;
+  struct in6_addr skc_v6_daddr;
+};
+struct socket {
+  struct sock* sk;
+};
+struct sockaddr_un {
+  char sun_path[108];
+};
+struct unix_address {
+  int len;
+  struct sockaddr_un name[1];
+};
+struct unix_sock {
+  struct unix_address* addr;
+  struct sock* peer;
+};
+#pragma clang attribute pop
+
+#define S_IFMT 0170000
+#define S_IFSOCK 0140000
+#define S_IFREG 0100000
+#define S_IFBLK 0060000
+#define S_IFIFO 0010000
+#define AF_UNIX 1
+#define AF_INET 2
+#define AF_INET6 10
+#define MAX_PATH_STEPS 64  // Directories and mounts.
+
+static __always_inline struct file* file_at(struct task_struct* task, __u32 fd) {
+  struct files_struct* files = MORE_OF(task)->files;
+  struct fdtable* table = files->fdt;
+  struct file* file = NULL;
+  if (fd < table->max_fds) bpf_probe_read_kernel(&file, sizeof(file), table->fd + fd);
+  return file;
+}
+
+static __always_inline __u32 type_of(struct file* file) {
+  return BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT;
+}
+
+struct path_walk {
+  struct io_call* call;
+  struct dentry *dentry, *root;
+  struct vfsmount *mount, *root_mount;
+};
+
+static long add_path_part(__u32 index, struct path_walk* at) {
+  (void)index;
+  struct io_call* call = at->call;
+  struct dentry* dentry = at->dentry;
+  struct vfsmount* visible = at->mount;
+  call->name_is_cut = 0;
+  if (dentry == at->root && visible == at->root_mount) return 1;
+  if (dentry == BPF_CORE_READ(visible, mnt_root)) {
+    const __u64 offset = bpf_core_field_offset(struct mount, mnt);
+    struct mount* mount = (void*)visible - offset;
+    struct mount* parent = BPF_CORE_READ(mount, mnt_parent);
+    at->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+    at->mount = (void*)parent + offset;
+    call->name_is_cut = parent != mount;
+    return parent == mount;
+  }
+  call->name_is_cut = 1;
+  const __u64 used = call->name_size;
+  if (used >= IO_NAME_BYTES - 1) return 1;
+  const long size = bpf_probe_read_kernel_str(call->name + used, IO_NAME_BYTES,
+                                              BPF_CORE_READ(dentry, d_name.name));
+  if (size <= 0 || used + size > IO_NAME_BYTES) return 1;
+  call->name_size = used + size;
+  at->dentry = BPF_CORE_READ(dentry, d_parent);
+  call->name_is_cut = at->dentry != dentry;
+  return at->dentry == dentry;
+}
+
+// As the task itself would spell it, in its container.
+static __always_inline void describe_path(struct io_call* call, struct task_struct* task,
+                                          struct file* file) {
+  struct fs_struct* fs = MORE_OF(task)->fs;
+  struct path_walk at = {.call = call,
+                         .dentry = BPF_CORE_READ(file, f_path.dentry),
+                         .mount = BPF_CORE_READ(file, f_path.mnt),
+                         .root = BPF_CORE_READ(fs, root.dentry),
+                         .root_mount = BPF_CORE_READ(fs, root.mnt)};
+  call->target = IO_FILE;
+  bpf_loop(MAX_PATH_STEPS, add_path_part, &at, 0);
+}
+
+// A client's socket has no name, and an accepted one has its listener's.
+static __always_inline void describe_unix_socket(struct io_call* call, struct unix_sock* own) {
+  struct unix_sock* peer = (void*)BPF_CORE_READ(own, peer);
+  struct unix_address* address = BPF_CORE_READ(peer, addr);
+  if (!address) address = BPF_CORE_READ(own, addr);
+  call->target = IO_UNIX;
+  __u64 size = BPF_CORE_READ(address, len) - sizeof(short);
+  KEEP_BOUND(size);
+  if (size > 108) return;
+  const void* name = (void*)address + bpf_core_field_offset(struct unix_address, name);
+  if (bpf_probe_read_kernel(call->name, size, name + sizeof(short)) == 0) call->name_size = size;
+}
+
+static __always_inline void describe_socket(struct io_call* call, struct socket* socket) {
+  struct sock_common* sock = (void*)BPF_CORE_READ(socket, sk);
+  const __u16 family = BPF_CORE_READ(sock, skc_family);
+  call->target = IO_OTHER_SOCKET;
+  call->peer_port = BPF_CORE_READ(sock, skc_dport);
+  call->own_port = BPF_CORE_READ(sock, skc_num);
+  if (family == AF_INET) {
+    call->target = IO_INET;
+    bpf_core_read(call->name, 4, &sock->skc_daddr);
+  } else if (family == AF_INET6 && bpf_core_field_exists(sock->skc_v6_daddr)) {
+    call->target = IO_INET6;
+    bpf_probe_read_kernel(call->name, 16,
+                          (void*)sock + bpf_core_field_offset(struct sock_common, skc_v6_daddr));
+  } else if (family == AF_UNIX && bpf_core_type_exists(struct unix_sock)) {
+    describe_unix_socket(call, (void*)sock);
+  }
+}
+
+// False for what is neither a file, a pipe nor a socket: a terminal, an eventfd, a timer.
+static __always_inline int describe_target(struct io_call* call, struct task_struct* task,
+                                           struct file* file) {
+  const __u32 type = type_of(file);
+  if (type == S_IFSOCK) {
+    describe_socket(call, BPF_CORE_READ(file, private_data));
+  } else if (type == S_IFREG || type == S_IFBLK) {
+    describe_path(call, task, file);
+  } else if (type == S_IFIFO) {
+    call->target = IO_PIPE;
+  }
+  return call->target != IO_CLOSED;
+}

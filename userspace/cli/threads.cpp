@@ -1,0 +1,124 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <memory>
+#include <tuple>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "userspace/cli/commands.h"
+#include "userspace/cli/sampling_options.h"
+#include "userspace/profile/frame_name.h"
+#include "userspace/profile/recording_reader.h"
+#include "userspace/record/recorder.h"
+#include "userspace/report/output.h"
+
+namespace jvmbpf {
+namespace {
+
+// A brief `wall` recording sees every thread, whether it runs, waits or keeps changing.
+constexpr Nanos kGlance = 100 * kMillisecond;
+constexpr std::uint32_t kGlanceFrequency = 999;
+
+Result<Profile> glance_at(RecordOptions options) {
+  options.events = {{"wall"}};
+  options.duration = kGlance;
+  options.frequency = kGlanceFrequency;
+  options.java = JavaMode::kOutside;  // A hung JVM answers no one.
+  Profile profile;
+  RecordingReader reader{profile};
+  TRY(record(options, nullptr,
+             {.output = [&](std::string_view bytes) { return reader.feed(bytes); },
+              .warn = print_message}));
+  TRY(reader.finish("the threads' stacks"));
+  return profile;
+}
+
+// By pid and tid: each thread's sample from nearest to one moment, and a complete one if it has
+// any.
+std::map<std::pair<Pid, Pid>, const Sample*> one_sample_each(const Profile& profile) {
+  const auto rank = [moment = profile.duration / 2](const Sample& sample) {
+    const Nanos end = sample.time + static_cast<Nanos>(sample.weight);
+    return std::tuple{sample.cut != 0, std::max({sample.time - moment, moment - end, Nanos{0}})};
+  };
+  std::map<std::pair<Pid, Pid>, const Sample*> chosen;
+  for (const Sample& sample : profile.samples) {
+    const Thread& thread = profile.threads[raw(sample.thread)];
+    const Sample*& best = chosen[{profile.processes[raw(thread.process)].pid, thread.tid}];
+    if (best == nullptr || rank(sample) < rank(*best)) best = &sample;
+  }
+  return chosen;
+}
+
+std::string process_heading(const Process& process) {
+  std::string text = fmt::format("process {}: {}", raw(process.pid), printable(process.name));
+  if (process.jvm) text += ", JVM " + printable(process.jvm->version);
+  if (!process.container.empty()) text += ", in " + printable(process.container);
+  const auto status = read_file(proc_path(process.pid, "status"));
+  if (status && status->find("\nState:\tT") != std::string::npos) text += ", stopped by a signal";
+  for (const std::string& note : process.notes) text += "\nnote: " + printable(note);
+  return text + "\n\n";
+}
+
+std::string thread_text(const Profile& profile, const Sample& sample) {
+  const Thread& thread = profile.threads[raw(sample.thread)];
+  std::string text = fmt::format("\"{}\" tid {}: {}\n", printable(thread.name), raw(thread.tid),
+                                 key_value(profile, sample, GroupKey::kState));
+  const View view{.lines = true, .annotate = true};
+  for (StackId id = sample.stack; id != kEmptyStack; id = profile.stacks[raw(id)].parent) {
+    const Frame& frame = profile.frames[profile.stacks[raw(id)].frame];
+    text += "    " + printable(display_name(frame, view)) + "\n";
+  }
+  if (sample.cut != 0) text += "    " + cut_label(profile.cut_reasons[sample.cut]) + "\n";
+  return text + "\n";
+}
+
+Result<int> run_threads(const SamplingArguments& arguments) {
+  TRY_VALUE(options, arguments.parse());
+  TRY_VALUE(profile, glance_at(options));
+  const auto samples = one_sample_each(profile);
+  if (samples.empty()) return Error{"the target has no threads"};
+  for (const auto& [cause, count] : profile.lost) {
+    if (count != 0) print_message("warning: threads may be missing: " + cause);
+  }
+  for (const std::string& note : profile.notes) {
+    if (note.starts_with("threads")) print_message("warning: " + note);
+  }
+  TRY(write_to_path("", [&](Output& out) -> Result<void> {
+    std::optional<Pid> previous;
+    for (const auto& [ids, sample] : samples) {
+      if (std::exchange(previous, ids.first) != ids.first) {
+        const ProcessId process = profile.threads[raw(sample->thread)].process;
+        out.write(process_heading(profile.processes[raw(process)]));
+      }
+      out.write(thread_text(profile, *sample));
+    }
+    return {};
+  }));
+  return 0;
+}
+
+}  // namespace
+
+Command threads_command() {
+  const auto arguments = std::make_shared<SamplingArguments>();
+  std::vector<Option> options = arguments->options();
+  std::erase_if(options, [](const Option& option) {
+    const auto is_it = [&](const char* name) { return option.names.ends_with(name); };
+    return std::ranges::none_of(
+        std::array{"--all", "--pid", "--cgroup", "--container", "--max-depth"}, is_it);
+  });
+  return {.name = "threads",
+          .usage = "TARGET",
+          .summary = "Print every thread's state and its kernel, native and Java stack",
+          .description =
+              "TARGET is -a, -p, --cgroup or --container. No thread is stopped, woken or signalled "
+              "and there is no safepoint, so it works on a JVM that is hung or stopped.",
+          .options = std::move(options),
+          .examples = {{"sudo jvmbpf threads -p shop.jar", "Where is this JVM stuck?"}},
+          .run = [arguments] { return run_threads(*arguments); }};
+}
+
+}  // namespace jvmbpf
