@@ -73,7 +73,7 @@ export class HeatMap {
   }
 
   private count(): Float64Array {
-    const { header, event, time, weight } = this.recording;
+    const { header, event } = this.recording;
     const length = header.to - header.from;
     // A cell shorter than two sampling periods shows the timer's beat and not the program's.
     const shortest = event.unit === "ns" ? (2 * event.period) / 1e9 : 0;
@@ -81,10 +81,12 @@ export class HeatMap {
     this.rows = this.step >= 10 * shortest ? 10 : 5;
     const perSecond = 1 / this.cellSeconds;
     const cells = new Float64Array(Math.ceil(length * perSecond));
-    for (const { start, end } of this.recording.tracks()) {
-      for (let i = start; i < end; i++) {
-        const cell = Math.floor((time[i] - header.from) * perSecond);
-        cells[Math.min(cell, cells.length - 1)] += weight[i];
+    const add = (cell: number, weight: number): void => {
+      cells[cell] += weight;
+    };
+    for (const track of this.recording.tracks()) {
+      for (let i = track.start; i < track.end; i++) {
+        this.recording.spread(track, i, perSecond, cells.length, add);
       }
     }
     return cells;

@@ -133,18 +133,19 @@ export class Lanes {
   }
 
   /** Bars whose height is the share of the time, or of the lane's peak, stacked by state. */
-  private drawSamples(context: CanvasRenderingContext2D, { start, end }: Track): void {
-    const { header, event, time, weight, state } = this.recording;
+  private drawSamples(context: CanvasRenderingContext2D, track: Track): void {
+    const { header, event, state } = this.recording;
     const length = header.to - header.from;
     const timed = event.unit === "ns";
     const distinct = timed && event.period ? length / ((4 * event.period) / 1e9) : Infinity;
     const bins = Math.max(Math.floor(Math.min(this.plotWidth / 3, distinct)), 1);
     const byState = STATES.map(() => new Float64Array(bins));
     const sums = new Float64Array(bins);
-    for (let i = start; i < end; i++) {
-      const bin = Math.min(Math.floor(((time[i] - header.from) / length) * bins), bins - 1);
-      byState[state[i]][bin] += weight[i];
-      sums[bin] += weight[i];
+    for (let i = track.start; i < track.end; i++) {
+      this.recording.spread(track, i, bins / length, bins, (bin, weight) => {
+        byState[state[i]][bin] += weight;
+        sums[bin] += weight;
+      });
     }
     // A busy thread's bin can lack one tick by chance, and should still look full.
     const full = timed ? Math.max((length / bins) * 1e9 - event.period, 1) : Math.max(...sums);

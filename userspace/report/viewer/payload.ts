@@ -4,6 +4,7 @@ export interface EventInfo {
   name: string;
   unit: string;
   period: number;
+  lasting?: boolean; // A sample that isn't running lasts from its time for its weight.
 }
 
 export interface Process {

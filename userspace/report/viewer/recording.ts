@@ -9,6 +9,8 @@ export interface Track {
   thread: number;
   start: number;
   end: number;
+  lasting?: boolean; // As its event is.
+  range?: Range; // If it was narrowed to one.
 }
 
 export function processLabel({ name, pid }: Process): string {
@@ -46,7 +48,8 @@ export class Recording {
     let start = 0;
     lengths.forEach((length, i) => {
       const end = start + length;
-      this.allTracks.push({ event: events[i], thread: threads[i], start, end });
+      const { lasting } = header.events[events[i]];
+      this.allTracks.push({ event: events[i], thread: threads[i], start, end, lasting });
       for (let ticks = 0; start < end; start++) {
         ticks += this.time[start];
         this.time[start] = header.from + ticks * header.tick;
@@ -108,7 +111,44 @@ export class Recording {
   inRange(track: Track): Track {
     const range = this.store.range();
     if (!range) return track;
-    return { ...track, start: this.seek(track, range[0]), end: this.seek(track, range[1]) };
+    let start = this.seek(track, range[0]);
+    for (let i = track.start; track.lasting && i < start; i++) {
+      if (this.time[i] + this.length(track, i) > range[0]) start = i;
+    }
+    return { ...track, start, end: this.seek(track, range[1]), range };
+  }
+
+  /** How long a sample lasts, in seconds: 0 unless it is a wait. */
+  length({ lasting }: Track, i: number): number {
+    return lasting && this.state[i] ? this.weight[i] / 1e9 : 0;
+  }
+
+  /** A sample's weight, less the part of a wait that lies outside the track's range. */
+  weightIn(track: Track, i: number): number {
+    if (!track.lasting || !track.range) return this.weight[i];
+    const [from, to] = track.range;
+    const [time, length] = [this.time[i], this.length(track, i)];
+    if (!length) return time < from - this.header.tick / 2 ? 0 : this.weight[i];
+    return Math.max(Math.min(time + length, to) - Math.max(time, from), 0) * 1e9;
+  }
+
+  /** Deals a sample's weight out to the bins that it covers, counted from the page's start. */
+  spread(
+    track: Track,
+    i: number,
+    perSecond: number,
+    bins: number,
+    add: (bin: number, weight: number) => void,
+  ): void {
+    const from = (this.time[i] - this.header.from) * perSecond;
+    const length = this.length(track, i) * perSecond;
+    if (!length) add(Math.min(Math.floor(from), bins - 1), this.weight[i]);
+    for (let bin = Math.floor(from); length && bin < Math.min(from + length, bins); bin++) {
+      add(
+        bin,
+        (this.weight[i] * (Math.min(from + length, bin + 1) - Math.max(from, bin))) / length,
+      );
+    }
   }
 
   /** Nanoseconds of CPU time within the range, as the number of cores that they kept busy. */
@@ -124,18 +164,18 @@ export class Recording {
     return covered && time / 1e9 / covered;
   }
 
-  sum({ start, end }: Track): number {
+  sum(track: Track): number {
     let sum = 0;
-    for (let i = start; i < end; i++) sum += this.weight[i];
+    for (let i = track.start; i < track.end; i++) sum += this.weightIn(track, i);
     return sum;
   }
 
   weights(event = this.eventId): Weights {
     return this.weighed[event].get([this.tracks(event), this.store.state.range], () => {
-      const { node, weight } = this;
+      const { node } = this;
       const self = new Float64Array(this.tree.size);
-      for (const { start, end } of this.selection(event)) {
-        for (let i = start; i < end; i++) self[node[i]] += weight[i];
+      for (const track of this.selection(event)) {
+        for (let i = track.start; i < track.end; i++) self[node[i]] += this.weightIn(track, i);
       }
       return this.tree.weigh(self);
     });

@@ -1,0 +1,164 @@
+#include <gtest/gtest.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "tests/support/recorder.h"
+#include "tests/support/skip.h"
+#include "tests/support/workloads.h"
+#include "userspace/record/process/procfs.h"
+
+namespace jvmbpf::test {
+namespace {
+
+Child start_waiting(const Command& threads, const Jdk& jdk = default_jdk()) {
+  return start_ready(java_main(jdk, "workloads.Waiting") + threads);
+}
+
+// In nanoseconds, by thread and state.
+Stacks times_in(const Recorder& recorder, const Command& view = {}) {
+  const Outcome report =
+      run_jvmbpf(Command{"report", recorder.file(), "-f", "folded", "--by", "thread,state"} + view);
+  EXPECT_EQ(report.status, 0) << report;
+  return Stacks::parse(report.out);
+}
+
+double seconds_in(const Stacks& stacks) { return static_cast<double>(stacks.total()) / kSecond; }
+
+std::string peer_of(const Child& jvm, const std::string& thread) {
+  return "127.0.0.1:" + std::to_string(number_after(jvm.out(), thread + " port").value_or(0));
+}
+
+// Each runs as on this kernel, and as on one that has no sched_exit_tp.
+class Wall : public testing::TestWithParam<bool> {
+  void SetUp() override {
+    REQUIRE_BPF();
+    if (GetParam()) ::setenv("JVMBPF_WALK_AT_SWITCH_OUT", "1", 1);
+  }
+  void TearDown() override { ::unsetenv("JVMBPF_WALK_AT_SWITCH_OUT"); }
+};
+INSTANTIATE_TEST_SUITE_P(AtSwitchOut, Wall, testing::Bool());
+
+TEST_P(Wall, SharesAndTotalsAreThoseOfTheClock) {
+  Child jvm = start_waiting({"duty", "parked", "pool"});
+  Recorder recorder{
+      {"-p", jvm.pid_text(), "-e", "wall", "-F", "999", "-d", "3", "--java", "outside"}};
+  jvm.send_line("go");
+  recorder.wait();
+  const std::string findings = finish(jvm).out;
+  const auto rested = static_cast<double>(number_after(findings, "rested").value_or(0));
+  const auto computed = static_cast<double>(number_after(findings, "computed").value_or(0));
+  const double duration = recorder.facts().duration_s;
+  const Stacks all = times_in(recorder);
+
+  const Stacks duty = all.rooted_at("duty");
+  EXPECT_NEAR(seconds_in(duty), duration, 0.03 * duration) << duty;
+  EXPECT_NEAR(percent(duty.with("*Waiting.rest"), duty), 100 * rested / (rested + computed), 3);
+  EXPECT_SHARE(duty.with("sleeping").with("*Waiting.rest"), duty.with("sleeping"), 97);
+  EXPECT_SHARE(duty.with("running").with("*Waiting.compute"), duty.with("running"), 80);
+
+  const Stacks parked = all.rooted_at("parked");
+  EXPECT_NEAR(seconds_in(parked), duration, 0.03 * duration);
+  EXPECT_SHARE(parked.complete().with_in_order({"sleeping", "java.lang.Thread.run",
+                                                "*Waiting.parkForEver", "Unsafe_Park", "*futex*"}),
+               parked, 100);
+  const Stacks range = times_in(recorder, {"--from", "0.7", "--to", "1.3"});
+  // The file keeps times to the microsecond.
+  EXPECT_NEAR(seconds_in(range.rooted_at("parked")), 0.6, 2e-6);
+
+  const Stacks busy = times_in(recorder, {"--no-idle"});
+  EXPECT_NEAR(seconds_in(all.rooted_at("pool")), duration, 0.03 * duration);
+  EXPECT_EQ(busy.rooted_at("pool").total(), 0);
+  EXPECT_EQ(busy.rooted_at("Reference Handler").total(), 0);
+  EXPECT_EQ(busy.rooted_at("parked").total(), parked.total());
+}
+
+TEST_P(Wall, OfTwoReadersTheFedOneComputesAndTheStarvedOneWaits) {
+  const Child jvm = start_waiting({"fed", "starved", "impatient"});
+  Recorder recorder{{"-p", jvm.pid_text(), "-e", "cpu", "-e", "wall", "-e", "io", "-d", "2"}};
+  recorder.wait();
+  const double duration = recorder.facts().duration_s;
+  const Stacks cpu = times_in(recorder, {"-e", "cpu"});
+  EXPECT_GT(cpu.with("*Waiting.readFed").total(), 0);
+  EXPECT_EQ(cpu.rooted_at("starved").total(), 0);
+
+  const Stacks wall = times_in(recorder, {"-e", "wall"}).rooted_at("starved");
+  EXPECT_NEAR(seconds_in(wall.with_in_order({"sleeping", "*Waiting.readStarved", "tcp_recvmsg*"})),
+              duration, 0.05 * duration)
+      << wall;
+
+  const Stacks io = times_in(recorder, {"-e", "io"});
+  for (const char* thread : {"fed", "starved", "impatient"}) {
+    const Stacks calls = io.rooted_at(thread);
+    EXPECT_SHARE(calls.with("*Waiting.read*").with_leaf(peer_of(jvm, thread)), calls, 99);
+  }
+  EXPECT_NEAR(seconds_in(io.rooted_at("starved")), duration, 0.05 * duration);
+}
+
+TEST_P(Wall, OffCpuTellsRunnableAndHonoursMin) {
+  const Child jvm =
+      start_ready(Command{"taskset", "-c", "0"} + java_main(default_jdk(), "workloads.Waiting") +
+                  Command{"spinning", "spinning", "fed", "parked"});
+  Recorder every{{"-p", jvm.pid_text(), "-e", "offcpu", "-d", "1.5", "--java", "outside"}};
+  Recorder slow{{"-p", jvm.pid_text(), "-e", "offcpu,min=1", "-d", "1.5", "--java", "outside"}};
+  every.wait();
+  slow.wait();
+  const Stacks spinning = times_in(every).rooted_at("spinning");
+  EXPECT_GT(seconds_in(spinning.with_in_order({"runnable", "*Waiting.compute"})), 1) << spinning;
+  EXPECT_EQ(spinning.with("running").total(), 0);
+  EXPECT_GT(times_in(every).rooted_at("feeder").total(), 0);
+  EXPECT_EQ(times_in(slow).rooted_at("feeder").total(), 0);
+  EXPECT_GT(seconds_in(times_in(slow).rooted_at("parked")), 1.4);
+}
+
+TEST(LongWait, SurvivesTheRecorderBeingKilled) {
+  REQUIRE_BPF();
+  const Child jvm = start_waiting({"parked"});
+  Recorder recorder{{"-p", jvm.pid_text(), "-e", "offcpu", "--java", "outside"}};
+  const auto parked = [&] { return seconds_in(times_in(recorder).with("*Waiting.parkForEver")); };
+  wait_until([&] { return parked() > 1; }, "a second of the wait to reach the file");
+  recorder.child().signal(SIGKILL);
+  recorder.child().wait();
+  EXPECT_GT(parked(), 1);
+}
+
+TEST(Io, NamesTheFileAndCountsEachWriteWithItsBytes) {
+  REQUIRE_BPF();
+  const TempDir directory;
+  const std::string path = directory / "journal.log";
+  const Child jvm = start_waiting({path});
+  Recorder recorder{{"-p", jvm.pid_text(), "-e", "io,min=0", "--java", "outside"}};
+  jvm.send_line("go");
+  jvm.wait_for_output("written");
+  recorder.stop();
+  EXPECT_EQ(recorder.stacks().with("*Waiting.writeFile").with_leaf(path).total(), 25)
+      << recorder.stacks();
+}
+
+class Threads : public JdkTest {};
+ON_EVERY_JDK(Threads, 8);
+
+// The lines of one thread.
+std::string part_for(const std::string& dump, const std::string& thread) {
+  const std::size_t at = dump.find('"' + thread + '"');
+  return at == std::string::npos ? "" : dump.substr(at, dump.find("\n\n", at) - at);
+}
+
+TEST_P(Threads, ShowsRunningWaitingAndStoppedThreads) {
+  REQUIRE_BPF();
+  const Child jvm = start_waiting({"spinning", "parked"}, GetParam());
+  const Outcome live = run_jvmbpf({"threads", "-p", jvm.pid_text()});
+  EXPECT_TRUE(matches("*: runn*Waiting.compute*Thread.run*", part_for(live.out, "spinning")))
+      << live;
+  EXPECT_TRUE(matches("*: sleeping*futex*Waiting.parkForEver*", part_for(live.out, "parked")))
+      << live;
+
+  jvm.signal(SIGSTOP);
+  const Outcome stopped = run_jvmbpf({"threads", "-p", jvm.pid_text()});
+  EXPECT_TRUE(matches("process *stopped by a signal*", stopped.out)) << stopped;
+  EXPECT_TRUE(matches("*do_signal_stop*Waiting.*Thread.run*", part_for(stopped.out, "spinning")))
+      << stopped;
+}
+
+}  // namespace
+}  // namespace jvmbpf::test
