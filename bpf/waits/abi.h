@@ -13,13 +13,14 @@ struct wait_config {
 
 // In memory that the recorder maps.
 struct wait_control {
-  __u64 threshold;  // A shorter wait is picked in proportion to its length, and weighs this much.
-  __u64 thinning;   // Divides the rate of walks at switch-out.
-  __u64 end;        // Of the recording, once it has come. Nothing later counts.
-  __u64 now;        // Of this listing.
-  __u64 min_age;    // Of a wait that is listed for the first time.
-  __u64 visited;    // Tasks that this listing has looked at.
-  __u64 next_call;  // The number of the next io_call.
+  __u64 threshold;   // A shorter wait is picked in proportion to its length, and weighs this much.
+  __u64 reciprocal;  // 2^62 / threshold, since dividing at every switch is slow.
+  __u64 thinning;    // Divides the rate of walks at switch-out.
+  __u64 end;         // Of the recording, once it has come. Nothing later counts.
+  __u64 now;         // Of this listing.
+  __u64 min_age;     // Of a wait that is listed for the first time.
+  __u64 visited;     // Tasks that this listing has looked at.
+  __u64 next_call;   // The number of the next io_call.
 };
 
 // As ThreadState.

@@ -61,11 +61,12 @@ static __always_inline int is_on_cpu(struct task_struct* task) {
 
 // True with a chance of length / threshold. Carrying the fraction over keeps a thread's total
 // within one threshold of the truth, which throwing a die each time would not.
-static __always_inline int pick(__u32* credit, __u64 length, __u64 threshold) {
+static __always_inline int pick(const struct wait_control* control, __u32* credit, __u64 length,
+                                __u64 threshold) {
   if (length >= threshold) return length != 0;
-  const __u64 sum = *credit + (length << 32) / threshold;  // The threshold is under 2^32.
+  const __u64 sum = *credit + (length * control->reciprocal >> 30);
   *credit = sum;
-  return sum >> 32;
+  return sum >> 32 != 0;
 }
 
 static __always_inline __u64 length_until(const struct wait_control* control, __u64 since,

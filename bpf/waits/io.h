@@ -104,7 +104,7 @@ int on_io_exit(__u64* arguments) {
   wait->since = 0;
   const __u64 length = length_until(control, since, bpf_ktime_get_ns());
   const __u64 threshold = wait->listed == since ? 0 : control->threshold;
-  if (length < settings.min || !pick(&wait->credit[0], length, threshold)) return 0;
+  if (length < settings.min || !pick(control, &wait->credit[0], length, threshold)) return 0;
   const int level = admit(task);
   if (level < 0) return 0;
   if (!wait->file) note_descriptor(wait, task, own_descriptor(regs));  // It began before we did.

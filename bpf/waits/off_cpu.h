@@ -130,8 +130,9 @@ static __always_inline void end_wait(struct task_struct* task, struct thread_wai
   if (length < settings.min) return;
   const __u64 blocked = detail.is.woken && detail.is.value < length ? detail.is.value : length;
   const __u64 threshold = wait->listed == since ? 0 : control->threshold;
-  detail.is.picked = pick(&wait->credit[0], blocked, threshold) * WAIT_PICKED_BLOCKED |
-                     pick(&wait->credit[1], length - blocked, threshold) * WAIT_PICKED_RUNNABLE;
+  detail.is.picked =
+      pick(control, &wait->credit[0], blocked, threshold) * WAIT_PICKED_BLOCKED |
+      pick(control, &wait->credit[1], length - blocked, threshold) * WAIT_PICKED_RUNNABLE;
   struct capture_request* request = detail.is.picked ? element_at(&picked_waits, 0) : NULL;
   if (!request) return;
   detail.is.kind = WAIT_ENDED;

@@ -62,6 +62,7 @@ void switch_cost(Effort effort, Results& results) {
     added("added by wall, walking at switch-out");
     ::unsetenv("JVMBPF_WALK_AT_SWITCH_OUT");
   }
+  if (effort.quick) return;
   results.require_at_most("added by wall", 0.5);
   results.require_at_most("added by wall, walking at switch-out", 0.5);
 }

@@ -40,7 +40,7 @@ class PickBudget {
  private:
   static constexpr Nanos kWindow = 250 * kMillisecond;
   static constexpr Nanos kFirstStep = 10 * kMicrosecond;
-  static constexpr Nanos kMostThreshold = 4 * kSecond;  // The kernel side needs it under 2^32.
+  static constexpr Nanos kMostThreshold = 4 * kSecond;
 
   Nanos least_;
   Nanos threshold_;

@@ -197,6 +197,7 @@ void WaitSource::walk_until(Nanos deadline, Batch& batch) {
 void WaitSource::each_round(Batch& batch) {
   budget_.update(now());
   kernel_.control->threshold = static_cast<__u64>(budget_.threshold());
+  kernel_.control->reciprocal = (1ULL << 62) / std::max(kernel_.control->threshold, 1ULL);
   kernel_.control->thinning = budget_.thinning();
   if (unwalked_.empty()) return;
   walk_until(now() + kWalkingPerRound, batch);
