@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "userspace/record/pipeline/record_buffer.h"
 #include "userspace/record/pipeline/resolver.h"
+#include "userspace/record/target/target.h"
 
 namespace jvmbpf {
 
@@ -108,6 +109,12 @@ Result<void> WaitSource::start(Batch& batch) {
   for (const char* name : kernel_.hooks) {
     TRY_VALUE(link, kernel_.programs.attach(name));
     hooks_.push_back(std::move(link));
+  }
+  // A command has yet to start: all that waits is the copy of us that will become it.
+  const Target& target = session_.target;
+  if (target.kind() == TARGET_PROCESSES && target.named_processes().empty() &&
+      session_.options.delay == 0) {
+    return {};
   }
   TRY(list(kNoNewWaits, batch));  // It starts the clock of each thread that is waiting already.
   TRY(list(0, batch));
