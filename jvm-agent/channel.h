@@ -37,11 +37,30 @@ enum class State : std::uint32_t {
 constexpr std::uint32_t kAnswers = 1;       // Answer SIGURG.
 constexpr std::uint32_t kCompiledCode = 2;  // Publish the JIT's code.
 constexpr std::uint32_t kStubs = 4;         // Publish the interpreter and other generated code.
+constexpr std::uint32_t kAllocations = 8;   // Sample the malloc family.
+constexpr std::uint32_t kFrees = 16;        // With that, also report when a sampled block is freed.
 
 // Bits of Control::conditions.
 constexpr std::uint32_t kSignalShared = 1;  // An earlier SIGURG handler sees our signals too.
 constexpr std::uint32_t kSignalTaken = 2;   // A later SIGURG handler has replaced the agent's.
 constexpr std::uint32_t kMethodIdsCapped = 4;
+constexpr std::uint32_t kAllocationsThinned = 8;  // The interval was raised for a while.
+
+// The first argument of the function at Control::allocation_probe. The second is the block, or null
+// if its free will not be reported, and the third is the number of bytes that it stands for.
+enum class AllocationCall : std::uint64_t {
+  kFree,
+  kMalloc,
+  kCalloc,
+  kRealloc,
+  kAlignedAlloc,
+  kMemalign,
+  kPosixMemalign
+};
+constexpr std::size_t kAllocationCalls = 7;
+constexpr const char* kAllocationCallNames[kAllocationCalls] = {
+    "free", "malloc", "calloc", "realloc", "aligned_alloc", "memalign", "posix_memalign"};
+constexpr std::uint32_t kMaxAllocationInterval = 1 << 30;
 
 struct Control {
   std::uint64_t magic;
@@ -49,7 +68,8 @@ struct Control {
 
   // The recorder fills in its request, adds one to `request`, and wakes that futex.
   alignas(256) std::atomic<std::uint32_t> request;
-  std::atomic<std::uint32_t> wanted;  // 0 turns the agent off.
+  std::atomic<std::uint32_t> wanted;               // 0 turns the agent off.
+  std::atomic<std::uint32_t> allocation_interval;  // Bytes per sample.
 
   // The rest of this block, and the ring, belong to the request that `accepted` equals.
   alignas(256) std::atomic<std::uint32_t> accepted;
@@ -59,6 +79,7 @@ struct Control {
   std::atomic<std::uint32_t> lost_answers;
   std::atomic<std::uint32_t> lost_classes;  // The agent publishes these again when there is room.
   std::atomic<std::uint32_t> lost_code;     // Likewise.
+  std::atomic<std::uint64_t> allocation_probe;  // Called for each sample; it does nothing.
 
   // Bytes ever claimed by the agent's threads, and bytes ever read and zeroed by the recorder.
   alignas(256) std::atomic<std::uint64_t> head;

@@ -15,9 +15,9 @@ namespace {
 
 using channel::State;
 
-// Names come first: the others refer to them.
-constexpr const Feature* kFeatures[] = {&kClassesFeature, &kStubsFeature, &kCompiledCodeFeature,
-                                        &kAnswersFeature};
+// Names come before the code and the answers that refer to them.
+constexpr const Feature* kFeatures[] = {&kAllocationsFeature, &kClassesFeature, &kStubsFeature,
+                                        &kCompiledCodeFeature, &kAnswersFeature};
 constexpr timespec kTick{.tv_sec = 0, .tv_nsec = 100'000'000};
 constexpr std::size_t kThreadStackSize = 512 << 10;  // musl's default is too small for a JVM.
 

@@ -22,6 +22,7 @@ extern const Feature kClassesFeature;
 extern const Feature kCompiledCodeFeature;
 extern const Feature kStubsFeature;
 extern const Feature kAnswersFeature;
+extern const Feature kAllocationsFeature;
 
 void start_agent_thread();
 

@@ -84,7 +84,8 @@ Result<void> RingReader::drain(channel::Control& control, std::byte* ring,
   return {};
 }
 
-Result<AgentChannel> AgentChannel::open(Pid pid, std::uint32_t wanted) {
+Result<AgentChannel> AgentChannel::open(Pid pid, std::uint32_t wanted,
+                                        std::uint32_t allocation_interval) {
   TRY_VALUE(file, open_channel_file(pid));
   TRY_VALUE(memory, MappedMemory::map(file.get(), channel::kSize, PROT_READ | PROT_WRITE));
   ::madvise(memory.data(), memory.size(), MADV_DONTFORK);  // A child's copy would hold the lock.
@@ -97,6 +98,7 @@ Result<AgentChannel> AgentChannel::open(Pid pid, std::uint32_t wanted) {
   if (::fcntl(file.get(), F_OFD_SETLK, &lock) != 0) {
     return Error{"its agent is serving another recorder", EBUSY};
   }
+  memory.data<channel::Control>()->allocation_interval = allocation_interval;
   AgentChannel opened{std::move(file), std::move(memory)};
   opened.request(wanted);
   return opened;

@@ -31,7 +31,8 @@ class AgentChannel {
  public:
   // Turns on the agent in that process. The code is ENOENT if it has none, and EBUSY if that one is
   // serving another recorder.
-  static Result<AgentChannel> open(Pid pid, std::uint32_t wanted);
+  static Result<AgentChannel> open(Pid pid, std::uint32_t wanted,
+                                   std::uint32_t allocation_interval = 0);
 
   AgentChannel(AgentChannel&&) = default;
   ~AgentChannel();

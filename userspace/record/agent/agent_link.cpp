@@ -83,8 +83,10 @@ Result<std::unique_ptr<AgentLink::Connection>> AgentLink::connect(Pid pid,
                                                                   const AgentOptions& options,
                                                                   const std::stop_token& stop) {
   TRY(ensure_agent(pid, options, stop));
-  TRY_VALUE(opened,
-            AgentChannel::open(pid, channel::kAnswers | channel::kCompiledCode | channel::kStubs));
+  const std::uint32_t wanted = channel::kAnswers | channel::kCompiledCode | channel::kStubs |
+                               (options.allocation_interval != 0 ? channel::kAllocations : 0) |
+                               (options.track_frees ? channel::kFrees : 0);
+  TRY_VALUE(opened, AgentChannel::open(pid, wanted, options.allocation_interval));
   TRY_VALUE(process, open_directory(proc_path(pid, "")));
   std::unique_ptr<Connection> connection{new Connection{.channel = std::move(opened)}};
   connection->feed.clock_offset = time_namespace_offset(proc_path(pid, "timens_offsets")) -
@@ -145,6 +147,13 @@ bool AgentLink::shares_signal() const {
   return connection_ && (connection_->channel.control().conditions & channel::kSignalShared) != 0;
 }
 
+std::optional<VirtAddr> AgentLink::allocation_probe() const {
+  if (!connection_ || failure_) return std::nullopt;
+  const auto& control = connection_->channel.control();
+  if ((control.granted & channel::kAllocations) == 0) return std::nullopt;
+  return VirtAddr{control.allocation_probe.load()};
+}
+
 std::vector<std::string> AgentLink::notes() const {
   std::vector<std::string> notes;
   if (!connection_) return notes;
@@ -162,6 +171,11 @@ std::vector<std::string> AgentLink::notes() const {
   } else if ((control.granted & channel::kCompiledCode) == 0) {
     notes.emplace_back(
         "the agent has no map of compiled code, since asking for one can crash JDK 8 before 8u382");
+  }
+  if ((control.conditions & channel::kAllocationsThinned) != 0) {
+    notes.emplace_back(
+        "it allocated so fast that malloc was sampled less often for a while; the samples are "
+        "weighted, so totals hold");
   }
   if (const std::uint32_t lost = control.lost_answers; lost != 0) {
     notes.push_back(fmt::format("{} of the agent's answers did not fit into its ring", lost));

@@ -75,6 +75,8 @@ std::vector<std::unique_ptr<Collector>> make_standing_collectors(Session& sessio
 MakeEventSource make_cpu_event;
 MakeEventSource make_wall_event;
 MakeEventSource make_io_event;
+MakeEventSource make_allocation_event;
+std::unique_ptr<Collector> make_memory_gauges(Session& session);
 std::unique_ptr<Collector> make_time_gauges(Session& session);
 
 MakeEventSource make_counter_event, make_tracepoint_event, make_kprobe_event, make_uprobe_event,

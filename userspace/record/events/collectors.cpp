@@ -16,12 +16,11 @@ struct EventKind {
 };
 
 constexpr std::array kEventKinds{
-    EventKind{"kprobe:", make_kprobe_event}, EventKind{"uprobe:", make_uprobe_event},
-    EventKind{"usdt:", make_usdt_event},     EventKind{"ttsp", make_ttsp_event},
-    EventKind{"cpu", make_cpu_event},
-    EventKind{"wall", make_wall_event},
-    EventKind{"offcpu", make_wall_event},
-    EventKind{"io", make_io_event},
+    EventKind{"kprobe:", make_kprobe_event},    EventKind{"uprobe:", make_uprobe_event},
+    EventKind{"usdt:", make_usdt_event},        EventKind{"ttsp", make_ttsp_event},
+    EventKind{"cpu", make_cpu_event},           EventKind{"wall", make_wall_event},
+    EventKind{"offcpu", make_wall_event},       EventKind{"io", make_io_event},
+    EventKind{"malloc", make_allocation_event}, EventKind{"leaks", make_allocation_event},
 };
 
 Result<MakeEventSource*> factory_for(const std::string& name) {
@@ -83,6 +82,7 @@ std::vector<std::unique_ptr<Collector>> make_standing_collectors(Session& sessio
     collectors.push_back(make_recording_window(session));
   }
   collectors.push_back(make_time_gauges(session));
+  collectors.push_back(make_memory_gauges(session));
   return collectors;
 }
 

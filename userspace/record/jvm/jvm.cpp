@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "symbolizer/hotspot/walk_layout.h"
+#include "userspace/record/events/memory/allocation_request.h"
 #include "userspace/record/jvm/java_command.h"
 #include "userspace/record/jvm/jvm_facts.h"
 
@@ -68,8 +69,9 @@ void Jvm::make_plan() {
   }
   facts_ = read_jvm_facts(pid_, vm_ ? &*vm_ : nullptr, *memory_);
   facts_.layout_known = static_cast<bool>(read);
-  plan_ = plan_java_profiling(facts_, {.mode = options_.java});
-  if (plan_->mode == JavaMode::kAgct || !plan_->load_agent) attach_at_ = 0;
+  const bool needs_agent = AllocationRequest::of(options_.events).interval != 0;
+  plan_ = plan_java_profiling(facts_, {.mode = options_.java, .event_needs_agent = needs_agent});
+  if (needs_agent || plan_->mode == JavaMode::kAgct || !plan_->load_agent) attach_at_ = 0;
   if (vm_) {
     description_ = describe_jvm(*vm_, *memory_);
     if (plan_->precise_inlining) {
@@ -134,8 +136,11 @@ void Jvm::poll(Batch& batch) {
   if (!agent_ && plan_ && plan_->use_agent && now() >= attach_at_) {
     const bool flag_is_known =
         vm_ && vm_->flag<std::uint8_t>(*memory_, "DisableAttachMechanism") == 0;
+    const auto allocations = AllocationRequest::of(options_.events);
     agent_.emplace(
-        pid_, AgentOptions{plan_->load_agent, flag_is_known ? std::optional{false} : std::nullopt},
+        pid_,
+        AgentOptions{plan_->load_agent, flag_is_known ? std::optional{false} : std::nullopt,
+                     allocations.interval, allocations.leaks.has_value()},
         frames_);
   }
   if (!agent_) return;
@@ -169,6 +174,11 @@ const hotspot_layout* Jvm::layout() const {
   // In `agct` the walk still finds the native root, and serves until the agent is ready.
   const bool walked = layout_ && plan_ && plan_->mode != JavaMode::kOff && !walk_is_distrusted_;
   return walked ? &*layout_ : nullptr;
+}
+
+JvmMemoryReader* Jvm::memory_reader() {
+  if (!memory_reader_ && plan_ && vm_) memory_reader_.emplace(*vm_, *memory_);
+  return memory_reader_ ? &*memory_reader_ : nullptr;
 }
 
 void Jvm::fill(process_entry& entry) const {

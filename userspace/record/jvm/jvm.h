@@ -10,6 +10,7 @@
 #include "symbolizer/hotspot/debug_info_switch.h"
 #include "symbolizer/hotspot/java_namer.h"
 #include "symbolizer/hotspot/jvm_description.h"
+#include "symbolizer/hotspot/jvm_memory.h"
 #include "symbolizer/hotspot/thread_names.h"
 #include "userspace/profile/model.h"
 #include "userspace/record/jvm/jvm_agent.h"
@@ -41,6 +42,10 @@ class Jvm {
   [[nodiscard]] const hotspot_layout* layout() const;
   [[nodiscard]] const VmStructs* vm() const { return vm_ ? &*vm_ : nullptr; }
   void fill(process_entry& entry) const;
+  // Null while it has no agent and gets none.
+  [[nodiscard]] const AgentLink* agent_link() const { return agent_ ? &agent_->link() : nullptr; }
+  // Null until it has started, and if its tables can't be read.
+  JvmMemoryReader* memory_reader();
 
   void name(const raw_frame& frame, const sample_record& sample, std::vector<FrameId>& out);
   std::optional<std::string> thread_name(Pid inner_tid, std::string_view comm);
@@ -68,6 +73,7 @@ class Jvm {
   std::optional<JavaNamer> namer_;
   std::optional<JavaThreadNames> thread_names_;
   std::optional<DebugInfoSwitch> debug_info_;
+  std::optional<JvmMemoryReader> memory_reader_;
   JvmFacts facts_;
   std::optional<JavaPlan> plan_;
   JvmDescription description_;

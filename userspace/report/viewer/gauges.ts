@@ -1,6 +1,7 @@
 import { themed } from "./colors";
 import { card, type Child, h, prepare } from "./dom";
 import { amount, rounded } from "./format";
+import { unexplainedGrowth } from "./memory_growth";
 import type { Gauge } from "./payload";
 import { processLabel, type Recording } from "./recording";
 
@@ -11,6 +12,15 @@ const TITLES = new Map([
   ["cpu.stolen", "Stolen by the hypervisor"],
   ["cpu.outside", "Outside the PID namespace"],
   ["cpu.throttled", "Throttled"],
+  ["memory.rss", "Resident memory"],
+  ["memory.heap", "Heap, committed"],
+  ["memory.heap_used", "Heap, used"],
+  ["memory.metaspace", "Metaspace"],
+  ["memory.code_cache", "Code cache"],
+  ["memory.cgroup", "Cgroup memory"],
+  ["memory.cgroup_limit", "Cgroup limit"],
+  ["oom_kills", "OOM kills"],
+  ["threads", "Threads"],
 ]);
 
 /** A CPU gauge gives the time since its last reading; any other gives a level. */
@@ -67,6 +77,7 @@ export function gaugesCard(recording: Recording): Child {
     plots.length > 0 &&
     card(
       "Readings",
+      ...unexplainedGrowth(recording),
       h("div", "plots", ...plots.slice(0, MOST_PLOTS)),
       rest > 0 && h("p", "muted", `and ${String(rest)} more: filter by process to see them`),
     )

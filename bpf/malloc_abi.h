@@ -1,0 +1,18 @@
+// SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
+// What the `malloc` and `leaks` events share with the recorder.
+#pragma once
+
+#include <linux/types.h>
+
+#define MAX_LIVE_BLOCKS 65536
+
+// A sampled block that has not been freed.
+struct live_block {
+  __u64 image;  // As in sample_record.
+  __u64 address;
+};
+
+struct malloc_state {
+  __u64 stopped;    // Freezes the live blocks of all processes at one moment.
+  __u64 untracked;  // Samples whose free would not be seen.
+};

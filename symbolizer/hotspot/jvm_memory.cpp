@@ -1,0 +1,86 @@
+#include "symbolizer/hotspot/jvm_memory.h"
+
+#include <array>
+#include <string>
+
+#include "symbolizer/hotspot/perf_counters.h"
+#include "symbolizer/hotspot/vm_bytes.h"
+
+namespace jvmbpf {
+
+JvmMemoryReader::JvmMemoryReader(const VmStructs& vm, const Memory& memory) : memory_(memory) {
+  const auto add = [&](Addresses& counters, const std::string& name) {
+    if (const auto address = find_perf_counter(vm, memory, "sun.gc." + name))
+      counters.push_back(address);
+  };
+  for (const std::string generation : {"0", "1"})
+    add(heap_, "generation." + generation + ".capacity");
+  for (const std::string space : {"0.space.0", "0.space.1", "0.space.2", "1.space.0"}) {
+    add(heap_used_, "generation." + space + ".used");
+  }
+  add(metaspace_bytes_, "metaspace.capacity");
+  find_metaspace(vm);
+  find_code_heaps(vm);
+}
+
+// jstat's counter changes only at a GC, so it serves only where libjvm is stripped.
+void JvmMemoryReader::find_metaspace(const VmStructs& vm) {
+  constexpr std::array<std::string_view, 3> kSymbols{
+      "_ZN12MetaspaceAux15_capacity_wordsE",    // JDK 8: an array of two.
+      "_ZN14MetaspaceUtils15_capacity_wordsE",  // JDK 11: likewise.
+      "_ZN9metaspace16MetaspaceContext23_nonclass_space_contextE"};
+  constexpr std::uint64_t kSpaceList = 8,
+                          kCommitLimiter = 24;  // The limiter starts with its count.
+  const auto found = vm.symbols(kSymbols);
+  if (const auto words = found[0] ? found[0] : found[1]) {
+    metaspace_words_ = {*words, *words + 8};
+  } else if (const auto context = found[2]) {
+    const std::uint64_t list = pointer_at(memory_, pointer_at(memory_, *context) + kSpaceList);
+    const std::uint64_t limiter = pointer_at(memory_, list + kCommitLimiter);
+    if (vm.image().contains(limiter)) metaspace_words_ = {limiter};
+  }
+}
+
+void JvmMemoryReader::find_code_heaps(const VmStructs& vm) {
+  constexpr std::uint32_t kMostHeaps = 8;
+  const auto space = vm.offset({"CodeHeap::_memory"});
+  const auto low = vm.offset({"VirtualSpace::_low"});
+  const auto high = vm.offset({"VirtualSpace::_high"});
+  if (!space || !low || !high) return;
+  const auto add = [&](std::uint64_t heap) {
+    code_starts_.push_back(heap + *space + *low);
+    code_ends_.push_back(heap + *space + *high);
+  };
+  if (const auto only = vm.static_value<std::uint64_t>(memory_, {"CodeCache::_heap"}))
+    return add(*only);
+  const auto array = vm.static_value<std::uint64_t>(memory_, {"CodeCache::_heaps"});
+  const auto length = vm.offset({"GrowableArrayBase::_len", "GenericGrowableArray::_len"});
+  const auto data = vm.offset({"GrowableArray<int>::_data"});
+  if (!array || !length || !data) return;
+  const std::uint64_t count = memory_.get<std::uint32_t>(*array + *length).value_or(0);
+  for (std::uint64_t i = 0; i < count && i < kMostHeaps; ++i) {
+    add(pointer_at(memory_, pointer_at(memory_, *array + *data) + 8 * i));
+  }
+}
+
+std::optional<std::uint64_t> JvmMemoryReader::sum(const Addresses& counters,
+                                                  std::uint64_t unit) const {
+  std::uint64_t total = 0;
+  for (const std::uint64_t address : counters) {
+    const auto value = memory_.get<std::uint64_t>(address);
+    if (!value) return std::nullopt;
+    total += *value * unit;
+  }
+  return total == 0 ? std::nullopt : std::optional{total};
+}
+
+JvmMemory JvmMemoryReader::read() const {
+  const auto starts = sum(code_starts_);
+  const auto ends = sum(code_ends_);
+  return {.heap = sum(heap_),
+          .heap_used = sum(heap_used_),
+          .metaspace = metaspace_words_.empty() ? sum(metaspace_bytes_) : sum(metaspace_words_, 8),
+          .code_cache = starts && ends ? std::optional{*ends - *starts} : std::nullopt};
+}
+
+}  // namespace jvmbpf

@@ -1,0 +1,2 @@
+jvmbpf_test(memory_test)
+add_dependencies(memory_test jvmbpf)
