@@ -19,7 +19,7 @@ enum class FrameKind : std::uint8_t {
 
 // Bits of Frame::flags, stored likewise.
 constexpr std::uint8_t kFrameUnnamed = 1;       // `libfoo.so+0x1a40`, `[jit]`, `[unloaded]`.
-constexpr std::uint8_t kFrameImprecise = 2;     // A top frame with debug data at safepoints only.
+constexpr std::uint8_t kFrameImprecise = 2;     // Its inlining is that of the next safepoint.
 constexpr std::uint8_t kFrameNativeMethod = 4;  // A Java method declared `native`.
 
 // One function at one line. The strings are borrowed, and may hold any bytes.

@@ -47,9 +47,10 @@ WALK_FUNCTION step_top_frame(struct walk* w) {
   const int called_out = !w->at.interrupted && !at->call_out_depth;
   // Generated code keeps the thread in r15: all there is to go by without the slot.
   if (w->at.interrupted && !at->thread_checked) at->thread = w->at.gpr[REG_15];
+  const __u64 pc = w->at.regs.pc;
   const __u64 sp = w->at.regs.sp;
   const int left = leave_top_frame(w);
-  if (w->at.stop) return 0;
+  if (w->at.stop || (left && has_left_trampoline(w, pc))) return 0;
   const struct raw_frame* frame = &w->java.top_frame;
   if (emit_frame(w, frame->kind, frame->flags, frame->address, frame->detail)) return 0;
   if (called_out || (!at->call_out_depth && w->java.top.kind == BLOB_NATIVE_WRAPPER)) {

@@ -128,6 +128,15 @@ WALK_FUNCTION search_past_pushes(struct walk* w) {
   return 0;
 }
 
+// After a method's code come the trampolines that it calls to reach the interpreter, and the
+// handler that calls itself to deoptimise. They have no frame: their caller is the method.
+WALK_INLINE int has_left_trampoline(const struct walk* w, __u64 pc) {
+  const struct hotspot_blob* top = &w->java.top;
+  return top->kind == BLOB_NMETHOD && pc >= top->stubs &&
+         (w->java.top_frame.flags & FRAME_OUTER_ONLY) &&
+         w->at.regs.pc - top->start < top->end - top->start;
+}
+
 WALK_INLINE int leave_top_method(struct walk* w) {
   const struct hotspot_blob* top = &w->java.top;
   struct raw_frame* frame = &w->java.top_frame;

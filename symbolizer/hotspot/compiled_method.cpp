@@ -105,6 +105,7 @@ bool read_scope_ranges(const Memory& memory, const NameLayout& layout, const Nme
   if (!pcs) return false;
   ScopeDecoder decoder{scopes.view(), layout.excluded_bytes, code};
   code.only_safepoints = true;
+  bool after_safepoint = false;
   for (std::size_t at = 0; at < pcs.view().size(); at += layout.pc_desc_size) {
     const auto end = pcs.at<std::int32_t>(at + layout.pc_desc_pc);
     if (end < 0) continue;  // The first is a sentinel.
@@ -115,8 +116,9 @@ bool read_scope_ranges(const Memory& memory, const NameLayout& layout, const Nme
     }
     if (!code.ranges.empty()) {
       if (static_cast<std::uint32_t>(end) < code.ranges.back().end) return false;
-      if (code.ranges.back().scope == decoded->scope) code.ranges.pop_back();
+      if (code.ranges.back().scope == decoded->scope && !after_safepoint) code.ranges.pop_back();
     }
+    after_safepoint = decoded->has_values;
     code.ranges.push_back({static_cast<std::uint32_t>(end), decoded->scope});
   }
   code.ranges.shrink_to_fit();
@@ -169,6 +171,11 @@ std::uint32_t CompiledMethod::scope_at(std::uint32_t pc_offset) const {
   const auto range = std::partition_point(ranges.begin(), ranges.end(),
                                           [&](const Range& each) { return each.end < pc_offset; });
   return range == ranges.end() ? kNoScope : range->scope;
+}
+
+// Calls of leaf routines, such as the array-copy stubs, are no safepoints.
+bool CompiledMethod::is_precise_at(std::uint32_t pc_offset) const {
+  return !only_safepoints || std::ranges::binary_search(ranges, pc_offset, {}, &Range::end);
 }
 
 std::size_t CompiledMethod::bytes() const {

@@ -35,6 +35,7 @@ struct CompiledMethod {
                        std::uint32_t compile_id);
 
   [[nodiscard]] std::uint32_t scope_at(std::uint32_t pc_offset) const;
+  [[nodiscard]] bool is_precise_at(std::uint32_t pc_offset) const;
   [[nodiscard]] std::size_t bytes() const;
 
   std::vector<Range> ranges;

@@ -144,8 +144,8 @@ class JavaNamer::State {
 
     const std::size_t top = out.size();
     const bool outer_only = (frame.flags & FRAME_OUTER_ONLY) != 0;
-    std::uint32_t index = outer_only ? CompiledMethod::kNoScope
-                                     : code->scope_at(static_cast<std::uint32_t>(frame.detail));
+    const auto pc_offset = static_cast<std::uint32_t>(frame.detail);
+    std::uint32_t index = outer_only ? CompiledMethod::kNoScope : code->scope_at(pc_offset);
     if (index == CompiledMethod::kNoScope &&
         !append_method(code->outer_frame, code->outer_method, code->tier, std::nullopt)) {
       return false;
@@ -156,7 +156,7 @@ class JavaNamer::State {
       const FrameKind kind = index == CompiledMethod::kNoScope ? code->tier : FrameKind::kInlined;
       if (!append_method(scope.frame, code->methods[scope.method], kind, scope.bci)) return false;
     }
-    if ((frame.flags & FRAME_EXACT_PC) != 0 && !outer_only && code->only_safepoints) {
+    if (!outer_only && !code->is_precise_at(pc_offset)) {
       Frame imprecise = frames_[out[top]];
       imprecise.flags |= kFrameImprecise;
       out[top] = frames_.intern(imprecise);

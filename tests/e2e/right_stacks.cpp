@@ -28,7 +28,7 @@ const RightProfile& right_profile(const std::string& workload) {
        {"Shapes.step", "Shapes.loadNext", "Shape*.<init>"}},
       {"*.Shapes.lane*", "*.Shape*.applyAsLong"}};
   static const std::map<std::string, RightProfile> profiles = {
-      {"arraycopy", {{{"ArrayCopy.step", "ArrayCopy.copy"}}, {"*.ArrayCopy.copy", "*"}}},
+      {"arraycopy", {{{"ArrayCopy.step", "ArrayCopy.copy"}}, {"*.ArrayCopy.step", "*opy*"}}},
       {"callback",
        {{{"Callback.step", "Callback.viaC", "Callback.inner"}},
         {"*.Callback.step", "*.Callback.viaC", "Java_workloads_Callback_viaC",

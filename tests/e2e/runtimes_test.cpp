@@ -39,5 +39,31 @@ func main() { println("ready"); outer() }
                all, 90);
 }
 
+TEST_F(OtherRuntime, RustProgramHasWholeDemangledStacks) {
+  SKIP_UNLESS(on_path("rustc"), "needs Rust");
+  const TempDir directory;
+  const std::string source = directory.write("crab.rs", R"(
+    mod work {
+      #[inline(never)]
+      fn inner(x: u64) -> u64 { (0..100_000).fold(x, |x, i| (x ^ x >> 7).wrapping_mul(31) + i) }
+      #[inline(never)]
+      pub fn outer() { let mut x = std::process::id() as u64; while x != 0 { x = inner(x) } }
+    }
+    fn main() { println!("ready"); work::outer(); println!("done"); })");
+  output_of({"rustc", "-O", "-o", directory / "crab", source});
+  output_of({"strip", "-o", directory / "stripped", directory / "crab"});
+  const auto stacks_in = [&](const std::string& program) {
+    return record_cpu_time(start_ready({directory / program}), kSecond / 2, {"-F", "1999"})
+        .stacks();
+  };
+  const Stacks named = stacks_in("crab");
+  EXPECT_SHARE(
+      named.with_in_order({"_start", "crab::main", "crab::work::outer", "crab::work::inner"}),
+      named, 90);
+  const Stacks stripped = stacks_in("stripped");
+  EXPECT_SHARE(stripped.complete().with_in_order({"__libc_start_main*", "stripped+0x*"}), stripped,
+               99);
+}
+
 }  // namespace
 }  // namespace jvmbpf::test

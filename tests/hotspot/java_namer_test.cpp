@@ -107,6 +107,7 @@ class Naming : public JdkTest {
       if (frame.kind != FRAME_COMPILED) continue;
       EXPECT_EQ(name({{frame}}).front().flags, 0) << "a call site is always exact";
       frame.flags = FRAME_EXACT_PC;
+      --frame.detail;
       return name({{frame}}).front().flags == kFrameImprecise;
     }
     throw std::runtime_error("no compiled frame");
