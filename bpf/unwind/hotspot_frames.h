@@ -61,7 +61,6 @@ WALK_FUNCTION step_compiled(struct walk* w) {
   __u64 pc = 0;
   if (read_stack(w, end - 8, &pc)) return stop_walk(w, STOP_UNREADABLE_STACK);
   move_to(w, pc, end, fp);
-  w->at.java.unpacking = 0;
   return 1;
 }
 
@@ -69,12 +68,12 @@ WALK_FUNCTION step_call_stub(struct walk* w) {
   if (!w) return 0;
   const __u64 wrapper = entry_call_wrapper(w, w->at.regs.sp, w->at.regs.fp);
   if (!wrapper || w->at.java.chunk) return stop_at_bad_frame(w, STOP_JAVA_BAD_FRAME);
-  w->at.java.unpacking = 0;
   return leave_entry_frame(w, wrapper + w->jvm.call_wrapper_anchor, w->at.regs.fp);
 }
 
 WALK_INLINE int step_settled_frame(struct walk* w) {
   const __u64 pc = w->at.regs.pc;
+  if ((__u32)pc != w->at.java.unpacking_pc) w->at.java.unpacking_pc = 0;
   if (!in_range(&w->jvm.code_cache, pc)) return stop_at_bad_frame(w, STOP_JAVA_BAD_FRAME);
   if (in_range(&w->jvm.interpreter, pc)) {
     return w->at.java.chunk ? step_frozen_interpreted(w) : step_interpreted(w);

@@ -55,8 +55,8 @@ WALK_FUNCTION step_interpreted(struct walk* w) {
   if (!w) return 0;
   const __u64 fp = w->at.regs.fp;
   if (fp - w->at.regs.sp >= MAX_INTERPRETED_FRAME) return stop_walk(w, STOP_JAVA_BAD_FRAME);
-  if (w->at.java.unpacking && !is_interpreted_frame(w, w->at.regs.sp, fp)) {
-    // Its links are in place, but its method is not.
+  if (w->at.java.unpacking_pc) {
+    // Its links are in place, but its method may be that of a frame that was here before.
     if (emit_frame(w, FRAME_STUB, 0, w->at.regs.pc, 0)) return 0;
   } else {
     const __u64 bcp = interpreter_bcp(w, fp);

@@ -130,8 +130,8 @@ struct hotspot_position {
   __u8 thread_checked;
   __u8 continuation_known;
   __u8 passed_entry;
-  __u8 settled;    // The frame is whole and sp is where its size counts from: it called a method.
-  __u8 unpacking;  // Deoptimisation has yet to fill in the interpreted frames that follow.
+  __u8 settled;  // The frame is whole and sp is where its size counts from: it called a method.
+  __u32 unpacking_pc;  // The low half of the pc of the frames that deoptimisation is filling in.
 };
 
 enum hotspot_blob_kind {

@@ -113,18 +113,27 @@ WALK_INLINE int stub_owns_frame_pointer(struct walk* w, __u64 limit) {
   return fp - sp < limit && !is_interpreted_frame(w, sp, fp) && !entry_call_wrapper(w, sp, fp);
 }
 
+// Deoptimisation pushes empty interpreted frames that all have one pc, then a frame of its own, and
+// fills them in from the oldest. None is cleared, so any can look like a whole interpreted frame.
+WALK_FUNCTION leave_unpacking_stub(struct walk* w) {
+  if (!w || w->java.top.kind != BLOB_DEOPTIMIZATION) return 0;
+  const __u64 fp = w->at.regs.fp;
+  const __u64 size = w->java.top.frame_size;
+  const int is_whole = fp + 16 - (w->at.regs.sp + size) <= 8;
+  if (!is_whole && !stub_owns_frame_pointer(w, size + 32)) return 0;
+  const __u64 caller_fp = stack_word(w, fp);
+  const __u64 pc = stack_word(w, fp + 8);
+  if (!in_range(&w->jvm.interpreter, pc)) return 0;
+  w->at.java.unpacking_pc = pc;
+  return take_caller(w, pc, fp + 16, caller_fp, 1);
+}
+
 // A stub of a fixed size that was jumped to, or whose call site has been patched since.
 WALK_FUNCTION leave_sized_stub(struct walk* w) {
   if (!w || !w->java.top.frame_size) return 0;
   const __u32 check = w->java.top.kind == BLOB_SAFEPOINT ? POLLS : CALLS_ANY;
   const __u64 fp = w->at.regs.fp;
   if (stub_owns_frame_pointer(w, w->java.top.frame_size + 32)) {
-    if (w->java.top.kind == BLOB_DEOPTIMIZATION &&
-        in_range(&w->jvm.interpreter, stack_word(w, fp + 8))) {
-      w->at.java.unpacking = 1;
-      const __u64 caller_fp = stack_word(w, fp);
-      return take_caller(w, stack_word(w, fp + 8), fp + 16, caller_fp, 1);
-    }
     if (try_link_at(w, fp, check)) return 1;
     // A stub that has found an exception's handler returns to that.
     if (fp + 16 == w->at.regs.sp + w->java.top.frame_size && try_link_at(w, fp, POLLS)) return 1;
@@ -167,6 +176,7 @@ WALK_INLINE int leave_top_stub(struct walk* w) {
   if (kind == BLOB_ADAPTER) return leave_adapter(w) || scan_for_return(w, 4, CALLS_METHOD);
   if (kind == BLOB_UPCALL || in_range(&w->jvm.call_stub, pc)) return leave_entry_stub(w);
   if (in_range(&w->jvm.continuations.stubs, pc)) return leave_continuation_stub(w);
-  return leave_stub_edge(w) || leave_called_stub(w) || leave_sized_stub(w) ||
-         leave_stub_for_native(w) || scan_for_return(w, 64, CALLS_TOP) || leave_unsized_stub(w);
+  return leave_stub_edge(w) || leave_called_stub(w) || leave_unpacking_stub(w) ||
+         leave_sized_stub(w) || leave_stub_for_native(w) || scan_for_return(w, 64, CALLS_TOP) ||
+         leave_unsized_stub(w);
 }
