@@ -41,9 +41,7 @@ static __always_inline __u32 id_at_level(struct task_struct* task, __u32 level) 
   return BPF_CORE_READ(upid, nr);
 }
 
-static __always_inline struct cgroup* cgroup_in_hierarchy(struct task_struct* task) {
-  struct css_set* set = task->cgroups;
-  if (config.cgroup_hierarchy == 0) return BPF_CORE_READ(set, dfl_cgrp);
+static __always_inline struct cgroup* cgroup_in_v1_hierarchy(struct task_struct* task) {
   const void* head =
       (void*)BPF_CORE_READ(task, cgroups) + bpf_core_field_offset(struct css_set, cgrp_links);
   const struct list_head* node = head;
@@ -58,8 +56,22 @@ static __always_inline struct cgroup* cgroup_in_hierarchy(struct task_struct* ta
   return NULL;
 }
 
+// Typed pointers lead all the way, so this takes plain loads where v1 takes helper calls.
+static __always_inline int in_target_v2_cgroup(struct task_struct* task) {
+  struct cgroup* cgroup = task->cgroups->dfl_cgrp;
+  for (int i = 0; i < MAX_CGROUP_DEPTH; i++) {
+    const __u64 id = cgroup->kn->id;
+    if (bpf_map_lookup_elem(&target_cgroups, &id)) return 1;
+    struct cgroup_subsys_state* parent = cgroup->self.parent;
+    if (!parent) break;
+    cgroup = parent->cgroup;
+  }
+  return 0;
+}
+
 static __always_inline int in_target_cgroup(struct task_struct* task) {
-  struct cgroup* cgroup = cgroup_in_hierarchy(task);
+  if (config.cgroup_hierarchy == 0) return in_target_v2_cgroup(task);
+  struct cgroup* cgroup = cgroup_in_v1_hierarchy(task);
   for (int i = 0; i < MAX_CGROUP_DEPTH && cgroup; i++) {
     const __u64 id = BPF_CORE_READ(cgroup, kn, id);
     if (bpf_map_lookup_elem(&target_cgroups, &id)) return 1;

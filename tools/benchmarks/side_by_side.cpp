@@ -28,12 +28,11 @@ double spin(const Child& spinner, int round, double seconds) {
   return gaps / spun;
 }
 
-void measure_stolen(Effort effort, const std::vector<Profiler>& profilers,
+void measure_stolen(int rounds, double seconds, const std::vector<Profiler>& profilers,
                     const std::string& baseline, Results& results) {
   const Command sixty_real_frames = {"-XX:CompileCommand=quiet",
                                      "-XX:CompileCommand=dontinline,workloads.Ladder::*"};
-  const double seconds = effort.seconds(3, 0.5);
-  for (int round = 0; round < effort.rounds(5); ++round) {
+  for (int round = 0; round < rounds; ++round) {
     for (const Profiler& profiler : profilers) {
       const Child jvm = start_ready(
           java_main(default_jdk(), "workloads.Spinner", sixty_real_frames + profiler.jvm_flags));
@@ -60,13 +59,15 @@ void measure_stolen(Effort effort, const std::vector<Profiler>& profilers,
 void time_stolen(Effort effort, Results& results) {
   auto profilers = all_profilers();
   profilers.insert(profilers.begin(), empty_bpf_program());
-  measure_stolen(effort, profilers, kPerfName, results);
+  measure_stolen(effort.rounds(5), effort.seconds(3, 0.5), profilers, kPerfName, results);
   results.require_at_most("jvmbpf over perf record -g", results.ratio(kJvmbpfName), 1.2);
 }
 
 void time_stolen_outside_cgroup(Effort effort, Results& results) {
   const Profiler outside = jvmbpf_on_another_cgroup();
-  measure_stolen(effort, {empty_bpf_program(), outside}, kFloorName, results);
+  // The machine's noise drifts by more than 5%, so this takes many short turns.
+  measure_stolen(effort.rounds(31), effort.seconds(0.6, 0.5), {empty_bpf_program(), outside},
+                 kFloorName, results);
   results.require_at_most("jvmbpf over the empty program", results.ratio(outside.name), 1.05);
 }
 
