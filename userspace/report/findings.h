@@ -10,9 +10,7 @@ namespace jvmbpf {
 
 // Something that an expert would point out. Its text holds names that others control.
 struct Finding {
-  // "gc", "compiler", "interpreter", "stack-traces", "throttled", "clock-source" or
-  // "pinned-thread".
-  std::string rule;
+  std::string rule;  // As docs/reports.md lists them.
   std::string title;
   std::string evidence;
   std::string advice;
@@ -26,7 +24,7 @@ struct Finding {
   std::string frame_pattern;   // Empty for any stack.
 };
 
-// The weightiest first. Only the `cpu` event has any.
+// The weightiest first.
 std::vector<Finding> find_findings(const Profile& profile, const Selection& selection);
 
 // The `report` options that select the finding's stacks, quoted for a shell.
