@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "userspace/profile/frame_name.h"
+#include "userspace/profile/stack_placer.h"
 
 namespace jvmbpf {
 namespace {
@@ -18,14 +19,15 @@ class CallTreeBuilder {
       : profile_(profile), view_(view), frame_names_(profile.frames.size()) {
     tree_.names.push_back({.text = "all"});
     tree_.nodes.emplace_back();
-    if (!view.reverse) placed_.resize(profile.stacks.size());
   }
 
   CallTree build(const Selection& selection) && {
     std::vector<std::uint64_t> by_stack(profile_.stacks.size());
+    StackPlacer placer{profile_, view_.by};
     tree_.sample_nodes.reserve(selection.samples.size());
     for (const Sample* sample : selection.samples) {
-      const std::uint32_t node = view_.reverse ? place_reversed(*sample) : place(*sample);
+      const std::uint32_t node =
+          view_.reverse ? placer.place_reversed(*sample, *this) : placer.place(*sample, *this);
       tree_.sample_nodes.push_back(node);
       tree_.nodes[node].self += selection.value(*sample);
       by_stack[raw(sample->stack)] += selection.value(*sample);
@@ -39,12 +41,18 @@ class CallTreeBuilder {
     return std::move(tree_);
   }
 
+  std::uint32_t group_child(std::uint32_t parent, const std::string& label) {
+    return child(parent, name_of(label));
+  }
+  std::uint32_t cut_child(std::uint32_t parent, const std::string& label) {
+    return group_child(parent, label);
+  }
+  std::uint32_t frame_child(std::uint32_t parent, FrameId frame) {
+    return child(parent, name_of(frame));
+  }
+
  private:
   static constexpr std::size_t kKinds = raw(FrameKind::kLabel) + 1;
-  struct Placed {
-    std::uint32_t root = 0;
-    std::uint32_t node = 0;
-  };
 
   std::uint32_t name_of(std::string text) {
     const auto [entry, added] = names_.try_emplace(text, tree_.names.size());
@@ -65,49 +73,6 @@ class CallTreeBuilder {
     const auto [entry, added] = children_.try_emplace({parent, name}, tree_.nodes.size());
     if (added) tree_.nodes.push_back({.parent = parent, .name = name});
     return entry->second;
-  }
-
-  std::uint32_t under_cut(std::uint32_t node, std::uint16_t cut) {
-    return cut == 0 ? node : child(node, name_of(cut_label(profile_.cut_reasons[cut])));
-  }
-
-  std::uint32_t root_of(const Sample& sample) {
-    const auto [entry, added] = roots_.try_emplace({sample.thread, sample.cpu, sample.state}, 0);
-    if (!added) return entry->second;
-    for (const GroupKey key : view_.by) {
-      std::string value = key_value(profile_, sample, key);
-      if (!value.empty()) entry->second = child(entry->second, name_of(std::move(value)));
-    }
-    return entry->second;
-  }
-
-  // Most stacks are seen under one root only, so remembering the last is enough.
-  std::uint32_t place(const Sample& sample) {
-    const std::uint32_t root = under_cut(root_of(sample), sample.cut);
-    std::uint32_t node = root;
-    for (StackId id = sample.stack; id != kEmptyStack; id = profile_.stacks[raw(id)].parent) {
-      if (const Placed& placed = placed_[raw(id)]; placed.node != 0 && placed.root == root) {
-        node = placed.node;
-        break;
-      }
-      unplaced_.push_back(id);
-    }
-    for (; !unplaced_.empty(); unplaced_.pop_back()) {
-      const auto id = raw(unplaced_.back());
-      node = child(node, name_of(profile_.stacks[id].frame));
-      placed_[id] = {root, node};
-    }
-    return node;
-  }
-
-  std::uint32_t place_reversed(const Sample& sample) {
-    const std::uint32_t root = root_of(sample);
-    const auto [entry, added] = reversed_.try_emplace({root, sample.stack}, root);
-    for (StackId id = sample.stack; added && id != kEmptyStack;) {
-      entry->second = child(entry->second, name_of(profile_.stacks[raw(id)].frame));
-      id = profile_.stacks[raw(id)].parent;
-    }
-    return under_cut(entry->second, sample.cut);
   }
 
   void choose_kinds(std::vector<std::uint64_t>& by_stack) {
@@ -132,12 +97,8 @@ class CallTreeBuilder {
   const View& view_;
   CallTree tree_;
   std::vector<std::uint32_t> frame_names_;  // By FrameId; 0 until it has one.
-  std::vector<Placed> placed_;              // By StackId.
-  std::vector<StackId> unplaced_;
   absl::flat_hash_map<std::string, std::uint32_t> names_;
   absl::flat_hash_map<std::pair<std::uint32_t, std::uint32_t>, std::uint32_t> children_;
-  absl::flat_hash_map<std::tuple<ThreadId, std::uint16_t, ThreadState>, std::uint32_t> roots_;
-  absl::flat_hash_map<std::pair<std::uint32_t, StackId>, std::uint32_t> reversed_;
 };
 
 }  // namespace

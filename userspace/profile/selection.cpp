@@ -113,6 +113,21 @@ Result<EventId> find_event(const Profile& profile, const std::string& name) {
   return Error{"the event '" + name + "' was not recorded"}.with_hint("this input has " + recorded);
 }
 
+// `process` is the default of --by, so it passes, and adds no frame.
+Result<void> check_keys_are_known(const Profile& profile, const View& view) {
+  if (profile.format_version != 0) return {};
+  const auto unknown = [](const std::string& option, GroupKey key) {
+    const std::string& name = group_key_names()[raw(key)];
+    return usage_error(option + " " + name + ": folded stacks don't say which " + name + " it was")
+        .with_hint("they hold only frames, which --include and --exclude select");
+  };
+  for (const GroupKey key : view.by) {
+    if (key != GroupKey::kProcess) return unknown("--by", key);
+  }
+  if (!view.where.empty()) return unknown("--where", view.where.front().key);
+  return {};
+}
+
 Nanos recorded_within(const Profile& profile, const TimeRange& range) {
   if (profile.recorded.empty()) return range.to - range.from;
   std::vector<TimeRange> parts = profile.recorded;
@@ -165,6 +180,7 @@ Result<Selection> select_samples(const Profile& profile, const View& view) {
                       .count = view.count,
                       .unit = "count"};
   if (profile.events.empty()) return selection;  // Cut before its first chunk.
+  TRY(check_keys_are_known(profile, view));
   TRY_VALUE(event, find_event(profile, view.event));
   selection.event = event;
   if (!view.count) selection.unit = profile.events[raw(event)].unit;

@@ -27,7 +27,7 @@ std::string key_value(const Profile& profile, const Sample& sample, GroupKey key
   constexpr std::array kStates{"running", "runnable", "sleeping", "disk wait"};
   const Thread& thread = profile.threads[raw(sample.thread)];
   const Process& process = profile.processes[raw(thread.process)];
-  const bool has_ids = profile.format_version != 0;  // Folded stacks have none.
+  if (is_placeholder(process)) return "";
   switch (key) {
     case GroupKey::kNamespace:
       return process.pod_namespace;
@@ -40,13 +40,13 @@ std::string key_value(const Profile& profile, const Sample& sample, GroupKey key
     case GroupKey::kProcess:
       return process.name;
     case GroupKey::kPid:
-      return has_ids ? std::to_string(raw(process.pid)) : "";
+      return std::to_string(raw(process.pid));
     case GroupKey::kThread:
       return thread.name;
     case GroupKey::kTid:
-      return has_ids ? std::to_string(raw(thread.tid)) : "";
+      return std::to_string(raw(thread.tid));
     case GroupKey::kCpu:
-      return has_ids ? std::to_string(sample.cpu) : "";
+      return std::to_string(sample.cpu);
     case GroupKey::kState:
       return kStates[raw(sample.state) % kStates.size()];
   }

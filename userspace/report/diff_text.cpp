@@ -1,9 +1,7 @@
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "base/units.h"
-#include "userspace/report/folded_text.h"
 #include "userspace/report/formats.h"
 #include "userspace/report/layout.h"
 #include "userspace/report/text_parts.h"
@@ -86,30 +84,6 @@ Result<void> write_text_diff(const Diff& diff, Output& out) {
   write_changes(diff, "With what it calls", callers, &Diff::Function::total, kTotalRows, out);
   out.write(any_significant ? "\n* Beyond sampling noise. Changes without it may be chance.\n"
                             : "\nNo change is beyond sampling noise.\n");
-  return {};
-}
-
-// As difffolded.pl writes, for flamegraph.pl. BEFORE is scaled to AFTER's duration.
-Result<void> write_folded_diff(const Diff& diff, Output& out) {
-  std::map<std::string, Diff::Pair> stacks;
-  std::vector<std::uint32_t> path;
-  for (std::uint32_t leaf = 0; leaf < diff.nodes.size(); ++leaf) {
-    const Diff::Pair& self = diff.nodes[leaf].self;
-    if (self.before == 0 && self.after == 0) continue;
-    for (std::uint32_t node = leaf; node != 0; node = diff.nodes[node].parent) path.push_back(node);
-    std::string line = path.empty() ? "[no frames];" : "";
-    for (; !path.empty(); path.pop_back()) {
-      line += folded_name(diff.names[diff.nodes[path.back()].name].text) + ';';
-    }
-    line.back() = ' ';
-    stacks[line].before += self.before;
-    stacks[line].after += self.after;
-  }
-  const double scale = diff.before.rate_per_value / diff.after.rate_per_value;
-  for (const auto& [line, value] : stacks) {
-    out.print("{}{} {}\n", line, std::llround(ratio(value.before, diff.tick) * scale),
-              std::llround(ratio(value.after, diff.tick)));
-  }
   return {};
 }
 

@@ -44,41 +44,15 @@ SamplePlacer::SamplePlacer(const Profile& profile, View view, FrameTree& tree)
     : profile_(profile),
       view_(std::move(view)),
       tree_(tree),
-      placed_(profile.stacks.size()),
+      placer_(profile, view_.by),
       frame_sites_(profile.frames.size()) {}
 
-std::uint32_t SamplePlacer::place(const Sample& sample) {
-  const std::uint32_t root = root_of(sample);
-  std::uint32_t node = root;
-  for (StackId id = sample.stack; id != kEmptyStack; id = profile_.stacks[raw(id)].parent) {
-    if (const Placed& placed = placed_[raw(id)]; placed.node != 0 && placed.root == root) {
-      node = placed.node;
-      break;
-    }
-    unplaced_.push_back(id);
-  }
-  for (; !unplaced_.empty(); unplaced_.pop_back()) {
-    const auto id = raw(unplaced_.back());
-    node = tree_.child(node, frame_site(profile_.stacks[id].frame));
-    placed_[id] = {root, node};
-  }
-  return node;
+std::uint32_t SamplePlacer::group_child(std::uint32_t parent, const std::string& label) {
+  return tree_.child(parent, label_site(label, FrameTree::kGroup));
 }
 
-std::uint32_t SamplePlacer::root_of(const Sample& sample) {
-  const auto [entry, added] =
-      roots_.try_emplace(std::tuple{sample.thread, sample.cpu, sample.state, sample.cut}, 0);
-  std::uint32_t& node = entry->second;
-  if (!added) return node;
-  for (const GroupKey key : view_.by) {
-    const std::string value = key_value(profile_, sample, key);
-    if (!value.empty()) node = tree_.child(node, label_site(value, FrameTree::kGroup));
-  }
-  if (sample.cut != 0) {
-    const std::string label = cut_label(profile_.cut_reasons[sample.cut]);
-    node = tree_.child(node, label_site(label, FrameTree::kCut));
-  }
-  return node;
+std::uint32_t SamplePlacer::cut_child(std::uint32_t parent, const std::string& label) {
+  return tree_.child(parent, label_site(label, FrameTree::kCut));
 }
 
 std::uint32_t SamplePlacer::label_site(const std::string& name, std::uint8_t kind) {
@@ -87,13 +61,13 @@ std::uint32_t SamplePlacer::label_site(const std::string& name, std::uint8_t kin
   return site;
 }
 
-std::uint32_t SamplePlacer::frame_site(FrameId id) {
+std::uint32_t SamplePlacer::frame_child(std::uint32_t parent, FrameId id) {
   std::uint32_t& site = frame_sites_[raw(id)];
   if (site == 0) {
     const Frame frame = profile_.frames[id];
     site = tree_.add_site(display_name(frame, view_), raw(frame.kind), frame);
   }
-  return site;
+  return tree_.child(parent, site);
 }
 
 }  // namespace jvmbpf

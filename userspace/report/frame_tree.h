@@ -3,11 +3,10 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <tuple>
 #include <utility>
 #include <vector>
 
-#include "userspace/profile/view.h"
+#include "userspace/profile/stack_placer.h"
 #include "userspace/report/numbering.h"
 
 namespace jvmbpf {
@@ -62,29 +61,22 @@ class SamplePlacer {
   SamplePlacer(const Profile& profile, View view, FrameTree& tree);
 
   // The node at which the sample's stack ends.
-  std::uint32_t place(const Sample& sample);
+  std::uint32_t place(const Sample& sample) { return placer_.place(sample, *this); }
+
+  // For the StackPlacer.
+  std::uint32_t group_child(std::uint32_t parent, const std::string& label);
+  std::uint32_t cut_child(std::uint32_t parent, const std::string& label);
+  std::uint32_t frame_child(std::uint32_t parent, FrameId id);
 
  private:
-  std::uint32_t root_of(const Sample& sample);
   std::uint32_t label_site(const std::string& name, std::uint8_t kind);
-  std::uint32_t frame_site(FrameId id);
-
-  // Most stacks are seen under one root only, so remembering the last is enough.
-  struct Placed {
-    std::uint32_t root = 0;
-    std::uint32_t node = 0;
-  };
 
   const Profile& profile_;
   View view_;
   FrameTree& tree_;
-  std::vector<Placed> placed_;  // By StackId.
-  std::vector<StackId> unplaced_;
+  StackPlacer placer_;
   std::vector<std::uint32_t> frame_sites_;  // By FrameId; 0 until it has one.
   absl::flat_hash_map<std::pair<std::string, std::uint8_t>, std::uint32_t> label_sites_;
-  absl::flat_hash_map<std::tuple<ThreadId, std::uint16_t, ThreadState, std::uint16_t>,
-                      std::uint32_t>
-      roots_;
 };
 
 }  // namespace jvmbpf

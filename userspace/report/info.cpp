@@ -72,25 +72,25 @@ std::string jvm_line(const JvmInfo& jvm) {
   return wrap("  JVM: ", text);
 }
 
-std::string process_lines(const Process& process, const ProcessStatistics& statistics) {
-  const Quality& quality = statistics.quality;
-  std::string text = process_label(process) + ": " + counted(quality.samples, "sample");
+std::string program_lines(const Program& program) {
+  const Quality& quality = program.quality;
+  std::string text = program.label + ": " + counted(quality.samples, "sample");
   if (quality.samples > 0) {
     text +=
         fmt::format(", {} complete, {} named", format_percent(quality.complete, quality.samples),
                     format_percent(quality.named, quality.samples));
   }
   std::string lines = wrap("", text);
-  if (process.jvm) lines += jvm_line(*process.jvm);
-  if (statistics.throttled > 0) {
-    lines += wrap("  Throttled: ", format_duration(statistics.throttled) + " in " + process.cgroup);
+  if (program.jvm) lines += jvm_line(*program.jvm);
+  for (const auto& [cgroup, time] : program.throttled) {
+    lines += wrap("  Throttled: ", format_duration(time) + " in " + cgroup);
   }
   for (const auto& [reason, count] : quality.cut) {
-    const std::string_view advice = cut_advice(reason);
+    const std::string_view advice = cut_advice(reason, program.jvm);
     lines += wrap("  Cut: ", fmt::format("{} {}{}{}", format_count(count), reason,
                                          advice.empty() ? "" : ": ", advice));
   }
-  for (const std::string& note : process.notes) lines += wrap("  Note: ", note);
+  for (const std::string& note : program.notes) lines += wrap("  Note: ", note);
   return lines;
 }
 
@@ -128,9 +128,8 @@ Result<void> write_info(const Profile& profile, Output& out) {
   out.print("\n{}{}", quality_lines(profile, statistics.quality), unsampled_time_line(statistics));
   for (const std::string& note : profile.notes) out.write(wrap("Note: ", note));
   out.write("\n");
-  for (const ProcessStatistics& each : statistics.processes) {
-    out.write(process_lines(profile.processes[raw(each.process)], each));
-  }
+  if (profile.format_version == 0) return {};
+  for (const Program& each : list_programs(profile, statistics)) out.write(program_lines(each));
   return {};
 }
 

@@ -13,6 +13,9 @@ namespace {
 
 constexpr const char* kAvoidAgct = "record with --java outside, which does not depend on AGCT";
 constexpr const char* kUseAgct = "record with --java agct, which asks the JVM for its frames";
+constexpr const char* kAskDoctor = "`jvmbpf doctor -p PID` says what this JVM allows";
+constexpr const char* kTurnJavaOn =
+    "Java stacks were off: leave out --java off, or see why in `jvmbpf doctor -p PID`";
 
 // The first row that starts the reason counts.
 constexpr std::pair<std::string_view, std::string_view> kCutAdvice[] = {
@@ -21,7 +24,7 @@ constexpr std::pair<std::string_view, std::string_view> kCutAdvice[] = {
     {"unwind table not loaded", "record for longer: only a library's first samples are affected"},
     {"unknown code address", "have the runtime that generates this code keep frame pointers"},
     {"too deep", "only the innermost frames are kept; --reverse still merges these stacks"},
-    {"Java frames not walked", "record with --java auto, and see `jvmbpf doctor -p PID`"},
+    {"Java frames not walked", kAskDoctor},
     {"unknown Java code", kUseAgct},
     {"half-built Java frame", kUseAgct},
     {"bad Java frame", kUseAgct},
@@ -48,12 +51,6 @@ std::string list_causes(const Counts& counts) {
 
 }  // namespace
 
-std::string process_label(const Process& process) {
-  if (process.pid == Pid{}) return process.name;
-  return fmt::format("{} ({}{})", process.name, raw(process.pid),
-                     process.container.empty() ? "" : " in " + process.container);
-}
-
 std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
 }
@@ -62,9 +59,13 @@ std::string rest_line(std::size_t count, std::size_t limit) {
   return count > limit ? fmt::format("  and {} more\n", format_count(count - limit)) : "";
 }
 
-std::string_view cut_advice(std::string_view reason) {
+std::string_view cut_advice(std::string_view reason, const std::optional<JvmInfo>& jvm) {
   for (const auto& [start, advice] : kCutAdvice) {
-    if (reason.starts_with(start)) return advice;
+    if (!reason.starts_with(start)) continue;
+    if (!jvm) return advice;
+    if (advice == kAskDoctor && jvm->mode == "off") return kTurnJavaOn;
+    // The mode that would help may be the one that it had.
+    return advice.starts_with("record with --java " + jvm->mode + ",") ? kAskDoctor : advice;
   }
   return {};
 }
@@ -75,14 +76,14 @@ std::string process_table(const Profile& profile, const Selection& selection,
   std::vector<std::vector<std::string>> rows{
       {"share", selection.count ? "samples" : profile.events[raw(selection.event)].name, "complete",
        "process"}};
-  for (const ProcessStatistics& each : statistics.processes) {
+  const std::vector<Program> programs = list_programs(profile, statistics);
+  for (const Program& each : programs) {
     if (rows.size() > limit) break;
     rows.push_back({format_percent(each.total, selection.total),
                     format_value(each.total, selection.unit),
-                    format_percent(each.quality.complete, each.quality.samples),
-                    process_label(profile.processes[raw(each.process)])});
+                    format_percent(each.quality.complete, each.quality.samples), each.label});
   }
-  return format_table(rows) + rest_line(statistics.processes.size(), limit);
+  return format_table(rows) + rest_line(programs.size(), limit);
 }
 
 std::string function_table(const CallTree& tree, const Selection& selection,
@@ -132,14 +133,13 @@ std::string note_lines(const Profile& profile, const Statistics& statistics, std
   std::string lines;
   for (const std::string& note : profile.notes) lines += wrap("Note: ", note);
   std::size_t count = 0;
-  for (const ProcessStatistics& each : statistics.processes) {
-    const Process& process = profile.processes[raw(each.process)];
-    if (process.notes.empty() || ++count > limit) continue;
-    for (const std::string& note : process.notes) {
-      lines += wrap("Note: ", process_label(process) + ": " + note);
+  for (const Program& program : list_programs(profile, statistics)) {
+    for (const std::string& note : program.notes) {
+      if (++count <= limit) lines += wrap("Note: ", program.label + ": " + note);
     }
   }
-  if (count > limit) lines += fmt::format("`jvmbpf info` has notes on {} more.\n", count - limit);
+  if (count > limit)
+    lines += fmt::format("`jvmbpf info` has {}.\n", counted(count - limit, "more note"));
   return lines;
 }
 

@@ -7,18 +7,16 @@
 #include <string_view>
 
 #include "userspace/profile/call_tree.h"
-#include "userspace/report/statistics.h"
+#include "userspace/report/programs.h"
 
 namespace jvmbpf {
 
-// "shop.Main (4711)", with its container if it has one.
-std::string process_label(const Process& process);
 // "1 sample", "1,200 samples".
 std::string counted(std::uint64_t count, std::string_view noun);
 // "  and 3 more", if `count` things were cut short at `limit`.
 std::string rest_line(std::size_t count, std::size_t limit);
 // What would make stacks that were cut for `reason` whole. Empty if nothing is known to.
-std::string_view cut_advice(std::string_view reason);
+std::string_view cut_advice(std::string_view reason, const std::optional<JvmInfo>& jvm);
 
 // Each is whole lines, or empty if it has nothing to say.
 std::string process_table(const Profile& profile, const Selection& selection,
@@ -29,7 +27,7 @@ std::string function_table(const CallTree& tree, const Selection& selection,
 std::string quality_lines(const Profile& profile, const Quality& quality);
 // Idle, stolen, throttled and outside time.
 std::string unsampled_time_line(const Statistics& statistics);
-// The machine's notes, and those of the first `limit` processes that have any.
+// The machine's notes, and the first `limit` notes on processes.
 std::string note_lines(const Profile& profile, const Statistics& statistics, std::size_t limit);
 
 }  // namespace jvmbpf
