@@ -33,6 +33,12 @@ record kernel -a -d 3
 echo stop >/proc/net/pktgen/pgctrl
 wait
 
+clock=/sys/devices/system/clocksource/clocksource0/current_clocksource
+usual_clock=$(<$clock)
+echo hpet >$clock
+record slow_clock -F 199 -- "$workloads/native_workload" vdso 1
+echo "$usual_clock" >$clock
+
 mkdir -p /sys/fs/cgroup/shop/jvm
 mkfifo /tmp/ready
 (

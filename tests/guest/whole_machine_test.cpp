@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "tests/report/findings_of.h"
 #include "tests/support/guest.h"
 #include "tests/support/jdk.h"
 #include "tests/support/recorder.h"
@@ -36,6 +37,13 @@ void expect_kernel_threads_and_interrupts(const std::string& file) {
   const Stacks interrupts = stacks.rooted_at("[interrupts]");
   const Stacks receiving = interrupts.with_in_order({"do_idle", "*call_function*", "*softirq*"});
   EXPECT_GT(receiving.total(), 0) << interrupts;
+}
+
+void expect_a_finding_of_a_slow_clock(const std::string& file) {
+  const nlohmann::json findings = findings_of(file);
+  ASSERT_TRUE(findings.contains("clock-source")) << by_process(file);
+  EXPECT_THAT(findings["clock-source"]["evidence"].get<std::string>(), HasSubstr("is hpet"));
+  EXPECT_GT(json_report(file, findings["clock-source"]["view"])["samples"], 20);
 }
 
 void expect_java_stacks(const Stacks& stacks) {
@@ -73,6 +81,7 @@ TEST(Guest, RecordsAWholeMachine) {
   expect_no_samples_of_a_halted_cpu(results / "quiet.data");
   expect_samples_of_a_cpu_that_came_back(results / "replugged.data");
   expect_kernel_threads_and_interrupts(results / "kernel.data");
+  expect_a_finding_of_a_slow_clock(results / "slow_clock.data");
   expect_every_process(results / "busy.data");
   expect_only_the_cgroup(results / "cgroup.data");
 }

@@ -15,6 +15,8 @@ Result<void> write_bash_completion(Output& out) {
   out.write(
       "_jvmbpf() {\n"
       "  local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD-1]} words=\n"
+      "  [[ $word == = ]] && word=\n"
+      "  [[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD-2]}\n"
       "  case $COMP_CWORD,${COMP_WORDS[1]},$previous,$word in\n");
   const std::vector<Command> commands = all_commands();
   out.write("    1,*) words='");
@@ -68,8 +70,9 @@ Result<void> write_zsh_completion(Output& out) {
     for (const Option& option : command.options) {
       const bool repeats = std::holds_alternative<std::vector<std::string>*>(option.target);
       for (const std::string& spelling : spellings_of(option)) {
-        out.print(" \\\n      '{}{}[{}]{}'", repeats ? "*" : "", spelling, to_zsh_text(option.help),
-                  zsh_value_of(option));
+        const bool joins = spelling.starts_with("--") && !option.value_name.empty();
+        out.print(" \\\n      '{}{}{}[{}]{}'", repeats ? "*" : "", spelling, joins ? "=" : "",
+                  to_zsh_text(option.help), zsh_value_of(option));
       }
     }
     if (command.operands != nullptr) {

@@ -1,6 +1,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/strip.h>
 
+#include <cmath>
 #include <memory>
 
 #include "base/usage_error.h"
@@ -14,14 +15,16 @@ struct DiffArguments {
   std::vector<std::string> inputs;
   std::string format;
   std::string output;
-  std::string fail_above;
+  std::vector<std::string> fail_above;  // An unset variable in a script must not turn it off.
   ViewArguments view;
 };
 
-Result<std::optional<double>> parse_limit(const std::string& text) {
-  if (text.empty()) return std::optional<double>{};
+Result<std::optional<double>> parse_limit(const std::vector<std::string>& given) {
+  if (given.empty()) return std::optional<double>{};
+  const std::string& text = given.back();
   double percent = 0;
-  if (absl::SimpleAtod(absl::StripSuffix(text, "%"), &percent) && percent >= 0) {
+  if (absl::SimpleAtod(absl::StripSuffix(text, "%"), &percent) && percent >= 0 &&
+      std::isfinite(percent)) {
     return std::optional{percent};
   }
   return usage_error("--fail-above takes a percentage, such as 5, not '" + text + "'");

@@ -11,6 +11,7 @@ struct StackTraits {
   bool unnamed = false;
   bool imprecise = false;
   bool in_kernel = false;
+  bool collecting = false;
 };
 
 std::vector<StackTraits> traits_of_stacks(const Profile& profile) {
@@ -21,7 +22,8 @@ std::vector<StackTraits> traits_of_stacks(const Profile& profile) {
     // An interrupt's frames lie on top of the imprecise one.
     traits[i] = {.unnamed = caller.unnamed || (leaf.flags & kFrameUnnamed) != 0,
                  .imprecise = caller.imprecise || (leaf.flags & kFrameImprecise) != 0,
-                 .in_kernel = leaf.kind == FrameKind::kKernel};
+                 .in_kernel = leaf.kind == FrameKind::kKernel,
+                 .collecting = caller.collecting || is_collection(leaf)};
   }
   return traits;
 }
@@ -36,7 +38,7 @@ void add_to_quality(Quality& quality, const Profile& profile, const Sample& samp
 }
 
 std::uint64_t& part_of_split(CpuSplit& split, ThreadRole role, const StackTraits& stack) {
-  if (role == ThreadRole::kGc) return split.gc;
+  if (role == ThreadRole::kGc || stack.collecting) return split.gc;
   if (role == ThreadRole::kCompiler) return split.compiler;
   return stack.in_kernel ? split.kernel : split.application;
 }

@@ -4,6 +4,12 @@
 
 namespace jvmbpf {
 
+bool is_collection(const Frame& frame) {
+  static const RE2 operation{R"(VM_(GenCollect|Serial|Parallel|G1|CMS_|CollectFor)\w*::doit)"};
+  return frame.name.starts_with("VM_") &&
+         RE2::FullMatch({frame.name.data(), frame.name.size()}, operation);
+}
+
 ThreadRole thread_role(const Profile& profile, ThreadId id) {
   static const RE2 collector{kGcThreadPattern};
   static const RE2 compiler{kCompilerThreadPattern};

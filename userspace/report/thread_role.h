@@ -16,6 +16,9 @@ constexpr const char* kGcThreadPattern =
 constexpr const char* kCompilerThreadPattern =
     "^(C[12] CompilerThre|JVMCI.*Compil|JVMCI-native|Sweeper thread)";
 
+// The VM thread has other jobs too, but it does all the work of the serial collector.
+bool is_collection(const Frame& frame);
+
 // Tells HotSpot's collector and compiler threads by their names.
 ThreadRole thread_role(const Profile& profile, ThreadId id);
 

@@ -13,7 +13,7 @@ void find_busy_collector(const Inquiry& inquiry, std::vector<Finding>& findings)
     Finding& found = findings.emplace_back(suspect.finding("gc", "Garbage collection", collecting));
     found.evidence += " went to the collector's threads.";
     found.advice = "Allocate less, or give the heap more room (-Xmx) if it is nearly full.";
-    found.thread_pattern = kGcThreadPattern;
+    found.thread_pattern = std::string{kGcThreadPattern} + "|^VM Thread$";
   }
 }
 

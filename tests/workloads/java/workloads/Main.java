@@ -60,6 +60,7 @@ public final class Main {
       case "recursion": return new Recursion();
       case "socket": return new SocketRead();
       case "split": return new Split();
+      case "traces": return new Traces();
       case "unload": return new Shapes(0);
       case "virtual": return new Virtual();
       default: throw new IllegalArgumentException("no workload " + name);

@@ -1,0 +1,75 @@
+#include "base/output_file.h"
+
+#include <gmock/gmock.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+
+#include "base/file.h"
+#include "tests/support/must.h"
+#include "tests/support/skip.h"
+#include "tests/support/temp_dir.h"
+
+namespace jvmbpf::test {
+namespace {
+
+using ::testing::HasSubstr;
+
+std::ptrdiff_t files_in(const TempDir& folder) {
+  return std::distance(std::filesystem::directory_iterator{folder.path()}, {});
+}
+
+TEST(OutputFile, LeavesNoTraceWithoutACommit) {
+  const TempDir folder;
+  const std::string path = folder.write("out", "old");
+  must(must(OutputFile::create(path)).write("new"));
+  EXPECT_EQ(must(read_file(path)), "old");
+  EXPECT_EQ(files_in(folder), 1);
+}
+
+TEST(OutputFile, KeepsTheOldFileAndGoesOnWriting) {
+  const TempDir folder;
+  const std::string path = folder.write("out", "old");
+  OutputFile file = must(OutputFile::create(path));
+  must(file.write("one "));
+  must(file.commit_keeping_old());
+  must(file.write("two"));
+  EXPECT_EQ(must(read_file(path)), "one two");
+  EXPECT_EQ(must(read_file(path + ".old")), "old");
+  EXPECT_EQ(files_in(folder), 2);
+}
+
+TEST(OutputFile, ReplacesALinkAndSparesItsTarget) {
+  const TempDir folder;
+  const std::string target = folder.write("precious", "old");
+  std::filesystem::create_symlink(target, folder / "out");
+  must(must(OutputFile::create(folder / "out")).commit());
+  EXPECT_EQ(must(read_file(target)), "old");
+  EXPECT_EQ(must(read_file(folder / "out")), "");
+}
+
+TEST(OutputFile, BelongsToWhoRanSudo) {
+  REQUIRE_ROOT();
+  const TempDir folder;
+  ::setenv("SUDO_UID", "1234", 1);
+  ::setenv("SUDO_GID", "5678", 1);
+  OutputFile file = must(OutputFile::create(folder / "out", 0600));
+  ::unsetenv("SUDO_UID");
+  ::unsetenv("SUDO_GID");
+  must(file.commit());
+  struct stat status {};
+  ASSERT_EQ(::stat((folder / "out").c_str(), &status), 0);
+  EXPECT_EQ(std::tuple(status.st_uid, status.st_gid, status.st_mode & 0777),
+            std::tuple(1234U, 5678U, 0600U));
+}
+
+TEST(OutputFile, ErrorsNameTheFileAndTheNextStep) {
+  const TempDir folder;
+  EXPECT_THAT(OutputFile::create(folder / "no/out").error().text(), HasSubstr("no/out: No such"));
+  EXPECT_THAT(OutputFile::create(folder.path()).error().text(), HasSubstr("Is a directory"));
+  EXPECT_THAT(must(OutputFile::create("/dev/full")).write("x").error().text(),
+              HasSubstr("free some space"));
+}
+
+}  // namespace
+}  // namespace jvmbpf::test
