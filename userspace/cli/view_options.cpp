@@ -4,6 +4,7 @@
 #include <absl/strings/str_split.h>
 #include <unistd.h>
 
+#include "base/units.h"
 #include "base/usage_error.h"
 #include "userspace/profile/input.h"
 
@@ -19,6 +20,9 @@ std::vector<Option> ViewArguments::options() {
       {"--exclude", "RE", "Drop stacks with a matching frame", &view.exclude},
       {"--from", "TIME", "From the start, from the end if negative, or a clock time", &view.from},
       {"--to", "TIME", "Likewise", &view.to},
+      {"--during", "METHOD", "Keep what threads did in these java: calls or named spans",
+       &view.during},
+      {"--slower-than", "TIME", "With --during, only in calls that took this long", &slower_than},
       {"--lines", "", "Add line numbers", &view.lines},
       {"--signatures", "", "Add parameter types", &view.signatures},
       {"--annotate", "", "Add each frame's kind, as in name_[j]", &view.annotate},
@@ -46,6 +50,12 @@ Result<View> ViewArguments::parse() const {
     const auto key = parse_group_key(filter.substr(0, equals));
     if (!key) return key.error().with_context("--where");
     parsed.where.push_back({*key, filter.substr(equals + 1)});
+  }
+  if (!slower_than.empty()) {
+    if (view.during.empty()) return usage_error("--slower-than needs --during METHOD");
+    const auto time = parse_time(slower_than);
+    if (!time) return usage_error("--slower-than", time.error());
+    parsed.slower_than = *time;
   }
   return parsed;
 }

@@ -13,6 +13,7 @@ namespace jvmbpf {
 struct ViewArguments {
   View view;  // Its `by` is the command's default.
   std::string by;
+  std::string slower_than;
   std::vector<std::string> where;
 
   // They point into this object.

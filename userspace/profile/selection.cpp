@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "base/usage_error.h"
+#include "userspace/profile/during.h"
 #include "userspace/profile/frame_name.h"
 #include "userspace/profile/idle_filter.h"
 #include "userspace/profile/time_range.h"
@@ -181,7 +182,13 @@ Result<Selection> select_samples(const Profile& profile, const View& view) {
                       .unit = "count"};
   if (profile.events.empty()) return selection;  // Cut before its first chunk.
   TRY(check_keys_are_known(profile, view));
-  TRY_VALUE(event, find_event(profile, view.event));
+  std::optional<ChosenCalls> calls;
+  if (!view.during.empty()) {
+    TRY_VALUE(chosen, ChosenCalls::of(profile, view));
+    calls = std::move(chosen);
+  }
+  TRY_VALUE(event, find_event(profile, calls && view.event.empty() ? default_event_during(profile)
+                                                                   : view.event));
   selection.event = event;
   if (!view.count) selection.unit = profile.events[raw(event)].unit;
 
@@ -191,6 +198,7 @@ Result<Selection> select_samples(const Profile& profile, const View& view) {
   const auto idle = view.no_idle ? std::make_unique<IdleFilter>(profile) : nullptr;
   for (const Sample& sample : profile.samples) {
     if (sample.event != event || !stacks.keeps(sample) || (idle && idle->is_idle(sample))) continue;
+    if (calls && !calls->contain(sample)) continue;
     const Sample* part = part_within(sample, lasts, has_end, selection);
     if (part == nullptr || !keys.keeps(profile, sample)) continue;
     selection.samples.push_back(part);

@@ -38,6 +38,8 @@ struct View {
   std::vector<std::string> exclude;
   std::string from;  // As typed: `10`, `-5m` or `03:10`. Empty for no bound.
   std::string to;
+  std::string during;  // A method or a span's name, with wildcards. Empty for any time.
+  Nanos slower_than = 0;
   bool lines = false;
   bool signatures = false;
   bool annotate = false;

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "userspace/profile/frame_name.h"
+#include "userspace/report/during_summary.h"
 #include "userspace/report/findings.h"
 #include "userspace/report/formats.h"
 #include "userspace/report/json_text.h"
@@ -99,6 +100,14 @@ Result<void> write_json(const Profile& profile, const View& view, Output& out) {
             {"findings", findings_json(profile, selection)},
             {"processes", processes_json(profile, statistics)},
             {"functions", functions_json(tree)}};
+  if (!view.during.empty()) {
+    TRY_VALUE(summary, summarise_during(profile, view, selection));
+    json["during"] = {{"calls", summary.calls},
+                      {"time_ns", summary.time},
+                      {"longest_ns", summary.longest},
+                      {"gc_pauses_ns", summary.gc_pauses},
+                      {"throttled_ns", summary.throttled}};
+  }
   if (view.reverse) tree = build_call_tree(profile, view, selection);
   json["nodes"] = nodes_json(tree);
   write_json_line(json, out);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "userspace/report/during_summary.h"
 #include "userspace/report/findings.h"
 #include "userspace/report/formats.h"
 #include "userspace/report/layout.h"
@@ -115,6 +116,10 @@ Result<void> write_text(const Profile& profile, const View& view, Output& out) {
   const Statistics statistics = compute_statistics(profile, selection);
   const bool is_recording = profile.format_version != 0;
   write_findings(find_findings(profile, selection), out);
+  if (!view.during.empty()) {
+    TRY_VALUE(summary, summarise_during(profile, view, selection));
+    out.write(during_text(view, summary));
+  }
   if (selection.samples.empty()) {
     out.write(profile.samples.empty() ? "The input has no samples.\n"
                                       : "No sample matches the filters.\n");

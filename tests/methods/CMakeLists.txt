@@ -1,0 +1,2 @@
+jvmbpf_test(methods_test report)
+add_dependencies(methods_test jvmbpf)
