@@ -39,12 +39,20 @@ constexpr std::uint32_t kCompiledCode = 2;  // Publish the JIT's code.
 constexpr std::uint32_t kStubs = 4;         // Publish the interpreter and other generated code.
 constexpr std::uint32_t kAllocations = 8;   // Sample the malloc family.
 constexpr std::uint32_t kFrees = 16;        // With that, also report when a sampled block is freed.
+constexpr std::uint32_t kHeapSamples = 1 << 5;
+constexpr std::uint32_t kLiveObjects = 1 << 6;  // With that, also report which survive.
+constexpr std::uint32_t kLocks = 1 << 7;
+constexpr std::uint32_t kExceptions = 1 << 8;
 
 // Bits of Control::conditions.
 constexpr std::uint32_t kSignalShared = 1;  // An earlier SIGURG handler sees our signals too.
 constexpr std::uint32_t kSignalTaken = 2;   // A later SIGURG handler has replaced the agent's.
 constexpr std::uint32_t kMethodIdsCapped = 4;
 constexpr std::uint32_t kAllocationsThinned = 8;  // The interval was raised for a while.
+constexpr std::uint32_t kHeapThinned = 1 << 5;
+constexpr std::uint32_t kParksUnseen = 1 << 6;
+constexpr std::uint32_t kLocksThinned = 1 << 7;
+constexpr std::uint32_t kExceptionsThinned = 1 << 8;
 
 // The first argument of the function at Control::allocation_probe. The second is the block, or null
 // if its free will not be reported, and the third is the number of bytes that it stands for.
@@ -70,6 +78,9 @@ struct Control {
   alignas(256) std::atomic<std::uint32_t> request;
   std::atomic<std::uint32_t> wanted;               // 0 turns the agent off.
   std::atomic<std::uint32_t> allocation_interval;  // Bytes per sample.
+  std::atomic<std::uint32_t> heap_interval;        // Likewise.
+  std::atomic<std::uint64_t> shortest_lock_wait;   // Nanoseconds.
+  std::atomic<std::uint64_t> exception_interval;
 
   // The rest of this block, and the ring, belong to the request that `accepted` equals.
   alignas(256) std::atomic<std::uint32_t> accepted;
@@ -80,6 +91,7 @@ struct Control {
   std::atomic<std::uint32_t> lost_classes;  // The agent publishes these again when there is room.
   std::atomic<std::uint32_t> lost_code;     // Likewise.
   std::atomic<std::uint64_t> allocation_probe;  // Called for each sample; it does nothing.
+  std::atomic<std::uint64_t> event_probe;       // Takes a ProbeCall, and does nothing.
 
   // Bytes ever claimed by the agent's threads, and bytes ever read and zeroed by the recorder.
   alignas(256) std::atomic<std::uint64_t> head;
@@ -94,6 +106,7 @@ enum class RecordType : std::uint32_t {
   kCompiledCode = 4,
   kStub = 5,
   kCodeUnloaded = 6,
+  kSurvivors = 10,  // See probe_call.h.
 };
 
 // Starts each record, at a multiple of 8. Written last, in one store: zero means not yet.

@@ -7,6 +7,7 @@
 
 #include <ctime>
 
+#include "jvm-agent/probe.h"
 #include "jvm-agent/ring.h"
 #include "jvm-agent/vm.h"
 
@@ -17,7 +18,7 @@ using channel::State;
 
 // Names come before the code and the answers that refer to them.
 constexpr const Feature* kFeatures[] = {&kAllocationsFeature, &kClassesFeature, &kStubsFeature,
-                                        &kCompiledCodeFeature, &kAnswersFeature};
+                                        &kCompiledCodeFeature, &kAnswersFeature, &kLiveObjectsFeature, &kHeapSamplesFeature, &kLocksFeature, &kExceptionsFeature};
 constexpr timespec kTick{.tv_sec = 0, .tv_nsec = 100'000'000};
 constexpr std::size_t kThreadStackSize = 512 << 10;  // musl's default is too small for a JVM.
 
@@ -88,6 +89,7 @@ void accept_request() {
   control().lost_answers = 0;
   control().lost_classes = 0;
   control().lost_code = 0;
+  control().event_probe = reinterpret_cast<std::uintptr_t>(&fire_probe);
   control().state = State::kStarting;
   open_ring();
   control().accepted = current_request;
@@ -119,8 +121,10 @@ void start_agent_thread() {
   ::pthread_attr_destroy(&attributes);
 }
 
+bool on_agent_thread() { return ::pthread_self() == agent_thread; }
+
 bool wait_for_room() {
-  if (::pthread_self() != agent_thread) return true;
+  if (!on_agent_thread()) return true;
   // A stopped recorder must not keep classes and code from being unloaded for long.
   constexpr int kMaxWaits = 1000;
   for (int waits = 0; waits < kMaxWaits && control().request == current_request; ++waits) {

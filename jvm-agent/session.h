@@ -23,8 +23,13 @@ extern const Feature kCompiledCodeFeature;
 extern const Feature kStubsFeature;
 extern const Feature kAnswersFeature;
 extern const Feature kAllocationsFeature;
+extern const Feature kHeapSamplesFeature;
+extern const Feature kLiveObjectsFeature;
+extern const Feature kLocksFeature;
+extern const Feature kExceptionsFeature;
 
 void start_agent_thread();
+bool on_agent_thread();
 
 // Paces the agent's own thread to the recorder; on any other thread it returns at once. False when
 // the recorder has gone.

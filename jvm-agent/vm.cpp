@@ -29,6 +29,18 @@ class VmStructs {
   [[nodiscard]] std::uintptr_t static_word(const char* type, const char* field) const {
     return value_at<std::uintptr_t>(column(type, field, "gHotSpotVMStructEntryAddressOffset"));
   }
+  [[nodiscard]] std::uintptr_t size_of(const char* type) const {
+    const std::uintptr_t stride = variable("gHotSpotVMTypeEntryArrayStride");
+    const std::uintptr_t name_at = variable("gHotSpotVMTypeEntryTypeNameOffset");
+    for (auto entry = variable("gHotSpotVMTypes"); entry != 0 && stride != 0; entry += stride) {
+      const auto* name = value_at<const char*>(entry + name_at);
+      if (name == nullptr) break;
+      if (std::strcmp(name, type) == 0) {
+        return value_at<std::uintptr_t>(entry + variable("gHotSpotVMTypeEntrySizeOffset"));
+      }
+    }
+    return 0;
+  }
 
  private:
   [[nodiscard]] std::uintptr_t variable(const char* name) const {
@@ -115,6 +127,10 @@ void read_layout(const VmStructs& structs) {
   vm.code_begin_offset = structs.offset("CodeBlob", "_code_begin");
   vm.code_offset_offset = structs.offset("CodeBlob", "_code_offset");
   vm.compile_id_offset = structs.offset("nmethod", "_compile_id");
+  vm.pending_monitor_offset = structs.offset("JavaThread", "_current_pending_monitor") |
+                              structs.offset("Thread", "_current_pending_monitor");
+  vm.monitor_owner_offset = structs.offset("ObjectMonitor", "_owner");
+  vm.method_size = structs.size_of("Method");
   const std::uintptr_t anchor = structs.offset("JavaThread", "_anchor");
   const std::uintptr_t pc = structs.offset("JavaFrameAnchor", "_last_Java_pc");
   if (anchor == 0 || pc == 0) return;
@@ -156,6 +172,7 @@ void inspect_vm(JNIEnv* env) {
   if (::dladdr(reinterpret_cast<void*>(vm.java->functions->GetEnv), &library) == 0) return;
   void* libjvm = ::dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
   if (libjvm == nullptr || ::dlsym(libjvm, "gHotSpotVMStructs") == nullptr) return;
+  vm.libjvm = libjvm;
   vm.async_get_call_trace =
       reinterpret_cast<decltype(vm.async_get_call_trace)>(::dlsym(libjvm, "AsyncGetCallTrace"));
   read_layout(VmStructs{libjvm});

@@ -49,6 +49,10 @@ struct Vm {
   std::uintptr_t code_begin_offset;   // Of a pointer, from JDK 9 to 22.
   std::uintptr_t code_offset_offset;  // Of a distance, in the others.
   std::uintptr_t compile_id_offset;
+  std::uintptr_t pending_monitor_offset;
+  std::uintptr_t monitor_owner_offset;
+  std::uintptr_t method_size;
+  void* libjvm;  // For dlsym.
 };
 
 extern Vm vm;
@@ -75,6 +79,13 @@ class JvmtiMemory {
  private:
   T* data_ = nullptr;
 };
+
+// Of a thread that is attached.
+inline JNIEnv* current_env() {
+  JNIEnv* env = nullptr;
+  vm.java->GetEnv(reinterpret_cast<void**>(&env), JNI_VERSION_1_6);
+  return env;
+}
 
 inline bool set_event(jvmtiEvent event, bool on) {
   return vm.jvmti->SetEventNotificationMode(on ? JVMTI_ENABLE : JVMTI_DISABLE, event, nullptr) ==

@@ -1,3 +1,4 @@
+#include "userspace/record/agent/agent_request.h"
 #include "userspace/record/recorder.h"
 
 #include <sys/resource.h>
@@ -22,7 +23,9 @@ constexpr int kReaderNiceness = -15;
 // come in bursts, and need more.
 std::uint32_t ring_bytes_for(const RecordOptions& options, std::uint32_t cpus) {
   const std::uint64_t wanted = std::uint64_t{options.frequency} * cpus * 1024;
-  const std::uint64_t least = std::ranges::any_of(options.events, counts_hits) ? 32 << 20 : 4 << 20;
+  const bool has_bursts = std::ranges::any_of(options.events, counts_hits) ||
+                          AgentRequest::of(options.events, 0).wanted != 0;
+  const std::uint64_t least = has_bursts ? 32 << 20 : 4 << 20;
   return static_cast<std::uint32_t>(
       std::bit_ceil(std::clamp<std::uint64_t>(wanted, least, 128 << 20)));
 }

@@ -84,8 +84,7 @@ Result<void> RingReader::drain(channel::Control& control, std::byte* ring,
   return {};
 }
 
-Result<AgentChannel> AgentChannel::open(Pid pid, std::uint32_t wanted,
-                                        std::uint32_t allocation_interval) {
+Result<AgentChannel> AgentChannel::open(Pid pid, const AgentRequest& request) {
   TRY_VALUE(file, open_channel_file(pid));
   TRY_VALUE(memory, MappedMemory::map(file.get(), channel::kSize, PROT_READ | PROT_WRITE));
   ::madvise(memory.data(), memory.size(), MADV_DONTFORK);  // A child's copy would hold the lock.
@@ -98,9 +97,9 @@ Result<AgentChannel> AgentChannel::open(Pid pid, std::uint32_t wanted,
   if (::fcntl(file.get(), F_OFD_SETLK, &lock) != 0) {
     return Error{"its agent is serving another recorder", EBUSY};
   }
-  memory.data<channel::Control>()->allocation_interval = allocation_interval;
+  request.write_to(*memory.data<channel::Control>());
   AgentChannel opened{std::move(file), std::move(memory)};
-  opened.request(wanted);
+  opened.request(channel::kAnswers | channel::kCompiledCode | channel::kStubs | request.wanted);
   return opened;
 }
 

@@ -11,6 +11,7 @@
 #include "base/result.h"
 #include "base/types.h"
 #include "jvm-agent/channel.h"
+#include "userspace/record/agent/agent_request.h"
 
 namespace jvmbpf {
 
@@ -31,8 +32,7 @@ class AgentChannel {
  public:
   // Turns on the agent in that process. The code is ENOENT if it has none, and EBUSY if that one is
   // serving another recorder.
-  static Result<AgentChannel> open(Pid pid, std::uint32_t wanted,
-                                   std::uint32_t allocation_interval = 0);
+  static Result<AgentChannel> open(Pid pid, const AgentRequest& request);
 
   AgentChannel(AgentChannel&&) = default;
   ~AgentChannel();

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 #include <mutex>
 #include <thread>
 
@@ -21,6 +22,9 @@ namespace {
 
 constexpr Nanos kAgentStartLimit = 60 * kSecond;
 constexpr int kLoadAttempts = 8;  // Spread over 13 s.
+constexpr std::uint32_t kFirstEventRecord = 10;
+constexpr std::uint32_t kLastEventRecord = 39;
+constexpr std::size_t kMaxWaitingRecordBytes = 16 << 20;
 
 // How far a process's CLOCK_MONOTONIC is ahead of the machine's.
 Nanos time_namespace_offset(const std::string& path) {
@@ -61,11 +65,28 @@ struct AgentLink::Connection {
   AgentFeed feed;
   std::uint32_t lost_code = 0;
   Nanos whole_until = 0;
+  struct Records {
+    std::vector<std::string> bodies;
+    std::size_t bytes = 0;
+  };
+  std::map<channel::RecordType, Records> event_records{};
+  std::uint64_t dropped_records = 0;
+
+  void add(channel::RecordType type, std::string_view body) {
+    if (raw(type) < kFirstEventRecord || raw(type) > kLastEventRecord) return feed.add(type, body);
+    Records& records = event_records[type];
+    records.bytes += sizeof(std::string) + body.size();
+    if (records.bytes <= kMaxWaitingRecordBytes) {
+      records.bodies.emplace_back(body);
+    } else {
+      ++dropped_records;
+    }
+  }
 
   Result<void> read() {
     const Nanos start = now();
     TRY(channel.drain(
-        [&](channel::RecordType type, std::string_view body) { feed.add(type, body); }));
+        [&](channel::RecordType type, std::string_view body) { add(type, body); }));
     // Some code may have been replaced unseen. The agent will publish what is still there.
     const std::uint32_t lost = channel.control().lost_code;
     if (std::exchange(lost_code, lost) != lost) feed.code.unload_all(whole_until);
@@ -83,10 +104,7 @@ Result<std::unique_ptr<AgentLink::Connection>> AgentLink::connect(Pid pid,
                                                                   const AgentOptions& options,
                                                                   const std::stop_token& stop) {
   TRY(ensure_agent(pid, options, stop));
-  const std::uint32_t wanted = channel::kAnswers | channel::kCompiledCode | channel::kStubs |
-                               (options.allocation_interval != 0 ? channel::kAllocations : 0) |
-                               (options.track_frees ? channel::kFrees : 0);
-  TRY_VALUE(opened, AgentChannel::open(pid, wanted, options.allocation_interval));
+  TRY_VALUE(opened, AgentChannel::open(pid, options.request));
   TRY_VALUE(process, open_directory(proc_path(pid, "")));
   std::unique_ptr<Connection> connection{new Connection{.channel = std::move(opened)}};
   connection->feed.clock_offset = time_namespace_offset(proc_path(pid, "timens_offsets")) -
@@ -147,11 +165,13 @@ bool AgentLink::shares_signal() const {
   return connection_ && (connection_->channel.control().conditions & channel::kSignalShared) != 0;
 }
 
-std::optional<VirtAddr> AgentLink::allocation_probe() const {
-  if (!connection_ || failure_) return std::nullopt;
-  const auto& control = connection_->channel.control();
-  if ((control.granted & channel::kAllocations) == 0) return std::nullopt;
-  return VirtAddr{control.allocation_probe.load()};
+const channel::Control* AgentLink::control() const {
+  return connection_ && !failure_ ? &connection_->channel.control() : nullptr;
+}
+
+std::vector<std::string> AgentLink::take_records(channel::RecordType type) {
+  if (!connection_) return {};
+  return std::exchange(connection_->event_records[type], {}).bodies;
 }
 
 std::vector<std::string> AgentLink::notes() const {
@@ -172,10 +192,21 @@ std::vector<std::string> AgentLink::notes() const {
     notes.emplace_back(
         "the agent has no map of compiled code, since asking for one can crash JDK 8 before 8u382");
   }
-  if ((control.conditions & channel::kAllocationsThinned) != 0) {
-    notes.emplace_back(
-        "it allocated so fast that malloc was sampled less often for a while; the samples are "
-        "weighted, so totals hold");
+  for (const auto& [flag, event] : {std::pair{channel::kAllocationsThinned, "malloc"},
+                                    {channel::kHeapThinned, "alloc"},
+                                    {channel::kLocksThinned, "lock"},
+                                    {channel::kExceptionsThinned, "exceptions"}}) {
+    if ((control.conditions & flag) == 0) continue;
+    notes.push_back(fmt::format(
+        "-e {} had so much to record that it was sampled less often for a while; the samples are "
+        "weighted, so totals hold", event));
+  }
+  if ((control.conditions & channel::kParksUnseen) != 0) {
+    notes.emplace_back("-e lock has only monitors, since Unsafe.park can't be hooked in this JVM");
+  }
+  if (connection_->dropped_records != 0) {
+    notes.push_back(fmt::format("{} of the agent's records came faster than they could be used",
+                                connection_->dropped_records));
   }
   if (const std::uint32_t lost = control.lost_answers; lost != 0) {
     notes.push_back(fmt::format("{} of the agent's answers did not fit into its ring", lost));

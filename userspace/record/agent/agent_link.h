@@ -9,14 +9,14 @@
 #include "base/result.h"
 #include "base/types.h"
 #include "symbolizer/stitch/agent_feed.h"
+#include "userspace/record/agent/agent_request.h"
 
 namespace jvmbpf {
 
 struct AgentOptions {
   bool may_load = true;                   // Otherwise only an agent that is already there is used.
   std::optional<bool> attach_disabled;    // The JVM's own flag, where it could be read.
-  std::uint32_t allocation_interval = 0;  // Bytes per sample of malloc; 0 for no hooks.
-  bool track_frees = false;
+  AgentRequest request{};
 };
 
 // One JVM's agent, for the length of a recording. Connecting takes place on a thread of its own,
@@ -38,8 +38,10 @@ class AgentLink {
   // A handler of the program's own would see each SIGURG too.
   [[nodiscard]] bool shares_signal() const;
   [[nodiscard]] bool is_connected() const { return connection_ != nullptr; }
-  // The function that the agent calls for each sampled allocation, once its hooks are in.
-  [[nodiscard]] std::optional<VirtAddr> allocation_probe() const;
+  // Null until it is connected, and after a failure. The JVM can write anything there.
+  [[nodiscard]] const channel::Control* control() const;
+  // The bodies of an event's own records since the last call. Up to 16 MB of a type wait for it.
+  [[nodiscard]] std::vector<std::string> take_records(channel::RecordType type);
   // Why there is no agent, or no longer one. The code is ENOENT if loading one was not allowed.
   [[nodiscard]] const std::optional<Error>& failure() const { return failure_; }
   // What the agent could not do, for the user.

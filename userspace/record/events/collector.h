@@ -15,6 +15,7 @@ namespace jvmbpf {
 class Resolver;
 class Sampler;
 class Target;
+struct AgentProbe;
 struct ProcessImage;
 struct RecordOptions;
 
@@ -26,6 +27,7 @@ struct Session {
   Resolver& resolver;
   FrameTable& frames;
   std::function<void(std::string_view)> warn = [](std::string_view) {};  // Tells the user at once.
+  std::weak_ptr<AgentProbe> agent_probe{};  // Shared by its AgentEvents.
 };
 
 // Adds one kind of thing to a recording. It is made ready by its factory, which does all that is
@@ -76,6 +78,7 @@ MakeEventSource make_cpu_event;
 MakeEventSource make_wall_event;
 MakeEventSource make_io_event;
 MakeEventSource make_allocation_event;
+MakeEventSource make_heap_event, make_lock_event, make_exception_event;
 std::unique_ptr<Collector> make_memory_gauges(Session& session);
 std::unique_ptr<Collector> make_time_gauges(Session& session);
 

@@ -21,6 +21,8 @@ constexpr std::array kEventKinds{
     EventKind{"cpu", make_cpu_event},           EventKind{"wall", make_wall_event},
     EventKind{"offcpu", make_wall_event},       EventKind{"io", make_io_event},
     EventKind{"malloc", make_allocation_event}, EventKind{"leaks", make_allocation_event},
+EventKind{"alloc", make_heap_event}, EventKind{"live", make_heap_event},
+EventKind{"lock", make_lock_event}, EventKind{"exceptions", make_exception_event},
 };
 
 Result<MakeEventSource*> factory_for(const std::string& name) {

@@ -6,7 +6,6 @@
 
 #include "base/clock.h"
 #include "symbolizer/hotspot/walk_layout.h"
-#include "userspace/record/events/memory/allocation_request.h"
 #include "userspace/record/jvm/java_command.h"
 #include "userspace/record/jvm/jvm_facts.h"
 
@@ -69,7 +68,7 @@ void Jvm::make_plan() {
   }
   facts_ = read_jvm_facts(pid_, vm_ ? &*vm_ : nullptr, *memory_);
   facts_.layout_known = static_cast<bool>(read);
-  const bool needs_agent = AllocationRequest::of(options_.events).interval != 0;
+  const bool needs_agent = AgentRequest::of(options_.events, facts_.release).wanted != 0;
   plan_ = plan_java_profiling(facts_, {.mode = options_.java, .event_needs_agent = needs_agent});
   if (needs_agent || plan_->mode == JavaMode::kAgct || !plan_->load_agent) attach_at_ = 0;
   if (vm_) {
@@ -136,11 +135,10 @@ void Jvm::poll(Batch& batch) {
   if (!agent_ && plan_ && plan_->use_agent && now() >= attach_at_) {
     const bool flag_is_known =
         vm_ && vm_->flag<std::uint8_t>(*memory_, "DisableAttachMechanism") == 0;
-    const auto allocations = AllocationRequest::of(options_.events);
     agent_.emplace(
         pid_,
         AgentOptions{plan_->load_agent, flag_is_known ? std::optional{false} : std::nullopt,
-                     allocations.interval, allocations.leaks.has_value()},
+                     AgentRequest::of(options_.events, facts_.release)},
         frames_);
   }
   if (!agent_) return;

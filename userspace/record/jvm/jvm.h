@@ -41,9 +41,13 @@ class Jvm {
   // Null unless the JVM is walked.
   [[nodiscard]] const hotspot_layout* layout() const;
   [[nodiscard]] const VmStructs* vm() const { return vm_ ? &*vm_ : nullptr; }
+  // Only if vm() is not null.
+  [[nodiscard]] const Memory& memory() const { return *memory_; }
+  // 0 while it is starting, and if unknown.
+  [[nodiscard]] int release() const { return facts_.release; }
   void fill(process_entry& entry) const;
   // Null while it has no agent and gets none.
-  [[nodiscard]] const AgentLink* agent_link() const { return agent_ ? &agent_->link() : nullptr; }
+  [[nodiscard]] AgentLink* agent_link() { return agent_ ? &agent_->link() : nullptr; }
   // Null until it has started, and if its tables can't be read.
   JvmMemoryReader* memory_reader();
 

@@ -26,6 +26,7 @@ class JvmAgent {
   void poll(Batch& batch, bool at_end);
 
   [[nodiscard]] const AgentLink& link() const { return link_; }
+  [[nodiscard]] AgentLink& link() { return link_; }
   // Null until the agent is on.
   [[nodiscard]] AgentNamer* namer() { return namer_ ? &*namer_ : nullptr; }
   [[nodiscard]] const AuditScore& score() const { return score_; }

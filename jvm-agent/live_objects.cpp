@@ -1,0 +1,141 @@
+// The `live` event: holds sampled objects weakly, and after each collection says which are left.
+// It never asks for a collection, which would stop the program.
+#include "jvm-agent/live_objects.h"
+
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "jvm-agent/probe_call.h"
+#include "jvm-agent/ring.h"
+#include "jvm-agent/session.h"
+#include "jvm-agent/vm.h"
+
+namespace jvmbpf::agent {
+namespace {
+
+struct Followed {
+  jweak object;
+  std::uint32_t number;
+};
+
+// The program's threads append, and only the agent's changes what is there. Nobody calls the JVM
+// with the lock held, so no safepoint or debugger can stop its holder.
+pthread_mutex_t followed_lock;
+Followed followed[channel::kMaxFollowedObjects];
+std::size_t followed_count = 0;
+std::uint32_t next_number = 1;
+std::atomic<bool> following;
+
+// Garbage of our own. When one is gone, a collection has looked at all objects numbered below it.
+// A concurrent collection may outlast the recent one, so the first is kept too.
+Followed first_canary, recent_canary;
+std::uint32_t horizon = 0;
+bool survivors_owed = false;
+
+template <typename Work>
+auto with_followed_lock(Work work) {
+  ::pthread_mutex_lock(&followed_lock);
+  const auto result = work();
+  ::pthread_mutex_unlock(&followed_lock);
+  return result;
+}
+
+void release(JNIEnv* env, Followed& entry) {
+  if (entry.object != nullptr) env->DeleteWeakGlobalRef(entry.object);
+  entry.object = nullptr;
+}
+
+bool was_collected(JNIEnv* env, const Followed& entry) {
+  return entry.object != nullptr && env->IsSameObject(entry.object, nullptr) != JNI_FALSE;
+}
+
+void renew_canaries(JNIEnv* env) {
+  Followed& canary = first_canary.object == nullptr ? first_canary : recent_canary;
+  const std::uint32_t number = with_followed_lock([] { return next_number; });
+  if (canary.object != nullptr && canary.number == number) return;
+  release(env, canary);
+  if (jobject garbage = env->NewByteArray(0)) {
+    canary = {env->NewWeakGlobalRef(garbage), number};
+    env->DeleteLocalRef(garbage);
+  }
+  env->ExceptionClear();
+}
+
+// Returns how many are left below the horizon.
+std::size_t drop_collected(JNIEnv* env) {
+  for (Followed& entry : std::span{followed, with_followed_lock([] { return followed_count; })}) {
+    if (was_collected(env, entry)) release(env, entry);
+  }
+  const Followed* end = with_followed_lock([] {
+    const Followed* kept = std::remove_if(followed, followed + followed_count,
+                                          [](const Followed& entry) { return !entry.object; });
+    followed_count = static_cast<std::size_t>(kept - followed);
+    return kept;
+  });
+  return static_cast<std::size_t>(std::count_if(
+      +std::as_const(followed), end, [](const Followed& entry) { return entry.number < horizon; }));
+}
+
+void publish_survivors(JNIEnv* env) {
+  for (const Followed* canary : {&first_canary, &recent_canary}) {
+    if (!was_collected(env, *canary)) continue;
+    horizon = std::max(horizon, canary->number);
+    survivors_owed = true;
+  }
+  if (!survivors_owed) return;
+  release(env, first_canary);
+  release(env, recent_canary);
+  const std::size_t count = drop_collected(env);
+  RecordWriter writer{channel::RecordType::kSurvivors, (1 + count) * sizeof(horizon)};
+  if (!writer) return;
+  writer.append(horizon);
+  for (const Followed& entry : std::span{followed, count}) writer.append(entry.number);
+  survivors_owed = false;
+}
+
+void stop_following() {
+  JNIEnv* env = current_env();
+  const std::size_t count = with_followed_lock([] {
+    following = false;
+    return std::exchange(followed_count, 0);
+  });
+  for (Followed& entry : std::span{followed, count}) release(env, entry);
+  release(env, first_canary);
+  release(env, recent_canary);
+}
+
+}  // namespace
+
+std::uint32_t follow_object(JNIEnv* env, jobject object) {
+  if (!following || env->ExceptionCheck() != JNI_FALSE) return 0;
+  Followed entry{env->NewWeakGlobalRef(object), 0};
+  entry.number = with_followed_lock([&]() -> std::uint32_t {
+    if (!following || entry.object == nullptr || followed_count == std::size(followed)) return 0;
+    followed[followed_count++] = {entry.object, next_number};
+    return next_number++;
+  });
+  if (entry.number == 0) release(env, entry);
+  return entry.number;
+}
+
+constinit const Feature kLiveObjectsFeature{
+    .needed_for = channel::kLiveObjects,
+    .set_callbacks = nullptr,
+    .start =
+        [] {
+          next_number = 1;
+          horizon = 0;
+          survivors_owed = false;
+          following = true;
+          return true;
+        },
+    .catch_up =
+        [](JNIEnv* env) {
+          publish_survivors(env);
+          renew_canaries(env);
+        },
+    .stop = stop_following,
+};
+
+}  // namespace jvmbpf::agent

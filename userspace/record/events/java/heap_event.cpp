@@ -1,0 +1,140 @@
+// `alloc` and `live`, which share their samples.
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "symbolizer/hotspot/name_layout.h"
+#include "symbolizer/hotspot/vm_bytes.h"
+#include "userspace/record/events/java/agent_event.h"
+#include "userspace/record/events/memory/allocation_request.h"
+#include "userspace/record/pipeline/resolver.h"
+
+namespace jvmbpf {
+namespace {
+
+// One JVM's sampled objects that are not known to have been collected.
+struct FollowedObjects {
+  Pid pid{};
+  std::map<std::uint64_t, StagedSample> samples;  // By the agent's number.
+  std::uint32_t horizon = 0;                      // As in the last kSurvivors record.
+  std::vector<std::uint32_t> survivors;           // Likewise, in order.
+
+  void read_survivors(std::string_view record) {
+    if (record.size() < sizeof(horizon)) return;
+    survivors.resize(record.size() / sizeof(horizon));
+    std::memcpy(survivors.data(), record.data(), survivors.size() * sizeof(horizon));
+    horizon = survivors.front();
+    survivors.erase(survivors.begin());
+    std::erase_if(samples, [&](const auto& each) {
+      return each.first < horizon && !survived(each.first);
+    });
+  }
+  [[nodiscard]] bool survived(std::uint64_t number) const {
+    return std::binary_search(survivors.begin(), survivors.end(), number);
+  }
+};
+
+class HeapEvent final : public AgentEvent {
+ public:
+  HeapEvent(Session& session, std::string name)
+      : AgentEvent(session, {std::move(name), "bytes", 0}, channel::kHeapSamples),
+        request_(AllocationRequest::of_heap(session.options.events)) {}
+
+  Result<void> start(Batch& batch) override {
+    if (request_.allocated) sample_tlabs(request_.interval);
+    return AgentEvent::start(batch);
+  }
+
+  void each_round(Batch& batch) override {
+    AgentEvent::each_round(batch);
+    if (!request_.leaks) return;
+    session_.resolver.for_each_process([&](ProcessImage& image) {
+      Jvm* jvm = image.sampled->jvm.get();
+      if (jvm == nullptr) return;
+      if (jvm->release() == 8 && !std::exchange(saw_jdk8_, true)) {
+        batch.notes.emplace_back("live needs JDK 11 or later, so JDK 8 gives no samples of it");
+      }
+      if (jvm->agent_link() == nullptr) return;
+      const auto records = jvm->agent_link()->take_records(channel::RecordType::kSurvivors);
+      if (!records.empty()) followed_[image.sampled->key].read_survivors(records.back());
+    });
+  }
+
+  void finish(Nanos end, Batch& batch) override {
+    AgentEvent::finish(end, batch);
+    add_survivors(batch);
+    batch.unused_files.insert(batch.unused_files.end(), files_.begin(), files_.end());
+  }
+
+ private:
+  void take_call(ProcessImage& image, const channel::ProbeCall& call, StagedSample sample,
+                 Batch& batch) override {
+    const Jvm& jvm = *image.sampled->jvm;
+    const bool is_tlab = jvm.release() == 8;
+    add_leaf(sample, class_name_of_signature(is_tlab ? signature_of(jvm, call.id) : call.text));
+    if (request_.leaks && !is_tlab) follow(image, call.id, sample, batch);
+    if (!request_.allocated) return;
+    sample.event = *request_.allocated;
+    batch.samples.push_back(std::move(sample));
+  }
+
+  // Of a Klass* in JDK 8. Empty if it can't be read any more.
+  static std::string signature_of(const Jvm& jvm, std::uint64_t klass) {
+    if (jvm.vm() == nullptr) return {};
+    const auto layout = NameLayout::read(*jvm.vm(), jvm.memory());
+    if (!layout) return {};
+    const auto name = layout->symbol(jvm.memory(), pointer_at(jvm.memory(), klass + layout->klass_name));
+    if (!name) return {};
+    return name->starts_with('[') ? *name : "L" + *name + ";";
+  }
+
+  void follow(const ProcessImage& image, std::uint64_t number, StagedSample sample, Batch& batch) {
+    FollowedObjects& objects = followed_[image.sampled->key];
+    objects.pid = image.pid;
+    // The agent may be one list of survivors ahead.
+    if (number == 0 || objects.samples.size() >= 2 * channel::kMaxFollowedObjects) {
+      ++batch.lost["too many objects for live"];
+      return;
+    }
+    for (const Site& site : sample.sites) {
+      if (site.file != nullptr) files_.insert(site.file->shared_from_this());
+    }
+    sample.event = request_.leaks.value_or(sample.event);
+    objects.samples.insert_or_assign(number, std::move(sample));
+  }
+
+  void add_survivors(Batch& batch) const {
+    for (const auto& [key, objects] : followed_) {
+      for (const auto& [number, sample] : objects.samples) {
+        if (objects.survived(number)) batch.samples.push_back(sample);
+      }
+      if (objects.samples.empty() || objects.horizon != 0) continue;
+      batch.notes.push_back(fmt::format(
+          "JVM {0} collected no garbage, so what is live is unknown: record for longer, or run "
+          "`jcmd {0} GC.run` before the end, which pauses it",
+          raw(objects.pid)));
+    }
+    std::ranges::stable_sort(batch.samples, {}, &StagedSample::time);
+  }
+
+  AllocationRequest request_;
+  std::map<std::uint64_t, FollowedObjects> followed_;  // By SampledProcess::key.
+  std::set<std::shared_ptr<MappedFile>> files_;        // Their samples point at these.
+  bool saw_jdk8_ = false;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<EventSource>> make_heap_event(const EventRequest& request, EventId id,
+                                                     Session& session) {
+  TRY(check_allocation_options(request));
+  if (!AllocationRequest::of_heap(session.options.events).is_sampler(id)) {
+    return {std::make_unique<AllocationEvent>(request.name)};
+  }
+  auto event = std::make_unique<HeapEvent>(session, request.name);
+  TRY(event->open(id, {channel::ProbeKind::kHeap}));
+  return {std::move(event)};
+}
+
+}  // namespace jvmbpf
