@@ -48,7 +48,7 @@ jvmtiCapabilities heap_sampler_capability() {
 // Only one agent in a JVM can have the capability.
 bool start_heap_samples() {
   const jvmtiCapabilities capability = heap_sampler_capability();
-  heap_interval = control().heap_interval;
+  heap_interval = control().heap_interval.load();
   if (vm.release < 11 || heap_interval == 0 || heap_interval > channel::kMaxAllocationInterval ||
       vm.jvmti->AddCapabilities(&capability) != JVMTI_ERROR_NONE) {
     return false;

@@ -35,6 +35,7 @@ void viewer_speed(Effort effort, Results& results);
 void switch_cost(Effort effort, Results& results);
 void idle_thread_cost(Effort effort, Results& results);
 void malloc_cost(Effort effort, Results& results);
+void java_events_cost(Effort effort, Results& results);
 void scaling(Effort effort, Results& results);
 
 constexpr double kMegabyte = 1e6;

@@ -29,6 +29,7 @@ const Benchmark kBenchmarks[] = {
     {"replay", "The ring traffic of javac, replayed as fast as it goes", ring_replay},
     {"switch", "What wall adds to a context switch", switch_cost},
     {"malloc", "What the hooks add to an unsampled call", malloc_cost},
+    {"events", "What cpu, alloc and lock together cost javac", java_events_cost},
     {"idle", "The recorder's CPU for wall, with threads that never wake", idle_thread_cost},
     {"scaling", "Ten times the processes, threads, classes or functions", scaling}};
 

@@ -56,6 +56,15 @@ public final class Events {
     contend(true, 1);
   }
 
+  /** A step of the workload "events". */
+  static void mix() throws Exception {
+    for (int i = 0; i < 20_000; i++) threeQuarters();
+    refuse(500);
+    contend(KEPT.size() % 2 == 0, 1);
+    KEPT.add(new long[10_000]);
+    if (KEPT.size() == 20) KEPT.clear();
+  }
+
   @SuppressWarnings("deprecation")
   static long allocatedBytes() { return THREADS.getThreadAllocatedBytes(Thread.currentThread().getId()); }
 

@@ -53,6 +53,7 @@ public final class Main {
       case "calls": return new Calls();
       case "churn": return new Shapes(1000);
       case "dispatch": return new Dispatch();
+      case "events": return Events::mix;
       case "foreign": return new Foreign();
       case "inflate": return new Inflate();
       case "javac": return new Javac();

@@ -1,0 +1,2 @@
+jvmbpf_test(java_events_test record)
+add_dependencies(java_events_test jvmbpf)

@@ -1,0 +1,75 @@
+#include <gmock/gmock.h>
+
+#include <iostream>
+
+#include "base/file.h"
+#include "tests/e2e/full_run.h"
+#include "tests/support/must.h"
+#include "tests/support/recorder.h"
+#include "tests/support/skip.h"
+#include "tests/support/workloads.h"
+#include "userspace/record/agent/agent_link.h"
+#include "userspace/record/process/procfs.h"
+
+namespace jvmbpf::test {
+namespace {
+
+const std::vector<EventRequest> kAgentEvents{{"alloc"}, {"live"},   {"lock", 0},
+                                             {"exceptions"}, {"malloc"}, {"leaks"}};
+
+void turn_agent_on_and_off(const Child& jvm, int release) {
+  const AgentRequest request = AgentRequest::of(kAgentEvents, release);
+  AgentLink link{jvm.pid(), {.request = request}};
+  jvm.wait_for(
+      [&] {
+        link.poll();
+        return link.is_connected() || link.failure();
+      },
+      "its agent");
+  ASSERT_NE(link.control(), nullptr) << link.failure()->text();
+  EXPECT_EQ(link.control()->granted & request.wanted, request.wanted);
+  EXPECT_EQ(link.control()->conditions & channel::kParksUnseen, 0U);
+  jvm.wait_for_cpu(10 * kMillisecond);
+}
+
+void record_every_event(const Child& jvm) {
+  Command arguments{"-p", jvm.pid_text(), "-d", "0.5", "-e", "cpu", "-e", "wall", "-e", "io"};
+  for (const EventRequest& event : kAgentEvents) arguments = arguments + Command{"-e", event.name};
+  Recorder{arguments}.wait();
+}
+
+double resident_mb(const Child& jvm) {
+  const std::string status = must(read_file(proc_path(jvm.pid(), "status")));
+  return static_cast<double>(number_after(status, "RssAnon:").value_or(0)) / 1024;
+}
+
+class StartAndStop : public JdkTest {};
+
+// Loading BPF takes most of a recorder's start, so only the full run has one in every cycle.
+TEST_P(StartAndStop, TwoHundredCyclesLeaveMemoryFlat) {
+  REQUIRE_BPF();
+  if (!is_full_run() && GetParam().major != default_jdk().major) GTEST_SKIP() << "full run only";
+  Child jvm = start_ready(java_workload(GetParam(), "unload,events",
+                                        {"-Xms64m", "-Xmx64m", "-XX:+AlwaysPreTouch"}) +
+                          Command{"3600"});
+  double settled = 0;
+  for (int cycle = 0; cycle < 200 && !HasFatalFailure(); ++cycle) {
+    if (is_full_run() || cycle == 0 || cycle == 199) {
+      record_every_event(jvm);
+    } else {
+      turn_agent_on_and_off(jvm, GetParam().major);
+    }
+    if (cycle < 100) settled = std::max(settled, resident_mb(jvm));
+  }
+  const double growth = resident_mb(jvm) - settled;
+  std::cout << settled << " MB in the first hundred cycles, and then " << growth << " more\n";
+  EXPECT_LT(growth, 5);
+  const Outcome outcome = finish(jvm);
+  EXPECT_EQ(outcome.status, 0) << outcome;
+  EXPECT_EQ(outcome.out, "ready\n");
+}
+
+ON_EVERY_JDK(StartAndStop, 8);
+
+}  // namespace
+}  // namespace jvmbpf::test
