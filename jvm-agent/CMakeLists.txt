@@ -11,3 +11,5 @@ target_compile_options(jvmbpf-agent PRIVATE
   -fno-sanitize=all -U_FORTIFY_SOURCE -fasynchronous-unwind-tables)
 target_link_options(jvmbpf-agent PRIVATE
   -nostdlib -fno-sanitize=all LINKER:-z,now,-z,nodelete,-z,noexecstack,--build-id,--strip-debug)
+
+include(probes-java/probes.cmake)

@@ -43,6 +43,7 @@ constexpr std::uint32_t kHeapSamples = 1 << 5;
 constexpr std::uint32_t kLiveObjects = 1 << 6;  // With that, also report which survive.
 constexpr std::uint32_t kLocks = 1 << 7;
 constexpr std::uint32_t kExceptions = 1 << 8;
+constexpr std::uint32_t kMethods = 1 << 12;  // Make a method_table.h.
 
 // Bits of Control::conditions.
 constexpr std::uint32_t kSignalShared = 1;  // An earlier SIGURG handler sees our signals too.

@@ -17,7 +17,7 @@ namespace {
 using channel::State;
 
 // Names come before the code and the answers that refer to them.
-constexpr const Feature* kFeatures[] = {&kAllocationsFeature, &kClassesFeature, &kStubsFeature,
+constexpr const Feature* kFeatures[] = {&kMethodsFeature, &kAllocationsFeature, &kClassesFeature, &kStubsFeature,
                                         &kCompiledCodeFeature, &kAnswersFeature, &kLiveObjectsFeature, &kHeapSamplesFeature, &kLocksFeature, &kExceptionsFeature};
 constexpr timespec kTick{.tv_sec = 0, .tv_nsec = 100'000'000};
 constexpr std::size_t kThreadStackSize = 512 << 10;  // musl's default is too small for a JVM.

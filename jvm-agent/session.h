@@ -22,6 +22,7 @@ extern const Feature kClassesFeature;
 extern const Feature kCompiledCodeFeature;
 extern const Feature kStubsFeature;
 extern const Feature kAnswersFeature;
+extern const Feature kMethodsFeature;
 extern const Feature kAllocationsFeature;
 extern const Feature kHeapSamplesFeature;
 extern const Feature kLiveObjectsFeature;

@@ -126,6 +126,7 @@ void read_layout(const VmStructs& structs) {
   vm.blob_name_offset = structs.offset("CodeBlob", "_name");
   vm.code_begin_offset = structs.offset("CodeBlob", "_code_begin");
   vm.code_offset_offset = structs.offset("CodeBlob", "_code_offset");
+  vm.compile_level_offset = structs.offset("nmethod", "_comp_level");
   vm.compile_id_offset = structs.offset("nmethod", "_compile_id");
   vm.pending_monitor_offset = structs.offset("JavaThread", "_current_pending_monitor") |
                               structs.offset("Thread", "_current_pending_monitor");
@@ -139,11 +140,9 @@ void read_layout(const VmStructs& structs) {
   vm.last_java_pc_offset = anchor + pc;
 }
 
-}  // namespace
-
 // The header lies a little before the instructions, and is the first thing there that leads to
 // them.
-std::uint32_t compile_id_of(const void* code) {
+std::uintptr_t nmethod_of(const void* code) {
   if (vm.compile_id_offset == 0 || (vm.code_begin_offset | vm.code_offset_offset) == 0) return 0;
   constexpr std::uintptr_t kReach = 256 << 10;
   const auto begin = reinterpret_cast<std::uintptr_t>(code);
@@ -156,11 +155,21 @@ std::uint32_t compile_id_of(const void* code) {
                                   : blob + memory.at<std::uint32_t>(blob + vm.code_offset_offset);
     if (target != begin) continue;
     const std::uintptr_t name = memory.word(blob + vm.blob_name_offset);
-    if (names.matches(name, "nmethod") || names.matches(name, "native nmethod")) {
-      return memory.at<std::uint32_t>(blob + vm.compile_id_offset);
-    }
+    if (names.matches(name, "nmethod") || names.matches(name, "native nmethod")) return blob;
   }
   return 0;
+}
+
+}  // namespace
+
+std::uint32_t compile_id_of(const void* code) {
+  const std::uintptr_t nmethod = nmethod_of(code);
+  return nmethod == 0 ? 0 : value_at<std::uint32_t>(nmethod + vm.compile_id_offset);
+}
+
+int compile_level_of(const void* code) {
+  const std::uintptr_t nmethod = vm.compile_level_offset == 0 ? 0 : nmethod_of(code);
+  return nmethod == 0 ? 0 : value_at<std::uint8_t>(nmethod + vm.compile_level_offset);
 }
 
 void inspect_vm(JNIEnv* env) {

@@ -48,6 +48,7 @@ struct Vm {
   std::uintptr_t blob_name_offset;
   std::uintptr_t code_begin_offset;   // Of a pointer, from JDK 9 to 22.
   std::uintptr_t code_offset_offset;  // Of a distance, in the others.
+  std::uintptr_t compile_level_offset;
   std::uintptr_t compile_id_offset;
   std::uintptr_t pending_monitor_offset;
   std::uintptr_t monitor_owner_offset;
@@ -62,6 +63,7 @@ void inspect_vm(JNIEnv* env);
 
 // Of the nmethod whose instructions begin there, which must be alive. 0 if it can't be found.
 std::uint32_t compile_id_of(const void* code);
+int compile_level_of(const void* code);
 
 // Memory that a JVMTI function returned.
 template <typename T>

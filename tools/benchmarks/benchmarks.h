@@ -32,6 +32,7 @@ void lost_samples(Effort effort, Results& results);
 void ring_replay(Effort effort, Results& results);
 void report_speed(Effort effort, Results& results);
 void viewer_speed(Effort effort, Results& results);
+void probe_cost(Effort effort, Results& results);
 void switch_cost(Effort effort, Results& results);
 void idle_thread_cost(Effort effort, Results& results);
 void malloc_cost(Effort effort, Results& results);

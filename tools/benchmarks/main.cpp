@@ -27,6 +27,7 @@ const Benchmark kBenchmarks[] = {
     {"viewer", "The flame graph in a browser", viewer_speed},
     {"lost", "Samples lost at 9,999 Hz, with javac on every core", lost_samples},
     {"replay", "The ring traffic of javac, replayed as fast as it goes", ring_replay},
+    {"probe", "What a method probe costs, while it is in and afterwards", probe_cost},
     {"switch", "What wall adds to a context switch", switch_cost},
     {"malloc", "What the hooks add to an unsampled call", malloc_cost},
     {"events", "What cpu, alloc and lock together cost javac", java_events_cost},

@@ -11,6 +11,7 @@ Command diff_command();
 Command info_command();
 Command top_command();
 Command threads_command();
+Command trace_command();
 Command doctor_command();
 Command list_command();
 Command agent_command();

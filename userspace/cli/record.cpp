@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
 
 #include <cstdio>
@@ -31,12 +30,8 @@ struct RecordArguments {
 
 Result<RecordOptions> parse_record_options(const RecordArguments& arguments) {
   TRY_VALUE(options, arguments.sampling.parse());
-  if (!arguments.duration.empty()) {
-    const auto duration = parse_time(arguments.duration);
-    if (!duration) return usage_error("-d", duration.error());
-    if (*duration == 0) return usage_error("-d must be more than 0");
-    options.duration = *duration;
-  }
+  TRY_VALUE(duration, parse_duration_option(arguments.duration));
+  options.duration = duration;
   if (!arguments.delay.empty()) {
     const auto delay = parse_time(arguments.delay);
     if (!delay) return usage_error("--delay", delay.error());
@@ -145,14 +140,7 @@ Result<int> run_record(const RecordArguments& arguments) {
   const std::string recording = recording_path_for(arguments.output);
   TRY(record_to_file(options, command ? &*command : nullptr, stop.get(), recording));
 
-  int status = 0;
-  if (command) {
-    command->terminate();
-    // Only a further signal gives up on the command.
-    for (signalfd_siginfo taken{}; ::read(stop.get(), &taken, sizeof(taken)) > 0;) {
-    }
-    status = command->wait(stop.get()).value_or(1);
-  }
+  const int status = command ? end_command(*command, stop.get()) : 0;
   // Standard output is the command's, if there is one.
   TRY(present(recording, arguments.output, command ? STDERR_FILENO : STDOUT_FILENO));
   return status;

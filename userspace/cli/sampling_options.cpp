@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/units.h"
 #include "base/usage_error.h"
 #include "symbolizer/hotspot/jvm_description.h"
 #include "userspace/record/process/procfs.h"
@@ -51,6 +52,8 @@ std::vector<Option> SamplingArguments::options() {
        "Where Java frames come from (default auto)",
        &java,
        {"auto", "agct", "outside", "off"}},
+      {"--allow-deopt", "", "Let method probes make a JDK before 23 compile all its code again",
+       &allow_deopt},
       {"--begin", "FN", "Record a process only from a call of this native function",
        &begin_function},
       {"--end", "FN", "Until a call of this one", &end_function},
@@ -97,8 +100,25 @@ Result<RecordOptions> SamplingArguments::parse() const {
   options.begin_function = begin_function;
   options.end_function = end_function;
   options.max_depth = depth;
+  options.allow_deopt = allow_deopt;
   options.java = parse_java_mode(java).value_or(JavaMode::kAuto);
   return options;
+}
+
+Result<std::optional<Nanos>> parse_duration_option(const std::string& text) {
+  if (text.empty()) return std::optional<Nanos>{};
+  const auto duration = parse_time(text);
+  if (!duration) return usage_error("-d", duration.error());
+  if (*duration == 0) return usage_error("-d must be more than 0");
+  return std::optional{*duration};
+}
+
+int end_command(ChildCommand& command, int stop_fd) {
+  command.terminate();
+  // Only a further signal gives up on the command.
+  for (signalfd_siginfo taken{}; ::read(stop_fd, &taken, sizeof(taken)) > 0;) {
+  }
+  return command.wait(stop_fd).value_or(1);
 }
 
 Result<Fd> watch_stop_signals() {

@@ -6,6 +6,7 @@
 #include "base/fd.h"
 #include "userspace/cli/command.h"
 #include "userspace/record/options.h"
+#include "userspace/record/target/command.h"
 
 namespace jvmbpf {
 
@@ -19,6 +20,7 @@ struct SamplingArguments {
   std::string max_depth;
   std::string begin_function;
   std::string end_function;
+  bool allow_deopt = false;
   bool call_graph = false;
 
   // They point into this object.
@@ -26,6 +28,11 @@ struct SamplingArguments {
   [[nodiscard]] bool names_a_target() const;
   [[nodiscard]] Result<RecordOptions> parse() const;
 };
+
+// The value of `-d`, which may be empty.
+Result<std::optional<Nanos>> parse_duration_option(const std::string& text);
+// Gives its exit status. `stop_fd` is that of watch_stop_signals().
+int end_command(ChildCommand& command, int stop_fd);
 
 // Holds back SIGINT, SIGTERM and SIGHUP, and becomes readable on one. Call it before there are
 // threads.

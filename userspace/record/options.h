@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,8 @@
 #include "userspace/record/jvm/policy.h"
 
 namespace jvmbpf {
+
+struct MethodTimes;
 
 // What the command line names. With several, the narrowest wins, and a command beside another
 // target only sets how long to record.
@@ -32,6 +35,9 @@ struct RecordOptions {
   std::string begin_function, end_function;  // Both or neither.
   std::uint32_t max_depth = DEFAULT_MAX_FRAMES;
   JavaMode java = JavaMode::kAuto;
+  bool allow_deopt = false;
+  // Gets all that `java:` probes have counted, about once a second and at the end.
+  std::function<void(const std::vector<MethodTimes>&)> on_method_times;
   std::string cut_stack_directory;  // Where to save replay cases; empty for nowhere.
   std::string command_line;         // For the recording's header.
 

@@ -18,32 +18,33 @@
 namespace jvmbpf {
 namespace {
 
-bool links_to_channel(int directory, const char* name) {
+bool links_to(std::string_view path, int directory, const char* name) {
   std::array<char, 64> target{};
   return ::readlinkat(directory, name, target.data(), target.size() - 1) > 0 &&
-         std::string_view{target.data()} == channel::kPathInProc;
+         std::string_view{target.data()} == path;
 }
 
 // Only a memfd can carry this seal. So this is no file of the machine's that the process has
 // tricked us into writing, and it can't shrink under our mapping.
-bool is_sealed_channel(const Fd& file) {
+bool is_sealed_memory(const Fd& file, std::size_t size) {
   const int seals = ::fcntl(file.get(), F_GET_SEALS);
   struct stat status {};
   struct statfs file_system {};
   return seals >= 0 && (seals & F_SEAL_SHRINK) != 0 && ::fstat(file.get(), &status) == 0 &&
-         status.st_size >= static_cast<off_t>(channel::kSize) &&
-         ::fstatfs(file.get(), &file_system) == 0 && file_system.f_type == TMPFS_MAGIC;
+         status.st_size >= static_cast<off_t>(size) && ::fstatfs(file.get(), &file_system) == 0 &&
+         file_system.f_type == TMPFS_MAGIC;
 }
 
-Result<Fd> open_channel_file(Pid pid) {
-  if (!has_agent(pid)) return Error{"it has no agent", ENOENT};
+}  // namespace
+
+Result<Fd> open_agent_memory(Pid pid, std::string_view path, std::size_t size) {
   const std::string descriptors = proc_path(pid, "fd/");
   const std::unique_ptr<DIR, DeleteWith<::closedir>> entries{::opendir(descriptors.c_str())};
   if (!entries) return Error::from_errno("cannot list", descriptors);
   while (const dirent* entry = ::readdir(entries.get())) {
-    if (!links_to_channel(::dirfd(entries.get()), entry->d_name)) continue;
+    if (!links_to(path, ::dirfd(entries.get()), entry->d_name)) continue;
     TRY_VALUE(file, open_regular(descriptors + entry->d_name));
-    if (!is_sealed_channel(file)) return Error{"its agent's channel is not sealed memory"};
+    if (!is_sealed_memory(file, size)) return Error{"its agent's channel is not sealed memory"};
     const std::string link = fmt::format("/proc/self/fd/{}", file.get());
     Fd writable{::open(link.c_str(), O_RDWR | O_NONBLOCK | O_CLOEXEC)};
     if (!writable) return Error::from_errno("cannot open its agent's channel");
@@ -51,8 +52,6 @@ Result<Fd> open_channel_file(Pid pid) {
   }
   return Error{"it has closed its agent's channel"};
 }
-
-}  // namespace
 
 bool has_agent(Pid pid) {
   const auto maps = read_file(proc_path(pid, "maps"));
@@ -85,7 +84,8 @@ Result<void> RingReader::drain(channel::Control& control, std::byte* ring,
 }
 
 Result<AgentChannel> AgentChannel::open(Pid pid, const AgentRequest& request) {
-  TRY_VALUE(file, open_channel_file(pid));
+  if (!has_agent(pid)) return Error{"it has no agent", ENOENT};
+  TRY_VALUE(file, open_agent_memory(pid, channel::kPathInProc, channel::kSize));
   TRY_VALUE(memory, MappedMemory::map(file.get(), channel::kSize, PROT_READ | PROT_WRITE));
   ::madvise(memory.data(), memory.size(), MADV_DONTFORK);  // A child's copy would hold the lock.
   const auto& control = *memory.data<channel::Control>();

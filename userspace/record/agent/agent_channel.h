@@ -54,6 +54,9 @@ class AgentChannel {
   RingReader reader_;
 };
 
+// The sealed memfd of at least that size that /proc shows as `path`, for reading and writing.
+Result<Fd> open_agent_memory(Pid pid, std::string_view path, std::size_t size);
+
 // Whether that process has the agent loaded, serving or idle.
 bool has_agent(Pid pid);
 

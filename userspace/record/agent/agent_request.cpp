@@ -17,6 +17,7 @@ AgentRequest AgentRequest::of(std::span<const EventRequest> events, int java_rel
     request.heap_interval = heap.interval;
   }
   for (const EventRequest& event : events) {
+    if (event.name.starts_with("java:")) request.wanted |= channel::kMethods;
     if (event.name == "lock") {
       request.wanted |= channel::kLocks;
       request.shortest_lock_wait = static_cast<std::uint64_t>(event.min.value_or(kMillisecond));

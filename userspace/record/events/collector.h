@@ -75,6 +75,7 @@ std::vector<std::unique_ptr<Collector>> make_standing_collectors(Session& sessio
 
 // Each is in a file of its own, and has a row in collectors.cpp.
 MakeEventSource make_cpu_event;
+MakeEventSource make_method_event;
 MakeEventSource make_wall_event;
 MakeEventSource make_io_event;
 MakeEventSource make_allocation_event;

@@ -16,6 +16,7 @@ struct EventKind {
 };
 
 constexpr std::array kEventKinds{
+    EventKind{"java:", make_method_event},
     EventKind{"kprobe:", make_kprobe_event},    EventKind{"uprobe:", make_uprobe_event},
     EventKind{"usdt:", make_usdt_event},        EventKind{"ttsp", make_ttsp_event},
     EventKind{"cpu", make_cpu_event},           EventKind{"wall", make_wall_event},
