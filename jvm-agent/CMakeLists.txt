@@ -13,3 +13,4 @@ target_link_options(jvmbpf-agent PRIVATE
   -nostdlib -fno-sanitize=all LINKER:-z,now,-z,nodelete,-z,noexecstack,--build-id,--strip-debug)
 
 include(probes-java/probes.cmake)
+add_subdirectory(api)

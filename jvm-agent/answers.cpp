@@ -9,6 +9,7 @@
 
 #include "jvm-agent/ring.h"
 #include "jvm-agent/session.h"
+#include "jvm-agent/ticks.h"
 #include "jvm-agent/top_frame.h"
 #include "jvm-agent/vm.h"
 
@@ -141,9 +142,12 @@ bool has_earlier_handler() {
 // The kernel's own SIGURG looks just like one from BPF, so an earlier handler gets them all.
 void on_signal(int signal, siginfo_t* info, void* context) {
   const int saved_errno = errno;
+  const bool from_timer = is_from_timer(info);
+  const std::int64_t time = from_timer ? monotonic_time() : 0;
   if (answering) answer_signal(*static_cast<ucontext_t*>(context));
+  if (answering && from_timer) publish_tick(*info, *static_cast<ucontext_t*>(context), time);
   errno = saved_errno;
-  if (!has_earlier_handler()) return;
+  if (from_timer || !has_earlier_handler()) return;
   if ((earlier_action.sa_flags & SA_SIGINFO) != 0) {
     earlier_action.sa_sigaction(signal, info, context);
   } else {

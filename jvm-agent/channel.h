@@ -44,6 +44,8 @@ constexpr std::uint32_t kLiveObjects = 1 << 6;  // With that, also report which 
 constexpr std::uint32_t kLocks = 1 << 7;
 constexpr std::uint32_t kExceptions = 1 << 8;
 constexpr std::uint32_t kMethods = 1 << 12;  // Make a method_table.h.
+constexpr std::uint32_t kTimers = 1 << 16;  // Send SIGURG by CPU timers. Needs kAnswers.
+constexpr std::uint32_t kSpans = 1 << 17;   // Publish the spans of the Java API.
 
 // Bits of Control::conditions.
 constexpr std::uint32_t kSignalShared = 1;  // An earlier SIGURG handler sees our signals too.
@@ -97,6 +99,11 @@ struct Control {
   // Bytes ever claimed by the agent's threads, and bytes ever read and zeroed by the recorder.
   alignas(256) std::atomic<std::uint64_t> head;
   alignas(256) std::atomic<std::uint64_t> tail;
+
+  alignas(256) std::atomic<std::uint32_t> timer_period;  // Part of the request, in nanoseconds.
+  std::atomic<std::uint32_t> lost_ticks;
+  std::atomic<std::uint32_t> lost_spans;
+  std::atomic<std::uint32_t> moved_spans;  // Dropped, as they had no one thread of the kernel's.
 };
 static_assert(offsetof(Control, accepted) == 512 && offsetof(Control, tail) == 1024);
 
@@ -108,6 +115,8 @@ enum class RecordType : std::uint32_t {
   kStub = 5,
   kCodeUnloaded = 6,
   kSurvivors = 10,  // See probe_call.h.
+  kTick = 30,  // See timer_records.h.
+  kApiSpan = 31,
 };
 
 // Starts each record, at a multiple of 8. Written last, in one store: zero means not yet.

@@ -1,5 +1,6 @@
 // Where the JVM enters the agent. Both ways always report success: a failure at start-up would end
 // the JVM, and a recorder believes only what it sees in the channel.
+#include "jvm-agent/launcher.h"
 #include "jvm-agent/ring.h"
 #include "jvm-agent/session.h"
 #include "jvm-agent/vm.h"
@@ -23,13 +24,15 @@ void JNICALL on_vm_init(jvmtiEnv* /*jvmti*/, JNIEnv* /*env*/, jthread /*thread*/
 }  // namespace
 }  // namespace jvmbpf::agent
 
-extern "C" JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM* java, char* /*options*/, void* /*unused*/) {
+extern "C" JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM* java, char* options, void* /*unused*/) {
   using namespace jvmbpf::agent;
-  if (!become_the_agent(java)) return JNI_OK;
-  jvmtiEventCallbacks callbacks{};
-  callbacks.VMInit = on_vm_init;
-  vm.jvmti->SetEventCallbacks(&callbacks, sizeof(callbacks));
-  set_event(JVMTI_EVENT_VM_INIT, true);
+  if (become_the_agent(java)) {
+    jvmtiEventCallbacks callbacks{};
+    callbacks.VMInit = on_vm_init;
+    vm.jvmti->SetEventCallbacks(&callbacks, sizeof(callbacks));
+    set_event(JVMTI_EVENT_VM_INIT, true);
+  }
+  if (options != nullptr && *options != '\0') record_from_start_up(java, options);
   return JNI_OK;
 }
 

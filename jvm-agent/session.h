@@ -28,6 +28,8 @@ extern const Feature kHeapSamplesFeature;
 extern const Feature kLiveObjectsFeature;
 extern const Feature kLocksFeature;
 extern const Feature kExceptionsFeature;
+extern const Feature kTimersFeature;
+extern const Feature kSpansFeature;
 
 void start_agent_thread();
 bool on_agent_thread();

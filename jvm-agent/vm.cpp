@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <cstring>
+#include <initializer_list>
 
 #include "jvm-agent/careful_reader.h"
 
@@ -132,6 +133,10 @@ void read_layout(const VmStructs& structs) {
                               structs.offset("Thread", "_current_pending_monitor");
   vm.monitor_owner_offset = structs.offset("ObjectMonitor", "_owner");
   vm.method_size = structs.size_of("Method");
+  for (const char* type : {"JavaThread", "Thread"}) {  // Thread has them, whichever lists them.
+    vm.stack_base_offset |= structs.offset(type, "_stack_base");
+    vm.stack_size_offset |= structs.offset(type, "_stack_size");
+  }
   const std::uintptr_t anchor = structs.offset("JavaThread", "_anchor");
   const std::uintptr_t pc = structs.offset("JavaFrameAnchor", "_last_Java_pc");
   if (anchor == 0 || pc == 0) return;

@@ -45,6 +45,8 @@ struct Vm {
   std::uintptr_t thread_state_offset;
   std::uintptr_t last_java_sp_offset;
   std::uintptr_t last_java_pc_offset;
+  std::uintptr_t stack_base_offset;
+  std::uintptr_t stack_size_offset;
   std::uintptr_t blob_name_offset;
   std::uintptr_t code_begin_offset;   // Of a pointer, from JDK 9 to 22.
   std::uintptr_t code_offset_offset;  // Of a distance, in the others.

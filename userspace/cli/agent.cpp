@@ -13,17 +13,24 @@ Command agent_command() {
   return {
       .name = "agent",
       .usage = "--dir DIR",
-      .summary = "Write out the JVM agent, for -agentpath",
+      .summary = "Write out the JVM agent, for -agentpath, and the Java API's jar",
       .description =
-          "Puts libjvmbpf-agent.so into DIR and prints its path. `record` loads the agent by "
-          "itself, so this is only for a JVM that refuses attaching, or that would print a warning "
-          "(JDK 21 and later). The agent does nothing until a recording starts.",
-      .options = {{"--dir", "DIR", "Where to put it; made if it is missing", directory.get()}},
+          "Puts libjvmbpf-agent.so, jvmbpf.jar and a copy of this program into DIR, and prints the "
+          "library's path. `record` loads the agent by itself, so -agentpath without options is "
+          "only for a JVM that refuses attaching, or that would print a warning (JDK 21 and later). "
+          "The agent then does nothing until a recording starts.\n"
+          "With =file=FILE after the path, the JVM is recorded from start-up to exit. More options "
+          "may follow, with commas: delay=TIME, duration=TIME, frequency=HZ and event=EVENT. In "
+          "FILE, %p is the JVM's process id.",
+      .options = {{"--dir", "DIR", "Where to put them; made if it is missing", directory.get()}},
       .examples = {{"java -agentpath:$(jvmbpf agent --dir /opt/jvmbpf) -jar shop.jar",
-                    "Start a JVM with the agent"}},
+                    "Start a JVM with the agent"},
+                   {"java -agentpath:/opt/jvmbpf/libjvmbpf-agent.so=file=run.html -jar shop.jar",
+                    "Record a whole run, with or without root"}},
       .run = [directory]() -> Result<int> {
         if (directory->empty()) return usage_error("agent needs --dir DIR");
         TRY_VALUE(path, install_agent(*directory));
+        TRY(install_jar_and_program(*directory));
         fmt::print("{}\n", path);
         return 0;
       },

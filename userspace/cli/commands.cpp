@@ -7,6 +7,7 @@ std::vector<Command> all_commands() {
   commands.push_back(record_command());
   commands.push_back(report_command());
   commands.push_back(diff_command());
+  commands.push_back(merge_command());
   commands.push_back(info_command());
   commands.push_back(top_command());
   commands.push_back(threads_command());

@@ -8,6 +8,7 @@ namespace jvmbpf {
 Command record_command();
 Command report_command();
 Command diff_command();
+Command merge_command();
 Command info_command();
 Command top_command();
 Command threads_command();

@@ -1,9 +1,11 @@
 #include <fmt/core.h>
+#include <sys/epoll.h>
 #include <sys/stat.h>
 
 #include <cstdio>
 #include <memory>
 
+#include "base/file.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -26,6 +28,8 @@ struct RecordArguments {
   std::string delay;
   std::string output{kDefaultRecording};
   std::string cut_stack_directory;
+  bool spans = false;
+  bool driven = false;
 };
 
 Result<RecordOptions> parse_record_options(const RecordArguments& arguments) {
@@ -40,6 +44,10 @@ Result<RecordOptions> parse_record_options(const RecordArguments& arguments) {
   if (arguments.output.empty() || arguments.output == "-") {
     return usage_error("-o takes a file's name, since the summary goes to standard output");
   }
+  if (arguments.driven && !options.target.command.empty()) {
+    return usage_error("--driven takes no command, since it uses standard input and output");
+  }
+  options.needs_spans = arguments.spans;
   options.cut_stack_directory = arguments.cut_stack_directory;
   return options;
 }
@@ -59,10 +67,10 @@ std::string shell_word(const std::string& word) {
 // One line that rewrites itself, on a terminal only.
 class ProgressLine {
  public:
-  explicit ProgressLine(const RecordOptions& options)
+  ProgressLine(const RecordOptions& options, bool driven)
       : duration_(options.duration),
         // A command's own output would be mixed up with it.
-        shown_(::isatty(STDERR_FILENO) != 0 && options.target.command.empty()) {}
+        shown_(::isatty(STDERR_FILENO) != 0 && options.target.command.empty() && !driven) {}
   ProgressLine(const ProgressLine&) = delete;
   ~ProgressLine() {
     if (shown_) std::fputs("\r\033[K", stderr);
@@ -94,11 +102,15 @@ std::string describe_end(const RecordOptions& options) {
 }
 
 Result<void> record_to_file(const RecordOptions& options, ChildCommand* command, int stop_fd,
-                            const std::string& path) {
+                            const std::string& path, bool driven) {
   TRY_VALUE(file, OutputFile::create(path, 0600));
-  const ProgressLine progress{options};
+  const ProgressLine progress{options, driven};
   const auto started = [&]() -> Result<void> {
     TRY(file.commit_keeping_old());
+    if (driven) {
+      static_cast<void>(write_all(STDOUT_FILENO, "recording\n"));  // The driver may have gone.
+      return {};
+    }
     // A failure after this point must still be the only line that a script sees.
     if (::isatty(STDERR_FILENO) != 0) {
       print_message(fmt::format("recording at {} Hz {}", options.frequency, describe_end(options)));
@@ -129,8 +141,29 @@ Result<void> present(const std::string& recording, const std::string& output, in
   return {};
 }
 
+// As the child of a JVM, for -agentpath and the Java API.
+Result<int> run_driven(const RecordOptions& options, const std::string& output) {
+  ::setsid();  // The terminal's keys are for the driver.
+  TRY_VALUE(signals, watch_stop_signals());
+  const Fd stop{::epoll_create1(EPOLL_CLOEXEC)};
+  for (const int fd : {signals.get(), STDIN_FILENO}) {
+    epoll_event readable{.events = EPOLLIN};
+    if (::epoll_ctl(stop.get(), EPOLL_CTL_ADD, fd, &readable) != 0) {
+      return Error::from_errno("cannot watch standard input").with_hint("make it a pipe");
+    }
+  }
+  const std::string recording = recording_path_for(output);
+  TRY(record_to_file(options, nullptr, stop.get(), recording, true));
+  if (const Format* format = format_of_path(output)) {
+    TRY_VALUE(profile, load_profile({recording}));
+    TRY(write_to_path(output, [&](Output& out) { return format->write(profile, View{}, out); }));
+  }
+  return 0;
+}
+
 Result<int> run_record(const RecordArguments& arguments) {
   TRY_VALUE(options, parse_record_options(arguments));
+  if (arguments.driven) return run_driven(options, arguments.output);
   std::optional<ChildCommand> command;
   if (!options.target.command.empty()) {
     TRY_VALUE(prepared, ChildCommand::prepare(options.target.command));
@@ -138,7 +171,7 @@ Result<int> run_record(const RecordArguments& arguments) {
   }
   TRY_VALUE(stop, watch_stop_signals());
   const std::string recording = recording_path_for(arguments.output);
-  TRY(record_to_file(options, command ? &*command : nullptr, stop.get(), recording));
+  TRY(record_to_file(options, command ? &*command : nullptr, stop.get(), recording, false));
 
   const int status = command ? end_command(*command, stop.get()) : 0;
   // Standard output is the command's, if there is one.
@@ -159,6 +192,8 @@ Command record_command() {
         "The recording (default jvmbpf.data). A name such as flame.html gets that report, and the "
         "recording is flame.data",
         &arguments->output},
+       {"--spans", "", "Load the agent into every JVM, so that the Java API's spans are recorded", &arguments->spans},
+       {"--driven", "", "For a program that runs jvmbpf: print only 'recording', once sampling has begun, and stop at the end of standard input", &arguments->driven},
        {"--save-cut-stacks", "DIR",
         "Save the registers and stack memory of cut stacks there, for a bug report",
         &arguments->cut_stack_directory}});
@@ -169,7 +204,8 @@ Command record_command() {
               "TARGET is -a, -p, --cgroup, --container or a command. With several, the narrowest "
               "wins, and a command beside another target only sets how long to record.\n"
               "Without -d, recording lasts until the command or the -p processes end, or until "
-              "Ctrl-C. Under sudo, the command runs as you and the files are yours.",
+              "Ctrl-C. Under sudo, the command runs as you and the files are yours.\n"
+              "Without root, -p and a command still sample your own JVMs, with no kernel frames.",
           .options = std::move(options),
           .operands = &arguments->sampling.target.command,
           .operands_are_command = true,

@@ -13,6 +13,7 @@
 #include "userspace/record/pipeline/reader.h"
 #include "userspace/record/pipeline/resolver.h"
 #include "userspace/record/target/target.h"
+#include "userspace/record/timers/timer_recorder.h"
 
 namespace jvmbpf {
 namespace {
@@ -42,9 +43,11 @@ void raise_descriptor_limit() {
 
 Result<void> record(const RecordOptions& options, ChildCommand* command, const RecordHooks& hooks) {
   TRY_VALUE(target, Target::find(options.target, command));
-  TRY(check_kernel_support());
-  TRY(ReplayFolder::prepare(options.cut_stack_directory));
   raise_descriptor_limit();
+  if (const auto bpf = check_kernel_support(); !bpf) {
+    return record_with_timers(options, target, command, hooks, bpf.error());
+  }
+  TRY(ReplayFolder::prepare(options.cut_stack_directory));
   RecordingInfo info = describe_machine();
   const sampler_config config{.period = static_cast<__u64>(options.period()),
                               .target = target.kind(),
@@ -56,15 +59,8 @@ Result<void> record(const RecordOptions& options, ChildCommand* command, const R
   TRY_VALUE(sampler, Sampler::load(config, target.follows_children()));
   TRY(target.install(sampler));
 
-  if (options.delay > 0) {
-    if (command != nullptr) TRY(std::exchange(command, nullptr)->release());
-    for (const Nanos begin = now() + options.delay; now() < begin;) {
-      if (target.wait_for_end(begin, hooks.stop_fd, {})) {
-        return Error{"it ended before --delay had passed, so nothing was recorded"}.with_hint(
-            "use a shorter delay");
-      }
-    }
-  }
+  if (options.delay > 0 && command != nullptr) TRY(std::exchange(command, nullptr)->release());
+  TRY(target.wait_out_delay(options.delay, hooks.stop_fd));
 
   FrameTable frames;
   TRY_VALUE(sideband, Sideband::open());

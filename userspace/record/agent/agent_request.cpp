@@ -35,6 +35,7 @@ void AgentRequest::write_to(channel::Control& control) const {
   control.heap_interval = heap_interval;
   control.shortest_lock_wait = shortest_lock_wait;
   control.exception_interval = exception_interval;
+  control.timer_period = timer_period;
 }
 
 }  // namespace jvmbpf

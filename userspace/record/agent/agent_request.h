@@ -15,6 +15,7 @@ struct AgentRequest {
   std::uint32_t heap_interval = 0;
   std::uint64_t shortest_lock_wait = 0;
   std::uint64_t exception_interval = 0;
+  std::uint32_t timer_period = 0;
 
   static AgentRequest of(std::span<const EventRequest> events, int java_release);
   void write_to(channel::Control& control) const;

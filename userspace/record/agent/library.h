@@ -16,5 +16,7 @@ Result<void> create_agent_file(const Fd& directory, const std::string& name, uns
 
 // Puts libjvmbpf-agent.so into `directory`, for -agentpath, and returns its absolute path.
 Result<std::string> install_agent(const std::string& directory);
+// The Java API's jvmbpf.jar, and a copy of this program for the jar and the library to run.
+Result<void> install_jar_and_program(const std::string& directory);
 
 }  // namespace jvmbpf

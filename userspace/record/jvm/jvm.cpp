@@ -68,7 +68,7 @@ void Jvm::make_plan() {
   }
   facts_ = read_jvm_facts(pid_, vm_ ? &*vm_ : nullptr, *memory_);
   facts_.layout_known = static_cast<bool>(read);
-  const bool needs_agent = AgentRequest::of(options_.events, facts_.release).wanted != 0;
+  const bool needs_agent = options_.needs_spans || AgentRequest::of(options_.events, facts_.release).wanted != 0;
   plan_ = plan_java_profiling(facts_, {.mode = options_.java, .event_needs_agent = needs_agent});
   if (needs_agent || plan_->mode == JavaMode::kAgct || !plan_->load_agent) attach_at_ = 0;
   if (vm_) {

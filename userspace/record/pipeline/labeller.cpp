@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/clock.h"
+
 namespace jvmbpf {
 
 void Labeller::describe(ProcessImage& image) {
@@ -80,6 +82,19 @@ std::shared_ptr<ThreadSlot> Labeller::thread_of(ProcessImage& image, const sampl
   if (is_new || name != thread.name) {
     thread.name = name;
     batch.threads.push_back({thread.slot, Pid{sample.tid}, std::move(name)});
+  }
+  return thread.slot;
+}
+
+std::shared_ptr<ThreadSlot> Labeller::java_thread(SampledProcess& process, std::uint32_t inner_tid, Batch& batch) {
+  if (!process.inner_threads) process.inner_threads.emplace(process.description.pid);
+  const auto tid = process.inner_threads->find(inner_tid);
+  if (!tid) return nullptr;
+  auto& thread = process.threads[*tid];
+  if (!thread.slot) {
+    thread.slot = std::make_shared<ThreadSlot>(ThreadSlot{process.slot});
+    thread.last_sample = now();
+    batch.threads.push_back({thread.slot, *tid, process.jvm->thread_name(Pid{inner_tid}, "").value_or("")});
   }
   return thread.slot;
 }

@@ -22,6 +22,8 @@ class Labeller {
   static void announce(ProcessImage& image, Batch& batch);
   static std::shared_ptr<ThreadSlot> thread_of(ProcessImage& image, const sample_record& sample,
                                                Batch& batch);
+  // A JVM's thread that may have had no sample. Null if it can't be found.
+  static std::shared_ptr<ThreadSlot> java_thread(SampledProcess& process, std::uint32_t inner_tid, Batch& batch);
 
  private:
   void name_container(SampledProcess& process);

@@ -122,8 +122,12 @@ void Resolver::resolve(std::span<const RawSample> samples, Batch& batch) {
   follow_events(batch);
   std::erase_if(jvms_, [&](const std::weak_ptr<SampledProcess>& entry) {
     const auto process = entry.lock();
-    if (process) process->jvm->poll(batch);
-    return !process;
+    if (!process) return true;
+    process->jvm->poll(batch);
+    if (AgentLink* link = process->jvm->agent_link()) {
+      process->api_spans.read(*link, [&](std::uint32_t tid) { return Labeller::java_thread(*process, tid, batch); }, batch);
+    }
+    return false;
   });
   for (const RawSample& sample : samples) resolve(sample, batch);
 }

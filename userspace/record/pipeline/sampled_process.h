@@ -7,8 +7,10 @@
 #include <memory>
 #include <vector>
 
+#include "userspace/record/agent/api_spans.h"
 #include "userspace/record/jvm/jvm.h"
 #include "userspace/record/pipeline/batch.h"
+#include "userspace/record/process/inner_threads.h"
 #include "userspace/record/target/cgroups.h"
 
 namespace jvmbpf {
@@ -35,6 +37,8 @@ struct SampledProcess {
   std::uint32_t mount_namespace = 0;
 
   std::unique_ptr<Jvm> jvm;
+  ApiSpanReader api_spans;
+  std::optional<InnerThreads> inner_threads;
   std::shared_ptr<PerfMap> perf_map;
   Nanos next_perf_map_try = 0;
 

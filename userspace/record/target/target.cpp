@@ -171,4 +171,14 @@ bool Target::wait_for_end(Nanos deadline, int stop_fd, std::initializer_list<int
   return events.back().revents != 0 || (waits_for_processes_ && end_handles_.empty());
 }
 
+Result<void> Target::wait_out_delay(Nanos delay, int stop_fd) {
+  for (const Nanos begin = now() + delay; now() < begin;) {
+    if (wait_for_end(begin, stop_fd, {})) {
+      return Error{"it ended before --delay had passed, so nothing was recorded"}.with_hint(
+          "use a shorter delay");
+    }
+  }
+  return {};
+}
+
 }  // namespace jvmbpf

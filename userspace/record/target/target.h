@@ -36,6 +36,8 @@ class Target {
   // Sleeps until `deadline`, or until one of `wake_fds` is readable. True if the recording is to
   // end: `stop_fd` is readable, or the processes that it waits for have all ended.
   bool wait_for_end(Nanos deadline, int stop_fd, std::initializer_list<int> wake_fds);
+  // Fails if the recording is to end before then.
+  Result<void> wait_out_delay(Nanos delay, int stop_fd);
 
  private:
   Result<void> find_processes(const std::vector<std::string>& names);

@@ -1,0 +1,36 @@
+// The records of kTimers and kSpans. The rules of channel.h apply.
+#pragma once
+
+#include <cstdint>
+
+namespace jvmbpf::channel {
+
+constexpr std::uint32_t kMaxTickStack = 64 << 10;
+constexpr std::uint32_t kRedZone = 128;  // Below sp, where a leaf function may keep registers.
+
+// A thread's CPU timer has expired. The Answer of the same signal comes before it. In native code,
+// the stack follows, from kRedZone below sp.
+struct Tick {
+  std::int64_t time;  // On the clock of Answer::time.
+  std::uint32_t tid;  // In the JVM's PID namespace.
+  std::uint32_t cpu;
+  std::uint32_t periods;  // More than 1 after a long system call, or above the kernel's tick rate.
+  std::uint32_t in_code_cache;
+  std::uint64_t ip;
+  std::uint64_t registers[16];  // By DWARF number.
+  char comm[16];
+};
+static_assert(sizeof(Tick) == 176);
+
+constexpr int kMaxSpanName = 256;  // In Java's chars.
+
+// Followed by its name, in modified UTF-8.
+struct ApiSpan {
+  std::int64_t start;
+  std::int64_t end;
+  std::uint32_t tid;
+  std::uint32_t unused;
+};
+static_assert(sizeof(ApiSpan) == 24);
+
+}  // namespace jvmbpf::channel

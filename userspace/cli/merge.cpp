@@ -1,0 +1,53 @@
+#include <algorithm>
+#include <memory>
+
+#include "base/output_file.h"
+#include "base/usage_error.h"
+#include "userspace/cli/commands.h"
+#include "userspace/cli/view_options.h"
+#include "userspace/profile/rewrite.h"
+
+namespace jvmbpf {
+namespace {
+
+struct MergeArguments {
+  std::vector<std::string> inputs;
+  std::string output;
+};
+
+Result<int> run_merge(const MergeArguments& arguments) {
+  if (arguments.inputs.empty() || arguments.output.empty()) {
+    return usage_error("merge needs INPUT... and -o FILE");
+  }
+  TRY_VALUE(profile, load_and_warn(arguments.inputs));
+  if (std::ranges::any_of(profile.processes, is_placeholder)) {
+    return Error{"folded stacks can't become a recording"}.with_hint(
+        "merge them with `jvmbpf report -f folded`");
+  }
+  join_repeats(profile);
+  if (const Format* format = format_of_path(arguments.output)) {
+    TRY(write_to_path(arguments.output, [&](Output& out) { return format->write(profile, View{}, out); }));
+    return 0;
+  }
+  TRY_VALUE(file, OutputFile::create(arguments.output, 0600));
+  TRY(write_as_recording(profile, [&](std::string_view bytes) { return file.write(bytes); }));
+  TRY(file.commit());
+  return 0;
+}
+
+}  // namespace
+
+Command merge_command() {
+  const auto arguments = std::make_shared<MergeArguments>();
+  return {.name = "merge",
+          .usage = "INPUT... -o FILE",
+          .summary = "Join recordings, or parts of them, into one",
+          .description = "INPUT is a recording, and INPUT@FROM..TO takes a time range. The result "
+                         "lasts from the first one's start to the last one's end.",
+          .options = {{"-o,--output", "FILE", "The new recording. A name such as flame.html gets that report", &arguments->output}},
+          .operands = &arguments->inputs,
+          .examples = {{"jvmbpf merge jvmbpf.data@-30s.. -o incident.data", "Keep only the last half minute"}},
+          .run = [arguments] { return run_merge(*arguments); }};
+}
+
+}  // namespace jvmbpf
