@@ -16,3 +16,17 @@ struct malloc_state {
   __u64 stopped;    // Freezes the live blocks of all processes at one moment.
   __u64 untracked;  // Samples whose free would not be seen.
 };
+
+// Processes that are no JVMs.
+#define CALL_WITHOUT_AGENT 255           // In a sample's detail[1].
+#define LARGEST_ALLOCATION (1ULL << 40)  // A larger one fails, and would swamp the totals.
+
+struct native_malloc_config {
+  __u32 event;
+  __u32 interval;  // Bytes per sample.
+};
+
+struct native_malloc_state {
+  __u64 running;
+  __u64 hits;
+};

@@ -1,2 +1,2 @@
-jvmbpf_test(memory_test)
+jvmbpf_test(memory_test profile)
 add_dependencies(memory_test jvmbpf)

@@ -3,6 +3,8 @@
 #include <csignal>
 
 #include "base/file.h"
+#include "tests/e2e/full_run.h"
+#include "tests/memory/allocators.h"
 #include "tests/support/leaks_workload.h"
 #include "tests/support/must.h"
 #include "tests/support/recorder.h"
@@ -25,11 +27,9 @@ void leak_under(Recorder& recorder, const Child& jvm) {
   recorder.stop();
 }
 
-class NativeMemory : public JdkTest {};
-
-TEST_P(NativeMemory, LeaksNamesOnlyWhatIsNeverFreed) {
-  REQUIRE_BPF();
-  Child jvm = start_ready(java_main(GetParam(), "workloads.Leaks"));
+void expect_only_the_leaks(const Jdk& jdk, const std::string& allocator) {
+  Child jvm = start_ready(with_allocator(allocator, java_main(jdk, "workloads.Leaks")));
+  ASSERT_THAT(must(read_file(proc_path(jvm.pid(), "maps"))), testing::HasSubstr(allocator));
   Recorder recorder{{"-p", jvm.pid_text(), "-e", "leaks", "-e", "malloc"}};
   leak_under(recorder, jvm);
   EXPECT_EQ(finish(jvm).status, 0);
@@ -48,9 +48,24 @@ TEST_P(NativeMemory, LeaksNamesOnlyWhatIsNeverFreed) {
   EXPECT_EQ(unsafe_bytes(leaks, "*Leaks.churn"), 0) << leaks;
   EXPECT_NEAR(unsafe_bytes(bytes_of(recorder, "malloc"), "*Leaks.churn"), 10 * kLeakedBytes,
               kLeakedBytes);
+  add_table_row("leaks", fmt::format("{} | {} | {:+.1f}%", jdk.major, allocator,
+                                     100 * (unsafe_bytes(leaks, "*Leaks.leak") / kLeakedBytes - 1)));
+}
+
+class NativeMemory : public JdkTest {};
+
+TEST_P(NativeMemory, LeaksNamesOnlyWhatIsNeverFreed) {
+  REQUIRE_BPF();
+  expect_only_the_leaks(GetParam(), "libc.so.6");
 }
 
 ON_EVERY_JDK(NativeMemory, 8);
+
+TEST(MallocHooks, FindLeaksUnderJemallocAndTcmalloc) {
+  REQUIRE_BPF();
+  expect_only_the_leaks(default_jdk(), kJemalloc);
+  expect_only_the_leaks(default_jdk(), kTcmalloc);
+}
 
 TEST(MallocHooks, LeaveTheJvmWorkingWhenTheRecorderIsKilled) {
   REQUIRE_BPF();

@@ -21,17 +21,17 @@ int remove_cgroup_directory(const char* path, const struct stat*, int type, FTW*
 
 }  // namespace
 
-std::string cgroup_mount(CgroupVersion version) {
+std::string cgroup_mount(CgroupVersion version, const char* v1_controller) {
   const std::unique_ptr<FILE, DeleteWith<::endmntent>> mounts{::setmntent("/proc/mounts", "re")};
   while (const mntent* mount = ::getmntent(mounts.get())) {
     const std::string_view type = mount->mnt_type;
-    const bool is_v1 = type == "cgroup" && ::hasmntopt(mount, "cpu") != nullptr;
+    const bool is_v1 = type == "cgroup" && ::hasmntopt(mount, v1_controller) != nullptr;
     if (version == CgroupVersion::kV1 ? is_v1 : type == "cgroup2") return mount->mnt_dir;
   }
   return {};
 }
 
-TempCgroup::TempCgroup(CgroupVersion version) : directory_(cgroup_mount(version)) {
+TempCgroup::TempCgroup(CgroupVersion version, const char* v1_controller) : directory_(cgroup_mount(version, v1_controller)) {
   if (directory_.empty()) throw std::runtime_error("that cgroup hierarchy isn't mounted");
   directory_ += "/jvmbpf-test-XXXXXX";
   if (::mkdtemp(directory_.data()) == nullptr) throw_errno("cannot create", directory_);

@@ -6,15 +6,15 @@
 
 namespace jvmbpf::test {
 
-enum class CgroupVersion { kV1, kV2 };  // v1 is the `cpu` hierarchy.
+enum class CgroupVersion { kV1, kV2 };
 
 // Empty if that hierarchy isn't mounted.
-std::string cgroup_mount(CgroupVersion version);
+std::string cgroup_mount(CgroupVersion version, const char* v1_controller = "cpu");
 
 // A new cgroup, removed with its descendants. Declare it before the children that join it.
 class TempCgroup {
  public:
-  explicit TempCgroup(CgroupVersion version);
+  explicit TempCgroup(CgroupVersion version, const char* v1_controller = "cpu");
   TempCgroup(const TempCgroup&) = delete;
   TempCgroup& operator=(const TempCgroup&) = delete;
   ~TempCgroup();

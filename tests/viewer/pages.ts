@@ -162,6 +162,21 @@ const tests: Record<string, (d: Driver) => Promise<void>> = {
     await d.expect(".kept", "50 samples · 500 ms of CPU · 1.00 cores");
   },
 
+  async "shows a JVM's own timeline and memory"(d) {
+    await d.open("timeline.html");
+    await d.click("GC pauses");
+    await d.expect(
+      ".table tbody tr",
+      "G1 Full shop.Main (100) System.gc() 48.0 MiB 8.00 MiB 5 s 500 ms",
+    );
+    await d.click("Functions");
+    await d.page.locator(".table").getByText("shop.Cart.total").click();
+    await d.expect("[aria-label='Compile history'] li", "Deoptimised (unstable_if) 2 s");
+    await d.click("Overview");
+    assert.match((await d.texts(".jvm"))[0], /Collector G1 MaxHeapSize 64.0 MiB/);
+    assert.match((await d.texts("[aria-label=Readings] .note"))[0], /grew by 90.0 MiB.* 81.0 MiB/);
+  },
+
   async "shows hostile names as text"(d) {
     await d.open("shop.html");
     await d.choose("process", `${HOSTILE_PROCESS} (300)`);

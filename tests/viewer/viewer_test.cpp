@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "base/file.h"
 #include "tests/formats/shop_profile.h"
 #include "tests/support/child.h"
 #include "tests/support/paths.h"
@@ -17,6 +18,19 @@ TEST(Viewer, WorksInChromium) {
   (void)shop.save("shop.html");
   (void)shop.save("empty.html", {.include = {"absent"}});
   (void)shop.save("cache.html", {.where = {{GroupKey::kContainer, "cache"}}, .reverse = true});
+
+  ShopProfile timeline;
+  const ProcessId jvm{0};
+  timeline.profile.spans = {
+      {"settings", "G1", jvm, {}, 0, 0, {{"MaxHeapSize", "67108864"}}},
+      {"deopt", "shop.Cart.total", jvm, {}, 2 * kSecond, 0, {{"reason", "unstable_if"}}},
+      {"gc", "G1 Full", jvm, {}, 5 * kSecond, 500 * kMillisecond,
+       {{"cause", "System.gc()"}, {"heap_before", "50331648"}, {"heap_after", "8388608"}}}};
+  for (std::int64_t i = 1; i <= 10; ++i) {
+    timeline.profile.gauges.push_back({"memory.rss", jvm, i * kSecond, 10 * i << 20});
+    timeline.profile.gauges.push_back({"memory.code_cache", jvm, i * kSecond, i << 20});
+  }
+  shop.folder.write("timeline.html", must(read_file(timeline.save("timeline.html"))));
 
   Diff diff = must(compare_profiles(shop.profile, ShopProfile{600}.profile, {.by = {}}));
   diff.before.label = "old.data";

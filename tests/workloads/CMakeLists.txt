@@ -18,6 +18,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 add_executable(native_workload native/native_workload.c)
 add_executable(memcached_load native/memcached_load.c)
 add_executable(probed_workload native/probed_workload.c)
+add_executable(malloc_workload native/malloc_workload.c)
 add_library(plugin SHARED native/plugin.c)
 add_library(workloads_jni SHARED native/jni.c native/bytecodes.c)
 target_include_directories(workloads_jni SYSTEM PRIVATE ${jdk_home}/include ${jdk_home}/include/linux)
@@ -39,4 +40,4 @@ add_custom_command(
   DEPENDS ${java_sources}
   VERBATIM)
 add_custom_target(workloads ALL DEPENDS ${out}/classes/workloads/Main.class)
-add_dependencies(workloads native_workload probed_workload memcached_load plugin workloads_jni)
+add_dependencies(workloads native_workload probed_workload malloc_workload memcached_load plugin workloads_jni)

@@ -6,6 +6,7 @@
 #include "userspace/report/findings.h"
 #include "userspace/report/formats.h"
 #include "userspace/report/json_text.h"
+#include "userspace/report/jvm_activity.h"
 #include "userspace/report/statistics.h"
 
 namespace jvmbpf {
@@ -99,6 +100,7 @@ Result<void> write_json(const Profile& profile, const View& view, Output& out) {
             {"lost", profile.lost},
             {"findings", findings_json(profile, selection)},
             {"processes", processes_json(profile, statistics)},
+            {"jvms", jvm_activity_json(profile, selection)},
             {"functions", functions_json(tree)}};
   if (!view.during.empty()) {
     TRY_VALUE(summary, summarise_during(profile, view, selection));

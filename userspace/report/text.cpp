@@ -6,6 +6,7 @@
 #include "userspace/report/during_summary.h"
 #include "userspace/report/findings.h"
 #include "userspace/report/formats.h"
+#include "userspace/report/jvm_activity.h"
 #include "userspace/report/layout.h"
 #include "userspace/report/text_parts.h"
 
@@ -130,7 +131,7 @@ Result<void> write_text(const Profile& profile, const View& view, Output& out) {
     for (const std::string& part :
          {headline(profile, selection, statistics.quality.samples),
           is_recording ? process_table(profile, selection, statistics, kProcesses) : "",
-          group_table(profile, view, selection),
+          group_table(profile, view, selection), jvm_activity_text(profile, selection),
           function_table(tree, selection, function_totals(tree), kFunctions)}) {
       if (!part.empty()) out.print("{}\n", part);
     }

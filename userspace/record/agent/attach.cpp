@@ -56,16 +56,17 @@ Result<void> act_as_owner(const AttachTarget& target) {
   return {};
 }
 
+using AttachRequest = decltype(request_agent_load);
+
 // The report is "+REPLY", or "-MESSAGE\0HINT".
-[[noreturn]] void run_attach_child(const AttachTarget& target, std::optional<bool> attach_disabled,
-                                   const Fd& report) {
+[[noreturn]] void run_attach_child(const AttachTarget& target, std::optional<bool> attach_disabled, AttachRequest* request, const Fd& report) {
   leave_the_recorder({target.pidfd.get(), target.proc.get(), target.root.get(), report.get()});
   const auto recorder_listens = [&] {
     pollfd pipe{.fd = report.get()};
     return ::poll(&pipe, 1, 0) == 0;
   };
   const auto acting = act_as_owner(target);
-  const auto reply = acting ? request_agent_load(target, attach_disabled, recorder_listens)
+  const auto reply = acting ? request(target, attach_disabled, recorder_listens)
                             : Result<std::string>{acting.error()};
   const std::string text =
       reply ? "+" + *reply : "-" + reply.error().message() + '\0' + reply.error().hint();
@@ -74,25 +75,29 @@ Result<void> act_as_owner(const AttachTarget& target) {
 
 Result<std::string> await_attach_report(const Fd& report, const std::stop_token& stop) {
   const Nanos deadline = now() + kAttachChildSeconds * kSecond;
-  for (pollfd pipe{.fd = report.get(), .events = POLLIN}; ::poll(&pipe, 1, 50) <= 0;) {
-    if (stop.stop_requested()) return Error{"the recording ended first", ECANCELED};
-    if (now() > deadline) break;
+  std::string text;
+  for (pollfd pipe{.fd = report.get(), .events = POLLIN};;) {
+    if (now() > deadline) return Error{"attaching did not finish"};
+    if (::poll(&pipe, 1, 50) <= 0) {
+      if (stop.stop_requested()) return Error{"the recording ended first", ECANCELED};
+      continue;
+    }
+    std::array<char, 8192> piece{};
+    const ssize_t size = ::read(report.get(), piece.data(), piece.size());
+    if (size <= 0) break;
+    text.append(piece.data(), static_cast<std::size_t>(size));
   }
-  std::string text(8192, '\0');
-  text.resize(std::max<ssize_t>(::read(report.get(), text.data(), text.size()), 0));
   if (text.starts_with('+')) return text.substr(1);
   const std::size_t hint = text.find('\0');
   if (hint == std::string::npos) return Error{"attaching did not finish"};
   return Error{text.substr(1, hint - 1)}.with_hint(text.substr(hint + 1));
 }
 
-}  // namespace
-
-Result<std::string> load_agent(Pid pid, std::optional<bool> attach_disabled,
+Result<std::string> attach_from_child(Pid pid, std::optional<bool> attach_disabled, AttachRequest* request,
                                const std::stop_token& stop) {
   TRY_VALUE(target, AttachTarget::open(pid));
   std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) return Error::from_errno("cannot attach");
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) return Error::from_errno("cannot attach");
   const Fd report{ends[0]};
   Fd child_end{ends[1]};
 
@@ -100,12 +105,23 @@ Result<std::string> load_agent(Pid pid, std::optional<bool> attach_disabled,
   const pid_t parent = ::fork();
   if (parent < 0) return Error::from_errno("cannot start a process to attach from");
   if (parent == 0) {
-    if (::fork() == 0) run_attach_child(target, attach_disabled, child_end);
+    if (::fork() == 0) run_attach_child(target, attach_disabled, request, child_end);
     ::_exit(0);
   }
   child_end = Fd{};
   ::waitpid(parent, nullptr, 0);
   return await_attach_report(report, stop);
+}
+
+}  // namespace
+
+Result<std::string> load_agent(Pid pid, std::optional<bool> attach_disabled,
+                               const std::stop_token& stop) {
+  return attach_from_child(pid, attach_disabled, request_agent_load, stop);
+}
+
+Result<std::string> ask_for_histogram(Pid pid, std::optional<bool> attach_disabled) {
+  return attach_from_child(pid, attach_disabled, request_histogram, {});
 }
 
 }  // namespace jvmbpf

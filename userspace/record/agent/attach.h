@@ -17,4 +17,7 @@ namespace jvmbpf {
 Result<std::string> load_agent(Pid pid, std::optional<bool> attach_disabled,
                                const std::stop_token& stop);
 
+// Likewise has it count the objects in its heap, reachable or not, and gives its table.
+Result<std::string> ask_for_histogram(Pid pid, std::optional<bool> attach_disabled);
+
 }  // namespace jvmbpf

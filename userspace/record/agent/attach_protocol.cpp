@@ -200,11 +200,7 @@ Result<Fd> reach_listener(const AttachTarget& target, const std::function<bool()
   return Error{"the recording ended first", ECANCELED};
 }
 
-}  // namespace
-
-Result<std::string> request_agent_load(const AttachTarget& target,
-                                       std::optional<bool> attach_disabled,
-                                       const std::function<bool()>& wanted) {
+Result<void> enter_attach_directory(const AttachTarget& target, std::optional<bool> attach_disabled) {
   TRY(require_attach_enabled(target, attach_disabled));
   TRY_VALUE(tmp, open_target_directory(target, "/tmp"));
   if (::fchdir(tmp.get()) != 0) return Error::from_errno("cannot enter its /tmp");
@@ -213,6 +209,15 @@ Result<std::string> request_agent_load(const AttachTarget& target,
     return Error{"its /tmp is read-only, so it cannot open an attach socket"}.with_hint(
         kUseAgentpath);
   }
+  return {};
+}
+
+}  // namespace
+
+Result<std::string> request_agent_load(const AttachTarget& target,
+                                       std::optional<bool> attach_disabled,
+                                       const std::function<bool()>& wanted) {
+  TRY(enter_attach_directory(target, attach_disabled));
   TRY_VALUE(agent, place_agent(target));
   TRY_VALUE(socket, reach_listener(target, wanted));
   if (!wanted()) return Error{"the recording ended first", ECANCELED};
@@ -220,6 +225,20 @@ Result<std::string> request_agent_load(const AttachTarget& target,
   // The protocol's version, the command, and always three arguments.
   TRY(write_all(socket.get(), fmt::format("1{0}load{0}{1}{0}true{0}{0}", '\0', agent.path)));
   auto reply = read_all(socket, 4096);
+  if (!reply && reply.error().code() == EAGAIN) return Error{"it did not answer in time"};
+  return reply;
+}
+
+Result<std::string> request_histogram(const AttachTarget& target,
+                                      std::optional<bool> attach_disabled,
+                                      const std::function<bool()>& wanted) {
+  TRY(enter_attach_directory(target, attach_disabled));
+  TRY_VALUE(socket, reach_listener(target, wanted));
+  constexpr timeval kHeapWalkLimit{.tv_sec = 40};
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &kHeapWalkLimit, sizeof(kHeapWalkLimit));
+  // "-live" would add a full collection.
+  TRY(write_all(socket.get(), fmt::format("1{0}inspectheap{0}-all{0}{0}{0}", '\0')));
+  auto reply = read_all(socket, kLongestAttachReply);
   if (!reply && reply.error().code() == EAGAIN) return Error{"it did not answer in time"};
   return reply;
 }

@@ -1,4 +1,4 @@
-// HotSpot's attach protocol, as far as loading the agent takes it.
+// HotSpot's attach protocol, as far as we need it.
 #pragma once
 
 #include <functional>
@@ -16,5 +16,12 @@ namespace jvmbpf {
 Result<std::string> request_agent_load(const AttachTarget& target,
                                        std::optional<bool> attach_disabled,
                                        const std::function<bool()>& wanted);
+
+constexpr std::size_t kLongestAttachReply = 32 << 20;
+
+// Likewise asks for its class histogram.
+Result<std::string> request_histogram(const AttachTarget& target,
+                                      std::optional<bool> attach_disabled,
+                                      const std::function<bool()>& wanted);
 
 }  // namespace jvmbpf

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <vector>
 
@@ -39,6 +40,8 @@ class Collector {
   virtual Result<void> start(Batch& /*batch*/) { return {}; }
   // Ten times a second or more.
   virtual void each_round(Batch& /*batch*/) {}
+  // For one that can't wait for the usual round.
+  [[nodiscard]] virtual Nanos wants_round_by() const { return std::numeric_limits<Nanos>::max(); }
   // Just before a chunk of the file ends, about once a second, and before the last one.
   virtual void each_chunk(Nanos /*time*/, Batch& /*batch*/) {}
   // Records that it has sent are still delivered after this, and then comes finish().
@@ -80,8 +83,11 @@ MakeEventSource make_wall_event;
 MakeEventSource make_io_event;
 MakeEventSource make_allocation_event;
 MakeEventSource make_heap_event, make_lock_event, make_exception_event;
+std::unique_ptr<Collector> make_native_malloc(Session& session);  // Null without `-e malloc`.
 std::unique_ptr<Collector> make_memory_gauges(Session& session);
 std::unique_ptr<Collector> make_time_gauges(Session& session);
+std::unique_ptr<Collector> make_jvm_timeline(Session& session);
+MakeEventSource make_histogram_event;
 
 MakeEventSource make_counter_event, make_tracepoint_event, make_kprobe_event, make_uprobe_event,
     make_usdt_event, make_ttsp_event;

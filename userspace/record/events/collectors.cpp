@@ -24,6 +24,7 @@ constexpr std::array kEventKinds{
     EventKind{"malloc", make_allocation_event}, EventKind{"leaks", make_allocation_event},
 EventKind{"alloc", make_heap_event}, EventKind{"live", make_heap_event},
 EventKind{"lock", make_lock_event}, EventKind{"exceptions", make_exception_event},
+    EventKind{"histogram", make_histogram_event},
 };
 
 Result<MakeEventSource*> factory_for(const std::string& name) {
@@ -86,6 +87,8 @@ std::vector<std::unique_ptr<Collector>> make_standing_collectors(Session& sessio
   }
   collectors.push_back(make_time_gauges(session));
   collectors.push_back(make_memory_gauges(session));
+  collectors.push_back(make_jvm_timeline(session));
+  if (auto probes = make_native_malloc(session)) collectors.push_back(std::move(probes));
   return collectors;
 }
 

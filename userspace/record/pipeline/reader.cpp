@@ -36,7 +36,8 @@ Nanos Reader::run(Nanos start, const RecordHooks& hooks) {
       next_chunk = time + kChunkInterval;
       hooks.progress({time - start, naming_.samples_written(), counted_.ring_full});
     }
-    const Nanos wake = more ? 0 : std::min({now() + kRoundInterval, next_chunk, deadline});
+    Nanos wake = more ? 0 : std::min({now() + kRoundInterval, next_chunk, deadline});
+    for (const Collector* each : collectors_) wake = std::min(wake, each->wants_round_by());
     ended = session_.target.wait_for_end(wake, hooks.stop_fd,
                                          {session_.sampler.wake_fd(), sideband_.wake_fd()});
   }

@@ -85,6 +85,13 @@ void Resolver::for_each_process(const std::function<void(ProcessImage&)>& visit)
   });
 }
 
+void Resolver::for_each_jvm(
+    const std::function<void(const std::shared_ptr<SampledProcess>&)>& visit) const {
+  for (const auto& entry : jvms_) {
+    if (const auto process = entry.lock()) visit(process);
+  }
+}
+
 void Resolver::resolve(const RawSample& sample, Batch& batch) {
   const sample_record& header = *sample.header;
   const auto time = static_cast<Nanos>(header.time);

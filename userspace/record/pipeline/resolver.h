@@ -24,6 +24,7 @@ class Resolver {
   ProcessImage& adopt(Pid pid, Batch& batch);
   // Those that were sampled or adopted, and have not ended. `visit` must adopt none.
   void for_each_process(const std::function<void(ProcessImage&)>& visit);
+  void for_each_jvm(const std::function<void(const std::shared_ptr<SampledProcess>&)>& visit) const;
   // Tells of each process, in the target or not, that was forked or has mapped a file of code.
   void watch_new_code(std::function<void(Pid)> watcher) {
     code_watchers_.push_back(std::move(watcher));

@@ -14,7 +14,6 @@ namespace {
 constexpr std::string_view kJfrSymbol = "jdk.types.Symbol";
 constexpr std::string_view kJfrPackage = "jdk.types.Package";
 constexpr std::string_view kJfrClassLoader = "jdk.types.ClassLoader";
-constexpr std::string_view kJfrMethod = "jdk.types.Method";
 constexpr std::string_view kJfrStackFrame = "jdk.types.StackFrame";
 constexpr std::string_view kJfrFrameType = "jdk.types.FrameType";
 
@@ -97,13 +96,19 @@ JfrConstants::JfrConstants(const Profile& profile, JfrChunk& chunk)
 
 std::uint64_t JfrConstants::thread(ThreadId id) {
   std::uint64_t& key = threads_[raw(id)];
-  if (key != 0) return key;
-  const Thread& thread = profile_.threads[raw(id)];
+  return key != 0 ? key : key = thread(profile_.threads[raw(id)]);
+}
+
+std::uint64_t JfrConstants::whole_process(ProcessId id) {
+  return thread({id, profile_.processes[raw(id)].pid, "JVM"});
+}
+
+std::uint64_t JfrConstants::thread(const Thread& thread) {
   const Process& process = profile_.processes[raw(thread.process)];
   JfrValues values;
   // Readers tell threads apart by the Java id, which a recording doesn't have.
   values.text(thread.name).number(raw(thread.tid)).text(thread.name).number(raw(thread.tid));
-  return key = chunk_.constant(kJfrThread, values.text(process.name).number(raw(process.pid)));
+  return chunk_.constant(kJfrThread, values.text(process.name).number(raw(process.pid)));
 }
 
 std::uint64_t JfrConstants::stack(StackId leaf, bool truncated) {

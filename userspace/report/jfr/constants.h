@@ -15,6 +15,7 @@ namespace jvmbpf {
 constexpr std::string_view kJfrString = "java.lang.String";
 constexpr std::string_view kJfrClass = "java.lang.Class";
 constexpr std::string_view kJfrThread = "java.lang.Thread";
+constexpr std::string_view kJfrMethod = "jdk.types.Method";
 constexpr std::string_view kJfrStackTrace = "jdk.types.StackTrace";
 constexpr std::string_view kJfrThreadState = "jdk.types.ThreadState";
 
@@ -27,13 +28,16 @@ class JfrConstants {
   JfrConstants(const Profile& profile, JfrChunk& chunk);
 
   std::uint64_t thread(ThreadId id);
+  // One that stands for the process, in events that have no thread of their own.
+  std::uint64_t whole_process(ProcessId id);
+  std::uint64_t thread(const Thread& thread);
+  std::uint64_t method(const Frame& frame);
   std::uint64_t stack(StackId leaf, bool truncated);
   std::uint64_t state(ThreadState state);
   std::uint64_t java_class(std::string_view name);
 
  private:
   std::uint64_t symbol(std::string_view text);
-  std::uint64_t method(const Frame& frame);
   const JfrValues& frame(FrameId id);
 
   const Profile& profile_;

@@ -1,4 +1,5 @@
 import { kindColor, kindName } from "./colors";
+import { compileHistory } from "./compile_history";
 import { bar, button, type Child, h, swatch } from "./dom";
 import { amount, percent } from "./format";
 import { functionDetails, type FunctionTotals } from "./function_stats";
@@ -62,6 +63,7 @@ export function detailsOf(
     h("p", "muted", details.module ? `${figures} · ${details.module}` : figures),
     h("div", "actions", graph("callers"), graph("callees")),
     list("Tiers", details.kinds, tier, details.selfByKind),
+    compileHistory(recording, fn),
     list("Hot lines", details.lines, (line) => [line], details.selfByLine),
     list("Callers", details.callers, link),
     list("Callees", details.callees, link),

@@ -6,7 +6,8 @@ import type { Gauge } from "./payload";
 import { processLabel, type Recording } from "./recording";
 
 const [WIDTH, HEIGHT] = [230, 44];
-const MOST_PLOTS = 24;
+const MOST_PLOTS = 48;
+const READING_SECONDS = 1;
 const TITLES = new Map([
   ["cpu.idle", "Idle CPU"],
   ["cpu.stolen", "Stolen by the hypervisor"],
@@ -21,6 +22,14 @@ const TITLES = new Map([
   ["memory.cgroup_limit", "Cgroup limit"],
   ["oom_kills", "OOM kills"],
   ["threads", "Threads"],
+  ["jvm.gc_pauses", "GC pauses"],
+  ["jvm.gc_time", "Time in GC pauses"],
+  ["jvm.safepoints", "Safepoints"],
+  ["jvm.safepoint_time", "Time at safepoints"],
+  ["jvm.compilations", "Compilations"],
+  ["jvm.compile_time", "Time compiling"],
+  ["jvm.classes_loaded", "Classes loaded"],
+  ["jvm.classes_unloaded", "Classes unloaded"],
 ]);
 
 /** A CPU gauge gives the time since its last reading; any other gives a level. */
@@ -31,9 +40,15 @@ function readings({ name, times, values }: Gauge): [time: number, value: number]
   });
 }
 
+/** These count what happened since the reading before, and leave zeros out. */
+function isTally(name: string): boolean {
+  return name.startsWith("jvm.") || name === "oom_kills";
+}
+
 function format(name: string, value: number): string {
   if (name === "cpu.throttled") return `${rounded(value)} s/s`;
   if (name.startsWith("cpu.")) return `${rounded(value)} cores`;
+  if (name.endsWith("_time")) return amount(value, "ns");
   return amount(value, name.startsWith("memory.") ? "bytes" : "count");
 }
 
@@ -48,6 +63,11 @@ function plot(gauge: Gauge, recording: Recording): HTMLElement | undefined {
   context.moveTo(0, HEIGHT);
   for (const [time, value] of points) {
     const y = HEIGHT - (value / peak) * (HEIGHT - 2);
+    const since = ((time - READING_SECONDS - from) / (to - from)) * WIDTH;
+    if (since > x + 1 && (isTally(gauge.name) || x === 0)) {
+      context.lineTo(x, HEIGHT);
+      context.lineTo((x = since), HEIGHT);
+    }
     context.lineTo(x, y);
     context.lineTo((x = ((time - from) / (to - from)) * WIDTH), y);
   }
@@ -56,7 +76,10 @@ function plot(gauge: Gauge, recording: Recording): HTMLElement | undefined {
   context.globalAlpha = 0.55;
   context.fill();
 
-  const mean = points.reduce((sum, [, value]) => sum + value, 0) / points.length;
+  const total = points.reduce((sum, [, value]) => sum + value, 0);
+  const summary = isTally(gauge.name)
+    ? `${format(gauge.name, total)} in all`
+    : `mean ${format(gauge.name, total / points.length)} · peak ${format(gauge.name, peak)}`;
   const owner = gauge.process !== undefined && recording.header.processes[gauge.process];
   return h(
     "figure",
@@ -64,7 +87,7 @@ function plot(gauge: Gauge, recording: Recording): HTMLElement | undefined {
     h("b", "", TITLES.get(gauge.name) ?? gauge.name),
     h("div", "muted", owner ? processLabel(owner) : "Machine"),
     canvas,
-    h("div", "muted", `mean ${format(gauge.name, mean)} · peak ${format(gauge.name, peak)}`),
+    h("div", "muted", summary),
   );
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "userspace/profile/jvm_timeline.h"
 #include "userspace/report/findings.h"
 #include "userspace/report/formats.h"
 #include "userspace/report/thread_role.h"
@@ -123,7 +124,8 @@ nlohmann::json page_gauges(const Profile& profile, const Selection& selection, P
 nlohmann::json page_spans(const Profile& profile, const Selection& selection, PageSamples& page) {
   auto list = nlohmann::json::array();
   for (const Span& span : profile.spans) {
-    if (span.start > selection.to || span.start + span.duration < selection.from) continue;
+    const bool is_outside = span.start > selection.to || span.start + span.duration < selection.from;
+    if (is_outside && span.kind != kSpanJvmSettings) continue;
     if (!page.processes.contains(span.process)) continue;
     list.push_back({{"kind", printable(span.kind)},
                     {"name", printable(span.name)},
@@ -183,7 +185,11 @@ Result<void> write_html(const Profile& profile, const View& view, Output& out) {
                                 {"unit", selection.unit},
                                 {"period", event.period},
                                 {"lasting", has_lasting_samples(event) && !selection.count}});
-    for (auto& finding : page_findings(profile, selection)) header["findings"].push_back(finding);
+    for (auto& finding : page_findings(profile, selection)) {
+      // Some rules hold for every event.
+      const auto is_same = [&](const auto& other) { return other["title"] == finding["title"]; };
+      if (std::none_of(header["findings"].begin(), header["findings"].end(), is_same)) header["findings"].push_back(finding);
+    }
   };
   for (const Event& event : profile.events) {
     if (&event == &profile.events[raw(shown.event)]) {

@@ -1,8 +1,9 @@
 import { STATES, themed } from "./colors";
 import { type Child, h, prepare } from "./dom";
-import { amount, moment, seconds } from "./format";
+import { amount, integer, moment, seconds } from "./format";
 import type { Span } from "./payload";
 import { processLabel, type Recording, threadLabel, type Track } from "./recording";
+import { detailText, detailTitle, spanColor, spanKinds, spanTitle } from "./span_kinds";
 import { Memo, type Range } from "./state";
 
 export const GUTTER = 210; // For the lanes' names.
@@ -55,7 +56,9 @@ export class Lanes {
       thread && h("div", "", processLabel(processes[thread.process])),
       track && h("div", "", `${amount(total, this.recording.event.unit)} in all`),
       span && h("div", "", `${span.name}: ${seconds(span.duration)} at ${moment(span.start)}`),
-      ...Object.entries(span?.details ?? {}).map((pair) => h("div", "muted", pair.join(": "))),
+      ...Object.entries(span?.details ?? {}).map(([key, value]) =>
+        h("div", "muted", `${detailTitle(key)}: ${detailText(key, value)}`),
+      ),
     ];
   }
 
@@ -63,7 +66,8 @@ export class Lanes {
     this.selected = selected;
     this.lanes = this.memo.get([this.recording.tracks()], () => this.collect());
     this.extent.style.height = `${String(this.lanes.length * LANE)}px`;
-    this.element.style.height ||= `${String(Math.min(this.lanes.length, LANES_IN_SIGHT) * LANE)}px`;
+    const inSight = LANES_IN_SIGHT + this.lanes.filter(({ track }) => !track).length;
+    this.element.style.height ||= `${String(Math.min(this.lanes.length, inSight) * LANE)}px`;
     const { clientWidth, clientHeight, scrollTop } = this.element;
     const height = Math.min(clientHeight, this.lanes.length * LANE);
     const context = prepare(this.canvas, clientWidth, height);
@@ -90,6 +94,9 @@ export class Lanes {
   private collect(): Lane[] {
     const { recording } = this;
     const marks = new Map<string, Lane>();
+    for (const kind of spanKinds(recording.header.spans)) {
+      marks.set(kind, { name: spanTitle(kind), total: 0, spans: [] });
+    }
     const threads = new Map<number, Lane>();
     for (const track of recording.tracks()) {
       const { name } = recording.header.threads[track.thread];
@@ -99,20 +106,20 @@ export class Lanes {
       if (span.thread !== undefined) {
         threads.get(span.thread)?.spans.push(span);
       } else if (recording.keepsProcess(span.process)) {
-        const lane = marks.get(span.kind) ?? { name: span.kind, total: 0, spans: [] };
-        marks.set(span.kind, lane);
-        lane.spans.push(span);
+        marks.get(span.kind)?.spans.push(span);
       }
     }
-    return [...marks.values(), ...[...threads.values()].sort((a, b) => b.total - a.total)];
+    const marked = [...marks.values()].filter(({ spans }) => spans.length > 0);
+    return [...marked, ...[...threads.values()].sort((a, b) => b.total - a.total)];
   }
 
   private drawLane(context: CanvasRenderingContext2D, lane: Lane): void {
     context.fillStyle = themed("well");
     context.fillRect(GUTTER, 1, this.plotWidth, LANE - 3);
     if (lane.track) this.drawSamples(context, lane.track);
-    context.fillStyle = themed("mark");
-    for (const { start, duration } of lane.spans) {
+    const mark = themed("mark");
+    for (const { kind, start, duration } of lane.spans) {
+      context.fillStyle = spanColor(kind) ?? mark;
       const width = Math.max(this.x(start + duration) - this.x(start), 1.5);
       context.fillRect(this.x(start), 1, width, lane.track ? 4 : LANE - 3);
     }
@@ -123,11 +130,15 @@ export class Lanes {
     if (lane.track) {
       const total = this.recording.sum(this.recording.inRange(lane.track));
       context.fillText(amount(total, unit), GUTTER - 8, LANE / 2);
+    } else {
+      const [from, to] = this.recording.range;
+      const inRange = lane.spans.filter(({ start }) => from <= start && start <= to);
+      context.fillText(integer(inRange.length), GUTTER - 8, LANE / 2);
     }
     context.beginPath();
     context.rect(0, 0, GUTTER - 66, LANE);
     context.clip();
-    context.fillStyle = themed(lane.track ? "ink" : "mark");
+    context.fillStyle = lane.track ? themed("ink") : (spanColor(lane.spans[0].kind) ?? mark);
     context.textAlign = "left";
     context.fillText(lane.name, 0, LANE / 2);
   }

@@ -2,6 +2,7 @@ import { bar, button, card, type Child, fill, h, type Panel, swatch } from "./do
 import { amount, integer, percent, plural, rounded, seconds } from "./format";
 import { gaugesCard } from "./gauges";
 import { processLabel, type Recording } from "./recording";
+import { detailText, SETTINGS } from "./span_kinds";
 import type { Store } from "./state";
 import { Kind } from "./tree";
 
@@ -137,7 +138,10 @@ function jvmCard(recording: Recording): Child {
     if (!jvm || !recording.keepsProcess(id)) return [];
     const about = [`${jvm.name} ${jvm.version}`, `Java frames: ${jvm.mode}`].join(" · ");
     const flags = h("div", "flags", ...jvm.flags.map((flag) => h("code", "", flag)));
-    return [h("div", "jvm", h("b", "", processLabel(process)), h("div", "muted", about), flags)];
+    const settings = recording.header.spans.find((s) => s.kind === SETTINGS && s.process === id);
+    const values = Object.entries(settings?.details ?? {}).map(([key, value]): [string, string] => [key, detailText(key, value)]);
+    const heap = settings && facts(["Collector", settings.name], ...values);
+    return [h("div", "jvm", h("b", "", processLabel(process)), h("div", "muted", about), flags, heap)];
   });
   return jvms.length > 0 && card("JVMs", ...jvms);
 }

@@ -10,6 +10,7 @@ import type { Columns, ReportHeader } from "./payload";
 import { Recording } from "./recording";
 import { Search } from "./search";
 import { type Page, showPage } from "./shell";
+import { spanKinds, spanTitle } from "./span_kinds";
 import { spansPanel } from "./spans_panel";
 import { Store } from "./state";
 import { timeline } from "./timeline";
@@ -66,8 +67,8 @@ export function showReport(header: ReportHeader, columns: Columns): void {
     ["functions", "Functions", functionsPanel(store, recording, search)],
   ];
   if (header.timed) tabs.push(["overview", "Overview", overviewPanel(store, recording)]);
-  for (const kind of new Set(header.spans.map((span) => span.kind))) {
-    tabs.push([`spans.${kind}`, kind, spansPanel(store, recording, kind)]);
+  for (const kind of spanKinds(header.spans)) {
+    tabs.push([`spans.${kind}`, spanTitle(kind), spansPanel(store, recording, kind)]);
   }
   showPage(store, {
     title: header.machine.host || "Profile",

@@ -4,16 +4,19 @@ import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
+import java.lang.management.ManagementFactory;
+import java.lang.management.MemoryPoolMXBean;
 import java.lang.reflect.Field;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.zip.Inflater;
 
-/** Uses native memory on the orders "leak" and "time" on standard input. */
+/** Uses native memory on the orders "leak", "grow", "pools" and "time" on standard input. */
 public final class Leaks {
   private static final MethodHandle ALLOCATE = unsafe("allocateMemory");
   private static final MethodHandle FREE = unsafe("freeMemory");
-  private static final List<Inflater> KEPT = new ArrayList<>();
+  private static final List<Object> KEPT = new ArrayList<>();
 
   public static void main(String[] args) throws Throwable {
     new Inflater().end();
@@ -22,6 +25,8 @@ public final class Leaks {
     BufferedReader orders = new BufferedReader(new InputStreamReader(System.in));
     for (String order; (order = orders.readLine()) != null && !order.equals("stop"); ) {
       if (order.equals("time")) System.out.println("pair ns " + timePair());
+      if (order.equals("grow")) grow();
+      if (order.equals("pools")) printPools();
       if (!order.equals("leak")) continue;
       for (int i = 0; i < 1000; i++) {
         leak();
@@ -41,6 +46,19 @@ public final class Leaks {
   static void free(long block) throws Throwable { FREE.invokeExact(block); }
   static void keepInflater() { KEPT.add(new Inflater()); }
   static void endInflater() { new Inflater().end(); }
+
+  /** Takes 64 MB that none of the JVM's pools accounts for. */
+  static void grow() { KEPT.add(ByteBuffer.allocateDirect(64 << 20)); }
+
+  static void printPools() {
+    long metaspace = 0;
+    long code = 0;
+    for (MemoryPoolMXBean pool : ManagementFactory.getMemoryPoolMXBeans()) {
+      if (pool.getName().equals("Metaspace")) metaspace += pool.getUsage().getCommitted();
+      if (pool.getName().startsWith("Code")) code += pool.getUsage().getCommitted();
+    }
+    System.out.println("pools " + metaspace + " " + code + " end");
+  }
 
   /** The best of many short runs, which few samples and no other process disturb. */
   static double timePair() throws Throwable {

@@ -44,6 +44,7 @@ class AllocationSampler final : public AllocationEvent {
 
   void take(ProcessImage& /*image*/, const sample_record& record, StagedSample sample,
             Batch& batch) override {
+    if (record.detail[1] == CALL_WITHOUT_AGENT) return batch.samples.push_back(std::move(sample));
     if (record.detail[1] >= channel::kAllocationCalls) return;
     name_leaf(sample, channel::kAllocationCallNames[record.detail[1]]);
     const live_block block{record.image, record.detail[0]};

@@ -52,7 +52,13 @@ std::vector<ProbedProcesses::Place> ProbedProcesses::search(Pid pid, const CodeF
     const ProbeName& name = wanted_[i].name;
     if (!name.may_be_in(file.path)) continue;
     const auto [points, is_indirect] = code->find(name);
-    for (const UprobePoint& point : points) places.push_back({i, point});
+    for (const UprobePoint& point : points) {
+      const auto is_alias = [&](const Place& other) {
+        return other.point.instruction == point.instruction &&
+               std::string_view{wanted_[other.wanted].program} == wanted_[i].program;
+      };
+      if (std::ranges::none_of(places, is_alias)) places.push_back({i, point});
+    }
     if (is_indirect) {
       indirect_ = name;
       report(fmt::format("{} in {} is not counted: it only picks an implementation", name.name,
@@ -78,6 +84,13 @@ void ProbedProcesses::update(Pid pid, const std::vector<CodeFile>& files) {
   if (const auto known = processes_.find(pid);
       known != processes_.end() && has_ended(known->second.handle)) {
     remove(pid);  // Its id is another's now.
+  }
+  // The launcher's library is there well before the JVM.
+  const auto is_javas = [](const CodeFile& file) {
+    return base_name(file.path) == "libjvm.so" || base_name(file.path) == "libjli.so";
+  };
+  if (std::ranges::any_of(wanted_, &WantedProbe::spares_jvms) && std::ranges::any_of(files, is_javas)) {
+    return remove(pid);
   }
   if (places_.size() > kMaxSearchedFiles) places_.clear();
   for (const CodeFile& file : files) {

@@ -20,6 +20,7 @@ struct WantedProbe {
   const BpfPrograms* programs = nullptr;
   const char* program = nullptr;  // Its cookie is the process's id.
   bool is_optional = false;
+  bool spares_jvms = false;  // Then they get none of the probes that are wanted with it.
 };
 
 // Puts uprobes on processes, one process at a time. Slow, and for one thread at a time.

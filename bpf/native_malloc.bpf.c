@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
+// The `malloc` event in processes that have no agent: a uprobe on each function of the family.
+
+#include "bpf/capture.h"
+#include "bpf/malloc_abi.h"
+
+#define ALLOCATOR_STACK_BYTES 512  // More than one of the family uses before it calls another.
+
+const volatile struct native_malloc_config native SEC(".rodata.native");
+
+SHARED_ARRAY(native_states, struct native_malloc_state, 1);
+
+struct outer_call {
+  __u64 function, sp, return_address, size, alignment;
+};
+TASK_STORAGE(outer_calls, struct outer_call);
+
+// musl's calloc calls malloc, and so does glibc's realloc of null: the same bytes, seen twice.
+static __always_inline int is_inner_call(struct task_struct* task, struct saved_registers* call,
+                                         __u64 size, __u64 alignment) {
+  struct outer_call* outer =
+      bpf_task_storage_get(&outer_calls, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  if (!outer) return 0;
+  __u64 word = 0;
+  if (call->ip != outer->function && outer->sp - call->sp < ALLOCATOR_STACK_BYTES &&
+      size - outer->size <= outer->alignment) {
+    bpf_probe_read_user(&word, sizeof(word), (void*)outer->sp);
+    if (word == outer->return_address) return 1;
+  }
+  bpf_probe_read_user(&word, sizeof(word), (void*)call->sp);
+  *outer = (struct outer_call){call->ip, call->sp, word, size, alignment};
+  return 0;
+}
+
+static __always_inline int sample_call(struct saved_registers* call, __u64 size, __u64 alignment) {
+  struct native_malloc_state* shared = element_at(&native_states, 0);
+  if (!shared) return 0;
+  __sync_fetch_and_add(&shared->hits, 1);
+  struct task_struct* task = bpf_get_current_task_btf();
+  const int level = admit(task);
+  if (level < 0 || !shared->running || size > LARGEST_ALLOCATION) return 0;
+  // A child of vfork meets its parent's probes too.
+  if ((__u64)id_at_level(task->group_leader, level) != bpf_get_attach_cookie(call)) return 0;
+  if (is_inner_call(task, call, size, alignment)) return 0;
+  if (bpf_get_prandom_u32() % native.interval >= size) return 0;
+  const struct capture_request request = {
+      .weight = size > native.interval ? size : native.interval,
+      .detail = {0, CALL_WITHOUT_AGENT},
+      .level = level,
+      .event = native.event,
+  };
+  capture(call, task, &request);
+  return 0;
+}
+
+SEC("kprobe")
+int on_malloc(struct saved_registers* call) { return sample_call(call, call->di, 0); }
+
+SEC("kprobe")
+int on_calloc(struct saved_registers* call) { return sample_call(call, call->di * call->si, 0); }
+
+SEC("kprobe")
+int on_realloc(struct saved_registers* call) { return sample_call(call, call->si, 0); }
+
+SEC("kprobe")
+int on_memalign(struct saved_registers* call) { return sample_call(call, call->si, call->di); }
+
+SEC("kprobe")
+int on_posix_memalign(struct saved_registers* call) {
+  return sample_call(call, call->dx, call->si);
+}

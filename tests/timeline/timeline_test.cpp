@@ -1,0 +1,217 @@
+#include <gmock/gmock.h>
+#include <re2/re2.h>
+
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "base/file.h"
+#include "tests/e2e/full_run.h"
+#include "tests/support/must.h"
+#include "tests/support/recorder.h"
+#include "tests/support/skip.h"
+#include "tests/support/workloads.h"
+
+namespace jvmbpf::test {
+namespace {
+
+using nlohmann::json;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+
+// A JVM with a GC log, recorded from outside. Its priority keeps other tests out of its pauses.
+class CollectingJvm {
+ public:
+  CollectingJvm(const Jdk& jdk, const Command& flags,
+                const Command& options = {"--java", "outside"})
+      : jvm_(start_ready(Command{"nice", "-n", "-20"} +
+                         java_main(jdk, "workloads.Collecting", log_flags(jdk) + flags))),
+        logged_before_(must(read_file(folder_ / "gc.log")).size()),
+        recorder_(Command{"-p", jvm_.pid_text()} + options) {}
+
+  void order(const std::string& line) {
+    const std::size_t printed = jvm_.out().size();
+    jvm_.send_line(line);
+    jvm_.wait_for([&] { return jvm_.out().find("done", printed) != std::string::npos; }, line);
+  }
+
+  // Ends the recording, and gives the JVM's part of the JSON report.
+  json timeline() {
+    recorder_.stop();
+    return json::parse(report({"-f", "json"})).at("jvms").at(0);
+  }
+  [[nodiscard]] std::string report(const Command& options) const {
+    return output_of(Command{jvmbpf_program(), "report", recorder_.file()} + options);
+  }
+  [[nodiscard]] std::string log() const {
+    return must(read_file(folder_ / "gc.log")).substr(logged_before_);
+  }
+  [[nodiscard]] std::string facts() const { return recorder_.facts().json; }
+  [[nodiscard]] const TempDir& folder() const { return folder_; }
+  [[nodiscard]] const Child& child() const { return jvm_; }
+
+ private:
+  [[nodiscard]] Command log_flags(const Jdk& jdk) const {
+    return {"-Xms64m", "-Xmx64m", "-Xmn8m",
+            (jdk.major == 8 ? "-Xloggc:" : "-Xlog:gc,gc+phases:") + (folder_ / "gc.log")};
+  }
+
+  TempDir folder_;
+  Child jvm_;
+  std::size_t logged_before_;
+  Recorder recorder_;
+};
+
+struct LoggedPause {
+  std::string line;
+  double seconds = 0;
+};
+
+std::vector<LoggedPause> pauses_in(const std::string& log) {
+  std::vector<LoggedPause> pauses;
+  std::istringstream lines{log};
+  for (std::string line; std::getline(lines, line);) {
+    double length = 0;
+    if (RE2::PartialMatch(line, R"(\) (?:\w: )?Pause .* ([\d.]+)ms$)", &length)) {
+      pauses.push_back({line, length / 1000});
+    } else if (RE2::PartialMatch(line, R"(\[(?:Full )?GC [^c]\S.* ([\d.]+) secs)", &length) ||
+               RE2::PartialMatch(line, R"(\[GC cleanup.* ([\d.]+) secs)", &length)) {
+      pauses.push_back({line, length});
+    }
+  }
+  return pauses;
+}
+
+void expect_same_heap_and_cause(const json& pause, const std::string& line) {
+  const json& details = pause.at("details");
+  if (details.contains("cause") && details.contains("heap_after")) {
+    EXPECT_THAT(line, HasSubstr("(" + details.at("cause").get<std::string>() + ")"));
+  }
+  double after = 0;
+  std::string unit;
+  if (!details.contains("heap_after") || !RE2::PartialMatch(line, R"(->(\d+)([KM]))", &after, &unit))
+    return;
+  const double scale = unit == "K" ? 1 << 10 : 1 << 20;
+  EXPECT_NEAR(std::stod(details.at("heap_after").get<std::string>()), after * scale, scale) << line;
+  EXPECT_EQ(pause.at("name").get<std::string>().ends_with("Full"),
+            line.find("Full") != std::string::npos)
+      << line;
+}
+
+void expect_pauses_as_logged(const Jdk& jdk, const std::string& collector, const Command& flags) {
+  CollectingJvm jvm{jdk, Command{"-XX:+Use" + collector + "GC"} + flags};
+  jvm.order(is_full_run() ? "young 100 60" : "young 8 100");
+  jvm.order("full");
+  const json timeline = jvm.timeline();
+  const json& pauses = timeline.at("gc_pauses").at("listed");
+  const std::vector<LoggedPause> logged = pauses_in(jvm.log());
+  EXPECT_EQ(timeline.at("collector"), collector);
+  ASSERT_GE(logged.size(), 9U);
+  ASSERT_EQ(pauses.size(), logged.size()) << pauses << "\n" << jvm.log();
+  EXPECT_EQ(timeline.at("gc_pauses").at("count"), logged.size());
+  double worst = 0;
+  std::size_t with_cause = 0, wrong = 0;
+  for (std::size_t i = 0; i < logged.size(); ++i) {
+    const double error = std::abs(pauses[i].at("duration_s").get<double>() - logged[i].seconds);
+    worst = std::max(worst, error);
+    wrong += error > std::max(0.001, logged[i].seconds / 10) ? 1 : 0;
+    with_cause += pauses[i].at("details").count("cause");
+    expect_same_heap_and_cause(pauses[i], logged[i].line);
+  }
+  EXPECT_EQ(wrong, 0U) << pauses << "\n" << jvm.log();
+  if (collector != "Z" && collector != "Shenandoah") EXPECT_GE(with_cause, logged.size() / 2);
+  add_table_row("gc-pauses", fmt::format("{} | {} | {} | {} | {:.2f} ms", jdk.major, collector,
+                                         logged.size(), pauses.size(), worst * 1000));
+}
+
+class Timeline : public JdkTest {
+  void SetUp() override { REQUIRE_BPF(); }
+};
+
+TEST_P(Timeline, PausesOfG1MatchItsLog) {
+  expect_pauses_as_logged(GetParam(), "G1", {"-XX:+ExplicitGCInvokesConcurrent"});
+}
+TEST_P(Timeline, PausesOfParallelMatchItsLog) { expect_pauses_as_logged(GetParam(), "Parallel", {}); }
+TEST_P(Timeline, PausesOfSerialMatchItsLog) { expect_pauses_as_logged(GetParam(), "Serial", {}); }
+
+TEST_P(Timeline, HasCompilationsSafepointsClassesAndSettings) {
+  CollectingJvm jvm{GetParam(), {"-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,*::branchy",
+                                 "-Xbatch"}};
+  jvm.order("compile");
+  jvm.order("keep");
+  jvm.order("dump");
+  const json timeline = jvm.timeline();
+  std::string tiers;
+  for (const json& each : timeline.at("compilations").at("listed")) {
+    if (each.at("name") == "workloads.Collecting.branchy") tiers += each.at("details").at("tier");
+  }
+  EXPECT_THAT(tiers, testing::StartsWith("34")) << timeline;
+  EXPECT_GE(timeline.at("compilations").at("count"), 2);
+  EXPECT_THAT(timeline.at("deoptimizations").dump(),
+              ContainsRegex("unstable_if[^[]*workloads.Collecting.branchy"));
+  EXPECT_THAT(timeline.at("safepoints").dump(), HasSubstr("ThreadDump"));
+  EXPECT_GE(timeline.at("classes_loaded"), 1);
+  EXPECT_LT(timeline.at("classes_loaded"), 200);  // Not those from before the recording.
+  EXPECT_EQ(timeline.at("settings").at("MaxHeapSize"), std::to_string(64 << 20));
+  const std::string maps = must(read_file(proc_path(jvm.child().pid(), "maps")));
+  EXPECT_THAT(maps, testing::Not(ContainsRegex("jvmbpf|uprobes")));
+}
+
+TEST_P(Timeline, HistogramCountsAClassesBytes) {
+  CollectingJvm jvm{GetParam(), {}, {"-e", "histogram"}};
+  jvm.order("keep");
+  jvm.timeline();
+  const Stacks classes = Stacks::parse(jvm.report({"-f", "folded"}));
+  EXPECT_EQ(classes.with_leaf("workloads.Collecting$Node").total(), 50'000 * 32) << classes;
+  EXPECT_GT(classes.with_leaf("java.lang.Object[]").total(), 50'000 * 4);
+  EXPECT_THAT(jvm.log(), testing::Not(HasSubstr("Full")));
+}
+
+ON_EVERY_JDK(Timeline, 8);
+
+TEST(TimelineOfOneJdk, PausesOfConcurrentCollectorsMatchTheirLogs) {
+  REQUIRE_BPF();
+  expect_pauses_as_logged(installed_jdks().back(), "Z", {});
+  expect_pauses_as_logged(default_jdk(), "Shenandoah", {});
+}
+
+TEST(TimelineOfOneJdk, TotalsStayExactWhenTheLogOverflows) {
+  REQUIRE_BPF();
+  CollectingJvm jvm{default_jdk(), {"-XX:+UseSerialGC", "-XX:+UnlockDiagnosticVMOptions",
+                                    "-XX:LogEventsBufferEntries=2"}};
+  jvm.order("young 200 0");
+  const json pauses = jvm.timeline().at("gc_pauses");
+  EXPECT_EQ(pauses.at("count"), pauses_in(jvm.log()).size());
+  EXPECT_LT(pauses.at("listed").size(), 200U);
+  EXPECT_THAT(jvm.facts(), HasSubstr("some pauses are only in totals"));
+}
+
+TEST(TimelineOfOneJdk, NeedsOnlyOneOfLogsAndCounters) {
+  REQUIRE_BPF();
+  for (const std::string flag : {"-XX:-UsePerfData", "-XX:-LogEvents"}) {
+    CollectingJvm jvm{default_jdk(), {"-XX:+UseSerialGC", "-XX:+UnlockDiagnosticVMOptions", flag}};
+    jvm.order("young 3 100");
+    const json pauses = jvm.timeline().at("gc_pauses");
+    EXPECT_EQ(pauses.at("count"), 3) << flag;
+    EXPECT_EQ(pauses.at("listed").size(), flag == "-XX:-LogEvents" ? 0U : 3U) << flag;
+  }
+}
+
+TEST(TimelineOfOneJdk, FlightRecordersToolReadsIt) {
+  REQUIRE_BPF();
+  CollectingJvm jvm{default_jdk(), {"-XX:+UseG1GC", "-Xbatch"}};
+  for (const char* order : {"young 2 100", "full", "compile"}) jvm.order(order);
+  jvm.timeline();
+  const std::string file = jvm.folder() / "timeline.jfr";
+  static_cast<void>(jvm.report({"-o", file}));
+  const std::string events = output_of({default_jdk().tool("jfr"), "print", file});
+  for (const char* expected :
+       {"jdk.GarbageCollection {", "name = \"G1New\"", "name = \"G1Full\"", "cause = \"System.gc()\"",
+        "when = \"After GC\"", "operation = \"G1CollectFull\"", "jdk.Compilation {",
+        "method = workloads.Collecting.branchy", "reason = \"unstable_if\"", "maxSize = 64.0 MB",
+        "jvmArguments = \"-Xms64m"}) {
+    EXPECT_THAT(events, HasSubstr(expected));
+  }
+}
+
+}  // namespace
+}  // namespace jvmbpf::test
