@@ -1,13 +1,15 @@
 #include "base/frame_table.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <deque>
 #include <memory_resource>
 #include <mutex>
 #include <tuple>
+#include <vector>
 
-#include "base/types.h"
+#include "base/clock.h"
 
 namespace jvmbpf {
 
@@ -15,26 +17,83 @@ struct FrameTable::Storage {
   // Name, module, file and signature as string numbers; then line, kind and flags.
   using Packed = std::tuple<std::uint32_t, std::uint32_t, std::uint32_t, std::uint32_t,
                             std::uint32_t, FrameKind, std::uint8_t>;
+  struct Entry {
+    Packed frame;
+    std::uint32_t leases = 0;
+    std::uint32_t last_used = 0;  // In seconds.
+    bool permanent = false;
+    bool looked_up = false;
+  };
+
+  static std::uint32_t seconds_now() { return static_cast<std::uint32_t>(now() / kSecond); }
+
+  template <typename T>
+  static std::uint32_t place(std::deque<T>& table, std::vector<std::uint32_t>& vacant, T value) {
+    if (vacant.empty()) {
+      table.push_back(value);
+      return static_cast<std::uint32_t>(table.size() - 1);
+    }
+    const std::uint32_t id = vacant.back();
+    vacant.pop_back();
+    table[id] = value;
+    return id;
+  }
 
   std::uint32_t intern(std::string_view text) {
     if (text.empty()) return 0;
     if (const auto found = string_ids.find(text); found != string_ids.end()) return found->second;
-    auto* copy = static_cast<char*>(arena.allocate(text.size(), 1));
+    auto* copy = static_cast<char*>(pool.allocate(text.size(), 1));
     text.copy(copy, text.size());
-    const auto id = static_cast<std::uint32_t>(strings.size());
-    string_ids.emplace(strings.emplace_back(copy, text.size()), id);
+    const std::uint32_t id = place(strings, vacant_strings, {copy, text.size()});
+    string_ids.emplace(strings[id], id);
     return id;
   }
 
+  void free_unused_strings() {
+    std::vector<bool> used(strings.size());
+    for (const auto& [frame, id] : frame_ids) {
+      const auto& [name, module, file, signature, line, kind, flags] = frame;
+      used[name] = used[module] = used[file] = used[signature] = true;
+    }
+    absl::erase_if(string_ids, [&](const auto& entry) {
+      const auto& [text, id] = entry;
+      if (used[id]) return false;
+      pool.deallocate(const_cast<char*>(text.data()), text.size(), 1);
+      strings[id] = {};
+      vacant_strings.push_back(id);
+      return true;
+    });
+  }
+
   std::mutex mutex;
-  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::unsynchronized_pool_resource pool;
   std::deque<std::string_view> strings{std::string_view{""}};
   absl::flat_hash_map<std::string_view, std::uint32_t> string_ids;
-  std::deque<Packed> frames;
+  std::deque<Entry> frames;
   absl::flat_hash_map<Packed, FrameId> frame_ids;
+  std::vector<std::uint32_t> vacant_strings, vacant_frames;
 };
 
-FrameTable::FrameTable() : storage_(std::make_unique<Storage>()) {}
+struct FrameTable::Lease {
+  explicit Lease(std::shared_ptr<Storage> table) : storage(std::move(table)) {}
+  Lease(const Lease&) = delete;
+  ~Lease() {
+    const std::uint32_t time = Storage::seconds_now();
+    const std::lock_guard lock{storage->mutex};
+    for (const FrameId id : kept) {
+      Storage::Entry& entry = storage->frames[raw(id)];
+      --entry.leases;
+      entry.last_used = time;
+    }
+  }
+
+  std::shared_ptr<Storage> storage;
+  absl::flat_hash_set<FrameId> kept;
+};
+
+FrameTable::FrameTable() : storage_(std::make_shared<Storage>()) {}
+FrameTable::FrameTable(std::shared_ptr<Storage> storage)
+    : storage_(std::move(storage)), lease_(std::make_unique<Lease>(storage_)) {}
 FrameTable::FrameTable(FrameTable&&) noexcept = default;
 FrameTable& FrameTable::operator=(FrameTable&&) noexcept = default;
 FrameTable::~FrameTable() = default;
@@ -49,15 +108,23 @@ FrameId FrameTable::intern(const Frame& frame) {
                                frame.line,
                                frame.kind,
                                frame.flags};
-  const auto [entry, added] =
-      storage.frame_ids.try_emplace(packed, static_cast<FrameId>(storage.frames.size()));
-  if (added) storage.frames.push_back(packed);
-  return entry->second;
+  const auto [found, added] = storage.frame_ids.try_emplace(packed);
+  FrameId& id = found->second;
+  if (added) id = FrameId{Storage::place(storage.frames, storage.vacant_frames, {packed})};
+  Storage::Entry& entry = storage.frames[raw(id)];
+  if (!lease_) {
+    entry.permanent = true;
+  } else if (lease_->kept.insert(id).second) {
+    ++entry.leases;
+  }
+  return id;
 }
 
 Frame FrameTable::operator[](FrameId id) const {
   const std::lock_guard lock{storage_->mutex};
-  const auto& [name, module, file, signature, line, kind, flags] = storage_->frames[raw(id)];
+  Storage::Entry& entry = storage_->frames[raw(id)];
+  entry.looked_up = true;
+  const auto& [name, module, file, signature, line, kind, flags] = entry.frame;
   const auto& strings = storage_->strings;
   return {strings[name], strings[module], strings[file], strings[signature], line, kind, flags};
 }
@@ -65,6 +132,35 @@ Frame FrameTable::operator[](FrameId id) const {
 std::size_t FrameTable::size() const {
   const std::lock_guard lock{storage_->mutex};
   return storage_->frames.size();
+}
+
+FrameTable FrameTable::lease() { return FrameTable{storage_}; }
+
+std::size_t FrameTable::leased() const {
+  const std::lock_guard lock{storage_->mutex};
+  return lease_ ? lease_->kept.size() : 0;
+}
+
+std::size_t FrameTable::collect(Nanos unused_since) {
+  Storage& storage = *storage_;
+  const std::uint32_t time = Storage::seconds_now();
+  const std::lock_guard lock{storage.mutex};
+  const std::size_t before = storage.frame_ids.size();
+  absl::erase_if(storage.frame_ids, [&](const auto& known) {
+    Storage::Entry& entry = storage.frames[raw(known.second)];
+    if (std::exchange(entry.looked_up, false)) {
+      entry.last_used = time;
+      return false;
+    }
+    if (entry.permanent || entry.leases > 0 || entry.last_used >= unused_since / kSecond) {
+      return false;
+    }
+    entry = {};
+    storage.vacant_frames.push_back(raw(known.second));
+    return true;
+  });
+  if (storage.frame_ids.size() < before) storage.free_unused_strings();
+  return storage.frame_ids.size();
 }
 
 }  // namespace jvmbpf

@@ -44,8 +44,8 @@ constexpr std::uint32_t kLiveObjects = 1 << 6;  // With that, also report which 
 constexpr std::uint32_t kLocks = 1 << 7;
 constexpr std::uint32_t kExceptions = 1 << 8;
 constexpr std::uint32_t kMethods = 1 << 12;  // Make a method_table.h.
-constexpr std::uint32_t kTimers = 1 << 16;  // Send SIGURG by CPU timers. Needs kAnswers.
-constexpr std::uint32_t kSpans = 1 << 17;   // Publish the spans of the Java API.
+constexpr std::uint32_t kTimers = 1 << 16;   // Send SIGURG by CPU timers. Needs kAnswers.
+constexpr std::uint32_t kSpans = 1 << 17;    // Publish the spans of the Java API.
 
 // Bits of Control::conditions.
 constexpr std::uint32_t kSignalShared = 1;  // An earlier SIGURG handler sees our signals too.
@@ -115,7 +115,7 @@ enum class RecordType : std::uint32_t {
   kStub = 5,
   kCodeUnloaded = 6,
   kSurvivors = 10,  // See probe_call.h.
-  kTick = 30,  // See timer_records.h.
+  kTick = 30,       // See timer_records.h.
   kApiSpan = 31,
 };
 

@@ -114,8 +114,8 @@ void JNICALL finish_recorder(jvmtiEnv* /*jvmti*/, JNIEnv* /*env*/) {
 }  // namespace
 
 void record_from_start_up(JavaVM* java, const char* options) {
-  const char* problem = launch_is_planned ? "an earlier -agentpath records already"
-                                          : launch.parse(options);
+  const char* problem =
+      launch_is_planned ? "an earlier -agentpath records already" : launch.parse(options);
   jvmtiEnv* jvmti = nullptr;  // Its own, since a recording replaces the callbacks of the agent's.
   if (problem == nullptr &&
       java->GetEnv(reinterpret_cast<void**>(&jvmti), JVMTI_VERSION_1_0) != JNI_OK) {

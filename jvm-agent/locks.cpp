@@ -1,4 +1,5 @@
-// The `lock` event: JVMTI tells of contended monitors, and a hook on Unsafe.park of the other locks.
+// The `lock` event: JVMTI tells of contended monitors, and a hook on Unsafe.park of the other
+// locks.
 #include <algorithm>
 #include <cstring>
 

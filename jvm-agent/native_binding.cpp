@@ -12,15 +12,15 @@ namespace {
 // caller is in a boot class. This one is:
 //   final class jvmbpf.Binder { static void run() { bind(); } static native void bind(); }
 constexpr char kBinderClass[] =
-    "\xca\xfe\xba\xbe\0\0\0\x34\0\x0b"               // Java 8, and ten constants:
-    "\1\0\x0djvmbpf/Binder\7\0\1"                    // 1, 2: this class.
-    "\1\0\x10java/lang/Object\7\0\3"                 // 3, 4: its parent.
-    "\1\0\3run\1\0\4bind\1\0\3()V\1\0\4Code"         // 5 to 8.
-    "\x0c\0\6\0\7\x0a\0\2\0\x09"                     // 9, 10: a reference to bind.
-    "\0\x30\0\2\0\4\0\0\0\0\0\2"                     // No interface or field, and two methods:
-    "\0\x08\0\5\0\7\0\1\0\x08\0\0\0\x10"             // run, with 16 bytes of Code:
-    "\0\0\0\0\0\0\0\4\xb8\0\x0a\xb1\0\0\0\0"         // invokestatic 10, return.
-    "\1\x08\0\6\0\7\0\0"                             // bind.
+    "\xca\xfe\xba\xbe\0\0\0\x34\0\x0b"        // Java 8, and ten constants:
+    "\1\0\x0djvmbpf/Binder\7\0\1"             // 1, 2: this class.
+    "\1\0\x10java/lang/Object\7\0\3"          // 3, 4: its parent.
+    "\1\0\3run\1\0\4bind\1\0\3()V\1\0\4Code"  // 5 to 8.
+    "\x0c\0\6\0\7\x0a\0\2\0\x09"              // 9, 10: a reference to bind.
+    "\0\x30\0\2\0\4\0\0\0\0\0\2"              // No interface or field, and two methods:
+    "\0\x08\0\5\0\7\0\1\0\x08\0\0\0\x10"      // run, with 16 bytes of Code:
+    "\0\0\0\0\0\0\0\4\xb8\0\x0a\xb1\0\0\0\0"  // invokestatic 10, return.
+    "\1\x08\0\6\0\7\0\0"                      // bind.
     "\0\0";
 
 jclass binder;

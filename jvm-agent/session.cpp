@@ -17,8 +17,10 @@ namespace {
 using channel::State;
 
 // Names come before the code and the answers that refer to them.
-constexpr const Feature* kFeatures[] = {&kMethodsFeature, &kAllocationsFeature, &kClassesFeature, &kStubsFeature,
-                                        &kCompiledCodeFeature, &kAnswersFeature, &kLiveObjectsFeature, &kHeapSamplesFeature, &kLocksFeature, &kExceptionsFeature, &kSpansFeature, &kTimersFeature};
+constexpr const Feature* kFeatures[] = {
+    &kMethodsFeature,      &kAllocationsFeature, &kClassesFeature,     &kStubsFeature,
+    &kCompiledCodeFeature, &kAnswersFeature,     &kLiveObjectsFeature, &kHeapSamplesFeature,
+    &kLocksFeature,        &kExceptionsFeature,  &kSpansFeature,       &kTimersFeature};
 constexpr timespec kTick{.tv_sec = 0, .tv_nsec = 100'000'000};
 constexpr std::size_t kThreadStackSize = 512 << 10;  // musl's default is too small for a JVM.
 

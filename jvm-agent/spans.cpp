@@ -47,7 +47,8 @@ void tell_earlier_span_classes(JNIEnv* env) {
 
 void publish_span(JNIEnv* env, jstring name, const channel::ApiSpan& span) {
   char text[3 * channel::kMaxSpanName + 1] = {};
-  env->GetStringUTFRegion(name, 0, std::min(env->GetStringLength(name), channel::kMaxSpanName), text);
+  env->GetStringUTFRegion(name, 0, std::min(env->GetStringLength(name), channel::kMaxSpanName),
+                          text);
   const std::size_t size = std::strlen(text);
   // A flood of spans must leave room for samples and names.
   if (ring_bytes_used() < channel::kRingSize / 2) {

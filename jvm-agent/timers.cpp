@@ -88,7 +88,9 @@ class ThreadTimers {
   };
 
   Entry* end() { return entries_ + count_; }
-  Entry* place_of(int tid) { return std::ranges::lower_bound(entries_, end(), tid, {}, &Entry::tid); }
+  Entry* place_of(int tid) {
+    return std::ranges::lower_bound(entries_, end(), tid, {}, &Entry::tid);
+  }
 
   void remove_unlisted() {
     Entry* kept = entries_;
@@ -104,7 +106,8 @@ class ThreadTimers {
 
   [[nodiscard]] int create_timer(int tid) const {
     constexpr unsigned kThreadSchedulerClock = 6;  // As in the kernel's make_thread_cpuclock().
-    const auto clock = static_cast<clockid_t>(~static_cast<unsigned>(tid) << 3 | kThreadSchedulerClock);
+    const auto clock =
+        static_cast<clockid_t>(~static_cast<unsigned>(tid) << 3 | kThreadSchedulerClock);
     sigevent event{};
     event.sigev_value.sival_ptr = &timer_mark;
     event.sigev_signo = SIGURG;

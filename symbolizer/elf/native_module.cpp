@@ -17,7 +17,7 @@ namespace jvmbpf {
 class NativeModule::State {
  public:
   State(Fd fd, std::string path, const Fd& process_root, FrameTable& frames)
-      : frames_(frames), path_(std::move(path)) {
+      : frames_(frames.lease()), path_(std::move(path)) {
     path_.resize(absl::StripSuffix(path_, " (deleted)").size());
     basename_ = path_.substr(path_.rfind('/') + 1);
     kind_ = basename_ == "libjvm.so" ? FrameKind::kJvm : FrameKind::kNative;
@@ -133,7 +133,7 @@ class NativeModule::State {
     chains.push_back(frames_.intern(outer));
   }
 
-  FrameTable& frames_;
+  FrameTable frames_;
   std::string path_;
   std::string basename_;
   FrameKind kind_;

@@ -34,7 +34,8 @@ std::optional<Pid> MonitorOwners::find(const VmStructs& vm, const Memory& memory
   constexpr Nanos kPausePerReading = 100;   // So that at most 1% of the time goes into them.
   if (owner <= kLastMarker) return std::nullopt;
   const auto is_owner = [&](const Owner& each) { return each.is(owner); };
-  if (const Nanos start = now(); start >= next_reading_ && std::ranges::none_of(threads_, is_owner)) {
+  if (const Nanos start = now();
+      start >= next_reading_ && std::ranges::none_of(threads_, is_owner)) {
     const Nanos cpu_start = now(CLOCK_THREAD_CPUTIME_ID);
     threads_.clear();
     for (const std::uint64_t thread : vm.java_threads(memory)) {

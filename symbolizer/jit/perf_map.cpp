@@ -59,7 +59,9 @@ std::optional<PerfMapLine> parse_perf_map_line(std::string_view text) {
 class PerfMap::State {
  public:
   State(Fd file, Fd proc_directory, FrameTable& frames)
-      : file_(std::move(file)), proc_directory_(std::move(proc_directory)), frames_(frames) {}
+      : file_(std::move(file)),
+        proc_directory_(std::move(proc_directory)),
+        frames_(frames.lease()) {}
 
   std::optional<FrameId> frame_at(VirtAddr address) {
     constexpr Nanos kRecheckAfterHit = 10 * kMillisecond;
@@ -192,7 +194,7 @@ class PerfMap::State {
 
   Fd file_;
   Fd proc_directory_;  // To find a file that replaces ours. It can't come to mean another process.
-  FrameTable& frames_;
+  FrameTable frames_;
   absl::btree_map<std::uint64_t, Range> ranges_;
   std::uint64_t consumed_ = 0;
   std::uint64_t size_ = 0;

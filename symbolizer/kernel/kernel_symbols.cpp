@@ -146,7 +146,9 @@ class KernelSymbols::State {
   std::optional<FrameId> announced_at(VirtAddr address) {
     auto code = announced_.upper_bound(address);
     if (code == announced_.begin() || address >= (--code)->second.end) return std::nullopt;
-    return intern(code->second.name, "bpf");
+    // Programs come and go, each with a name of its own.
+    return frames_.lease().intern(
+        {.name = code->second.name, .module = "bpf", .kind = FrameKind::kKernel});
   }
 
   // The kernel takes about 50 ms to write the list, so each wait is longer than the last.

@@ -52,7 +52,8 @@ TEST_F(Driven, AKilledJvmLeavesAWholeRecording) {
 
 TEST_F(Driven, AMistakeIsNamedAndTheJvmRuns) {
   const auto expect_message = [&](const std::string& options, const std::string& message) {
-    const Outcome outcome = run({"env", "PATH=/nowhere", default_jdk().java(), kit_.agent(options), "-version"});
+    const Outcome outcome =
+        run({"env", "PATH=/nowhere", default_jdk().java(), kit_.agent(options), "-version"});
     EXPECT_EQ(outcome.status, 0) << outcome;
     EXPECT_THAT(outcome.err, HasSubstr(message));
     EXPECT_FALSE(exists(kit_.file()));
@@ -70,20 +71,23 @@ TEST_F(Driven, AMistakeIsNamedAndTheJvmRuns) {
 
 TEST_F(Driven, TheApiExplainsMisuseAndGoesOn) {
   const Command flags{"-Xcheck:jni", "-Djava.io.tmpdir=" + kit_.path()};
-  const Outcome outcome = run(unprivileged(kit_.profiled(default_jdk(), "misuse", 0, flags) + Command{kit_.file()}));
+  const Outcome outcome =
+      run(unprivileged(kit_.profiled(default_jdk(), "misuse", 0, flags) + Command{kit_.file()}));
   ASSERT_EQ(outcome.status, 0) << outcome;
   EXPECT_THAT(outcome.out,
               AllOf(HasSubstr("resume: call Profiler.start"), ContainsRegex("option: .*-F .*often"),
                     HasSubstr("dump: call Profiler.start"), HasSubstr("twice: jvmbpf is recording"),
                     ContainsRegex("path: .*/no/such/folder")));
-  EXPECT_THAT(must(read_file(kit_.file() + ".folded")), AllOf(HasSubstr("Profiled.first"), Not(HasSubstr("Profiled.unseen"))));
+  EXPECT_THAT(must(read_file(kit_.file() + ".folded")),
+              AllOf(HasSubstr("Profiled.first"), Not(HasSubstr("Profiled.unseen"))));
   EXPECT_EQ(facts_of(kit_.file()).lost["span on a virtual thread or on two threads"], 1);
   EXPECT_EQ(output_of({"find", kit_.path(), "-type", "d", "-name", "jvmbpf[0-9]*"}), "");
 }
 
 TEST_F(Driven, AsRootTheApiUsesBpf) {
   REQUIRE_BPF();
-  const Outcome outcome = run(kit_.profiled(installed_jdks().back(), "api", 0.7) + Command{kit_.file(), "-F", "499"});
+  const Outcome outcome =
+      run(kit_.profiled(installed_jdks().back(), "api", 0.7) + Command{kit_.file(), "-F", "499"});
   ASSERT_EQ(outcome.status, 0) << outcome;
   const Stacks all = kit_.stacks({"--annotate"});
   EXPECT_GT(all.with("*_[k]").total(), 0) << all;
@@ -97,7 +101,11 @@ TEST_F(Driven, AnOutsideRecorderGetsTheSpansOfAJvmInAContainer) {
                           kit_.profiled(installed_jdks().back(), "told", 1));
   const std::string pid = std::to_string(std::stoi(children_of(jvm)));
   Recorder recorder{{"-p", pid, "-F", "499", "--spans"}};
-  jvm.wait_for([&] { return run({"grep", "-qs", "jvmbpf-agent", "/proc/" + pid + "/maps"}).status == 0; }, "the agent");
+  jvm.wait_for(
+      [&] {
+        return run({"grep", "-qs", "jvmbpf-agent", "/proc/" + pid + "/maps"}).status == 0;
+      },
+      "the agent");
   jvm.send_line("go");
   recorder.wait();
   const Stacks during = recorder.stacks({"--during", "tenth"});

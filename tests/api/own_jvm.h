@@ -16,7 +16,9 @@ namespace jvmbpf::test {
 // `command` as a user with no privileges.
 inline Command unprivileged(const Command& command) {
   if (::geteuid() != 0) return command;
-  return Command{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "--pdeathsig=KILL"} + command;
+  return Command{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
+                 "--pdeathsig=KILL"} +
+         command;
 }
 
 // What `jvmbpf agent --dir` writes, and the workloads, where any user can use them.
@@ -24,7 +26,8 @@ class Kit {
  public:
   Kit() {
     output_of({jvmbpf_program(), "agent", "--dir", directory_.path()});
-    output_of({"cp", "-r", workloads_dir() + "/.", build_path("tests/api/classes"), directory_.path()});
+    output_of(
+        {"cp", "-r", workloads_dir() + "/.", build_path("tests/api/classes"), directory_.path()});
     output_of({"chmod", "-R", "a+rX,a+w", directory_.path()});
   }
 
@@ -37,13 +40,19 @@ class Kit {
 
   // Runs Profiled.java. Timers sample at most at the kernel's tick rate, so a short run needs long
   // blocks of one method to be exact.
-  [[nodiscard]] Command profiled(const Jdk& jdk, const std::string& mode, double seconds, const Command& flags = {}) const {
+  [[nodiscard]] Command profiled(const Jdk& jdk, const std::string& mode, double seconds,
+                                 const Command& flags = {}) const {
     return Command{jdk.java()} + flags +
-           Command{"-cp", directory_ / "classes" + ":" + directory_ / "jvmbpf.jar", "workloads.Profiled",
-                   mode, std::to_string(seconds), is_full_run() ? "1" : "100"};
+           Command{"-cp",
+                   directory_ / "classes" + ":" + directory_ / "jvmbpf.jar",
+                   "workloads.Profiled",
+                   mode,
+                   std::to_string(seconds),
+                   is_full_run() ? "1" : "100"};
   }
   [[nodiscard]] Command record(const Command& arguments) const {
-    return unprivileged(Command{directory_ / "jvmbpf", "record", "-F", "250", "-o", file()} + arguments);
+    return unprivileged(Command{directory_ / "jvmbpf", "record", "-F", "250", "-o", file()} +
+                        arguments);
   }
   // Returns once sampling has begun.
   [[nodiscard]] Child start_recording(const Child& jvm) const {
@@ -53,7 +62,8 @@ class Kit {
   }
   // By CPU time, since one sample can stand for several periods.
   [[nodiscard]] Stacks stacks(const Command& view = {}) const {
-    return Stacks::parse(output_of(Command{jvmbpf_program(), "report", "-f", "folded", file()} + view));
+    return Stacks::parse(
+        output_of(Command{jvmbpf_program(), "report", "-f", "folded", file()} + view));
   }
 
  private:

@@ -14,7 +14,9 @@ void expect_the_split(const Kit& kit) {
   const Stacks all = kit.stacks();
   const Stacks split = all.with_in_order({"workloads.Profiled.main", "workloads.Profiled.split"});
   // At 250 Hz, this much means that none of the time went missing.
-  EXPECT_NEAR(static_cast<double>(split.total()) / 250, split_seconds() * 1.05, split_seconds() * 0.15) << all;
+  EXPECT_NEAR(static_cast<double>(split.total()) / 250, split_seconds() * 1.05,
+              split_seconds() * 0.15)
+      << all;
   for (const auto& [method, share] : {std::pair{"seventy", 70}, {"twenty", 20}, {"ten", 10}}) {
     const double found = percent(split.with(std::string{"workloads.Split."} + method), split);
     EXPECT_NEAR(found, share, 4) << method << split;
@@ -42,10 +44,12 @@ TEST_P(WithoutRoot, RecordsARunningJvm) {
 
 TEST_P(WithoutRoot, AgentpathRecordsFromStartUpToExit) {
   const Command flags{kit_.agent("file=" + kit_.file() + ",frequency=250")};
-  const Outcome outcome = run(unprivileged(kit_.profiled(GetParam(), "run", split_seconds(), flags)));
+  const Outcome outcome =
+      run(unprivileged(kit_.profiled(GetParam(), "run", split_seconds(), flags)));
   ASSERT_EQ(outcome.status, 7) << outcome;
   EXPECT_EQ(outcome.out + outcome.err, "");
-  EXPECT_EQ(run_jvmbpf({"info", kit_.file()}).err, "") << "the file is whole when the JVM has exited";
+  EXPECT_EQ(run_jvmbpf({"info", kit_.file()}).err, "")
+      << "the file is whole when the JVM has exited";
   expect_the_split(kit_);
   const Stacks stacks = kit_.stacks();
   EXPECT_GT(stacks.with("workloads.Profiled.<clinit>").total(), 0) << stacks;
@@ -66,10 +70,12 @@ TEST_P(WithoutRoot, ApiDumpsOnlyWhatRanBetweenStartOrResumeAndStop) {
 
 std::vector<Jdk> jdks_for_own_jvm() {
   std::vector<Jdk> jdks = installed_jdks();
-  if (!is_full_run()) std::erase_if(jdks, [](const Jdk& jdk) { return jdk.major == 11 || jdk.major == 21; });
+  if (!is_full_run())
+    std::erase_if(jdks, [](const Jdk& jdk) { return jdk.major == 11 || jdk.major == 21; });
   return jdks;
 }
-INSTANTIATE_TEST_SUITE_P(, WithoutRoot, ::testing::ValuesIn(jdks_for_own_jvm()), ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, WithoutRoot, ::testing::ValuesIn(jdks_for_own_jvm()),
+                         ::testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace jvmbpf::test

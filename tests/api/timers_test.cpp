@@ -17,7 +17,9 @@ class Timers : public ::testing::Test {
   Kit kit_;
 };
 
-bool has_timers(const Child& jvm) { return !must(read_file(proc_path(jvm.pid(), "timers"))).empty(); }
+bool has_timers(const Child& jvm) {
+  return !must(read_file(proc_path(jvm.pid(), "timers"))).empty();
+}
 
 TEST_F(Timers, GiveNativeFramesAndInterruptNoSystemCall) {
   Child jvm = start("jni,allocate,blocking");
@@ -29,7 +31,9 @@ TEST_F(Timers, GiveNativeFramesAndInterruptNoSystemCall) {
 
   const Stacks all = kit_.stacks({"--by", "thread"});
   const Stacks native = all.with("Java_workloads_JniCalls_mix");
-  EXPECT_SHARE(native.rooted_at("jni").with_chain({"workloads.JniCalls.step", "workloads.JniCalls.mix", "Java_*"}), native, 95);
+  EXPECT_SHARE(native.rooted_at("jni").with_chain(
+                   {"workloads.JniCalls.step", "workloads.JniCalls.mix", "Java_*"}),
+               native, 95);
   const Stacks of_the_jvm = all.with("Thread::call_run");
   EXPECT_SHARE(of_the_jvm.complete(), of_the_jvm, 95);
   EXPECT_SHARE(all.complete(), all, 90);
@@ -46,8 +50,10 @@ TEST_F(Timers, GoWhenTheRecorderIsKilled) {
 
 TEST_F(Timers, FollowACommandsJvmToItsLastSample) {
   // The JVM works until it is sampled, however long attaching takes.
-  const Command script{"sh", "-c", R"(until [ -e "$0" ]; do sleep 0.1; done | "$@"; exit 5)", kit_.file()};
-  const Outcome outcome = run(kit_.record(Command{"--"} + script + kit_.profiled(default_jdk(), "told", 0.4)));
+  const Command script{"sh", "-c", R"(until [ -e "$0" ]; do sleep 0.1; done | "$@"; exit 5)",
+                       kit_.file()};
+  const Outcome outcome =
+      run(kit_.record(Command{"--"} + script + kit_.profiled(default_jdk(), "told", 0.4)));
   EXPECT_EQ(outcome.status, 5) << outcome;
   EXPECT_THAT(outcome.err, HasSubstr("kernel frames are missing"));
   const Stacks split = kit_.stacks({"--exclude", "warmUp"}).with("workloads.Profiled.split");

@@ -14,7 +14,7 @@
 namespace jvmbpf::test {
 namespace {
 
-const std::vector<EventRequest> kAgentEvents{{"alloc"}, {"live"},   {"lock", 0},
+const std::vector<EventRequest> kAgentEvents{{"alloc"},      {"live"},   {"lock", 0},
                                              {"exceptions"}, {"malloc"}, {"leaks"}};
 
 void turn_agent_on_and_off(const Child& jvm, int release) {
@@ -49,9 +49,9 @@ class StartAndStop : public JdkTest {};
 TEST_P(StartAndStop, TwoHundredCyclesLeaveMemoryFlat) {
   REQUIRE_BPF();
   if (!is_full_run() && GetParam().major != default_jdk().major) GTEST_SKIP() << "full run only";
-  Child jvm = start_ready(java_workload(GetParam(), "unload,events",
-                                        {"-Xms64m", "-Xmx64m", "-XX:+AlwaysPreTouch"}) +
-                          Command{"3600"});
+  Child jvm = start_ready(
+      java_workload(GetParam(), "unload,events", {"-Xms64m", "-Xmx64m", "-XX:+AlwaysPreTouch"}) +
+      Command{"3600"});
   double settled = 0;
   for (int cycle = 0; cycle < 200 && !HasFatalFailure(); ++cycle) {
     if (is_full_run() || cycle == 0 || cycle == 199) {

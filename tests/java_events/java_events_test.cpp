@@ -104,7 +104,9 @@ TEST_P(JavaEvents, LockTimesWaitsAndNamesTheHolder) {
             << lock / printed(jvm, " lock ") << " times the program's timing\n";
   EXPECT_NEAR(monitor / printed(jvm, "monitor "), 1, 0.1) << stacks;
   EXPECT_NEAR(lock / printed(jvm, " lock "), 1, 0.1) << stacks;
-  EXPECT_EQ(all.with("*ConditionObject.await").with("*.park").minus(all.with_leaf("*Sync")).total(), 0) << all;
+  EXPECT_EQ(all.with("*ConditionObject.await").with("*.park").minus(all.with_leaf("*Sync")).total(),
+            0)
+      << all;
   EXPECT_EQ(all.with("*CountDownLatch.await").total(), 0) << all;
 
   int held = 0;

@@ -73,7 +73,8 @@ TEST(OomKill, IsRecordedWithTheCgroupsUseAndLimit) {
   EXPECT_THAT(readings_of(recorder, "oom_kills"), testing::ElementsAre(1));
   EXPECT_THAT(readings_of(recorder, "memory.cgroup_limit"), testing::Contains(200 * kMegabyte));
   EXPECT_THAT(readings_of(recorder, "memory.cgroup"), testing::Contains(testing::Gt(kMegabyte)));
-  EXPECT_THAT(recorder.facts().json, testing::ContainsRegex("OOM killer ended a process.*ended then"));
+  EXPECT_THAT(recorder.facts().json,
+              testing::ContainsRegex("OOM killer ended a process.*ended then"));
 }
 
 }  // namespace

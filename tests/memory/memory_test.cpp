@@ -48,8 +48,9 @@ void expect_only_the_leaks(const Jdk& jdk, const std::string& allocator) {
   EXPECT_EQ(unsafe_bytes(leaks, "*Leaks.churn"), 0) << leaks;
   EXPECT_NEAR(unsafe_bytes(bytes_of(recorder, "malloc"), "*Leaks.churn"), 10 * kLeakedBytes,
               kLeakedBytes);
-  add_table_row("leaks", fmt::format("{} | {} | {:+.1f}%", jdk.major, allocator,
-                                     100 * (unsafe_bytes(leaks, "*Leaks.leak") / kLeakedBytes - 1)));
+  add_table_row("leaks",
+                fmt::format("{} | {} | {:+.1f}%", jdk.major, allocator,
+                            100 * (unsafe_bytes(leaks, "*Leaks.leak") / kLeakedBytes - 1)));
 }
 
 class NativeMemory : public JdkTest {};

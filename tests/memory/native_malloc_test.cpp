@@ -98,7 +98,8 @@ TEST(MallocHooks, WorkUnderMusl) {
   output_of({"c++", "-std=c++20", "-O1", "-shared", "-fPIC", "-nostdlib", "-fno-exceptions",
              "-fno-stack-protector", "-U_FORTIFY_SOURCE", "-I", source_path(""), shim, "-o",
              folder / "libhooks.so"});
-  output_of({"musl-gcc", "-fno-builtin", program, folder / "libhooks.so", "-o", folder / "program"});
+  output_of(
+      {"musl-gcc", "-fno-builtin", program, folder / "libhooks.so", "-o", folder / "program"});
   EXPECT_EQ(output_of({folder / "program"}), "300 0 ");
 }
 

@@ -31,7 +31,8 @@ std::string cgroup_mount(CgroupVersion version, const char* v1_controller) {
   return {};
 }
 
-TempCgroup::TempCgroup(CgroupVersion version, const char* v1_controller) : directory_(cgroup_mount(version, v1_controller)) {
+TempCgroup::TempCgroup(CgroupVersion version, const char* v1_controller)
+    : directory_(cgroup_mount(version, v1_controller)) {
   if (directory_.empty()) throw std::runtime_error("that cgroup hierarchy isn't mounted");
   directory_ += "/jvmbpf-test-XXXXXX";
   if (::mkdtemp(directory_.data()) == nullptr) throw_errno("cannot create", directory_);

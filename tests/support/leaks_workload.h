@@ -10,7 +10,9 @@ inline void wait_for_malloc_hooks(const Child& jvm) {
       "/^[0-9a-f]+-/ { code = / r-xp .*jvmbpf-agent/ } code && /^Anonymous/ && $2 { found = 1 } "
       "END { exit !found }";
   jvm.wait_for(
-      [&] { return run({"awk", finds_copy, "/proc/" + jvm.pid_text() + "/smaps"}).status == 0; },
+      [&] {
+        return run({"awk", finds_copy, "/proc/" + jvm.pid_text() + "/smaps"}).status == 0;
+      },
       "the probe in its agent");
 }
 

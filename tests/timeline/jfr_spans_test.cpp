@@ -14,8 +14,10 @@ TEST(JfrSpans, WaitsExceptionsAndCallsGetTheJdksOwnTypes) {
   Nanos time = 0;
   const auto add = [&](std::uint16_t event, const char* kind, const char* name,
                        std::map<std::string, std::string> details) {
-    profile.stacks.push_back({kEmptyStack, profile.frames.intern({.name = name, .kind = FrameKind::kLabel})});
-    profile.spans.push_back({kind, name, ProcessId{0}, ThreadId{0}, time += kSecond, kMillisecond, std::move(details)});
+    profile.stacks.push_back(
+        {kEmptyStack, profile.frames.intern({.name = name, .kind = FrameKind::kLabel})});
+    profile.spans.push_back(
+        {kind, name, ProcessId{0}, ThreadId{0}, time += kSecond, kMillisecond, std::move(details)});
     profile.samples.push_back({.time = time + (event == 0 ? kMillisecond : 0),
                                .weight = event == 1 ? 7U : 1'000'000U,
                                .stack = static_cast<StackId>(profile.stacks.size() - 1),

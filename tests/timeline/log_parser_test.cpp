@@ -10,7 +10,8 @@ constexpr const char* kHeapBefore =
     "{Heap before GC invocations=1 (full 0):\n garbage-first heap   total 65536K, used 900K [0x1)\n"
     " Metaspace       used 77K, committed 320K, reserved 1114112K\n}";
 constexpr const char* kHeapAfter =
-    "{Heap after GC invocations=2 (full 0):\n garbage-first heap   total 65536K, used 100K [0x1)\n}";
+    "{Heap after GC invocations=2 (full 0):\n garbage-first heap   total 65536K, used 100K "
+    "[0x1)\n}";
 
 TEST(PauseParser, JoinsAPauseThatTwoReadingsShare) {
   PauseParser parser{"G1"};
@@ -22,8 +23,9 @@ TEST(PauseParser, JoinsAPauseThatTwoReadingsShare) {
   EXPECT_EQ(spans[0].duration, 10);
   EXPECT_EQ(spans[1].name, "G1 Young");
   EXPECT_EQ(spans[1].duration, 7);
-  EXPECT_EQ(spans[1].details, (std::map<std::string, std::string>{
-                                  {"cause", "why"}, {"heap_before", "921600"}, {"heap_after", "102400"}}));
+  EXPECT_EQ(spans[1].details,
+            (std::map<std::string, std::string>{
+                {"cause", "why"}, {"heap_before", "921600"}, {"heap_after", "102400"}}));
 }
 
 TEST(PauseParser, NeverJoinsAcrossLostEntries) {
@@ -47,7 +49,8 @@ TEST(LogParsers, TakeNoHarmFromCutLines) {
         const LogEntry entry{1, line.substr(from, size)};
         EXPECT_THAT(pauses.parse({{entry}}, {{entry}}, {"cause", {}}), testing::IsEmpty());
         EXPECT_FALSE(compilations.parse(entry));
-        EXPECT_EQ(parse_deoptimization(entry).has_value(), entry.text.starts_with("Uncommon trap: reason="));
+        EXPECT_EQ(parse_deoptimization(entry).has_value(),
+                  entry.text.starts_with("Uncommon trap: reason="));
       }
     }
   }

@@ -88,7 +88,8 @@ void expect_same_heap_and_cause(const json& pause, const std::string& line) {
   }
   double after = 0;
   std::string unit;
-  if (!details.contains("heap_after") || !RE2::PartialMatch(line, R"(->(\d+)([KM]))", &after, &unit))
+  if (!details.contains("heap_after") ||
+      !RE2::PartialMatch(line, R"(->(\d+)([KM]))", &after, &unit))
     return;
   const double scale = unit == "K" ? 1 << 10 : 1 << 20;
   EXPECT_NEAR(std::stod(details.at("heap_after").get<std::string>()), after * scale, scale) << line;
@@ -130,12 +131,15 @@ class Timeline : public JdkTest {
 TEST_P(Timeline, PausesOfG1MatchItsLog) {
   expect_pauses_as_logged(GetParam(), "G1", {"-XX:+ExplicitGCInvokesConcurrent"});
 }
-TEST_P(Timeline, PausesOfParallelMatchItsLog) { expect_pauses_as_logged(GetParam(), "Parallel", {}); }
+TEST_P(Timeline, PausesOfParallelMatchItsLog) {
+  expect_pauses_as_logged(GetParam(), "Parallel", {});
+}
 TEST_P(Timeline, PausesOfSerialMatchItsLog) { expect_pauses_as_logged(GetParam(), "Serial", {}); }
 
 TEST_P(Timeline, HasCompilationsSafepointsClassesAndSettings) {
-  CollectingJvm jvm{GetParam(), {"-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,*::branchy",
-                                 "-Xbatch"}};
+  CollectingJvm jvm{
+      GetParam(),
+      {"-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,*::branchy", "-Xbatch"}};
   jvm.order("compile");
   jvm.order("keep");
   jvm.order("dump");
@@ -176,8 +180,9 @@ TEST(TimelineOfOneJdk, PausesOfConcurrentCollectorsMatchTheirLogs) {
 
 TEST(TimelineOfOneJdk, TotalsStayExactWhenTheLogOverflows) {
   REQUIRE_BPF();
-  CollectingJvm jvm{default_jdk(), {"-XX:+UseSerialGC", "-XX:+UnlockDiagnosticVMOptions",
-                                    "-XX:LogEventsBufferEntries=2"}};
+  CollectingJvm jvm{
+      default_jdk(),
+      {"-XX:+UseSerialGC", "-XX:+UnlockDiagnosticVMOptions", "-XX:LogEventsBufferEntries=2"}};
   jvm.order("young 200 0");
   const json pauses = jvm.timeline().at("gc_pauses");
   EXPECT_EQ(pauses.at("count"), pauses_in(jvm.log()).size());
@@ -205,10 +210,10 @@ TEST(TimelineOfOneJdk, FlightRecordersToolReadsIt) {
   static_cast<void>(jvm.report({"-o", file}));
   const std::string events = output_of({default_jdk().tool("jfr"), "print", file});
   for (const char* expected :
-       {"jdk.GarbageCollection {", "name = \"G1New\"", "name = \"G1Full\"", "cause = \"System.gc()\"",
-        "when = \"After GC\"", "operation = \"G1CollectFull\"", "jdk.Compilation {",
-        "method = workloads.Collecting.branchy", "reason = \"unstable_if\"", "maxSize = 64.0 MB",
-        "jvmArguments = \"-Xms64m"}) {
+       {"jdk.GarbageCollection {", "name = \"G1New\"", "name = \"G1Full\"",
+        "cause = \"System.gc()\"", "when = \"After GC\"", "operation = \"G1CollectFull\"",
+        "jdk.Compilation {", "method = workloads.Collecting.branchy", "reason = \"unstable_if\"",
+        "maxSize = 64.0 MB", "jvmArguments = \"-Xms64m"}) {
     EXPECT_THAT(events, HasSubstr(expected));
   }
 }

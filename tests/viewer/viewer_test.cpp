@@ -24,7 +24,12 @@ TEST(Viewer, WorksInChromium) {
   timeline.profile.spans = {
       {"settings", "G1", jvm, {}, 0, 0, {{"MaxHeapSize", "67108864"}}},
       {"deopt", "shop.Cart.total", jvm, {}, 2 * kSecond, 0, {{"reason", "unstable_if"}}},
-      {"gc", "G1 Full", jvm, {}, 5 * kSecond, 500 * kMillisecond,
+      {"gc",
+       "G1 Full",
+       jvm,
+       {},
+       5 * kSecond,
+       500 * kMillisecond,
        {{"cause", "System.gc()"}, {"heap_before", "50331648"}, {"heap_after", "8388608"}}}};
   for (std::int64_t i = 1; i <= 10; ++i) {
     timeline.profile.gauges.push_back({"memory.rss", jvm, i * kSecond, 10 * i << 20});

@@ -37,6 +37,8 @@ void switch_cost(Effort effort, Results& results);
 void idle_thread_cost(Effort effort, Results& results);
 void malloc_cost(Effort effort, Results& results);
 void java_events_cost(Effort effort, Results& results);
+void endless_watch(Effort effort, Results& results);
+void history_query(Effort effort, Results& results);
 void scaling(Effort effort, Results& results);
 
 constexpr double kMegabyte = 1e6;

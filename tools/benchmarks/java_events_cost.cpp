@@ -36,8 +36,9 @@ double under_flight_recorder(const Child& jvm, const Lap& settle, const Lap& mea
 
 void java_events_cost(Effort effort, Results& results) {
   const std::string ours = "jvmbpf -e cpu -e alloc -e lock";
-  for (const auto& [name, under] : {std::pair{ours, &under_jvmbpf},
-                                    {"Flight Recorder, profile settings", &under_flight_recorder}}) {
+  for (const auto& [name, under] :
+       {std::pair{ours, &under_jvmbpf},
+        {"Flight Recorder, profile settings", &under_flight_recorder}}) {
     const Child jvm = start_ready(java_main(default_jdk(), "workloads.Laps", {"-Xms1g", "-Xmx1g"}));
     const Lap settle = [&] { return time_laps(jvm, effort.seconds(0.5, 2)); };
     const Lap measure = [&] { return time_laps(jvm, effort.seconds(1.5, 0.5)); };
@@ -48,7 +49,8 @@ void java_events_cost(Effort effort, Results& results) {
     for (int round = 0; round < effort.rounds(7); ++round) {
       const double profiled = under(jvm, settle, measure);
       const double after = measure();
-      results.add({name, 100 * (2 * profiled / (std::exchange(before, after) + after) - 1), "% slower"});
+      results.add(
+          {name, 100 * (2 * profiled / (std::exchange(before, after) + after) - 1), "% slower"});
     }
   }
   results.require_at_most(ours, 2);

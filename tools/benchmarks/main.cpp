@@ -32,6 +32,8 @@ const Benchmark kBenchmarks[] = {
     {"malloc", "What the hooks add to an unsampled call", malloc_cost},
     {"events", "What cpu, alloc and lock together cost javac", java_events_cost},
     {"idle", "The recorder's CPU for wall, with threads that never wake", idle_thread_cost},
+    {"watch", "Half an hour of watch, with JVMs and processes coming and going", endless_watch},
+    {"history", "Five minutes out of a day of files", history_query},
     {"scaling", "Ten times the processes, threads, classes or functions", scaling}};
 
 struct Request {

@@ -17,7 +17,8 @@ Command agent_command() {
       .description =
           "Puts libjvmbpf-agent.so, jvmbpf.jar and a copy of this program into DIR, and prints the "
           "library's path. `record` loads the agent by itself, so -agentpath without options is "
-          "only for a JVM that refuses attaching, or that would print a warning (JDK 21 and later). "
+          "only for a JVM that refuses attaching, or that would print a warning (JDK 21 and "
+          "later). "
           "The agent then does nothing until a recording starts.\n"
           "With =file=FILE after the path, the JVM is recorded from start-up to exit. More options "
           "may follow, with commas: delay=TIME, duration=TIME, frequency=HZ and event=EVENT. In "

@@ -14,6 +14,11 @@ namespace jvmbpf {
 namespace {
 
 void add_to_parser(CLI::App& app, const Option& option) {
+  if (option.names == "--config") {
+    app.set_config(option.names);
+    app.allow_config_extras(CLI::config_extras_mode::error);
+    return;
+  }
   if (auto* const* flag = std::get_if<bool*>(&option.target)) {
     app.add_flag_callback(option.names, [flag = *flag] { *flag = true; });
     return;
@@ -66,6 +71,11 @@ Result<bool> parse_arguments(const Command& command, const std::vector<std::stri
     app.parse(std::vector<std::string>{words.rbegin(), words.rend()});
   } catch (const CLI::CallForHelp&) {
     return false;
+  } catch (const CLI::FileError& error) {
+    return usage_error(std::string{"--config: "} + error.what());
+  } catch (const CLI::ConfigError& error) {
+    return usage_error(std::string{"--config: "} + error.what())
+        .with_hint("its keys are the long options without dashes, as in keep = \"2d\"");
   } catch (const CLI::ParseError& error) {
     return usage_error(error.what());
   }

@@ -12,6 +12,7 @@ std::vector<Command> all_commands() {
   commands.push_back(top_command());
   commands.push_back(threads_command());
   commands.push_back(trace_command());
+  commands.push_back(watch_command());
   commands.push_back(doctor_command());
   commands.push_back(list_command());
   commands.push_back(agent_command());

@@ -13,6 +13,7 @@ Command info_command();
 Command top_command();
 Command threads_command();
 Command trace_command();
+Command watch_command();
 Command doctor_command();
 Command list_command();
 Command agent_command();

@@ -38,8 +38,10 @@ Result<int> run_diff(const DiffArguments& arguments) {
   if (format->write_diff == nullptr) {
     return usage_error("a diff can't be written as " + std::string{format->name});
   }
-  TRY_VALUE(before, load_and_warn({arguments.inputs[0]}));
-  TRY_VALUE(after, load_and_warn({arguments.inputs[1]}));
+  std::vector<std::string> inputs = arguments.inputs;
+  move_range_into_inputs(inputs, view);
+  TRY_VALUE(before, load_and_warn({inputs[0]}));
+  TRY_VALUE(after, load_and_warn({inputs[1]}));
   TRY_VALUE(diff, compare_profiles(before, after, view));
   diff.before.label = arguments.inputs[0];
   diff.after.label = arguments.inputs[1];
@@ -76,7 +78,8 @@ Command diff_command() {
               "Ranks functions by how much they changed, in cores used and in shares, and marks "
               "the changes that sampling noise can't explain. Numbers in the names of lambdas and "
               "generated classes don't count. Changed JVM versions and flags are listed.\n"
-              "Each input is a recording or a file of folded stacks, and INPUT@FROM..TO takes a "
+              "Each input is a recording, a `watch` directory or a file of folded stacks, and "
+              "INPUT@FROM..TO takes a "
               "time range.",
           .options = std::move(options),
           .operands = &arguments->inputs,

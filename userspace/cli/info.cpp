@@ -32,7 +32,7 @@ Command info_command() {
           "Prints the machine, the events, the samples that were lost and what recording cost. For "
           "each process it gives how many stacks are complete and named, why the others were cut, "
           "and the step that would improve them.\n"
-          "INPUT is jvmbpf.data by default.",
+          "INPUT is jvmbpf.data by default. For part of a `watch` directory, write DIR@FROM..TO.",
       .options = {{"--json", "", "Print one JSON object, for scripts", &options->json}},
       .operands = &options->inputs,
       .examples = {{"jvmbpf info", "Describe jvmbpf.data"},

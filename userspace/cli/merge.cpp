@@ -26,7 +26,8 @@ Result<int> run_merge(const MergeArguments& arguments) {
   }
   join_repeats(profile);
   if (const Format* format = format_of_path(arguments.output)) {
-    TRY(write_to_path(arguments.output, [&](Output& out) { return format->write(profile, View{}, out); }));
+    TRY(write_to_path(arguments.output,
+                      [&](Output& out) { return format->write(profile, View{}, out); }));
     return 0;
   }
   TRY_VALUE(file, OutputFile::create(arguments.output, 0600));
@@ -42,11 +43,15 @@ Command merge_command() {
   return {.name = "merge",
           .usage = "INPUT... -o FILE",
           .summary = "Join recordings, or parts of them, into one",
-          .description = "INPUT is a recording, and INPUT@FROM..TO takes a time range. The result "
-                         "lasts from the first one's start to the last one's end.",
-          .options = {{"-o,--output", "FILE", "The new recording. A name such as flame.html gets that report", &arguments->output}},
+          .description =
+              "INPUT is a recording, and INPUT@FROM..TO takes a time range. The result "
+              "lasts from the first one's start to the last one's end.",
+          .options = {{"-o,--output", "FILE",
+                       "The new recording. A name such as flame.html gets that report",
+                       &arguments->output}},
           .operands = &arguments->inputs,
-          .examples = {{"jvmbpf merge jvmbpf.data@-30s.. -o incident.data", "Keep only the last half minute"}},
+          .examples = {{"jvmbpf merge jvmbpf.data@-30s.. -o incident.data",
+                        "Keep only the last half minute"}},
           .run = [arguments] { return run_merge(*arguments); }};
 }
 

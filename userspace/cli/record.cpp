@@ -164,11 +164,7 @@ Result<int> run_driven(const RecordOptions& options, const std::string& output) 
 Result<int> run_record(const RecordArguments& arguments) {
   TRY_VALUE(options, parse_record_options(arguments));
   if (arguments.driven) return run_driven(options, arguments.output);
-  std::optional<ChildCommand> command;
-  if (!options.target.command.empty()) {
-    TRY_VALUE(prepared, ChildCommand::prepare(options.target.command));
-    command.emplace(std::move(prepared));
-  }
+  TRY_VALUE(command, prepare_command(options));
   TRY_VALUE(stop, watch_stop_signals());
   const std::string recording = recording_path_for(arguments.output);
   TRY(record_to_file(options, command ? &*command : nullptr, stop.get(), recording, false));
@@ -192,8 +188,12 @@ Command record_command() {
         "The recording (default jvmbpf.data). A name such as flame.html gets that report, and the "
         "recording is flame.data",
         &arguments->output},
-       {"--spans", "", "Load the agent into every JVM, so that the Java API's spans are recorded", &arguments->spans},
-       {"--driven", "", "For a program that runs jvmbpf: print only 'recording', once sampling has begun, and stop at the end of standard input", &arguments->driven},
+       {"--spans", "", "Load the agent into every JVM, so that the Java API's spans are recorded",
+        &arguments->spans},
+       {"--driven", "",
+        "For a program that runs jvmbpf: print only 'recording', once sampling has begun, and stop "
+        "at the end of standard input",
+        &arguments->driven},
        {"--save-cut-stacks", "DIR",
         "Save the registers and stack memory of cut stacks there, for a bug report",
         &arguments->cut_stack_directory}});

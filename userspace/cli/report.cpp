@@ -16,7 +16,9 @@ struct ReportArguments {
 Result<int> run_report(const ReportArguments& arguments) {
   TRY_VALUE(view, arguments.view.parse());
   TRY_VALUE(format, choose_format(arguments.format, arguments.output));
-  TRY_VALUE(profile, load_and_warn(arguments.inputs));
+  std::vector<std::string> inputs = arguments.inputs;
+  move_range_into_inputs(inputs, view);
+  TRY_VALUE(profile, load_and_warn(inputs));
   TRY(write_to_path(arguments.output,
                     [&](Output& out) { return format->write(profile, view, out); }));
   return 0;
@@ -38,7 +40,8 @@ Command report_command() {
           .usage = "[INPUT...] [-f FORMAT] [-o FILE] [VIEW]",
           .summary = "Show a recording as text, a flame graph or another tool's format",
           .description =
-              "INPUT is a recording (jvmbpf.data by default) or a file of folded stacks. Several "
+              "INPUT is a recording (jvmbpf.data by default), a `watch` directory or a file of "
+              "folded stacks. Several "
               "are merged, and INPUT@FROM..TO takes a time range. It needs no root, and works on "
               "another machine.\n"
               "RE is an unanchored RE2 expression. Repeats of one option are ORed, and --exclude "

@@ -134,4 +134,10 @@ Result<Fd> watch_stop_signals() {
   return fd;
 }
 
+Result<std::optional<ChildCommand>> prepare_command(const RecordOptions& options) {
+  if (options.target.command.empty()) return std::optional<ChildCommand>{};
+  TRY_VALUE(command, ChildCommand::prepare(options.target.command));
+  return std::optional{std::move(command)};
+}
+
 }  // namespace jvmbpf

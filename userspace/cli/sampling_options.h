@@ -38,4 +38,7 @@ int end_command(ChildCommand& command, int stop_fd);
 // threads.
 Result<Fd> watch_stop_signals();
 
+// The COMMAND, if there is one, ready to be released.
+Result<std::optional<ChildCommand>> prepare_command(const RecordOptions& options);
+
 }  // namespace jvmbpf

@@ -4,6 +4,8 @@
 #include <absl/strings/str_split.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/units.h"
 #include "base/usage_error.h"
 #include "userspace/profile/input.h"
@@ -66,6 +68,14 @@ Result<Profile> load_and_warn(const std::vector<std::string>& inputs) {
     for (const std::string& warning : profile->warnings) print_message("warning: " + warning);
   }
   return profile;
+}
+
+void move_range_into_inputs(std::vector<std::string>& inputs, View& view) {
+  if (inputs.empty() || !std::ranges::all_of(inputs, is_history)) return;
+  if (view.from.empty() && view.to.empty()) return;
+  for (std::string& input : inputs) input += "@" + view.from + ".." + view.to;
+  view.from.clear();
+  view.to.clear();
 }
 
 Result<const Format*> choose_format(const std::string& name, const std::string& output) {

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <filesystem>
 #include <memory>
 
 #include "base/fd.h"
 #include "userspace/profile/folded_reader.h"
+#include "userspace/profile/history_reader.h"
 #include "userspace/profile/recording_reader.h"
 #include "userspace/profile/time_range.h"
+#include "userspace/profile/trim.h"
 
 namespace jvmbpf {
 namespace {
@@ -41,50 +44,59 @@ Result<void> read_input(std::FILE* file, const std::string& path, Profile& profi
                              : read_with(FoldedReader{profile});
 }
 
-// Trims the input that was read last, whose entries follow those that are counted.
-Result<void> trim_last_input(Profile& profile, const InputName& name, std::ptrdiff_t samples,
-                             std::ptrdiff_t gauges, std::ptrdiff_t spans, bool has_times) {
+Result<void> add_file(const InputName& name, Profile& profile) {
+  const std::unique_ptr<std::FILE, DeleteWith<std::fclose>> file{
+      name.path == "-" ? ::fdopen(::dup(STDIN_FILENO), "r") : std::fopen(name.path.c_str(), "re")};
+  if (!file) {
+    return Error::from_errno("cannot open", name.path)
+        .with_hint("name a readable recording, or make one with `jvmbpf record`");
+  }
+  const ProfileMark mark = ProfileMark::of(profile);
+  if (const auto read = read_input(file.get(), name.path, profile); !read) {
+    return read.error().with_context("cannot read " + name.path);
+  }
+  if (name.from.empty() && name.to.empty()) return {};
+  const bool has_times = std::ssize(profile.recorded) > mark.recorded;
   const TimeRange whole = has_times ? profile.recorded.back() : TimeRange{};
   TRY_VALUE(range, parse_time_range(name.from, name.to, profile.info.start_unix_time + whole.from,
                                     whole.to - whole.from));
   const TimeRange kept{whole.from + range.from, whole.from + range.to};
-  const auto outside = [&](Nanos time) {
-    return time < kept.from || (time >= kept.to && kept.to < whole.to);
-  };
-  const auto trim = [](auto& items, std::ptrdiff_t first, const auto& unwanted) {
-    items.erase(std::remove_if(items.begin() + first, items.end(), unwanted), items.end());
-  };
-  trim(profile.samples, samples, [&](const Sample& sample) { return outside(sample.time); });
-  trim(profile.gauges, gauges, [&](const Gauge& gauge) { return outside(gauge.time - 1); });
-  trim(profile.spans, spans, [&](const Span& span) { return outside(span.start); });
-  profile.recorded.back() = kept;
+  trim_since(mark, kept, kept.to < whole.to, profile);
   return {};
 }
 
 }  // namespace
 
+bool is_history(const std::string& path) {
+  std::error_code absent;
+  return path != "-" && std::filesystem::is_directory(path, absent);
+}
+
 Result<Profile> load_profile(const std::vector<std::string>& inputs) {
   Profile profile;
+  std::vector<SeriesFile> series;  // The files of a `watch` that are named one by one.
+  std::vector<InputName> directories;
   for (const std::string& input : inputs) {
-    const InputName name = split_input(input);
-    const std::unique_ptr<std::FILE, DeleteWith<std::fclose>> file{
-        name.path == "-" ? ::fdopen(::dup(STDIN_FILENO), "r")
-                         : std::fopen(name.path.c_str(), "re")};
-    if (!file) {
-      return Error::from_errno("cannot open", name.path)
-          .with_hint("name a readable recording, or make one with `jvmbpf record`");
+    InputName name = split_input(input);
+    if (is_history(name.path)) {
+      directories.push_back(std::move(name));
+      continue;
     }
-    const auto samples = std::ssize(profile.samples);
-    const auto gauges = std::ssize(profile.gauges);
-    const auto spans = std::ssize(profile.spans);
-    const std::size_t recordings = profile.recorded.size();
-    if (const auto read = read_input(file.get(), name.path, profile); !read) {
-      return read.error().with_context("cannot read " + name.path);
-    }
-    if (name.from.empty() && name.to.empty()) continue;
-    TRY(trim_last_input(profile, name, samples, gauges, spans,
-                        profile.recorded.size() > recordings));
+    const std::size_t samples = profile.samples.size();
+    const std::size_t processes = profile.processes.size();
+    const std::size_t warnings = profile.warnings.size();
+    TRY(add_file(name, profile));
+    if (profile.processes.size() == processes || profile.processes.back().key == 0) continue;
+    series.push_back({samples, profile.samples.size(), processes, profile.processes.size(),
+                      profile.info.start_unix_time + profile.recorded.back().to,
+                      profile.warnings.size() == warnings});
   }
+  const bool is_series = series.size() > 1 || !directories.empty();
+  keep_one_outstanding_list(std::move(series), profile.info.start_unix_time + profile.duration,
+                            profile);
+  for (const InputName& name : directories)
+    TRY(read_history(name.path, name.from, name.to, profile));
+  if (is_series) join_files(profile);
   return profile;
 }
 

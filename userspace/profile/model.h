@@ -61,6 +61,7 @@ struct Process {
   std::string pod_namespace;
   std::optional<JvmInfo> jvm;
   std::vector<std::string> notes;  // What its stacks lack, and the step that would improve them.
+  std::uint64_t key = 0;  // If not 0, the same in each file of a `watch` that has this process.
 };
 
 struct Thread {

@@ -52,7 +52,8 @@ Result<void> write_as_recording(const Profile& profile, RecordingWriter::Output 
   std::vector<FrameId> frames;
   for (const Sample& sample : profile.samples) {
     frames.clear();
-    for (StackId node = sample.stack; node != kEmptyStack; node = profile.stacks[raw(node)].parent) {
+    for (StackId node = sample.stack; node != kEmptyStack;
+         node = profile.stacks[raw(node)].parent) {
       frames.push_back(profile.stacks[raw(node)].frame);
     }
     writer.add_sample({.event = sample.event,

@@ -50,6 +50,14 @@ Result<Nanos> parse_bound(std::string_view text, Nanos start, Nanos duration) {
   return duration - before_end;
 }
 
+// A clock time that today has yet to reach means today, if the range begins today.
+Result<Nanos> parse_end(std::string_view text, Nanos start, Nanos duration, Nanos from) {
+  if (text.find(':') == std::string_view::npos) return parse_bound(text, start, duration);
+  const Nanos skipped = std::clamp<Nanos>(from, 0, duration);
+  TRY_VALUE(end, parse_clock_time(std::string{text}, start + skipped, duration - skipped));
+  return skipped + end;
+}
+
 }  // namespace
 
 Result<TimeRange> parse_time_range(std::string_view from, std::string_view to,
@@ -58,7 +66,7 @@ Result<TimeRange> parse_time_range(std::string_view from, std::string_view to,
   if (duration == 0) return usage_error("this input has no times, so it has no time ranges");
   const auto first = from.empty() ? Nanos{0} : parse_bound(from, start_unix_time, duration);
   if (!first) return usage_error("--from", first.error());
-  const auto last = to.empty() ? duration : parse_bound(to, start_unix_time, duration);
+  const auto last = to.empty() ? duration : parse_end(to, start_unix_time, duration, *first);
   if (!last) return usage_error("--to", last.error());
   if (!from.empty() && !to.empty() && *first >= *last) {
     return usage_error("the time range ends before it begins").with_hint("swap its two ends");

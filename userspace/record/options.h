@@ -38,7 +38,8 @@ struct RecordOptions {
   bool allow_deopt = false;
   // Gets all that `java:` probes have counted, about once a second and at the end.
   std::function<void(const std::vector<MethodTimes>&)> on_method_times;
-  bool needs_spans = false;  // Of the Java API, so every JVM gets the agent.
+  bool needs_spans = false;         // Of the Java API, so every JVM gets the agent.
+  bool watching = false;            // It runs unattended, for ever.
   std::string cut_stack_directory;  // Where to save replay cases; empty for nowhere.
   std::string command_line;         // For the recording's header.
 

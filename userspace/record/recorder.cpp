@@ -1,4 +1,3 @@
-#include "userspace/record/agent/agent_request.h"
 #include "userspace/record/recorder.h"
 
 #include <sys/resource.h>
@@ -8,6 +7,7 @@
 
 #include "base/clock.h"
 #include "symbolizer/unwind/replay_folder.h"
+#include "userspace/record/agent/agent_request.h"
 #include "userspace/record/kernel/kernel_support.h"
 #include "userspace/record/machine.h"
 #include "userspace/record/pipeline/reader.h"
@@ -76,18 +76,19 @@ Result<void> record(const RecordOptions& options, ChildCommand* command, const R
   }
 
   info.command_line = options.command_line;
-  info.start_unix_time = now(CLOCK_REALTIME);
-  const Nanos start = now();
-  TRY_VALUE(writer, RecordingWriter::create(info, frames, hooks.output));
+  RecordingHeader header{.info = std::move(info)};
   if (config.pid_namespace != 0 && target.kind() != TARGET_PROCESSES) {
     constexpr std::string_view kPartialView =
         "jvmbpf runs in a PID namespace of its own, so it sees only part of the machine; share the "
         "host's (docker --pid=host, hostPID: true) to see all";
-    writer.add_note(kPartialView);
+    header.notes.emplace_back(kPartialView);
     hooks.warn(kPartialView);
   }
-  for (const auto& event : events) writer.add_event(event->describe());
-  NamingStage naming{std::move(writer), start, frames, sampler.tables().state};
+  for (const auto& event : events) header.events.push_back(event->describe());
+  const Nanos start = now();
+  TRY_VALUE(output, RecordingOutput::create(std::move(header), frames, hooks.output, hooks.rotation,
+                                            start));
+  NamingStage naming{std::move(output), frames, sampler.tables().state};
   Reader reader{session, sideband, collectors, naming};
   TRY(reader.start());
   if (command != nullptr) TRY(command->release());
@@ -96,9 +97,7 @@ Result<void> record(const RecordOptions& options, ChildCommand* command, const R
   // Code and processes must be read before they go, even when every CPU is busy.
   ::setpriority(PRIO_PROCESS, static_cast<id_t>(::gettid()), kReaderNiceness);
   const Nanos end = reader.run(start, hooks);
-  std::uint64_t map_bytes = sampler.map_bytes();
-  for (const Collector* collector : collectors) map_bytes += collector->map_bytes();
-  return naming.finish(end, map_bytes);
+  return naming.finish(end, reader.map_bytes());
 }
 
 }  // namespace jvmbpf

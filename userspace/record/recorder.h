@@ -6,6 +6,7 @@
 
 #include "userspace/profile/recording_writer.h"
 #include "userspace/record/options.h"
+#include "userspace/record/rotation.h"
 #include "userspace/record/target/command.h"
 
 namespace jvmbpf {
@@ -23,6 +24,7 @@ struct RecordHooks {
   std::function<Result<void>()> started = [] { return Result<void>{}; };
   std::function<void(const Progress&)> progress = [](const Progress&) {};  // About once a second.
   std::function<void(std::string_view)> warn = [](std::string_view) {};
+  Rotation* rotation = nullptr;
 };
 
 // Records until the duration is over, the target has ended or `stop_fd` says so. `command` is the

@@ -87,7 +87,8 @@ std::vector<JvmActivity> summarize_jvms(const Profile& profile, const Selection&
   for (auto& [process, jvm] : jvms) {
     if (dropped[raw(process)]) continue;
     jvm.process = process;
-    for (JvmEvents* each : {&jvm.pauses, &jvm.safepoints, &jvm.compilations, &jvm.deoptimizations}) {
+    for (JvmEvents* each :
+         {&jvm.pauses, &jvm.safepoints, &jvm.compilations, &jvm.deoptimizations}) {
       complete_totals(*each);
     }
     kept.push_back(std::move(jvm));

@@ -42,9 +42,9 @@ std::string compiler_lines(const JvmActivity& jvm) {
     lines += wrap("  Deoptimisations: ", "at least " + format_count(jvm.deoptimizations.count));
   }
   if (jvm.classes_loaded + jvm.classes_unloaded != 0) {
-    lines += wrap("  Classes: ", fmt::format("{} loaded, {} unloaded",
-                                             format_count(jvm.classes_loaded),
-                                             format_count(jvm.classes_unloaded)));
+    lines +=
+        wrap("  Classes: ", fmt::format("{} loaded, {} unloaded", format_count(jvm.classes_loaded),
+                                        format_count(jvm.classes_unloaded)));
   }
   return lines;
 }

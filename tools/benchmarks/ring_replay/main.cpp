@@ -39,12 +39,11 @@ Result<void> capture_traffic(Session& session, EventSource& cpu, Nanos duration,
 Result<void> replay_traffic(Resolver& resolver, FrameTable& frames, sampler_state& shared,
                             const Event& event, std::span<const RawSample> samples) {
   const auto discard = [](std::string_view) { return Result<void>{}; };
-  TRY_VALUE(writer, RecordingWriter::create({}, frames, discard));
-  writer.add_event(event);
+  TRY_VALUE(output, RecordingOutput::create({.events = {event}}, frames, discard, nullptr,
+                                            static_cast<Nanos>(samples.front().header->time)));
   const Nanos cpu_before = now(CLOCK_PROCESS_CPUTIME_ID);
   const Nanos reader_before = now(CLOCK_THREAD_CPUTIME_ID);
-  const auto start = static_cast<Nanos>(samples.front().header->time);
-  NamingStage naming{std::move(writer), start, frames, shared};
+  NamingStage naming{std::move(output), frames, shared};
   for (std::size_t done = 0, round = 1; done < samples.size(); done += kRoundSamples, ++round) {
     Batch batch;
     resolver.resolve(samples.subspan(done, std::min(kRoundSamples, samples.size() - done)), batch);

@@ -99,7 +99,8 @@ Result<AgentChannel> AgentChannel::open(Pid pid, const AgentRequest& request) {
   }
   request.write_to(*memory.data<channel::Control>());
   AgentChannel opened{std::move(file), std::move(memory)};
-  opened.request(channel::kAnswers | channel::kCompiledCode | channel::kStubs | channel::kSpans | request.wanted);
+  opened.request(channel::kAnswers | channel::kCompiledCode | channel::kStubs | channel::kSpans |
+                 request.wanted);
   return opened;
 }
 

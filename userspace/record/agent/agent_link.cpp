@@ -85,8 +85,7 @@ struct AgentLink::Connection {
 
   Result<void> read() {
     const Nanos start = now();
-    TRY(channel.drain(
-        [&](channel::RecordType type, std::string_view body) { add(type, body); }));
+    TRY(channel.drain([&](channel::RecordType type, std::string_view body) { add(type, body); }));
     // Some code may have been replaced unseen. The agent will publish what is still there.
     const std::uint32_t lost = channel.control().lost_code;
     if (std::exchange(lost_code, lost) != lost) feed.code.unload_all(whole_until);
@@ -199,7 +198,8 @@ std::vector<std::string> AgentLink::notes() const {
     if ((control.conditions & flag) == 0) continue;
     notes.push_back(fmt::format(
         "-e {} had so much to record that it was sampled less often for a while; the samples are "
-        "weighted, so totals hold", event));
+        "weighted, so totals hold",
+        event));
   }
   if ((control.conditions & channel::kParksUnseen) != 0) {
     notes.emplace_back("-e lock has only monitors, since Unsafe.park can't be hooked in this JVM");

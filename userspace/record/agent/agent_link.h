@@ -14,8 +14,8 @@
 namespace jvmbpf {
 
 struct AgentOptions {
-  bool may_load = true;                   // Otherwise only an agent that is already there is used.
-  std::optional<bool> attach_disabled;    // The JVM's own flag, where it could be read.
+  bool may_load = true;                 // Otherwise only an agent that is already there is used.
+  std::optional<bool> attach_disabled;  // The JVM's own flag, where it could be read.
   AgentRequest request{};
 };
 

@@ -59,7 +59,8 @@ Result<void> act_as_owner(const AttachTarget& target) {
 using AttachRequest = decltype(request_agent_load);
 
 // The report is "+REPLY", or "-MESSAGE\0HINT".
-[[noreturn]] void run_attach_child(const AttachTarget& target, std::optional<bool> attach_disabled, AttachRequest* request, const Fd& report) {
+[[noreturn]] void run_attach_child(const AttachTarget& target, std::optional<bool> attach_disabled,
+                                   AttachRequest* request, const Fd& report) {
   leave_the_recorder({target.pidfd.get(), target.proc.get(), target.root.get(), report.get()});
   const auto recorder_listens = [&] {
     pollfd pipe{.fd = report.get()};
@@ -93,8 +94,8 @@ Result<std::string> await_attach_report(const Fd& report, const std::stop_token&
   return Error{text.substr(1, hint - 1)}.with_hint(text.substr(hint + 1));
 }
 
-Result<std::string> attach_from_child(Pid pid, std::optional<bool> attach_disabled, AttachRequest* request,
-                               const std::stop_token& stop) {
+Result<std::string> attach_from_child(Pid pid, std::optional<bool> attach_disabled,
+                                      AttachRequest* request, const std::stop_token& stop) {
   TRY_VALUE(target, AttachTarget::open(pid));
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) return Error::from_errno("cannot attach");

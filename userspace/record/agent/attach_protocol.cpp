@@ -200,7 +200,8 @@ Result<Fd> reach_listener(const AttachTarget& target, const std::function<bool()
   return Error{"the recording ended first", ECANCELED};
 }
 
-Result<void> enter_attach_directory(const AttachTarget& target, std::optional<bool> attach_disabled) {
+Result<void> enter_attach_directory(const AttachTarget& target,
+                                    std::optional<bool> attach_disabled) {
   TRY(require_attach_enabled(target, attach_disabled));
   TRY_VALUE(tmp, open_target_directory(target, "/tmp"));
   if (::fchdir(tmp.get()) != 0) return Error::from_errno("cannot enter its /tmp");

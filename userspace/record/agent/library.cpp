@@ -28,7 +28,8 @@ Result<void> create_new_file(const Fd& directory, const std::string& name, unsig
 }
 
 // Gives the file's absolute path.
-Result<std::string> install_file(const std::string& directory, const char* name, unsigned mode, std::string_view bytes) {
+Result<std::string> install_file(const std::string& directory, const char* name, unsigned mode,
+                                 std::string_view bytes) {
   std::error_code error;
   std::filesystem::create_directories(directory, error);
   if (error) return Error{fmt::format("cannot create {}: {}", directory, error.message())};

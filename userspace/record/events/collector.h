@@ -44,6 +44,11 @@ class Collector {
   [[nodiscard]] virtual Nanos wants_round_by() const { return std::numeric_limits<Nanos>::max(); }
   // Just before a chunk of the file ends, about once a second, and before the last one.
   virtual void each_chunk(Nanos /*time*/, Batch& /*batch*/) {}
+  // After each_chunk(), when `watch` ends a file and goes on. A sample that is held for long must
+  // be written in each file, or its frames may be collected.
+  virtual void end_file(Batch& /*batch*/) {}
+  // `watch` has changed the time between ticks.
+  virtual void set_period(Nanos /*period*/, Batch& /*batch*/) {}
   // Records that it has sent are still delivered after this, and then comes finish().
   virtual void stop() {}
   virtual void finish(Nanos /*end*/, Batch& /*batch*/) {}

@@ -17,13 +17,20 @@ struct EventKind {
 
 constexpr std::array kEventKinds{
     EventKind{"java:", make_method_event},
-    EventKind{"kprobe:", make_kprobe_event},    EventKind{"uprobe:", make_uprobe_event},
-    EventKind{"usdt:", make_usdt_event},        EventKind{"ttsp", make_ttsp_event},
-    EventKind{"cpu", make_cpu_event},           EventKind{"wall", make_wall_event},
-    EventKind{"offcpu", make_wall_event},       EventKind{"io", make_io_event},
-    EventKind{"malloc", make_allocation_event}, EventKind{"leaks", make_allocation_event},
-EventKind{"alloc", make_heap_event}, EventKind{"live", make_heap_event},
-EventKind{"lock", make_lock_event}, EventKind{"exceptions", make_exception_event},
+    EventKind{"kprobe:", make_kprobe_event},
+    EventKind{"uprobe:", make_uprobe_event},
+    EventKind{"usdt:", make_usdt_event},
+    EventKind{"ttsp", make_ttsp_event},
+    EventKind{"cpu", make_cpu_event},
+    EventKind{"wall", make_wall_event},
+    EventKind{"offcpu", make_wall_event},
+    EventKind{"io", make_io_event},
+    EventKind{"malloc", make_allocation_event},
+    EventKind{"leaks", make_allocation_event},
+    EventKind{"alloc", make_heap_event},
+    EventKind{"live", make_heap_event},
+    EventKind{"lock", make_lock_event},
+    EventKind{"exceptions", make_exception_event},
     EventKind{"histogram", make_histogram_event},
 };
 

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/usage_error.h"
 #include "userspace/record/events/collector.h"
 #include "userspace/record/kernel/cpu_events.h"
@@ -31,8 +32,18 @@ class CpuEvent final : public EventSource {
     }
   }
 
+  void set_period(Nanos period, Batch& batch) override {
+    clocks_.close();
+    earlier_weight_ = std::exchange(weight_, period);
+    changed_at_ = now();
+    clocks_.set_period(period);
+    each_chunk(changed_at_, batch);
+  }
+
   void take(ProcessImage& image, const sample_record& record, StagedSample sample,
             Batch& batch) override {
+    sample.weight =
+        static_cast<std::uint64_t>(sample.time < changed_at_ ? earlier_weight_ : weight_);
     if (Jvm* jvm = image.sampled->jvm.get()) {
       jvm->deliver(std::move(sample), record, batch);  // The agent may have been asked about it.
     } else {
@@ -50,6 +61,9 @@ class CpuEvent final : public EventSource {
  private:
   BpfPrograms programs_;
   Nanos period_;
+  Nanos weight_ = period_;
+  Nanos earlier_weight_ = 0;
+  Nanos changed_at_ = 0;
   CpuEvents clocks_;
   bool running_ = false;
   bool has_warned_ = false;

@@ -25,6 +25,9 @@ constexpr std::uint64_t kQuickAudits = 200;
 constexpr Nanos kQuickAuditInterval = 50 * kMillisecond;
 constexpr Nanos kSlowAuditInterval = 500 * kMillisecond;
 
+// A JVM that generates classes has new frames for ever.
+constexpr std::size_t kMaxNamerFrames = 100'000;
+
 static_assert(JavaNamer::kNoEpoch == NO_EPOCH);
 
 }  // namespace
@@ -33,7 +36,7 @@ Jvm::Jvm(Pid pid, Nanos started, const MappedRange& code, const MappedFile& libj
          const RecordOptions& options, FrameTable& frames)
     : pid_(pid),
       options_(options),
-      frames_(frames),
+      frames_(frames.lease()),
       memory_(ProcessMemory::open(pid)),
       libjvm_(libjvm.open_elf()),
       main_(main_class_or_jar(pid)),
@@ -54,7 +57,7 @@ Result<void> Jvm::read_layout() {
     vm_.emplace(std::move(vm));
   }
   TRY_VALUE(layout, read_walk_layout(*vm_, *memory_));
-  TRY_VALUE(namer, JavaNamer::create(*vm_, *memory_, frames_));
+  TRY_VALUE(namer, JavaNamer::create(*vm_, *memory_, namer_frames_));
   layout_ = layout;
   namer_.emplace(std::move(namer));
   return {};
@@ -68,8 +71,11 @@ void Jvm::make_plan() {
   }
   facts_ = read_jvm_facts(pid_, vm_ ? &*vm_ : nullptr, *memory_);
   facts_.layout_known = static_cast<bool>(read);
-  const bool needs_agent = options_.needs_spans || AgentRequest::of(options_.events, facts_.release).wanted != 0;
-  plan_ = plan_java_profiling(facts_, {.mode = options_.java, .event_needs_agent = needs_agent});
+  const bool needs_agent =
+      options_.needs_spans || AgentRequest::of(options_.events, facts_.release).wanted != 0;
+  plan_ = plan_java_profiling(
+      facts_,
+      {.mode = options_.java, .watching = options_.watching, .event_needs_agent = needs_agent});
   if (needs_agent || plan_->mode == JavaMode::kAgct || !plan_->load_agent) attach_at_ = 0;
   if (vm_) {
     description_ = describe_jvm(*vm_, *memory_);
@@ -81,9 +87,17 @@ void Jvm::make_plan() {
   entry_outdated_ = has_news_ = true;
 }
 
+void Jvm::renew_namer() {
+  auto namer = JavaNamer::create(*vm_, *memory_, namer_frames_);
+  if (!namer) return;
+  namer_.emplace(std::move(*namer));
+  namer_frames_ = frames_.lease();
+}
+
 bool Jvm::begin_round(std::uint64_t round) {
   if (std::exchange(round_, round) != round) {
     if (!plan_) make_plan();
+    if (options_.watching && namer_frames_.leased() > kMaxNamerFrames) renew_namer();
     if (namer_) namer_->begin_batch();
   }
   return std::exchange(entry_outdated_, false);

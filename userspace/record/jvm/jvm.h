@@ -61,13 +61,15 @@ class Jvm {
  private:
   Result<void> read_layout();
   void make_plan();
+  void renew_namer();
   void follow_agent();
   void do_without_agent(const Error& cause);
   [[nodiscard]] signal_mode wanted_signals() const;
 
   const Pid pid_;
   const RecordOptions& options_;
-  FrameTable& frames_;
+  FrameTable frames_;
+  FrameTable namer_frames_ = frames_.lease();
   Result<ProcessMemory> memory_;
   Result<ElfFile> libjvm_;
   std::uint64_t load_bias_ = 0;

@@ -24,6 +24,8 @@ class CpuEvents {
   // Opens one on each CPU that has none, so calling it again follows CPUs that come online.
   Result<void> open();
   void close() { links_.clear(); }
+  // For those that are opened from now on.
+  void set_period(Nanos period) { attributes_.sample_period = static_cast<__u64>(period); }
 
  private:
   const BpfPrograms& programs_;

@@ -21,12 +21,16 @@ struct MappedFile;
 
 // The reader only holds and passes on these two. Their members are the naming thread's.
 struct ProcessSlot {
-  std::optional<ProcessId> id;
+  std::optional<Process> description;
+  std::uint64_t file = 0;  // The one in which it has `id`.
+  ProcessId id{};
   std::shared_ptr<PerfMap> perf_map;
 };
 struct ThreadSlot {
   std::shared_ptr<ProcessSlot> process;
-  std::optional<ThreadId> id;
+  std::optional<Thread> description;
+  std::uint64_t file = 0;
+  ThreadId id{};
 };
 
 // A frame that is named already, or an address that is still to be.
@@ -92,7 +96,9 @@ struct Batch {
   Counts lost;
   std::vector<std::string> notes;
   std::vector<std::shared_ptr<MappedFile>> unused_files;
-  std::optional<Nanos> flush_at;  // Ends a chunk of the file, at this time.
+  std::optional<Nanos> flush_at;    // Ends a chunk of the file, at this time.
+  bool ends_file = false;           // And with it the file, for another to follow.
+  std::uint64_t bpf_map_bytes = 0;  // With `ends_file`.
 };
 
 }  // namespace jvmbpf

@@ -86,7 +86,8 @@ std::shared_ptr<ThreadSlot> Labeller::thread_of(ProcessImage& image, const sampl
   return thread.slot;
 }
 
-std::shared_ptr<ThreadSlot> Labeller::java_thread(SampledProcess& process, std::uint32_t inner_tid, Batch& batch) {
+std::shared_ptr<ThreadSlot> Labeller::java_thread(SampledProcess& process, std::uint32_t inner_tid,
+                                                  Batch& batch) {
   if (!process.inner_threads) process.inner_threads.emplace(process.description.pid);
   const auto tid = process.inner_threads->find(inner_tid);
   if (!tid) return nullptr;
@@ -94,7 +95,8 @@ std::shared_ptr<ThreadSlot> Labeller::java_thread(SampledProcess& process, std::
   if (!thread.slot) {
     thread.slot = std::make_shared<ThreadSlot>(ThreadSlot{process.slot});
     thread.last_sample = now();
-    batch.threads.push_back({thread.slot, *tid, process.jvm->thread_name(Pid{inner_tid}, "").value_or("")});
+    batch.threads.push_back(
+        {thread.slot, *tid, process.jvm->thread_name(Pid{inner_tid}, "").value_or("")});
   }
   return thread.slot;
 }

@@ -23,7 +23,8 @@ class Labeller {
   static std::shared_ptr<ThreadSlot> thread_of(ProcessImage& image, const sample_record& sample,
                                                Batch& batch);
   // A JVM's thread that may have had no sample. Null if it can't be found.
-  static std::shared_ptr<ThreadSlot> java_thread(SampledProcess& process, std::uint32_t inner_tid, Batch& batch);
+  static std::shared_ptr<ThreadSlot> java_thread(SampledProcess& process, std::uint32_t inner_tid,
+                                                 Batch& batch);
 
  private:
   void name_container(SampledProcess& process);

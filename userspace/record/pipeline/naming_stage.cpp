@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/clock.h"
-#include "base/file.h"
 #include "userspace/record/process/mapped_files.h"
 
 namespace jvmbpf {
@@ -24,14 +22,10 @@ bool mentions(std::string_view name, std::initializer_list<std::string_view> wor
 
 }  // namespace
 
-NamingStage::NamingStage(RecordingWriter writer, Nanos start, FrameTable& frames,
-                         sampler_state& shared)
-    : writer_(std::move(writer)),
-      start_(start),
-      frames_(frames),
-      shared_(shared),
-      namer_(frames),
-      thread_([this] { run(); }) {}
+NamingStage::NamingStage(RecordingOutput output, FrameTable& frames, sampler_state& shared)
+    : output_(std::move(output)), frames_(frames), shared_(shared), namer_(frames), thread_([this] {
+        run();
+      }) {}
 
 NamingStage::~NamingStage() { join(); }
 
@@ -47,7 +41,8 @@ void NamingStage::join() {
 void NamingStage::submit(Batch batch) {
   {
     const std::lock_guard lock{mutex_};
-    if (queued_sites_ > kMaxQueuedSites) {
+    // Held samples must be written in each file, or their frames would be collected.
+    if (queued_sites_ > kMaxQueuedSites * (batch.ends_file ? 2 : 1)) {
       batch.lost["naming too slow"] += batch.samples.size();
       batch.samples = {};
     }
@@ -88,35 +83,16 @@ bool NamingStage::is_interrupt_work(const StagedSample& sample, std::span<const 
 
 void NamingStage::write(const StagedSample& sample) {
   const std::span<const FrameId> stack = namer_.name(sample);
-  if (!sample.thread->id || (sample.on_idle_cpu && !is_interrupt_work(sample, stack))) return;
-  writer_.add_sample({.event = sample.event,
-                      .thread = *sample.thread->id,
-                      .time = std::max<Nanos>(sample.time - start_, 0),
-                      .weight = sample.weight,
-                      .cpu = sample.cpu,
-                      .state = sample.state,
-                      .cut_reason = sample.cut_reason,
-                      .frames = stack});
-  ++samples_written_;
+  if (sample.on_idle_cpu && !is_interrupt_work(sample, stack)) return;
+  if (output_.add(sample, stack)) ++samples_written_;
 }
 
 void NamingStage::write(Batch& batch) {
   for (auto& [slot, process, perf_map] : batch.processes) {
     slot->perf_map = std::move(perf_map);
-    if (slot->id) {
-      writer_.update_process(*slot->id, process);
-    } else {
-      slot->id = writer_.add_process(process);
-    }
+    output_.update(*slot, std::move(process));
   }
-  for (auto& [slot, tid, name] : batch.threads) {
-    const Thread thread{slot->process->id.value_or(ProcessId{}), tid, std::move(name)};
-    if (slot->id) {
-      writer_.update_thread(*slot->id, thread);
-    } else {
-      slot->id = writer_.add_thread(thread);
-    }
-  }
+  for (auto& [slot, tid, name] : batch.threads) output_.update(*slot, tid, std::move(name));
   for (const auto& code : batch.kernel_code) {
     if (code.size != 0) namer_.kernel().add_code(code.start, code.size, code.name);
   }
@@ -124,36 +100,33 @@ void NamingStage::write(Batch& batch) {
   for (const auto& code : batch.kernel_code) {
     if (code.size == 0) namer_.kernel().remove_code(code.start);
   }
-  for (const auto& [name, process, time, value] : batch.readings) {
-    writer_.add_gauge({name, process ? process->id : std::nullopt, time - start_, value});
-  }
-  for (auto& [span, process, thread] : batch.spans) {
-    if (!process->id) continue;
-    span.process = *process->id;
-    span.thread = thread ? thread->id : std::nullopt;
-    span.start -= start_;
-    writer_.add_span(span);
-  }
-  for (const auto& [cause, count] : batch.lost) writer_.add_lost(cause, count);
-  for (const std::string& note : batch.notes) writer_.add_note(note);
+  for (const Batch::Reading& reading : batch.readings) output_.add(reading);
+  for (Batch::StagedSpan& span : batch.spans) output_.add(span);
+  output_.add_lost(batch.lost);
+  for (const std::string& note : batch.notes) output_.add_note(note);
   for (const auto& file : batch.unused_files) namer_.forget(*file);
-  if (batch.flush_at) {
-    status_ = writer_.flush(*batch.flush_at - start_);
-    namer_.keep_within_budget();
+  if (!batch.flush_at) return;
+  namer_.keep_within_budget();
+  if (batch.ends_file) {
+    close_file(batch.bpf_map_bytes);
+    status_ = output_.next_file(*batch.flush_at);
+  } else {
+    status_ = output_.end_chunk(*batch.flush_at);
   }
+}
+
+void NamingStage::close_file(std::uint64_t bpf_map_bytes) {
+  if (namer_.kernel().hidden()) {
+    output_.add_note("kernel frames have no names: set kernel.kptr_restrict to 0 or 1");
+  }
+  output_.set_map_bytes(bpf_map_bytes);
 }
 
 Result<void> NamingStage::finish(Nanos end, std::uint64_t bpf_map_bytes) {
   join();
   TRY(status_);
-  if (namer_.kernel().hidden()) {
-    writer_.add_note("kernel frames have no names: set kernel.kptr_restrict to 0 or 1");
-  }
-  // getrusage's peak would count the program that ran before our exec.
-  const auto status = read_file("/proc/self/status");
-  const std::uint64_t peak_kb = status ? number_after(*status, "VmHWM:").value_or(0) : 0;
-  writer_.set_cost({now(CLOCK_PROCESS_CPUTIME_ID), peak_kb * 1024, bpf_map_bytes});
-  return writer_.finish(end - start_);
+  close_file(bpf_map_bytes);
+  return output_.finish(end);
 }
 
 }  // namespace jvmbpf

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "bpf/sampler_abi.h"
-#include "userspace/profile/recording_writer.h"
+#include "userspace/record/pipeline/recording_output.h"
 #include "userspace/record/pipeline/site_namer.h"
 
 namespace jvmbpf {
@@ -16,8 +16,8 @@ namespace jvmbpf {
 // file or disk holds up only this.
 class NamingStage {
  public:
-  // `start` is the recording's time 0. `shared` learns where idle CPUs halt.
-  NamingStage(RecordingWriter writer, Nanos start, FrameTable& frames, sampler_state& shared);
+  // `shared` learns where idle CPUs halt.
+  NamingStage(RecordingOutput output, FrameTable& frames, sampler_state& shared);
   ~NamingStage();
 
   // Never waits. If too much is waiting, the batch's samples are counted as lost.
@@ -33,10 +33,10 @@ class NamingStage {
   void join();
   void write(Batch& batch);
   void write(const StagedSample& sample);
+  void close_file(std::uint64_t bpf_map_bytes);
   bool is_interrupt_work(const StagedSample& sample, std::span<const FrameId> stack);
 
-  RecordingWriter writer_;
-  const Nanos start_;
+  RecordingOutput output_;
   FrameTable& frames_;
   sampler_state& shared_;
   SiteNamer namer_;

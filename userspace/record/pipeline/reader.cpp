@@ -28,15 +28,21 @@ Nanos Reader::run(Nanos start, const RecordHooks& hooks) {
   const Nanos deadline = duration ? start + *duration : std::numeric_limits<Nanos>::max();
   // The first readings are soon, since throttling counts from them.
   Nanos next_chunk = start + 2 * kRoundInterval;
+  Rotation* const rotation = hooks.rotation;
+  Nanos next_file = rotation != nullptr ? rotation->end_of_file_begun_at(start) : deadline;
   for (bool ended = false; !ended && !naming_.failed() && now() < deadline;) {
     std::atomic_ref{session_.sampler.tables().state.reader_asleep}.store(now());
     const bool more = read_round();
-    if (const Nanos time = now(); time >= next_chunk) {
+    if (rotation != nullptr && (now() >= next_file || rotation->wants_early_end())) {
+      next_file = end_file(*rotation);
+      next_chunk = now() + kChunkInterval;
+    } else if (const Nanos time = now(); time >= next_chunk) {
       end_chunk(time);
+      if (rotation != nullptr) review_rate(*rotation, time);
       next_chunk = time + kChunkInterval;
       hooks.progress({time - start, naming_.samples_written(), counted_.ring_full});
     }
-    Nanos wake = more ? 0 : std::min({now() + kRoundInterval, next_chunk, deadline});
+    Nanos wake = more ? 0 : std::min({now() + kRoundInterval, next_chunk, next_file, deadline});
     for (const Collector* each : collectors_) wake = std::min(wake, each->wants_round_by());
     ended = session_.target.wait_for_end(wake, hooks.stop_fd,
                                          {session_.sampler.wake_fd(), sideband_.wake_fd()});
@@ -71,7 +77,7 @@ void Reader::take_readings(Nanos time) {
     batch_.lost["hit during another hit"] += nested;
   }
   if (const auto ticks = static_cast<Nanos>(totals.outside_ticks - counted_.outside_ticks)) {
-    batch_.readings.push_back({kGaugeOutside, nullptr, time, ticks * session_.options.period()});
+    batch_.readings.push_back({kGaugeOutside, nullptr, time, ticks * period_});
   }
   counted_ = totals;
   for (Collector* collector : collectors_) collector->each_chunk(time, batch_);
@@ -88,7 +94,36 @@ void Reader::end_chunk(Nanos time) {
   }
   take_readings(time);
   batch_.flush_at = time;
+  if (batch_.ends_file) {
+    for (Collector* collector : collectors_) collector->end_file(batch_);
+    batch_.flush_at = now();
+  }
   naming_.submit(std::exchange(batch_, {}));
+}
+
+// Sampling goes on, and a record belongs to the file during which it is read. Returns the time at
+// which the next file ends.
+Nanos Reader::end_file(Rotation& rotation) {
+  batch_.ends_file = true;
+  batch_.bpf_map_bytes = map_bytes();
+  const Nanos time = now();
+  end_chunk(time);
+  review_rate(rotation, time);
+  return rotation.end_of_file_begun_at(now());
+}
+
+void Reader::review_rate(Rotation& rotation, Nanos time) {
+  auto change = rotation.review_rate(time);
+  if (!change) return;
+  period_ = change->period;
+  batch_.notes.push_back(std::move(change->reason));
+  for (Collector* collector : collectors_) collector->set_period(period_, batch_);
+}
+
+std::uint64_t Reader::map_bytes() const {
+  std::uint64_t bytes = session_.sampler.map_bytes();
+  for (const Collector* collector : collectors_) bytes += collector->map_bytes();
+  return bytes;
 }
 
 }  // namespace jvmbpf

@@ -23,11 +23,14 @@ class Reader {
   Result<void> start();
   // Returns when the recording ended.
   Nanos run(Nanos start, const RecordHooks& hooks);
+  [[nodiscard]] std::uint64_t map_bytes() const;
 
  private:
   bool read_round();
   void take_readings(Nanos time);
   void end_chunk(Nanos time);
+  Nanos end_file(Rotation& rotation);
+  void review_rate(Rotation& rotation, Nanos time);
 
   Session& session_;
   Sideband& sideband_;
@@ -36,6 +39,7 @@ class Reader {
   RecordBuffer records_;
   Batch batch_;
   sampler_counters counted_{};
+  Nanos period_ = session_.options.period();
 };
 
 }  // namespace jvmbpf

@@ -132,7 +132,9 @@ void Resolver::resolve(std::span<const RawSample> samples, Batch& batch) {
     if (!process) return true;
     process->jvm->poll(batch);
     if (AgentLink* link = process->jvm->agent_link()) {
-      process->api_spans.read(*link, [&](std::uint32_t tid) { return Labeller::java_thread(*process, tid, batch); }, batch);
+      process->api_spans.read(
+          *link, [&](std::uint32_t tid) { return Labeller::java_thread(*process, tid, batch); },
+          batch);
     }
     return false;
   });

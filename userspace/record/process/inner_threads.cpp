@@ -41,7 +41,8 @@ void InnerThreads::list_threads() {
 }
 
 std::optional<Pid> InnerThreads::find(std::uint32_t inner_tid) {
-  if (!shares_our_ids_) shares_our_ids_ = ids_in_each_namespace(proc_path(pid_, "status")).size() < 2;
+  if (!shares_our_ids_)
+    shares_our_ids_ = ids_in_each_namespace(proc_path(pid_, "status")).size() < 2;
   if (*shares_our_ids_) return Pid{inner_tid};
   // Ids get reused, so even a known one is looked up again in time.
   const Nanos lifetime = by_inner_id_.contains(inner_tid) ? 10 * kSecond : 50 * kMillisecond;

@@ -26,7 +26,8 @@ DescendantJvms::Kind DescendantJvms::kind_of_new(Pid pid) const {
 std::vector<Pid> DescendantJvms::take_new() {
   std::vector<Pid> pids = all_pids();
   std::ranges::sort(pids);
-  std::erase_if(known_, [&](const auto& entry) { return !std::ranges::binary_search(pids, entry.first); });
+  std::erase_if(known_,
+                [&](const auto& entry) { return !std::ranges::binary_search(pids, entry.first); });
   std::vector<Pid> jvms;
   for (const Pid pid : pids) {
     // A JVM's child looks like a JVM until its exec, so a new process is given one more round.

@@ -9,7 +9,12 @@ namespace jvmbpf {
 
 TickStacks::TickStacks(Pid pid, std::uint32_t max_depth, AgentFeed& feed, MappedFiles& files,
                        FrameTable& frames)
-    : pid_(pid), max_depth_(max_depth), feed_(feed), files_(files), frames_(frames), namer_(feed, frames) {
+    : pid_(pid),
+      max_depth_(max_depth),
+      feed_(feed),
+      files_(files),
+      frames_(frames),
+      namer_(feed, frames) {
   read_mappings();
 }
 
@@ -53,7 +58,8 @@ stop_reason TickStacks::walk_native(const channel::Tick& tick, std::string_view 
                                     StagedSample& sample, VirtAddr& generated) {
   std::array<__u64, USER_REGISTERS> registers{};
   std::ranges::copy(tick.registers, registers.begin());
-  const StackCopy copy{VirtAddr{registers[REG_SP] - channel::kRedZone}, std::as_bytes(std::span{stack})};
+  const StackCopy copy{VirtAddr{registers[REG_SP] - channel::kRedZone},
+                       std::as_bytes(std::span{stack})};
   const RuleLookup lookup = [&](VirtAddr pc, unwind_rule& rule) { return find_rule(pc, rule); };
   const WalkResult walk = walker_.run({.start = position_at(VirtAddr{tick.ip}, registers, 0),
                                        .stack = copy,
@@ -61,7 +67,8 @@ stop_reason TickStacks::walk_native(const channel::Tick& tick, std::string_view 
                                        .find_rule = lookup,
                                        .max_depth = max_depth_});
   for (const raw_frame& frame : walk.frames) {
-    const VirtAddr address{std::uint64_t{frame.address} - ((frame.flags & FRAME_EXACT_PC) != 0 ? 0 : 1)};
+    const VirtAddr address{std::uint64_t{frame.address} -
+                           ((frame.flags & FRAME_EXACT_PC) != 0 ? 0 : 1)};
     const Mapping* mapping = mapping_at(address);
     if (mapping == nullptr) return STOP_NO_MAPPING;
     if (!mapping->file || mapping->file->kind == MappedFile::Kind::kGenerated) {
@@ -74,7 +81,8 @@ stop_reason TickStacks::walk_native(const channel::Tick& tick, std::string_view 
 }
 
 void TickStacks::add_unnamed(std::string_view name, FrameKind kind, StagedSample& sample) {
-  sample.sites.push_back(Site::named(frames_.intern({.name = name, .kind = kind, .flags = kFrameUnnamed})));
+  sample.sites.push_back(
+      Site::named(frames_.intern({.name = name, .kind = kind, .flags = kFrameUnnamed})));
 }
 
 void TickStacks::build(const channel::Tick& tick, std::string_view stack, StagedSample& sample) {
@@ -88,13 +96,15 @@ void TickStacks::build(const channel::Tick& tick, std::string_view stack, Staged
   NamedStack java{.cut = "no answer from the agent"};
   if (answer != nullptr) java = namer_.java_frames(*answer);
   if (stop == STOP_JAVA_OFF) {
-    if (const auto stub = namer_.name_stub(generated, sample.time)) sample.sites.push_back(Site::named(*stub));
+    if (const auto stub = namer_.name_stub(generated, sample.time))
+      sample.sites.push_back(Site::named(*stub));
     if (java.frames.empty()) add_unnamed("[jit]", FrameKind::kC2, sample);
     sample.cut_reason = java.cut;
   } else {
     if (sample.sites.empty()) add_unnamed("[unknown]", FrameKind::kNative, sample);
     if (!java.frames.empty()) add_unnamed("[missing frames]", FrameKind::kNative, sample);
-    sample.cut_reason = stop == STOP_UNREADABLE_STACK ? "native stack not copied" : cut_reason(stop);
+    sample.cut_reason =
+        stop == STOP_UNREADABLE_STACK ? "native stack not copied" : cut_reason(stop);
   }
   for (const FrameId frame : java.frames) sample.sites.push_back(Site::named(frame));
 }

@@ -16,7 +16,8 @@ namespace jvmbpf {
 // them Java frames from its answer. The references must outlive it, and `files` also the samples.
 class TickStacks {
  public:
-  TickStacks(Pid pid, std::uint32_t max_depth, AgentFeed& feed, MappedFiles& files, FrameTable& frames);
+  TickStacks(Pid pid, std::uint32_t max_depth, AgentFeed& feed, MappedFiles& files,
+             FrameTable& frames);
 
   // Fills in the sites and the cut reason of `sample`, which has its time.
   void build(const channel::Tick& tick, std::string_view stack, StagedSample& sample);

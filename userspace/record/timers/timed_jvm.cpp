@@ -46,12 +46,14 @@ TimedJvm::TimedJvm(Pid pid, const RecordOptions& options, MappedFiles& files, Fr
         "start it with -agentpath (see `jvmbpf agent --help`), or use sudo"));
     return;
   }
-  link_.emplace(pid, AgentOptions{.request = {.wanted = channel::kTimers,
-                                              .timer_period = static_cast<std::uint32_t>(options.period())}});
+  link_.emplace(
+      pid, AgentOptions{.request = {.wanted = channel::kTimers,
+                                    .timer_period = static_cast<std::uint32_t>(options.period())}});
 }
 
 void TimedJvm::fail(const Error& cause) {
-  failure_ = cause.with_context(fmt::format("cannot sample {} ({}) without BPF", description_.name, raw(pid_)));
+  failure_ = cause.with_context(
+      fmt::format("cannot sample {} ({}) without BPF", description_.name, raw(pid_)));
 }
 
 bool TimedJvm::has_exited() const {
@@ -70,14 +72,17 @@ void TimedJvm::open_from_outside() {
   description_.jvm->version = described.version;
   description_.jvm->vm_name = described.vm_name;
   description_.jvm->flags = described.flags;
-  if (auto names = JavaThreadNames::create(jvm.vm(), jvm.memory())) thread_names_.emplace(std::move(*names));
+  if (auto names = JavaThreadNames::create(jvm.vm(), jvm.memory()))
+    thread_names_.emplace(std::move(*names));
 }
 
 void TimedJvm::begin_sampling(Batch& batch) {
   if ((link_->control()->granted & channel::kTimers) == 0) {
-    return fail(Error{"its agent is from an older release"}.with_hint("restart the JVM, or use sudo"));
+    return fail(
+        Error{"its agent is from an older release"}.with_hint("restart the JVM, or use sudo"));
   }
-  if (!link_->answers_signals()) return fail(Error{"its agent cannot use AsyncGetCallTrace or SIGURG"});
+  if (!link_->answers_signals())
+    return fail(Error{"its agent cannot use AsyncGetCallTrace or SIGURG"});
   first_cpu_time_ = cpu_time_of_process(pid_);
   stacks_.emplace(pid_, options_.max_depth, *link_->feed(), files_, frames_);
   description_.jvm = JvmInfo{.mode = std::string{to_string(JavaMode::kAgct)}, .agent = true};
@@ -86,8 +91,8 @@ void TimedJvm::begin_sampling(Batch& batch) {
 }
 
 // A span brings no `comm`.
-std::shared_ptr<ThreadSlot> TimedJvm::thread_of(std::uint32_t inner_tid, std::optional<std::string> comm,
-                                                Batch& batch) {
+std::shared_ptr<ThreadSlot> TimedJvm::thread_of(std::uint32_t inner_tid,
+                                                std::optional<std::string> comm, Batch& batch) {
   KnownThread& thread = threads_[inner_tid];
   const bool renamed = comm && *comm != thread.comm;
   if (thread.slot && !renamed && now() - thread.named < kTimedNameLifetime) return thread.slot;
@@ -97,7 +102,8 @@ std::shared_ptr<ThreadSlot> TimedJvm::thread_of(std::uint32_t inner_tid, std::op
   if (!thread.slot || renamed || (java_name && *java_name != thread.name)) {
     if (!thread.slot) thread.slot = std::make_shared<ThreadSlot>(ThreadSlot{slot_});
     thread.name = java_name.value_or(thread.comm);
-    batch.threads.push_back({thread.slot, inner_threads_.find(inner_tid).value_or(Pid{inner_tid}), thread.name});
+    batch.threads.push_back(
+        {thread.slot, inner_threads_.find(inner_tid).value_or(Pid{inner_tid}), thread.name});
   }
   return thread.slot;
 }
@@ -109,7 +115,8 @@ void TimedJvm::add_tick(std::string_view record, Batch& batch) {
   if (!reader.ok() || tick.time < 0 || tick.time > now() + offset) return;
   const Nanos weight = std::min<Nanos>(tick.periods * options_.period(), kLongestTick);
   StagedSample sample{
-      .thread = thread_of(tick.tid, std::string{tick.comm, ::strnlen(tick.comm, sizeof(tick.comm))}, batch),
+      .thread = thread_of(tick.tid, std::string{tick.comm, ::strnlen(tick.comm, sizeof(tick.comm))},
+                          batch),
       .time = tick.time - offset,
       .weight = static_cast<std::uint64_t>(weight),
       .cpu = static_cast<std::uint16_t>(tick.cpu)};
@@ -127,15 +134,18 @@ void TimedJvm::poll(Batch& batch) {
   if (!stacks_) return;
 
   last_cpu_time_ = std::max(last_cpu_time_, cpu_time_of_process(pid_));
-  for (const std::string& tick : link_->take_records(channel::RecordType::kTick)) add_tick(tick, batch);
+  for (const std::string& tick : link_->take_records(channel::RecordType::kTick))
+    add_tick(tick, batch);
   count_new_losses("ring full", link_->control()->lost_ticks, lost_ticks_, batch);
-  spans_.read(*link_, [&](std::uint32_t tid) { return thread_of(tid, std::nullopt, batch); }, batch);
+  spans_.read(
+      *link_, [&](std::uint32_t tid) { return thread_of(tid, std::nullopt, batch); }, batch);
 
   if (time < next_cleaning_) return;
   next_cleaning_ = time + kSecond / 2;
   link_->feed()->answers.forget_before(time - kSecond / 2);
   link_->feed()->code.forget_before(time - 4 * kSecond);
-  absl::erase_if(threads_, [&](const auto& thread) { return thread.second.named < time - 60 * kSecond; });
+  absl::erase_if(threads_,
+                 [&](const auto& thread) { return thread.second.named < time - 60 * kSecond; });
 }
 
 void TimedJvm::finish(Batch& batch) {
@@ -145,10 +155,11 @@ void TimedJvm::finish(Batch& batch) {
     if (failure_) description_.notes.push_back(failure_->text());
     const Nanos used = last_cpu_time_ - first_cpu_time_;
     if (const Nanos unseen = used - sampled_time_; unseen > std::max(used / 10, kSecond / 4)) {
-      description_.notes.push_back(fmt::format(
-          "{} of its {} of CPU time has no samples: timers miss threads that are short-lived, block "
-          "SIGURG or exceed half of `ulimit -i`; use sudo to see them",
-          format_duration(unseen), format_duration(used)));
+      description_.notes.push_back(
+          fmt::format("{} of its {} of CPU time has no samples: timers miss threads that are "
+                      "short-lived, block "
+                      "SIGURG or exceed half of `ulimit -i`; use sudo to see them",
+                      format_duration(unseen), format_duration(used)));
     }
     batch.processes.push_back({slot_, description_});
   }

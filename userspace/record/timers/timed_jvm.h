@@ -42,7 +42,8 @@ class TimedJvm {
   void begin_sampling(Batch& batch);
   void open_from_outside();
   void add_tick(std::string_view record, Batch& batch);
-  std::shared_ptr<ThreadSlot> thread_of(std::uint32_t inner_tid, std::optional<std::string> comm, Batch& batch);
+  std::shared_ptr<ThreadSlot> thread_of(std::uint32_t inner_tid, std::optional<std::string> comm,
+                                        Batch& batch);
   void fail(const Error& cause);
 
   const Pid pid_;

@@ -18,16 +18,19 @@ constexpr Nanos kTimerRound = 25 * kMillisecond;  // Copies of stacks fill an ag
 constexpr Nanos kTimerChunk = 900 * kMillisecond;
 constexpr Nanos kNoDeadline = std::numeric_limits<Nanos>::max();
 
-bool timers_can_serve(const RecordOptions& options, const Target& target, const RecordHooks& hooks) {
+bool timers_can_serve(const RecordOptions& options, const Target& target,
+                      const RecordHooks& hooks) {
   const EventRequest& event = options.events.front();
   return target.kind() == TARGET_PROCESSES && options.events.size() == 1 && event.name == "cpu" &&
-         !event.min && !event.every && options.begin_function.empty() && hooks.rotation == nullptr &&
+         !event.min && !event.every && options.begin_function.empty() &&
+         hooks.rotation == nullptr &&
          (options.java == JavaMode::kAuto || options.java == JavaMode::kAgct);
 }
 
 class TimerRecording {
  public:
-  TimerRecording(const RecordOptions& options, Target& target, const RecordHooks& hooks, const Error& no_bpf)
+  TimerRecording(const RecordOptions& options, Target& target, const RecordHooks& hooks,
+                 const Error& no_bpf)
       : options_(options), target_(target), hooks_(hooks), no_bpf_(no_bpf) {
     if (target.follows_children()) descendants_.emplace(*target.command());
   }
@@ -65,7 +68,8 @@ void TimerRecording::report(const Error& failure) {
 
 void TimerRecording::read_round() {
   if (descendants_ && now() >= next_search_) {
-    for (const Pid pid : descendants_->take_new()) jvms_.emplace_back(pid, options_, files_, frames_);
+    for (const Pid pid : descendants_->take_new())
+      jvms_.emplace_back(pid, options_, files_, frames_);
     next_search_ = is_sampling_ ? now() + 100 * kMillisecond : 0;
   }
   jvms_.remove_if([&](TimedJvm& jvm) {
@@ -96,23 +100,28 @@ Result<void> TimerRecording::connect() {
     }
     if (jvms_.empty() && !descendants_) break;
     if (jvms_.empty() && !first_failure_ && now() >= advice_at) {
-      hooks_.warn("waiting for the command to start a JVM, since nothing else can be sampled: " + no_bpf_.text());
+      hooks_.warn("waiting for the command to start a JVM, since nothing else can be sampled: " +
+                  no_bpf_.text());
       advice_at = kNoDeadline;
     }
     if (target_.wait_for_end(now() + 5 * kMillisecond, hooks_.stop_fd, {})) break;
   }
-  return first_failure_.value_or(no_bpf_.with_context("no JVM ran for long enough to be sampled by its agent"));
+  return first_failure_.value_or(
+      no_bpf_.with_context("no JVM ran for long enough to be sampled by its agent"));
 }
 
 Result<void> TimerRecording::run(ChildCommand* unreleased) {
   RecordingHeader header{
       .info = describe_machine(),
       .events = {{"cpu", "ns", static_cast<std::uint64_t>(options_.period())}},
-      .notes = {"kernel frames are missing, and only JVMs were sampled, by their agent's CPU timers; "
-                "for all of it, " + no_bpf_.hint()}};
+      .notes = {
+          "kernel frames are missing, and only JVMs were sampled, by their agent's CPU timers; "
+          "for all of it, " +
+          no_bpf_.hint()}};
   header.info.command_line = options_.command_line;
-  TRY_VALUE(output, RecordingOutput::create(std::move(header), frames_, hooks_.output, nullptr));
-  const Nanos start = output.file_start();
+  const Nanos start = now();
+  TRY_VALUE(output,
+            RecordingOutput::create(std::move(header), frames_, hooks_.output, nullptr, start));
   sampler_state unused{};
   NamingStage naming{std::move(output), frames_, unused};
   if (unreleased != nullptr) TRY(unreleased->release());

@@ -23,7 +23,8 @@ class LockSpans {
  public:
   explicit LockSpans(const Profile& profile) {
     for (const Span& span : profile.spans) {
-      if (span.kind == "lock" && span.thread) by_end_[{*span.thread, span.start + span.duration}] = &span;
+      if (span.kind == "lock" && span.thread)
+        by_end_[{*span.thread, span.start + span.duration}] = &span;
     }
   }
 
@@ -64,9 +65,10 @@ std::vector<JfrEventType> jfr_event_types() {
   const auto thread = [](Source from, JfrValues& to) {
     to.number(from.constants.thread(from.sample.thread));
   };
-  const JfrEventField start{{"startTime", "long", kInline, "jdk.jfr.Timestamp", "TICKS"},
-                            [](Source from, JfrValues& to) {
- to.number(from.wait != nullptr ? std::max<Nanos>(from.wait->start, 0) : from.sample.time); }};
+  const JfrEventField start{
+      {"startTime", "long", kInline, "jdk.jfr.Timestamp", "TICKS"}, [](Source from, JfrValues& to) {
+        to.number(from.wait != nullptr ? std::max<Nanos>(from.wait->start, 0) : from.sample.time);
+      }};
   const JfrEventField duration{{"duration", "long", kInline, "jdk.jfr.Timespan", "TICKS"}, weight};
   const JfrEventField address{{"address", "long", kInline, "jdk.jfr.MemoryAddress"}, none};
   const auto holder = [](Source from, JfrValues& to) {
@@ -103,15 +105,31 @@ std::vector<JfrEventType> jfr_event_types() {
        "Java Monitor Blocked",
        true,
        {start,
-duration,
+        duration,
         event_thread,
         stack,
         {{"monitorClass", kJfrClass, kPooled}, leaf_class},
-        {{"previousOwner", kJfrThread, kPooled}, holder}, address}},
-      {kParkRow, "jdk.ThreadPark", "Java Thread Park", true,
-       {start, duration, event_thread, stack, {{"parkedClass", kJfrClass, kPooled}, leaf_class}, address}},
-      {"exceptions", "jdk.JavaExceptionThrow", "Java Exception", true,
-       {start, event_thread, stack, {{"thrownClass", kJfrClass, kPooled}, leaf_class}, {{"count", "long"}, weight}}},
+        {{"previousOwner", kJfrThread, kPooled}, holder},
+        address}},
+      {kParkRow,
+       "jdk.ThreadPark",
+       "Java Thread Park",
+       true,
+       {start,
+        duration,
+        event_thread,
+        stack,
+        {{"parkedClass", kJfrClass, kPooled}, leaf_class},
+        address}},
+      {"exceptions",
+       "jdk.JavaExceptionThrow",
+       "Java Exception",
+       true,
+       {start,
+        event_thread,
+        stack,
+        {{"thrownClass", kJfrClass, kPooled}, leaf_class},
+        {{"count", "long"}, weight}}},
       {"",
        "jvmbpf.Sample",
        "Sample",

@@ -14,11 +14,16 @@ namespace {
 // As Flight Recorder names them.
 std::string jfr_collector_name(const Span& pause) {
   constexpr std::pair<std::string_view, const char*> kNames[] = {
-      {"G1 Young", "G1New"},         {"G1 Full", "G1Full"},
-      {"G1", "G1Old"},               {"Parallel Young", "ParallelScavenge"},
-      {"Parallel", "ParallelOld"},   {"Serial Young", "DefNew"},
-      {"Serial", "SerialOld"},       {"CMS Young", "ParNew"},
-      {"CMS Full", "SerialOld"},     {"CMS", "ConcurrentMarkSweep"}};
+      {"G1 Young", "G1New"},
+      {"G1 Full", "G1Full"},
+      {"G1", "G1Old"},
+      {"Parallel Young", "ParallelScavenge"},
+      {"Parallel", "ParallelOld"},
+      {"Serial Young", "DefNew"},
+      {"Serial", "SerialOld"},
+      {"CMS Young", "ParNew"},
+      {"CMS Full", "SerialOld"},
+      {"CMS", "ConcurrentMarkSweep"}};
   for (const auto& [ours, theirs] : kNames) {
     if (pause.name.starts_with(ours)) return theirs;
   }
@@ -89,7 +94,8 @@ std::vector<JfrType> jfr_span_types() {
   };
   const JfrField start{"startTime", "long", kInline, "jdk.jfr.Timestamp", "TICKS"};
   const auto timed = [&](std::vector<JfrField> fields) {
-    fields.insert(fields.begin(), {start, length("duration"), {"eventThread", kJfrThread, kPooled}});
+    fields.insert(fields.begin(),
+                  {start, length("duration"), {"eventThread", kJfrThread, kPooled}});
     return fields;
   };
   const JfrField gc{"gcId", "int"}, method{"method", kJfrMethod, kPooled}, port{"port", "int"};
@@ -103,19 +109,29 @@ std::vector<JfrType> jfr_span_types() {
       {"jdk.ExecuteVMOperation", kEvent, timed({text("operation"), {"safepoint", "boolean"}}),
        "VM Operation"},
       {"jdk.Compilation", kEvent,
-       timed({{"compileId", "int"}, method, {"compileLevel", "int"}, {"isOsr", "boolean"},
+       timed({{"compileId", "int"},
+              method,
+              {"compileLevel", "int"},
+              {"isOsr", "boolean"},
               {"succeded", "boolean"}}),  // The JDK's own spelling.
        "Compilation"},
-      {"jdk.Deoptimization", kEvent, timed({method, {"bci", "int"}, text("reason"), text("action")}),
-       "Deoptimization"},
-      {"jdk.ClassLoadingStatistics", kEvent,
+      {"jdk.Deoptimization", kEvent,
+       timed({method, {"bci", "int"}, text("reason"), text("action")}), "Deoptimization"},
+      {"jdk.ClassLoadingStatistics",
+       kEvent,
        {start, {"loadedClassCount", "long"}, {"unloadedClassCount", "long"}},
        "Class Loading Statistics"},
-      {"jdk.JVMInformation", kEvent,
-       {start, text("jvmName"), text("jvmVersion"), text("jvmArguments"), text("javaArguments"),
+      {"jdk.JVMInformation",
+       kEvent,
+       {start,
+        text("jvmName"),
+        text("jvmVersion"),
+        text("jvmArguments"),
+        text("javaArguments"),
         {"pid", "long"}},
        "JVM Information"},
-      {"jdk.GCHeapConfiguration", kEvent,
+      {"jdk.GCHeapConfiguration",
+       kEvent,
        {start, bytes("initialSize"), bytes("maxSize"), {"usesCompressedOops", "boolean"}},
        "GC Heap Configuration"},
       {"jdk.FileRead", kEvent, timed({stack, text("path"), bytes("bytesRead")}), "File Read"},
@@ -168,7 +184,8 @@ void add_jfr_io(const Profile& profile, const Selection& selection, JfrConstants
     if (span.kind != "io" || !span.thread) continue;
     // Samples' times are kept in microseconds.
     const auto found = samples.lower_bound({*span.thread, span.start - kMicrosecond});
-    if (found == samples.end() || found->first > std::pair{*span.thread, span.start + span.duration})
+    if (found == samples.end() ||
+        found->first > std::pair{*span.thread, span.start + span.duration})
       continue;
     const bool is_file = span.name.starts_with('/') || span.name.starts_with("...") ||
                          span.name == "[pipe]" || span_detail(span, "call").ends_with("sync");
@@ -180,9 +197,11 @@ void add_jfr_io(const Profile& profile, const Selection& selection, JfrConstants
     if (is_file) {
       values.text(span.name);
     } else {
-      const std::size_t colon = span.name.starts_with("unix:") ? std::string::npos : span.name.rfind(':');
+      const std::size_t colon =
+          span.name.starts_with("unix:") ? std::string::npos : span.name.rfind(':');
       const std::string host = span.name.substr(0, colon);
-      const auto port = colon == std::string::npos ? 0 : std::strtoul(&span.name[colon + 1], nullptr, 10);
+      const auto port =
+          colon == std::string::npos ? 0 : std::strtoul(&span.name[colon + 1], nullptr, 10);
       values.text(host).text(host).number(port & 0xffff);
     }
     if (!span_detail(span, "call").ends_with("sync")) values.number(span_number(span, "bytes"));

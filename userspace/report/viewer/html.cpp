@@ -124,7 +124,8 @@ nlohmann::json page_gauges(const Profile& profile, const Selection& selection, P
 nlohmann::json page_spans(const Profile& profile, const Selection& selection, PageSamples& page) {
   auto list = nlohmann::json::array();
   for (const Span& span : profile.spans) {
-    const bool is_outside = span.start > selection.to || span.start + span.duration < selection.from;
+    const bool is_outside =
+        span.start > selection.to || span.start + span.duration < selection.from;
     if (is_outside && span.kind != kSpanJvmSettings) continue;
     if (!page.processes.contains(span.process)) continue;
     list.push_back({{"kind", printable(span.kind)},
@@ -188,7 +189,8 @@ Result<void> write_html(const Profile& profile, const View& view, Output& out) {
     for (auto& finding : page_findings(profile, selection)) {
       // Some rules hold for every event.
       const auto is_same = [&](const auto& other) { return other["title"] == finding["title"]; };
-      if (std::none_of(header["findings"].begin(), header["findings"].end(), is_same)) header["findings"].push_back(finding);
+      if (std::none_of(header["findings"].begin(), header["findings"].end(), is_same))
+        header["findings"].push_back(finding);
     }
   };
   for (const Event& event : profile.events) {

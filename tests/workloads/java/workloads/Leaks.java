@@ -12,10 +12,10 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.zip.Inflater;
 
-/** Uses native memory on the orders "leak", "grow", "pools" and "time" on standard input. */
+/** Uses native memory on the orders "leak", "grow", "fill", "pools" and "time" on standard input. */
 public final class Leaks {
-  private static final MethodHandle ALLOCATE = unsafe("allocateMemory");
-  private static final MethodHandle FREE = unsafe("freeMemory");
+  private static final MethodHandle ALLOCATE = unsafe("allocateMemory", long.class);
+  private static final MethodHandle FREE = unsafe("freeMemory", long.class);
   private static final List<Object> KEPT = new ArrayList<>();
 
   public static void main(String[] args) throws Throwable {
@@ -27,6 +27,7 @@ public final class Leaks {
       if (order.equals("time")) System.out.println("pair ns " + timePair());
       if (order.equals("grow")) grow();
       if (order.equals("pools")) printPools();
+      if (order.equals("fill")) fillMemory();
       if (!order.equals("leak")) continue;
       for (int i = 0; i < 1000; i++) {
         leak();
@@ -40,6 +41,15 @@ public final class Leaks {
   }
 
   static long leak() throws Throwable { return (long) ALLOCATE.invokeExact(500_000L); }
+  /** Leaks 25 MB a second, up to 1 GB, and writes to it so that it counts against a limit. */
+  static void fillMemory() throws Throwable {
+    MethodHandle write = unsafe("putLong", long.class, long.class);
+    for (int i = 0; i < 2000; i++) {
+      long block = leak();
+      for (int at = 0; at < 499_000; at += 4096) write.invokeExact(block + at, 1L);
+      Thread.sleep(20);
+    }
+  }
   static void churn(int times) throws Throwable {
     for (int i = 0; i < times; i++) free((long) ALLOCATE.invokeExact(500_000L));
   }
@@ -71,12 +81,12 @@ public final class Leaks {
     return best / 1000.0;
   }
 
-  private static MethodHandle unsafe(String method) {
+  private static MethodHandle unsafe(String method, Class<?>... parameters) {
     try {
       Class<?> type = Class.forName("sun.misc.Unsafe");
       Field instance = type.getDeclaredField("theUnsafe");
       instance.setAccessible(true);
-      return MethodHandles.lookup().unreflect(type.getMethod(method, long.class)).bindTo(instance.get(null));
+      return MethodHandles.lookup().unreflect(type.getMethod(method, parameters)).bindTo(instance.get(null));
     } catch (ReflectiveOperationException e) {
       throw new IllegalStateException(e);
     }

@@ -124,8 +124,9 @@ void AgentEvent::drop_frames_below_java(StagedSample& sample) const {
 }
 
 void AgentEvent::add_leaf(StagedSample& sample, std::string_view label) const {
-  sample.sites.insert(sample.sites.begin(), Site::named(session_.frames.intern(
-                                                {.name = label, .kind = FrameKind::kLabel})));
+  sample.sites.insert(
+      sample.sites.begin(),
+      Site::named(session_.frames.intern({.name = label, .kind = FrameKind::kLabel})));
 }
 
 std::string class_name_of_signature(std::string_view signature) {

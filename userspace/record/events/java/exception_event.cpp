@@ -15,7 +15,8 @@ class ExceptionEvent final : public AgentEvent {
  private:
   void take_call(ProcessImage& /*image*/, const channel::ProbeCall& call, StagedSample sample,
                  Batch& batch) override {
-    Span span{.kind = "exception", .name = class_name_of_signature(call.text), .start = sample.time};
+    Span span{
+        .kind = "exception", .name = class_name_of_signature(call.text), .start = sample.time};
     drop_own_frames(sample, span.name);
     if (!sample.sites.empty()) span.details["site"] = name_of(sample.sites.front());
     if (sample.weight != 1) span.details["count"] = std::to_string(sample.weight);

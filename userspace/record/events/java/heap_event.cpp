@@ -26,9 +26,8 @@ struct FollowedObjects {
     std::memcpy(survivors.data(), record.data(), survivors.size() * sizeof(horizon));
     horizon = survivors.front();
     survivors.erase(survivors.begin());
-    std::erase_if(samples, [&](const auto& each) {
-      return each.first < horizon && !survived(each.first);
-    });
+    std::erase_if(samples,
+                  [&](const auto& each) { return each.first < horizon && !survived(each.first); });
   }
   [[nodiscard]] bool survived(std::uint64_t number) const {
     return std::binary_search(survivors.begin(), survivors.end(), number);
@@ -84,7 +83,8 @@ class HeapEvent final : public AgentEvent {
     if (jvm.vm() == nullptr) return {};
     const auto layout = NameLayout::read(*jvm.vm(), jvm.memory());
     if (!layout) return {};
-    const auto name = layout->symbol(jvm.memory(), pointer_at(jvm.memory(), klass + layout->klass_name));
+    const auto name =
+        layout->symbol(jvm.memory(), pointer_at(jvm.memory(), klass + layout->klass_name));
     if (!name) return {};
     return name->starts_with('[') ? *name : "L" + *name + ";";
   }

@@ -42,16 +42,25 @@ class AllocationSampler final : public AllocationEvent {
     }
   }
 
-  void take(ProcessImage& /*image*/, const sample_record& record, StagedSample sample,
+  void take(ProcessImage& image, const sample_record& record, StagedSample sample,
             Batch& batch) override {
     if (record.detail[1] == CALL_WITHOUT_AGENT) return batch.samples.push_back(std::move(sample));
     if (record.detail[1] >= channel::kAllocationCalls) return;
     name_leaf(sample, channel::kAllocationCallNames[record.detail[1]]);
     const live_block block{record.image, record.detail[0]};
-    if (request_.leaks && block.address != 0 && is_live(block)) hold(block, sample);
+    if (request_.leaks && block.address != 0 && is_live(block)) {
+      owners_[block.image] = image.sampled;
+      hold(block, sample);
+    }
     if (!request_.allocated) return;
     sample.event = *request_.allocated;
     batch.samples.push_back(std::move(sample));
+  }
+
+  void end_file(Batch& batch) override {
+    forget_freed();
+    for (const auto& entry : held_) batch.samples.push_back(entry.second);
+    forget_ended_processes();
   }
 
   void stop() override { state_.stopped = 1; }
@@ -69,11 +78,13 @@ class AllocationSampler final : public AllocationEvent {
   [[nodiscard]] std::uint64_t map_bytes() const override { return programs_.map_bytes(); }
 
  private:
-  static std::optional<Result<JvmProbes::Points>> locate_probe(ProcessImage& image, Batch& /*batch*/) {
+  static std::optional<Result<JvmProbes::Points>> locate_probe(ProcessImage& image,
+                                                               Batch& /*batch*/) {
     const AgentLink* link = image.sampled->jvm->agent_link();
     const channel::Control* control = link != nullptr ? link->control() : nullptr;
     if (control == nullptr) return std::nullopt;
-    if ((control->granted & channel::kAllocations) == 0) return Error{"its agent has no hooks for it"};
+    if ((control->granted & channel::kAllocations) == 0)
+      return Error{"its agent has no hooks for it"};
     return JvmProbes::Points{{VirtAddr{control->allocation_probe.load()}}};
   }
 
@@ -93,9 +104,7 @@ class AllocationSampler final : public AllocationEvent {
 
   // Records come in order, so the last one for an address is that of the block that lives there.
   void hold(const live_block& block, StagedSample sample) {
-    for (const Site& site : sample.sites) {
-      if (site.file != nullptr) files_.insert(site.file->shared_from_this());
-    }
+    keep_files_of(sample);
     sample.event = request_.leaks.value_or(sample.event);
     held_.insert_or_assign({block.image, block.address}, std::move(sample));
     if (held_.size() > forget_at_) forget_freed();
@@ -108,12 +117,39 @@ class AllocationSampler final : public AllocationEvent {
     forget_at_ = held_.size() * 3 / 2 + 1024;
   }
 
+  // What they never freed has been listed for the last time.
+  void forget_ended_processes() {
+    const auto has_ended = [&](__u64 image) {
+      const auto owner = owners_.find(image);
+      return owner != owners_.end() && owner->second.expired();
+    };
+    if (std::ranges::none_of(owners_, [&](const auto& owner) { return has_ended(owner.first); })) {
+      return;
+    }
+    absl::erase_if(held_, [&](const auto& entry) {
+      const live_block block{entry.first.first, entry.first.second};
+      if (has_ended(block.image)) bpf_map_delete_elem(live_blocks_, &block);
+      return has_ended(block.image);
+    });
+    absl::erase_if(owners_, [](const auto& owner) { return owner.second.expired(); });
+    // MappedFiles keeps the others until the samples that are on their way have been named.
+    const auto earlier = std::exchange(files_, {});
+    for (const auto& entry : held_) keep_files_of(entry.second);
+  }
+
+  void keep_files_of(const StagedSample& sample) {
+    for (const Site& site : sample.sites) {
+      if (site.file != nullptr) files_.insert(site.file->shared_from_this());
+    }
+  }
+
   AllocationRequest request_;
   BpfPrograms programs_;
   int live_blocks_ = programs_.map_fd("live_blocks");
   malloc_state& state_;
   Session& session_;
   JvmProbes probes_{session_, programs_, "on_sampled_call", locate_probe};
+  absl::flat_hash_map<__u64, std::weak_ptr<SampledProcess>> owners_;  // By live_block::image.
   absl::flat_hash_map<std::pair<__u64, __u64>, StagedSample> held_;
   std::set<std::shared_ptr<MappedFile>> files_;  // Held samples point at them.
   std::size_t forget_at_ = 0;

@@ -17,14 +17,17 @@ namespace {
 
 class NativeMalloc final : public Collector {
  public:
-  NativeMalloc(Session& session, native_malloc_config config) : session_(session), config_(config) {}
+  NativeMalloc(Session& session, native_malloc_config config)
+      : session_(session), config_(config) {}
 
   Result<void> start(Batch& /*batch*/) override {
     std::vector<WantedProbe> wanted;
-    for (const auto& [function, program] :
-         {std::pair{"malloc", "on_malloc"}, {"calloc", "on_calloc"}, {"realloc", "on_realloc"},
-          {"aligned_alloc", "on_memalign"}, {"memalign", "on_memalign"},
-          {"posix_memalign", "on_posix_memalign"}}) {
+    for (const auto& [function, program] : {std::pair{"malloc", "on_malloc"},
+                                            {"calloc", "on_calloc"},
+                                            {"realloc", "on_realloc"},
+                                            {"aligned_alloc", "on_memalign"},
+                                            {"memalign", "on_memalign"},
+                                            {"posix_memalign", "on_posix_memalign"}}) {
       wanted.push_back({.name = {.name = function},
                         .programs = &programs_,
                         .program = program,
@@ -45,7 +48,8 @@ class NativeMalloc final : public Collector {
 
   void each_round(Batch& batch) override {
     probes_->each_round(batch);
-    if (state_->running == 0 || !allowance_.is_spent(std::atomic_ref{state_->hits}.load(), 1)) return;
+    if (state_->running == 0 || !allowance_.is_spent(std::atomic_ref{state_->hits}.load(), 1))
+      return;
     batch.notes.push_back(allowance_.detach_note(kLabel));
     stop();
   }

@@ -89,7 +89,8 @@ void ProbedProcesses::update(Pid pid, const std::vector<CodeFile>& files) {
   const auto is_javas = [](const CodeFile& file) {
     return base_name(file.path) == "libjvm.so" || base_name(file.path) == "libjli.so";
   };
-  if (std::ranges::any_of(wanted_, &WantedProbe::spares_jvms) && std::ranges::any_of(files, is_javas)) {
+  if (std::ranges::any_of(wanted_, &WantedProbe::spares_jvms) &&
+      std::ranges::any_of(files, is_javas)) {
     return remove(pid);
   }
   if (places_.size() > kMaxSearchedFiles) places_.clear();

@@ -42,12 +42,14 @@ class HistogramEvent final : public EventSource {
       const auto flag = jvm->vm() != nullptr
                             ? jvm->vm()->flag<std::uint8_t>(jvm->memory(), "DisableAttachMechanism")
                             : std::nullopt;
-      const auto table = ask_for_histogram(image.pid, flag ? std::optional{*flag != 0} : std::nullopt);
+      const auto table =
+          ask_for_histogram(image.pid, flag ? std::optional{*flag != 0} : std::nullopt);
       if (table && add_classes(image, *table, end, batch) > 0) return;
       batch.notes.push_back(fmt::format("JVM {} gave no class histogram{}", raw(image.pid),
                                         table ? "" : ": " + table.error().text()));
     });
-    if (!found_jvm) batch.notes.emplace_back("histogram: no JVM was running when the recording ended");
+    if (!found_jvm)
+      batch.notes.emplace_back("histogram: no JVM was running when the recording ended");
   }
 
  private:
@@ -61,7 +63,8 @@ class HistogramEvent final : public EventSource {
     for (std::string line; std::getline(lines, line);) {
       std::string rank, name;
       std::uint64_t instances = 0, bytes = 0;
-      if (!(std::istringstream{line} >> rank >> instances >> bytes >> name) || !rank.ends_with(':')) {
+      if (!(std::istringstream{line} >> rank >> instances >> bytes >> name) ||
+          !rank.ends_with(':')) {
         continue;
       }
       name = histogram_class_name(name.substr(0, 1024));

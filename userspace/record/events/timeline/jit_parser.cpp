@@ -30,18 +30,20 @@ std::optional<Span> CompilationParser::parse(const LogEntry& entry) {
   const std::string_view before = text.substr(0, text.find_last_not_of(' ', name - 1) + 1);
   // Without tiered compilation no tier is given, and C2 does it all.
   const bool has_tier = before.size() > 2 && before[before.size() - 2] == ' ' &&
-                        before.find_first_not_of(' ') + 1 < before.size() &&
-                        before.back() >= '1' && before.back() <= '4';
-  Span span{kSpanCompilation,
-            absl::StrReplaceAll(std::string{word_behind(text.substr(name), "")}, {{"::", "."}}),
-            {},
-            {},
-            entry.time,
-            0,
-            {{"id", std::to_string(*id)}, {"tier", std::string(1, has_tier ? before.back() : '4')}}};
+                        before.find_first_not_of(' ') + 1 < before.size() && before.back() >= '1' &&
+                        before.back() <= '4';
+  Span span{
+      kSpanCompilation,
+      absl::StrReplaceAll(std::string{word_behind(text.substr(name), "")}, {{"::", "."}}),
+      {},
+      {},
+      entry.time,
+      0,
+      {{"id", std::to_string(*id)}, {"tier", std::string(1, has_tier ? before.back() : '4')}}};
   if (before.find('%') != std::string_view::npos) span.details["osr"] = "yes";
   if (begun_.size() == kMostBegunCompilations) {
-    begun_.erase(std::ranges::min_element(begun_, {}, [](auto& each) { return each.second.start; }));
+    begun_.erase(
+        std::ranges::min_element(begun_, {}, [](auto& each) { return each.second.start; }));
   }
   begun_.insert_or_assign(*id, std::move(span));
   return std::nullopt;
@@ -51,17 +53,15 @@ std::optional<Span> CompilationParser::parse(const LogEntry& entry) {
 std::optional<Span> parse_deoptimization(const LogEntry& entry) {
   if (!entry.text.starts_with("Uncommon trap: reason=")) return std::nullopt;
   const auto value = [&](std::string_view key) {
- return std::string{word_behind(entry.text, key, " (")};
-};
+    return std::string{word_behind(entry.text, key, " (")};
+  };
   return Span{kSpanDeoptimization,
               value("method="),
               {},
               {},
               entry.time,
               0,
-              {{"reason", value("reason=")},
-               {"action", value("action=")},
-               {"bci", value(" @ ")}}};
+              {{"reason", value("reason=")}, {"action", value("action=")}, {"bci", value(" @ ")}}};
 }
 
 }  // namespace jvmbpf

@@ -54,9 +54,9 @@ class JvmTimeline final : public Collector {
   void begin_watching(const std::shared_ptr<SampledProcess>& process, Batch& batch) {
     const Jvm& jvm = *process->jvm;
     if (jvm.vm() == nullptr || !JvmWatch::can_begin(*jvm.vm(), jvm.memory())) return;
-    watched_[process->key] = {process,
-                              std::make_unique<JvmWatch>(process->description.pid, *jvm.vm(),
-                                                         jvm.memory(), process->slot, since_, batch)};
+    watched_[process->key] = {
+        process, std::make_unique<JvmWatch>(process->description.pid, *jvm.vm(), jvm.memory(),
+                                            process->slot, since_, batch)};
   }
 
   template <typename Visit>

@@ -132,14 +132,14 @@ bool PauseParser::is_latest(Nanos start) const {
 
 Span PauseParser::collection(const HeapUse& before, const HeapUse& after) const {
   const bool is_full = after.full_collections > full_collections_;
-  Span span{kSpanGcPause,
-            collector_ + (is_full ? " Full" : " Young"),
-            {},
-            {},
-            before.time,
-            after.time - before.time,
-            {{"heap_before", std::to_string(before.bytes)},
-             {"heap_after", std::to_string(after.bytes)}}};
+  Span span{
+      kSpanGcPause,
+      collector_ + (is_full ? " Full" : " Young"),
+      {},
+      {},
+      before.time,
+      after.time - before.time,
+      {{"heap_before", std::to_string(before.bytes)}, {"heap_after", std::to_string(after.bytes)}}};
   if (const Operation* operation = operation_at(before.time)) {
     const auto* known = std::ranges::find(kCausesOfOperations, operation->name, &NamePair::first);
     if (!operation->cause.empty()) {

@@ -94,8 +94,9 @@ class IoEvent final : public WaitSource {
     std::erase_if(sample.sites, [](const Site& site) { return site.kind == Site::Kind::kKernel; });
     const auto call = call_of(detail);
     const std::string name = call ? io_target_name(*call) : "[unknown]";
-    sample.sites.insert(sample.sites.begin(),
-                        Site::named(frames_.intern({.name = name, .kind = FrameKind::kLabel})));
+    sample.sites.insert(
+        sample.sites.begin(),
+        Site::named(frames_.lease().intern({.name = name, .kind = FrameKind::kLabel})));
     sample.state = static_cast<ThreadState>(detail.is.state);
   }
 

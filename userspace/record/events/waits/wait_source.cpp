@@ -28,6 +28,7 @@ static_assert(WAIT_RUNNABLE == raw(ThreadState::kRunnable) &&
 constexpr Nanos kNoNewWaits = std::numeric_limits<Nanos>::max();  // As a least age.
 constexpr Nanos kLongWait = 500 * kMillisecond;
 constexpr Nanos kWalkingPerRound = 20 * kMillisecond;
+constexpr Nanos kWalkingPerFile = 100 * kMillisecond;
 constexpr std::size_t kMaxListingBytes = std::size_t{512} << 20;  // 400,000 threads.
 
 // Listings are this far apart, so that their cost doesn't grow with the number of threads.
@@ -220,6 +221,13 @@ void WaitSource::each_chunk(Nanos time, Batch& batch) {
   list_or_warn(kLongWait, batch);
   last_listing_ = time;
   each_round(batch);
+}
+
+// Gives this file its part of each wait that goes on.
+void WaitSource::end_file(Batch& batch) {
+  list_or_warn(0, batch);
+  walk_until(now() + kWalkingPerFile, batch);
+  list_or_warn(kNoNewWaits, batch);
 }
 
 void WaitSource::take(ProcessImage& image, const sample_record& record, StagedSample sample,

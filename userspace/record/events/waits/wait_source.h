@@ -37,6 +37,7 @@ class WaitSource : public EventSource {
   void each_chunk(Nanos time, Batch& batch) override;
   void take(ProcessImage& image, const sample_record& record, StagedSample sample,
             Batch& batch) override;
+  void end_file(Batch& batch) override;
   void stop() override;
   void finish(Nanos end, Batch& batch) override;
   [[nodiscard]] std::uint64_t map_bytes() const override { return kernel_.programs.map_bytes(); }

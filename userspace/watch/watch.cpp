@@ -1,0 +1,147 @@
+#include "userspace/watch/watch.h"
+
+#include <fmt/core.h>
+
+#include <atomic>
+#include <cerrno>
+#include <thread>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "userspace/record/recorder.h"
+#include "userspace/watch/cpu_budget.h"
+#include "userspace/watch/health.h"
+
+namespace jvmbpf {
+namespace {
+
+constexpr Nanos kHealthInterval = 10 * kSecond;
+constexpr Nanos kShortestFile = 500 * kMillisecond;
+// Only finished files can be deleted, so each must be a small part of --max-size.
+constexpr std::uint64_t kFewestFiles = 4;
+
+class Watcher final : public Rotation {
+ public:
+  Watcher(const WatchOptions& options, WatchDirectory& directory, const WatchHooks& hooks)
+      : options_(options),
+        directory_(directory),
+        hooks_(hooks),
+        budget_(options.cpu_budget, std::thread::hardware_concurrency(), options.record.frequency),
+        frequency_(options.record.frequency) {}
+
+  // On the clock's multiples of --every, so that a range of whole minutes is one of whole files.
+  [[nodiscard]] Nanos end_of_file_begun_at(Nanos time) const override {
+    const Nanos earliest = time + kShortestFile;
+    const Nanos on_the_clock = earliest + (now(CLOCK_REALTIME) - now());
+    return earliest + options_.every - on_the_clock % options_.every;
+  }
+
+  bool wants_early_end() override { return file_is_full_.exchange(false); }
+
+  std::optional<RateChange> review_rate(Nanos time) override {
+    auto change = budget_.review(time, now(CLOCK_PROCESS_CPUTIME_ID));
+    if (change) hooks_.log(change->reason);
+    frequency_ = budget_.frequency();
+    return change;
+  }
+
+  void begin_file(Nanos unix_time) override {
+    directory_.begin_file(unix_time);
+    length_ = 0;
+    asked_for_end_ = false;
+  }
+
+  void end_chunk(const ChunkTally& tally, const Result<void>& written) override {
+    health_.samples += tally.samples;
+    health_.cut_stacks += tally.cut_stacks;
+    for (const auto& [cause, count] : tally.lost) health_.lost[cause] += count;
+    health_.bpf_map_bytes = tally.bpf_map_bytes;
+    health_.frames = tally.frames;
+    if (written) length_ = tally.elapsed;
+    follow_pause(written);
+    complain(directory_.prune(now(CLOCK_REALTIME)), prune_failed_);
+    if (directory_.open_bytes() > directory_.retention().max_bytes / kFewestFiles &&
+        !std::exchange(asked_for_end_, true)) {
+      file_is_full_ = true;
+    }
+    if (now() >= next_health_) complain(report_health(), health_failed_);
+  }
+
+  void end_file() override {
+    file_is_full_ = false;
+    const auto finished = directory_.end_file(length_);
+    complain(finished ? Result<void>{} : finished.error(), rename_failed_);
+    if (!finished || !*finished) return;
+    hooks_.file_finished();
+    complain(report_health(), health_failed_);
+  }
+
+  Result<void> report_health() {
+    next_health_ = now() + kHealthInterval;
+    if (options_.metrics_path.empty()) return {};
+    health_.frequency = frequency_;
+    health_.files = directory_.files();
+    health_.directory_bytes = directory_.bytes();
+    if (hooks_.upload_backlog) health_.upload_backlog = hooks_.upload_backlog();
+    return write_health(health_, options_.metrics_path);
+  }
+
+ private:
+  // Once, until it has worked again.
+  void complain(const Result<void>& status, bool& failed) const {
+    if (!std::exchange(failed, !status) && !status) hooks_.log(status.error().text());
+  }
+
+  void follow_pause(const Result<void>& written) {
+    if (std::exchange(health_.paused, !written) == !written) return;
+    next_health_ = 0;
+    if (written) {
+      hooks_.log("writing resumed after " + format_duration(now() - paused_at_));
+      return;
+    }
+    paused_at_ = now();
+    const bool is_full = written.error().code() == ENOSPC || written.error().code() == EDQUOT;
+    hooks_.log(fmt::format("{}; writing is paused until {}, and samples are counted as lost",
+                           written.error().message(),
+                           is_full ? "the full disk has room" : "it works again"));
+  }
+
+  const WatchOptions& options_;
+  WatchDirectory& directory_;
+  const WatchHooks& hooks_;
+  CpuBudget budget_;  // The reader thread's.
+  std::atomic<std::uint32_t> frequency_;
+  std::atomic<bool> file_is_full_ = false;
+
+  // The naming thread's.
+  Health health_;
+  Nanos length_ = 0;
+  Nanos next_health_ = 0;
+  Nanos paused_at_ = 0;
+  bool asked_for_end_ = false;
+  bool prune_failed_ = false, health_failed_ = false, rename_failed_ = false;
+};
+
+}  // namespace
+
+Result<void> watch(const WatchOptions& options, ChildCommand* command, WatchDirectory& directory,
+                   const WatchHooks& hooks) {
+  Watcher watcher{options, directory, hooks};
+  TRY(watcher.report_health());
+  const auto started = [&]() -> Result<void> {
+    const Retention& retention = directory.retention();
+    hooks.log(fmt::format("watching at {} Hz into {}: a file every {}, kept for {} and up to {}",
+                          options.record.frequency, directory.path(),
+                          format_duration(options.every), format_duration(retention.keep),
+                          format_size(retention.max_bytes)));
+    return {};
+  };
+  return record(options.record, command,
+                {.output = [&](std::string_view bytes) { return directory.append(bytes); },
+                 .stop_fd = hooks.stop_fd,
+                 .started = started,
+                 .warn = hooks.log,
+                 .rotation = &watcher});
+}
+
+}  // namespace jvmbpf
