@@ -101,6 +101,9 @@ TEST(JavaPolicy, AutoLoadsTheAgentOnlyWhereThatIsHarmless) {
   EXPECT_EQ(plan_of({.release = 17, .layout_known = true, .near_memory_limit = true}), "auto");
   EXPECT_EQ(plan_of({.release = 17, .layout_known = true, .attach_disabled = true}), "auto");
   EXPECT_EQ(plan_of({.release = 17, .layout_known = true}, {.watching = true}), "auto");
+  EXPECT_EQ(
+      plan_of({.release = 17, .layout_known = true, .agent_loaded = true}, {.watching = true}),
+      "auto");
   EXPECT_EQ(plan_of({.release = 25, .layout_known = true, .agent_loaded = true}), "auto+use");
 }
 

@@ -10,14 +10,13 @@ constexpr std::string_view kStartWithAgent =
     "start it with -agentpath and the file that `jvmbpf agent --dir DIR` writes";
 
 // Why the agent is loaded only if nothing else will do. Empty if loading it is harmless.
-std::string_view cost_of_loading(const JvmFacts& jvm, const JavaRequest& request) {
+std::string_view cost_of_loading(const JvmFacts& jvm) {
   if (jvm.release >= 21) {
     return "on JDK 21 and later, loading one prints a warning and slows virtual threads";
   }
   // JDK-8305165: posting CompiledMethodLoad can crash.
   if (jvm.release == 8 && jvm.update < 382) return "agents have crashed JDK 8 before update 382";
   if (jvm.near_memory_limit) return "its cgroup is near its memory limit";
-  if (request.watching) return "`watch` loads none that it can do without";
   return {};
 }
 
@@ -46,10 +45,12 @@ JavaPlan plan_without_attach(const JvmFacts& jvm, const JavaRequest& request) {
 
 JavaPlan plan_with_agent_allowed(const JvmFacts& jvm, const JavaRequest& request) {
   const bool agct = request.mode == JavaMode::kAgct || !jvm.layout_known;
-  const std::string cost{jvm.agent_loaded ? "" : cost_of_loading(jvm, request)};
+  const std::string cost{jvm.agent_loaded ? "" : cost_of_loading(jvm)};
   JavaPlan plan{.mode = agct ? JavaMode::kAgct : JavaMode::kAuto, .precise_inlining = true};
-  if (!agct && !request.event_needs_agent && !cost.empty()) {
-    plan.reason = "walked from outside, with no agent: " + cost;
+  // An agent serves one recorder at a time, so `watch` would keep it from all others.
+  if (!agct && !request.event_needs_agent && (request.watching || !cost.empty())) {
+    plan.reason = "walked from outside, with no agent: " +
+                  (cost.empty() ? "`watch` uses none that it can do without" : cost);
     return plan;
   }
   plan.use_agent = true;

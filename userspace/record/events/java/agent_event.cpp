@@ -7,6 +7,7 @@
 #include "base/embedded.h"
 #include "bpf/agent_probe_abi.h"
 #include "symbolizer/jit/java_names.h"
+#include "userspace/record/agent/agent_request.h"
 #include "userspace/record/events/java/tlab_points.h"
 #include "userspace/record/pipeline/resolver.h"
 
@@ -53,6 +54,10 @@ void AgentEvent::sample_tlabs(std::uint32_t interval) {
 std::optional<Result<JvmProbes::Points>> AgentEvent::locate_agent(ProcessImage& image,
                                                                   Batch& batch) const {
   const AgentLink* link = image.sampled->jvm->agent_link();
+  if (link != nullptr && link->failure() &&
+      AgentRequest::of(session_.options.events, image.sampled->jvm->release()).wanted != 0) {
+    return *link->failure();
+  }
   const channel::Control* control = link != nullptr ? link->control() : nullptr;
   if (control == nullptr) return std::nullopt;
   probe_->found_agent = true;
@@ -126,7 +131,7 @@ void AgentEvent::drop_frames_below_java(StagedSample& sample) const {
 void AgentEvent::add_leaf(StagedSample& sample, std::string_view label) const {
   sample.sites.insert(
       sample.sites.begin(),
-      Site::named(session_.frames.intern({.name = label, .kind = FrameKind::kLabel})));
+      Site::named(session_.frames.lease().intern({.name = label, .kind = FrameKind::kLabel})));
 }
 
 std::string class_name_of_signature(std::string_view signature) {

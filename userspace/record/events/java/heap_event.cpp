@@ -16,6 +16,7 @@ namespace {
 // One JVM's sampled objects that are not known to have been collected.
 struct FollowedObjects {
   Pid pid{};
+  std::weak_ptr<SampledProcess> process;
   std::map<std::uint64_t, StagedSample> samples;  // By the agent's number.
   std::uint32_t horizon = 0;                      // As in the last kSurvivors record.
   std::vector<std::uint32_t> survivors;           // Likewise, in order.
@@ -56,8 +57,26 @@ class HeapEvent final : public AgentEvent {
       }
       if (jvm->agent_link() == nullptr) return;
       const auto records = jvm->agent_link()->take_records(channel::RecordType::kSurvivors);
-      if (!records.empty()) followed_[image.sampled->key].read_survivors(records.back());
+      if (records.empty()) return;
+      FollowedObjects& objects = followed_[image.sampled->key];
+      objects.process = image.sampled;
+      objects.read_survivors(records.back());
     });
+  }
+
+  void end_file(Batch& batch) override {
+    add_survivors(batch);
+    // The others may outlive a later collection, so their frames must stay too.
+    for (const auto& [key, objects] : followed_) {
+      for (const auto& [number, sample] : objects.samples) {
+        for (const Site& site : sample.sites) static_cast<void>(name_of(site));
+      }
+    }
+    std::erase_if(followed_, [](const auto& entry) { return entry.second.process.expired(); });
+    const auto earlier = std::exchange(files_, {});
+    for (const auto& [key, objects] : followed_) {
+      for (const auto& [number, sample] : objects.samples) keep_files_of(sample);
+    }
   }
 
   void finish(Nanos end, Batch& batch) override {
@@ -92,16 +111,21 @@ class HeapEvent final : public AgentEvent {
   void follow(const ProcessImage& image, std::uint64_t number, StagedSample sample, Batch& batch) {
     FollowedObjects& objects = followed_[image.sampled->key];
     objects.pid = image.pid;
+    objects.process = image.sampled;
     // The agent may be one list of survivors ahead.
     if (number == 0 || objects.samples.size() >= 2 * channel::kMaxFollowedObjects) {
       ++batch.lost["too many objects for live"];
       return;
     }
+    keep_files_of(sample);
+    sample.event = request_.leaks.value_or(sample.event);
+    objects.samples.insert_or_assign(number, std::move(sample));
+  }
+
+  void keep_files_of(const StagedSample& sample) {
     for (const Site& site : sample.sites) {
       if (site.file != nullptr) files_.insert(site.file->shared_from_this());
     }
-    sample.event = request_.leaks.value_or(sample.event);
-    objects.samples.insert_or_assign(number, std::move(sample));
   }
 
   void add_survivors(Batch& batch) const {

@@ -81,6 +81,7 @@ class AllocationSampler final : public AllocationEvent {
   static std::optional<Result<JvmProbes::Points>> locate_probe(ProcessImage& image,
                                                                Batch& /*batch*/) {
     const AgentLink* link = image.sampled->jvm->agent_link();
+    if (link != nullptr && link->failure()) return *link->failure();
     const channel::Control* control = link != nullptr ? link->control() : nullptr;
     if (control == nullptr) return std::nullopt;
     if ((control->granted & channel::kAllocations) == 0)
