@@ -1,5 +1,7 @@
 // Gives every method a jmethodID, which AsyncGetCallTrace needs, and publishes its name. That is
 // done while a reference holds the class, since JVMTI can crash on the id of an unloaded method.
+#include "jvm-agent/classes.h"
+
 #include "jvm-agent/buffer.h"
 #include "jvm-agent/ring.h"
 #include "jvm-agent/session.h"
@@ -108,6 +110,10 @@ void publish_loaded_classes(JNIEnv* env) {
 }
 
 }  // namespace
+
+void publish_changed_class(jclass klass) {
+  if ((control().granted & kClassesFeature.needed_for) != 0) publish_class(klass);
+}
 
 constinit const Feature kClassesFeature{
     .needed_for = channel::kAnswers | channel::kCompiledCode,

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "jvm-agent/classes.h"
 #include "jvm-agent/method_search.h"
 #include "jvm-agent/ring.h"
 #include "jvm-agent/vm.h"
@@ -231,6 +232,7 @@ void probe_new_classes(JNIEnv* env) {
     }
   }
   retransform(env, {loaded.get(), adopted});
+  for (jclass klass : std::span{loaded.get(), adopted}) publish_changed_class(klass);
   for (std::uint32_t slot = first; slot < site_count; ++slot) {
     auto found = MethodState::kFound;
     probe_table->methods[slot].state.compare_exchange_strong(found, MethodState::kProbed);

@@ -3,7 +3,9 @@
 #include <zstd.h>
 
 #include <bit>
+#include <utility>
 
+#include "base/clock.h"
 #include "symbolizer/jit/java_names.h"
 #include "symbolizer/stitch/record_reader.h"
 
@@ -39,8 +41,9 @@ std::uint32_t published_line(std::string_view lines, std::uint16_t bci) {
   return best.line;
 }
 
-// The part of a block that holds one method, after its class's own two texts.
+// The last part of a block that holds one method, after its class's own two texts.
 std::string find_published(std::string_view block, std::uint64_t id) {
+  std::string found;
   for (RecordReader records{block}; records.ok() && !records.at_end();) {
     const std::string_view record = records.take_bytes(records.take<std::uint32_t>());
     RecordReader reader{record};
@@ -50,14 +53,18 @@ std::string find_published(std::string_view block, std::uint64_t id) {
     while (reader.ok() && !reader.at_end()) {
       const std::string_view from_here = reader.rest();
       if (take_published_method(reader).id != id || !reader.ok()) continue;
-      return std::string{head}.append(from_here.substr(0, from_here.size() - reader.rest().size()));
+      found.assign(head).append(from_here.substr(0, from_here.size() - reader.rest().size()));
     }
   }
-  return "";
+  return found;
+}
+
+std::size_t unpacked_size(const std::string& packed) {
+  return ZSTD_getFrameContentSize(packed.data(), packed.size());
 }
 
 std::string unpack_block(const std::string& packed) {
-  std::string block(ZSTD_getFrameContentSize(packed.data(), packed.size()), '\0');
+  std::string block(unpacked_size(packed), '\0');
   ZSTD_decompress(block.data(), block.size(), packed.data(), packed.size());
   return block;
 }
@@ -98,7 +105,9 @@ void MethodTable::add_class(std::string_view record) {
   reader.take_text();
   reader.take_text();
   while (reader.ok() && !reader.at_end()) {
-    auto& blocks = blocks_of_group_[take_published_method(reader).id / kIdGroup];
+    const std::uint64_t id = take_published_method(reader).id;
+    if (sampled_.erase(id) != 0) named_.clear();
+    auto& blocks = blocks_of_group_[id / kIdGroup];
     if (blocks.size() >= kMaxBlocksPerGroup || (!blocks.empty() && blocks.back() == block))
       continue;
     blocks.push_back(block);
@@ -109,17 +118,29 @@ void MethodTable::add_class(std::string_view record) {
   if (open_block_.size() >= kMethodBlockBytes) seal_block();
 }
 
+// Ids that a hostile JVM makes up must not hold up the reader.
+bool MethodTable::may_search(std::size_t bytes) {
+  constexpr std::size_t kBytesPerSecond = 256 << 20;
+  const Nanos second = now() / kSecond;
+  if (std::exchange(search_second_, second) != second) searched_bytes_ = 0;
+  searched_bytes_ += bytes;
+  over_budget_ |= searched_bytes_ > kBytesPerSecond;
+  return searched_bytes_ <= kBytesPerSecond;
+}
+
 const std::string& MethodTable::record_of(std::uint64_t id) {
   static const std::string none;
   if (const auto known = sampled_.find(id); known != sampled_.end()) return known->second;
   const auto group = blocks_of_group_.find(id / kIdGroup);
   if (id == 0 || group == blocks_of_group_.end()) return none;
-  // The JVM never gives an id to a second method, so the first record of it will do.
-  for (const std::uint32_t block : group->second) {
+  // The newest record counts, since a probe moves a method's lines.
+  for (auto block = group->second.rbegin(); block != group->second.rend(); ++block) {
+    const bool is_sealed = *block < blocks_.size();
+    if (!may_search(is_sealed ? unpacked_size(blocks_[*block]) : open_block_.size())) break;
     std::string record =
-        find_published(block < blocks_.size() ? unpack_block(blocks_[block]) : open_block_, id);
+        find_published(is_sealed ? unpack_block(blocks_[*block]) : open_block_, id);
     if (record.empty()) continue;
-    if (sampled_bytes_ > kMaxSampledBytes) sampled_ = {}, sampled_bytes_ = 0;
+    if (sampled_bytes_ > kMaxSampledBytes) sampled_ = {}, named_ = {}, sampled_bytes_ = 0;
     sampled_bytes_ += record.size();
     return sampled_[id] = std::move(record);
   }

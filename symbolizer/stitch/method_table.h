@@ -28,6 +28,7 @@ class MethodTable {
  private:
   // A class's record with only that method in it, or an empty string.
   const std::string& record_of(std::uint64_t id);
+  bool may_search(std::size_t bytes);
   void seal_block();
 
   std::vector<std::string> blocks_;
@@ -38,6 +39,8 @@ class MethodTable {
   absl::flat_hash_map<std::pair<std::uint64_t, FrameKind>, FrameId> named_;
   std::size_t bytes_ = 0;
   std::size_t sampled_bytes_ = 0;
+  Nanos search_second_ = 0;
+  std::size_t searched_bytes_ = 0;
   bool over_budget_ = false;
 };
 

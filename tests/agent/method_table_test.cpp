@@ -38,5 +38,19 @@ TEST(MethodTable, NamesMethodsFromEveryBlock) {
   EXPECT_EQ(name_of(kFirstId + 16 * kClasses), "[unknown Java method]");
 }
 
+TEST(MethodTable, TakesTheLinesOfARewrittenMethodFromItsNewestRecord) {
+  MethodTable table;
+  FrameTable frames;
+  channel::JavaFrame frame{};
+  frame.method = 0x7f00'0000'0000;
+  for (const std::uint16_t line : {10, 20}) {
+    table.add_class(wire_text("LCart;") + wire_text("Cart.java") +
+                    wire_bytes(std::uint64_t{frame.method}) + wire_text("total") +
+                    wire_text("()V") + wire_bytes(std::uint16_t{1}) +
+                    wire_bytes(channel::LineEntry{0, line}));
+    EXPECT_EQ(frames[table.name(frame, FrameKind::kC2, frames)].line, line);
+  }
+}
+
 }  // namespace
 }  // namespace jvmbpf

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -22,8 +23,8 @@ namespace {
 
 constexpr Nanos kAgentStartLimit = 60 * kSecond;
 constexpr int kLoadAttempts = 8;  // Spread over 13 s.
-constexpr std::uint32_t kFirstEventRecord = 10;
-constexpr std::uint32_t kLastEventRecord = 39;
+constexpr std::array kEventRecords{channel::RecordType::kSurvivors, channel::RecordType::kTick,
+                                   channel::RecordType::kApiSpan};
 constexpr std::size_t kMaxWaitingRecordBytes = 16 << 20;
 
 // How far a process's CLOCK_MONOTONIC is ahead of the machine's.
@@ -73,7 +74,7 @@ struct AgentLink::Connection {
   std::uint64_t dropped_records = 0;
 
   void add(channel::RecordType type, std::string_view body) {
-    if (raw(type) < kFirstEventRecord || raw(type) > kLastEventRecord) return feed.add(type, body);
+    if (std::ranges::count(kEventRecords, type) == 0) return feed.add(type, body);
     Records& records = event_records[type];
     records.bytes += sizeof(std::string) + body.size();
     if (records.bytes <= kMaxWaitingRecordBytes) {

@@ -90,7 +90,9 @@ std::shared_ptr<ThreadSlot> Labeller::java_thread(SampledProcess& process, std::
                                                   Batch& batch) {
   if (!process.inner_threads) process.inner_threads.emplace(process.description.pid);
   const auto tid = process.inner_threads->find(inner_tid);
-  if (!tid) return nullptr;
+  constexpr std::size_t kMaxThreads = 50'000;  // The JVM can make up any id.
+  if (!tid || (process.threads.size() >= kMaxThreads && !process.threads.contains(*tid)))
+    return nullptr;
   auto& thread = process.threads[*tid];
   if (!thread.slot) {
     thread.slot = std::make_shared<ThreadSlot>(ThreadSlot{process.slot});
