@@ -58,7 +58,7 @@ void limit_sampling_rate() {
 }  // namespace
 
 constinit const Feature kAllocationsFeature{
-    .needed_for = channel::kAllocations,
+    .needed_for = channel::kAllocations | channel::kFrees,
     .set_callbacks = nullptr,
     .start = start_allocations,
     .catch_up =

@@ -42,7 +42,7 @@ auto with_followed_lock(Work work) {
 }
 
 void release(JNIEnv* env, Followed& entry) {
-  if (entry.object != nullptr) env->DeleteWeakGlobalRef(entry.object);
+  if (entry.object != nullptr && env != nullptr) env->DeleteWeakGlobalRef(entry.object);
   entry.object = nullptr;
 }
 

@@ -52,20 +52,21 @@ NotedOwner& noted_owner(std::int64_t wait_start) {
   return noted_owners[static_cast<std::uint64_t>(wait_start) % std::size(noted_owners)];
 }
 
-void JNICALL on_monitor_contended(jvmtiEnv* jvmti, JNIEnv* /*env*/, jthread /*thread*/,
+void JNICALL on_monitor_contended(jvmtiEnv* jvmti, JNIEnv* /*env*/, jthread thread,
                                   jobject object) {
   const std::int64_t start = monotonic_time();
   NotedOwner& noted = noted_owner(start);
   noted.wait_start = start;
   noted.owner = owner_of(object);
+  // With null for the thread, JDK 21 would hold up every virtual thread's mount, and can deadlock.
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the storage is one word.
-  jvmti->SetThreadLocalStorage(nullptr, reinterpret_cast<void*>(start));
+  jvmti->SetThreadLocalStorage(thread, reinterpret_cast<void*>(start));
 }
 
-void JNICALL on_monitor_entered(jvmtiEnv* jvmti, JNIEnv* env, jthread /*thread*/, jobject object) {
+void JNICALL on_monitor_entered(jvmtiEnv* jvmti, JNIEnv* env, jthread thread, jobject object) {
   void* stored = nullptr;
   jvmti->GetThreadLocalStorage(nullptr, &stored);
-  jvmti->SetThreadLocalStorage(nullptr, nullptr);
+  jvmti->SetThreadLocalStorage(thread, nullptr);
   const auto start = reinterpret_cast<std::int64_t>(stored);
   const std::uint64_t waited = time_since(start);
   if (start < locks_started || waited < shortest_wait) return;
@@ -164,7 +165,7 @@ constinit const Feature kLocksFeature{
     .stop =
         [] {
           set_monitor_events(false);
-          hook_park(current_env(), false);
+          if (JNIEnv* env = current_env()) hook_park(env, false);
         },
 };
 

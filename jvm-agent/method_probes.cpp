@@ -81,8 +81,8 @@ void serve_probe_request(JNIEnv* env) {
 
 void stop_probing() {
   if (probe_table != nullptr) probe_table->generation = 0;
-  if (probing_state == Probing::kOn) {
-    JNIEnv* env = current_env();  // Its local references go when the thread detaches, after this.
+  JNIEnv* env = current_env();  // Its local references go when the thread detaches, after this.
+  if (probing_state == Probing::kOn && env != nullptr) {
     if (env->EnsureLocalCapacity(method_table::kSlots) != JNI_OK) env->ExceptionClear();
     remove_all_probes(env);
   }

@@ -12,8 +12,9 @@ namespace {
 
 // What the probe calls, and what runs while a thread changes its identity.
 constexpr const char* kNeverProbed[] = {
-    "java.lang.JvmbpfProbe",     "java.lang.Long.",  "java.lang.Object.", "java.lang.VirtualThread",
-    "jdk.internal.misc.Unsafe.", "jdk.internal.vm.", "jvmbpf.probes.",    "sun.misc.Unsafe."};
+    "java.lang.JvmbpfProbe", "java.lang.Integer.",      "java.lang.Long.",
+    "java.lang.Object.",     "java.lang.VirtualThread", "jdk.internal.misc.Unsafe.",
+    "jdk.internal.vm.",      "jvmbpf.probes.",          "sun.misc.Unsafe."};
 
 // Writes "pkg.Class.", and gives its length: 0 for a class that is left alone.
 std::size_t write_class_part(jclass klass, MethodText& name) {

@@ -37,7 +37,7 @@ AddressRange native_part_of_stack(const FrameRegisters& top) {
   const std::uintptr_t base = thread_field(thread, vm.stack_base_offset);
   const std::uintptr_t size = thread_field(thread, vm.stack_size_offset);
   // The kernel put the signal's frame below the red zone, so that is mapped.
-  const std::uintptr_t begin = top.sp - channel::kRedZone;
+  const std::uintptr_t begin = top.sp - channel::kUnderSp;
   if (base == 0 || !AddressRange{base - size, base}.contains(begin)) return {};
   AddressRange part{begin, std::min(base, begin + channel::kMaxTickStack)};
   JNIEnv* env = nullptr;
@@ -47,6 +47,8 @@ AddressRange native_part_of_stack(const FrameRegisters& top) {
     constexpr std::uintptr_t kArguments = 256;  // Some calls push them below the Java frame's sp.
     if (part.contains(java)) part.end = std::min(part.end, java + kArguments);
   }
+  constexpr std::uintptr_t kPage = 4096;  // The walker reads up to the end of one.
+  part.end = std::min(base, (part.end + kPage - 1) & ~(kPage - 1));
   return part;
 }
 

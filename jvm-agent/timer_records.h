@@ -6,10 +6,11 @@
 namespace jvmbpf::channel {
 
 constexpr std::uint32_t kMaxTickStack = 64 << 10;
-constexpr std::uint32_t kRedZone = 128;  // Below sp, where a leaf function may keep registers.
+// A leaf function may keep registers in the 128 bytes under sp, and the walker reads 128 more.
+constexpr std::uint32_t kUnderSp = 256;
 
 // A thread's CPU timer has expired. The Answer of the same signal comes before it. In native code,
-// the stack follows, from kRedZone below sp.
+// the stack follows, from kUnderSp below sp.
 struct Tick {
   std::int64_t time;  // On the clock of Answer::time.
   std::uint32_t tid;  // In the JVM's PID namespace.

@@ -58,7 +58,7 @@ stop_reason TickStacks::walk_native(const channel::Tick& tick, std::string_view 
                                     StagedSample& sample, VirtAddr& generated) {
   std::array<__u64, USER_REGISTERS> registers{};
   std::ranges::copy(tick.registers, registers.begin());
-  const StackCopy copy{VirtAddr{registers[REG_SP] - channel::kRedZone},
+  const StackCopy copy{VirtAddr{registers[REG_SP] - channel::kUnderSp},
                        std::as_bytes(std::span{stack})};
   const RuleLookup lookup = [&](VirtAddr pc, unwind_rule& rule) { return find_rule(pc, rule); };
   const WalkResult walk = walker_.run({.start = position_at(VirtAddr{tick.ip}, registers, 0),
