@@ -25,6 +25,24 @@ WALK_FUNCTION adapter_sets_r13_next(struct walk* w) {
   return 0;
 }
 
+// An adapter moves its return address down, and that copy outlives the call. Where it lies one
+// frame under the real one, it passes for a method that called itself.
+WALK_FUNCTION sp_may_hold_stale_copy(struct walk* w) {
+  if (!w) return 0;
+  for (int i = 0; i < 4; i++) {
+    const __u64 slot = w->at.regs.sp + (__u64)8 * i;
+    const __u64 pc = stack_word(w, slot);
+    if (!in_range(&w->jvm.code_cache, pc) || !find_site(w, pc)) continue;
+    if (w->java.site.kind != BLOB_NMETHOD) continue;
+    const __u64 blob = w->java.site.blob;
+    const __u64 next = stack_word(w, slot + w->java.site.frame_size);
+    if (in_range(&w->jvm.code_cache, next) && find_site(w, next) && w->java.site.blob == blob) {
+      return 1;
+    }
+  }
+  return 0;
+}
+
 // r13 is the caller's sp, or the place of its return address, and rax holds that address while it
 // is off the stack.
 WALK_FUNCTION leave_adapter(struct walk* w) {
@@ -173,7 +191,9 @@ WALK_INLINE int leave_top_stub(struct walk* w) {
   const __u64 pc = w->at.regs.pc;
   w->java.top_frame.detail = w->java.top.start;
   if (kind == BLOB_DISPATCH) return scan_for_return(w, 4, CALLS_METHOD);
-  if (kind == BLOB_ADAPTER) return leave_adapter(w) || scan_for_return(w, 4, CALLS_METHOD);
+  if (kind == BLOB_ADAPTER) {
+    return !sp_may_hold_stale_copy(w) && (leave_adapter(w) || scan_for_return(w, 4, CALLS_METHOD));
+  }
   if (kind == BLOB_UPCALL || in_range(&w->jvm.call_stub, pc)) return leave_entry_stub(w);
   if (in_range(&w->jvm.continuations.stubs, pc)) return leave_continuation_stub(w);
   return leave_stub_edge(w) || leave_called_stub(w) || leave_unpacking_stub(w) ||

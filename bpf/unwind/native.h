@@ -119,6 +119,9 @@ WALK_FUNCTION recognise_untabled_code(struct walk* w) {
     set_stack_rule(w, 8, 0);
   } else if (before >> 56 == 0x55 && (here & 0xffffff) == 0xe58948) {  // Between those two.
     set_stack_rule(w, 16, -16);
+  } else if ((here & 0xff) == 0xcc &&
+             (w->at.regs.sp & 15) == 8) {  // A uprobe at a function's start.
+    set_stack_rule(w, 8, 0);
   }
   return 0;
 }
