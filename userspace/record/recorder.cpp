@@ -19,6 +19,9 @@ namespace jvmbpf {
 namespace {
 
 constexpr int kReaderNiceness = -15;
+constexpr std::string_view kPartialView =
+    "jvmbpf runs in a PID namespace of its own, so it sees only part of the machine; share the "
+    "host's (docker --pid=host, hostPID: true) to see all";
 
 // Room for half a second of samples a hundred frames deep, and the stack copies of a start. Hits
 // come in bursts, and need more.
@@ -77,13 +80,8 @@ Result<void> record(const RecordOptions& options, ChildCommand* command, const R
 
   info.command_line = options.command_line;
   RecordingHeader header{.info = std::move(info)};
-  if (config.pid_namespace != 0 && target.kind() != TARGET_PROCESSES) {
-    constexpr std::string_view kPartialView =
-        "jvmbpf runs in a PID namespace of its own, so it sees only part of the machine; share the "
-        "host's (docker --pid=host, hostPID: true) to see all";
-    header.notes.emplace_back(kPartialView);
-    hooks.warn(kPartialView);
-  }
+  const bool view_is_partial = config.pid_namespace != 0 && target.kind() != TARGET_PROCESSES;
+  if (view_is_partial) header.notes.emplace_back(kPartialView);
   for (const auto& event : events) header.events.push_back(event->describe());
   const Nanos start = now();
   TRY_VALUE(output, RecordingOutput::create(std::move(header), frames, hooks.output, hooks.rotation,
@@ -93,6 +91,7 @@ Result<void> record(const RecordOptions& options, ChildCommand* command, const R
   TRY(reader.start());
   if (command != nullptr) TRY(command->release());
   TRY(hooks.started());
+  if (view_is_partial) hooks.warn(kPartialView);
 
   // Code and processes must be read before they go, even when every CPU is busy.
   ::setpriority(PRIO_PROCESS, static_cast<id_t>(::gettid()), kReaderNiceness);
