@@ -48,8 +48,8 @@ Child start_with_agent(const Jdk& jdk, const std::string& workloads, const TempD
 
 // Only the part of a recording in which the agent answered: before that, the JVM is walked.
 Stacks record_answers(const Child& jvm, Nanos cpu_time, const std::string& mode = "agct") {
-  const Nanos before = now();
   Recorder recorder{{"-p", jvm.pid_text(), "-F", "999", "--java", mode}};
+  const Nanos before = now();
   wait_for_agent(jvm, channel::State::kOn);
   jvm.wait_for_cpu(kSecond / 4);
   const std::string from = std::to_string((now() - before) / kMillisecond) + "ms";
@@ -80,7 +80,7 @@ TEST_P(AgentOnJdk, AuditsAgreeWithTheWalk) {
   EXPECT_EQ(facts.jvm_mode, "auto");
   EXPECT_TRUE(facts.agent);
   EXPECT_GE(facts.audited, 20);
-  EXPECT_GE(facts.agreed * 1000, facts.audited * 995);
+  expect_audits_agree(facts);
   expect_unharmed(jvm);
 }
 

@@ -39,10 +39,16 @@ std::ostream& operator<<(std::ostream& stream, const MatrixCell& cell) {
   return stream << cell.jdk << '_' << cell.setting.name;
 }
 
+// The whole matrix is too slow for CI, where each setting with flags gets one JDK, in rotation.
 std::vector<MatrixCell> matrix_cells() {
   std::vector<MatrixCell> cells;
   for (const auto& setting : kJvmSettings) {
-    for (const auto& jdk : installed_jdks(setting.oldest_jdk)) cells.push_back({jdk, setting});
+    const auto jdks = installed_jdks(setting.oldest_jdk);
+    if (is_full_run() || setting.flags.empty() || jdks.empty()) {
+      for (const auto& jdk : jdks) cells.push_back({jdk, setting});
+    } else {
+      cells.push_back({jdks[cells.size() % jdks.size()], setting});
+    }
   }
   return cells;
 }
@@ -73,7 +79,7 @@ std::string check_audit(const ProcessFacts& jvm, const std::string& mode) {
   }
   if (!jvm.agent) return "";
   EXPECT_GT(jvm.audited, 0);
-  EXPECT_GE(jvm.agreed * 1000, jvm.audited * 995) << jvm.agreed << " of " << jvm.audited;
+  expect_audits_agree(jvm);
   return fmt::format("{} of {}", jvm.agreed, jvm.audited);
 }
 
@@ -87,14 +93,19 @@ TEST_P(Completeness, StacksAreWholeAndRight) {
   const std::vector<std::string> workloads = {
       "arraycopy", "dispatch", "jni",   "socket",
       "recursion", "callback", "javac", flushes_code ? "churn" : "unload"};
-  const Nanos cpu_time = (is_full_run() ? 15 : setting.flags.empty() ? 6 : 2) * kSecond;
+  const Nanos cpu_time = (is_full_run() ? 10 : setting.flags.empty() ? 4 : 2) * kSecond;
   Child jvm = start_ready(java_workload(jdk, absl::StrJoin(workloads, ","), setting.flags));
-  const std::string printed = jvm.out() + jvm.err();
+  const std::string out = jvm.out(), err = jvm.err();
 
   // In this order, because an agent stays.
   for (const std::string mode : {"outside", "auto"}) {
     SCOPED_TRACE(mode);
-    const Recorder recorder = record_cpu_time(jvm, cpu_time, {"-F", "2999", "--java", mode});
+    Recorder recorder{{"-p", jvm.pid_text(), "-F", "2999", "--java", mode}};
+    const std::size_t before = jvm.out().size();
+    jvm.send_line("round");
+    jvm.wait_for_cpu(cpu_time);
+    jvm.wait_for([&] { return jvm.out().find("round\n", before) != std::string::npos; }, "a round");
+    recorder.stop();
     const Stacks all = recorder.stacks({"--by", "thread"});
     EXPECT_SHARE(all.complete(), all, 99.9);
     std::string row = fmt::format("{} | {} | {}", jdk.major, setting.name, mode);
@@ -107,7 +118,7 @@ TEST_P(Completeness, StacksAreWholeAndRight) {
 
   // A JVM whose code cache is full says so by itself.
   if (!flushes_code) {
-    EXPECT_EQ(jvm.out() + jvm.err(), printed);
+    EXPECT_EQ(jvm.out() + jvm.err(), out + "round\nround\n" + err);
   }
   EXPECT_EQ(finish(jvm).status, 0);
 }

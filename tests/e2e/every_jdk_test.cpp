@@ -19,7 +19,7 @@ class EveryJdk : public LiveTestWith<Jdk> {};
 
 // Fifty in all on five JDKs, and fifty on each in a full run.
 TEST_P(EveryJdk, ShortLivedJvmsAreCompleteAndNamed) {
-  const int lives = is_full_run() ? 50 : 10;
+  const int lives = is_full_run() ? 50 : 20;
   const std::string loop = fmt::format(R"(for i in $(seq {}); do "$@" || exit; done)", lives);
   for (const char* mode : kWalkingModes) {
     SCOPED_TRACE(mode);

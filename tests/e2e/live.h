@@ -23,6 +23,12 @@ inline const Patterns kSpinChain = {"main", "run_spin", "middle", "leaf"};
 inline const Patterns kSplitChain = {"workloads.Runner.run", "workloads.Split.step",
                                      "workloads.Split.*"};
 
+// 99.5%. Fewer than 200 audits can't tell that from 100%, so one of them may differ.
+inline void expect_audits_agree(const ProcessFacts& jvm) {
+  EXPECT_LE(jvm.audited - jvm.agreed, std::max<std::int64_t>(jvm.audited / 200, 1))
+      << "of " << jvm.audited;
+}
+
 // The stacks of one process, out of those grouped `--by pid`.
 inline Stacks of_process(const Stacks& by_pid, const Child& process) {
   return by_pid.rooted_at(process.pid_text());

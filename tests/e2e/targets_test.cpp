@@ -158,7 +158,9 @@ TEST_P(CgroupTarget, ShowsItsProcessesAndNoOthers) {
   EXPECT_GE(of_process(all, joiner).with_chain({"main", "run_plt"}).total(), 100);
   EXPECT_GE(of_process(all, newcomer).with_chain({"main", "run_vdso"}).total(), 100);
   EXPECT_EQ(of_process(all, outsider).total(), 0);
-  EXPECT_EQ(recorder.facts().processes.size(), 3U);
+  EXPECT_EQ(of_process(all, member).total() + of_process(all, joiner).total() +
+                of_process(all, newcomer).total(),
+            all.total());
 }
 
 TEST_P(CgroupTarget, TakesAPathAsProcShowsIt) {

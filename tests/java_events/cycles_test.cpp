@@ -48,7 +48,6 @@ class StartAndStop : public JdkTest {};
 // Loading BPF takes most of a recorder's start, so only the full run has one in every cycle.
 TEST_P(StartAndStop, TwoHundredCyclesLeaveMemoryFlat) {
   REQUIRE_BPF();
-  if (!is_full_run() && GetParam().major != default_jdk().major) GTEST_SKIP() << "full run only";
   Child jvm = start_ready(
       java_workload(GetParam(), "unload,events", {"-Xms64m", "-Xmx64m", "-XX:+AlwaysPreTouch"}) +
       Command{"3600"});
@@ -69,7 +68,10 @@ TEST_P(StartAndStop, TwoHundredCyclesLeaveMemoryFlat) {
   EXPECT_EQ(outcome.out, "ready\n");
 }
 
-ON_EVERY_JDK(StartAndStop, 8);
+INSTANTIATE_TEST_SUITE_P(, StartAndStop,
+                         testing::ValuesIn(is_full_run() ? installed_jdks(8)
+                                                         : std::vector{default_jdk()}),
+                         testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace jvmbpf::test

@@ -101,9 +101,9 @@ TEST_P(JavaEvents, LockTimesWaitsAndNamesTheHolder) {
   const auto lock = static_cast<double>(
       stacks.with("*.waitForLock").with_leaf("*.ReentrantLock$NonfairSync").total());
   std::cout << "monitor " << monitor / printed(jvm, "monitor ") << ", lock "
-            << lock / printed(jvm, " lock ") << " times the program's timing\n";
+            << lock / printed(jvm, "lock ") << " times the program's timing\n";
   EXPECT_NEAR(monitor / printed(jvm, "monitor "), 1, 0.1) << stacks;
-  EXPECT_NEAR(lock / printed(jvm, " lock "), 1, 0.1) << stacks;
+  EXPECT_NEAR(lock / printed(jvm, "lock "), 1, 0.1) << stacks;
   EXPECT_EQ(all.with("*ConditionObject.await").with("*.park").minus(all.with_leaf("*Sync")).total(),
             0)
       << all;

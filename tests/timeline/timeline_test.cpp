@@ -119,7 +119,9 @@ void expect_pauses_as_logged(const Jdk& jdk, const std::string& collector, const
     expect_same_heap_and_cause(pauses[i], logged[i].line);
   }
   EXPECT_EQ(wrong, 0U) << pauses << "\n" << jvm.log();
-  if (collector != "Z" && collector != "Shenandoah") EXPECT_GE(with_cause, logged.size() / 2);
+  if (collector != "Z" && collector != "Shenandoah") {
+    EXPECT_GE(with_cause, logged.size() / 2);
+  }
   add_table_row("gc-pauses", fmt::format("{} | {} | {} | {} | {:.2f} ms", jdk.major, collector,
                                          logged.size(), pauses.size(), worst * 1000));
 }

@@ -61,7 +61,7 @@ class Watching : public LiveTest {
   [[nodiscard]] std::string metrics() const { return must(read_file(scratch_ / "health.prom")); }
   [[nodiscard]] Command with_metrics() const { return {"--metrics", scratch_ / "health.prom"}; }
   [[nodiscard]] std::uint64_t metric(const std::string& name) const {
-    return number_after(metrics(), "\njvmbpf_" + name + " ").value();
+    return number_after(metrics(), "jvmbpf_" + name + " ").value();
   }
 
   TempDir scratch_;

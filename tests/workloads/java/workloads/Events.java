@@ -40,7 +40,7 @@ public final class Events {
         case "touch": touch(); continue;
         case "allocate": allocate(); break;
         case "leak": leak(); break;
-        case "contend": System.out.println("monitor " + contend(true, 40) + " lock " + contend(false, 40)); break;
+        case "contend": System.out.println("monitor " + contend(true, 40) + "\nlock " + contend(false, 40)); break;
         case "throw": refuse(3000); divide(200); break;
         case "flood": refuse(200_000); break;
         default: throw new IllegalArgumentException(order);
@@ -70,9 +70,11 @@ public final class Events {
 
   static void allocate() {
     long before = allocatedBytes();
-    for (int i = 0; i < 4_000_000; i++) {
-      threeQuarters();
-      oneQuarter();
+    // In a strict alternation, every TLAB of JDK 8 would end at the same site.
+    for (int i = 0, random = 1; i < 8_000_000; i++) {
+      random = random * 1664525 + 1013904223;
+      if (random < 0) threeQuarters();
+      else oneQuarter();
     }
     System.out.println("allocated " + (allocatedBytes() - before));
   }

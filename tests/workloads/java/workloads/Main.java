@@ -8,10 +8,12 @@ import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 
-/** Usage: workloads.Main NAME[,NAME...] [SECONDS]. The line "stop" on standard input ends it. */
+/** Usage: workloads.Main NAME[,NAME...] [SECONDS]. See the README for its orders. */
 public final class Main {
   private static final long WARM_UP_NANOS = 100_000_000;
+  private static final long TURN_NANOS = 50_000_000;
   private static volatile boolean stopped;
+  private static volatile boolean roundOrdered;
 
   public static void main(String[] args) throws Exception {
     List<Runner> runners = new ArrayList<>();
@@ -30,7 +32,11 @@ public final class Main {
     long end = System.nanoTime() + (long) (seconds * 1e9);
     Comparator<Runner> byTimeUsed = Comparator.comparingLong(runner -> runner.usedNanos);
     while (!stopped && System.nanoTime() < end) {
-      Collections.min(runners, byTimeUsed).takeTurn(50_000_000);
+      Collections.min(runners, byTimeUsed).takeTurn(TURN_NANOS);
+      if (!roundOrdered) continue;
+      roundOrdered = false;
+      for (Runner runner : runners) runner.takeTurn(TURN_NANOS);
+      System.out.println("round");
     }
     for (Runner runner : runners) runner.workload.printFindings();
     System.exit(0);
@@ -38,7 +44,10 @@ public final class Main {
 
   private static void awaitStop() {
     try {
-      stopped = "stop".equals(new BufferedReader(new InputStreamReader(System.in)).readLine());
+      BufferedReader orders = new BufferedReader(new InputStreamReader(System.in));
+      String order;
+      while ("round".equals(order = orders.readLine())) roundOrdered = true;
+      stopped = "stop".equals(order);
     } catch (IOException e) {
       throw new IllegalStateException(e);
     }
