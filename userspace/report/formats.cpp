@@ -13,6 +13,7 @@ std::span<const Format> report_formats() {
       {"svg", ".svg", write_svg},
       {"pprof", ".pb.gz .pprof", write_pprof, nullptr, true},
       {"jfr", ".jfr", write_jfr, nullptr, true},
+      {"otlp", ".otlp", write_otlp, nullptr, true},
       {"callgrind", ".callgrind", write_callgrind},
   };
   return formats;

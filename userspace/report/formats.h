@@ -31,6 +31,7 @@ Result<void> write_html(const Profile& profile, const View& view, Output& out);
 Result<void> write_svg(const Profile& profile, const View& view, Output& out);
 Result<void> write_pprof(const Profile& profile, const View& view, Output& out);
 Result<void> write_jfr(const Profile& profile, const View& view, Output& out);
+Result<void> write_otlp(const Profile& profile, const View& view, Output& out);
 Result<void> write_callgrind(const Profile& profile, const View& view, Output& out);
 
 Result<void> write_text_diff(const Diff& diff, Output& out);

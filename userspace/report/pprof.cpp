@@ -1,3 +1,5 @@
+#include "userspace/report/pprof.h"
+
 #include <protozero/pbf_writer.hpp>
 #include <tuple>
 
@@ -55,8 +57,27 @@ class PprofEncoder {
       merged[key].value += selection.value(*sample);
     }
     for (const Merged& each : merged) add_sample(each);
-    for (const std::string& string : strings_.values()) out_.add_string(pprof::kString, string);
-    return std::move(bytes_);
+    return finish();
+  }
+
+  std::string encode(const ServiceSeries& series, const PprofType& sample_type,
+                     const PprofType& period_type, std::size_t max_depth) && {
+    add_type(pprof::kSampleType, sample_type.name, sample_type.unit);
+    add_type(pprof::kPeriodType, period_type.name, period_type.unit);
+    out_.add_uint64(pprof::kPeriod, period_type.unit == series.unit ? series.period : 1);
+    out_.add_int64(pprof::kTime, profile_.info.start_unix_time + series.from);
+    out_.add_int64(pprof::kDuration, series.duration);
+    for (const Sample& total : series.totals) {
+      std::vector<std::uint32_t> stack = locations_of(total);
+      if (stack.size() > max_depth) {
+        stack.resize(max_depth);
+        stack.back() = cut_location("too deep");
+      }
+      protozero::pbf_writer message{out_, pprof::kSample};
+      message.add_packed_uint32(pprof::kLocationIds, stack.begin(), stack.end());
+      message.add_packed_uint64(pprof::kValues, &total.weight, &total.weight + 1);
+    }
+    return finish();
   }
 
  private:
@@ -66,6 +87,11 @@ class PprofEncoder {
     std::uint64_t value = 0;
   };
 
+  std::string finish() {
+    for (const std::string& string : strings_.values()) out_.add_string(pprof::kString, string);
+    return std::move(bytes_);
+  }
+
   std::uint32_t text(std::string_view string) { return strings_(printable(string)); }
 
   void add_type(protozero::pbf_tag_type field, std::string_view type, std::string_view unit) {
@@ -74,8 +100,7 @@ class PprofEncoder {
     message.add_uint32(pprof::kUnit, text(unit));
   }
 
-  void add_sample(const Merged& merged) {
-    const Sample& sample = *merged.first;
+  std::vector<std::uint32_t> locations_of(const Sample& sample) {
     std::vector<std::uint32_t> stack;
     for (StackId id = sample.stack; id != kEmptyStack; id = profile_.stacks[raw(id)].parent) {
       const FrameId frame = profile_.stacks[raw(id)].frame;
@@ -83,15 +108,19 @@ class PprofEncoder {
       if (location == 0) location = add_location(profile_.frames[frame]);
       stack.push_back(location);
     }
-    if (sample.cut != 0) {
-      std::uint32_t& location = cut_locations_[sample.cut];
-      if (location == 0) {
-        location = add_location(
-            {.name = cut_label(profile_.cut_reasons[sample.cut]), .kind = FrameKind::kLabel});
-      }
-      stack.push_back(location);
-    }
+    if (sample.cut != 0) stack.push_back(cut_location(profile_.cut_reasons[sample.cut]));
+    return stack;
+  }
 
+  std::uint32_t cut_location(std::string_view reason) {
+    std::uint32_t& known = cut_locations_[reason];
+    if (known == 0) known = add_location({.name = cut_label(reason), .kind = FrameKind::kLabel});
+    return known;
+  }
+
+  void add_sample(const Merged& merged) {
+    const Sample& sample = *merged.first;
+    const std::vector<std::uint32_t> stack = locations_of(sample);
     protozero::pbf_writer message{out_, pprof::kSample};
     message.add_packed_uint32(pprof::kLocationIds, stack.begin(), stack.end());
     const std::initializer_list<std::uint64_t> values{merged.samples, merged.value};
@@ -154,11 +183,17 @@ class PprofEncoder {
   Numbering<std::string_view> mappings_;
   Numbering<std::pair<std::uint32_t, std::uint32_t>> functions_;
   std::vector<std::uint32_t> locations_;  // By FrameId; 0 until it is written.
-  absl::flat_hash_map<std::uint16_t, std::uint32_t> cut_locations_;
+  absl::flat_hash_map<std::string_view, std::uint32_t> cut_locations_;
   std::uint32_t last_location_ = 0;
 };
 
 }  // namespace
+
+std::string encode_pprof(const Profile& profile, const ServiceSeries& series,
+                         const PprofType& sample_type, const PprofType& period_type,
+                         std::size_t max_depth) {
+  return PprofEncoder(profile, {}).encode(series, sample_type, period_type, max_depth);
+}
 
 Result<void> write_pprof(const Profile& profile, const View& view, Output& out) {
   TRY_VALUE(selection, select_samples(profile, view));

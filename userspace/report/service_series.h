@@ -1,0 +1,37 @@
+#pragma once
+
+// A profile as fleet receivers store it: totals by stack, for each event and set of labels.
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/result.h"
+#include "userspace/profile/profile.h"
+#include "userspace/profile/view.h"
+
+namespace jvmbpf {
+
+using Labels = std::map<std::string, std::string>;
+
+// Pyroscope's limit.
+constexpr std::size_t kLongestLabelValue = 2048;
+
+struct ServiceSeries {
+  Labels labels;  // service, and host, container, pod and namespace where they are known.
+  EventId event{};
+  std::string type;  // The event's name in letters, digits and `_`, as query languages want it.
+  std::string unit;  // "nanoseconds", "bytes" or "count".
+  std::uint64_t period = 1;
+  Nanos from = 0;
+  Nanos duration = 0;
+  std::vector<Sample> totals;  // One for each stack and cut, in the order of their stacks.
+};
+
+// Of every event, unless the view names one. The same input gives the same order.
+Result<std::vector<ServiceSeries>> split_by_service(const Profile& profile, const View& view);
+
+// Gives the keys in `new_names` a receiver's spelling. A label already spelled so wins.
+Labels rename_labels(Labels labels, const Labels& new_names);
+
+}  // namespace jvmbpf
