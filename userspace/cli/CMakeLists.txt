@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(jvmbpf ${sources})
-target_link_libraries(jvmbpf PRIVATE record report top watch CLI11::CLI11)
+target_link_libraries(jvmbpf PRIVATE push record report top watch CLI11::CLI11)
 target_compile_definitions(jvmbpf PRIVATE JVMBPF_VERSION="${PROJECT_VERSION}")
 set_target_properties(jvmbpf PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # CLI11 takes long to optimise, and runs once.

@@ -8,7 +8,9 @@
 #include "base/units.h"
 #include "base/usage_error.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/push_options.h"
 #include "userspace/cli/sampling_options.h"
+#include "userspace/push/uploads.h"
 
 namespace jvmbpf {
 namespace {
@@ -18,6 +20,7 @@ constexpr std::uint64_t kSmallestMaxSize = 1 << 10;
 
 struct WatchArguments {
   SamplingArguments sampling;
+  PushArguments push;
   std::string directory;
   std::string every = "1m";
   std::string keep = "7d";
@@ -63,10 +66,17 @@ Result<Retention> parse_retention(const WatchArguments& arguments) {
 Result<int> run_watch(const WatchArguments& arguments) {
   TRY_VALUE(options, parse_watch_options(arguments));
   TRY_VALUE(retention, parse_retention(arguments));
+  TRY_VALUE(push, arguments.push.parse());
   TRY_VALUE(command, prepare_command(options.record));
   TRY_VALUE(stop, watch_stop_signals());
   TRY_VALUE(directory, WatchDirectory::open(arguments.directory, retention));
-  const WatchHooks hooks{.stop_fd = stop.get(), .log = print_message};
+  TRY_VALUE(uploads,
+            Uploads::start(push, directory.path_by_handle(), options.every, print_message));
+  WatchHooks hooks{.stop_fd = stop.get(), .log = print_message};
+  if (!push.receivers.empty()) {
+    hooks.file_finished = [&](const HistoryFile& file) { uploads.add(file); };
+    hooks.upload_tally = [&] { return uploads.tally(); };
+  }
   TRY(watch(options, command ? &*command : nullptr, directory, hooks));
   return command ? end_command(*command, stop.get()) : 0;
 }
@@ -92,6 +102,7 @@ Command watch_command() {
                    &arguments->metrics},
                   {"--config", "FILE", "Read options from this TOML file; the command line wins",
                    &arguments->config}});
+  for (Option& option : arguments->push.options()) options.push_back(std::move(option));
   return {.name = "watch",
           .usage = "TARGET --dir DIR [-F HZ] [-e EVENT]... [--every TIME] [--keep TIME]",
           .summary = "Record for ever into a directory of rotating files",
@@ -104,7 +115,9 @@ Command watch_command() {
           .operands_are_command = true,
           .examples = {{"sudo jvmbpf watch -a --dir hist", "The whole machine, from now on"},
                        {"jvmbpf report hist --from 03:10 --to 03:15", "What happened then"},
-                       {"jvmbpf diff hist@-2m..-1m hist@-1m..", "What has just changed"}},
+                       {"jvmbpf diff hist@-2m..-1m hist@-1m..", "What has just changed"},
+                       {"sudo jvmbpf watch -a --dir hist --pyroscope http://localhost:4040",
+                        "Also upload each file"}},
           .run = [arguments] { return run_watch(*arguments); }};
 }
 

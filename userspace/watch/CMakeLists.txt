@@ -1,1 +1,1 @@
-jvmbpf_library(watch record)
+jvmbpf_library(watch push record)

@@ -32,8 +32,11 @@ std::string health_text(const Health& health) {
   add("writing_paused", health.paused ? 1 : 0, "1 while the directory can't be written.");
   add("directory_files", health.files, "Finished files.");
   add("directory_bytes", health.directory_bytes, "The size of all files.");
-  if (health.upload_backlog) {
-    add("upload_backlog_files", *health.upload_backlog, "Finished files not yet uploaded.");
+  if (const auto& uploads = health.uploads) {
+    add("upload_backlog_files", uploads->backlog_files, "Finished files not yet uploaded.");
+    add("upload_lost_files_total", uploads->lost_files, "Deleted or unreadable before upload.");
+    add("upload_refused_requests_total", uploads->refused_requests, "Refused, and not retried.");
+    add("upload_bytes_total", uploads->bytes, "The bodies of accepted requests.");
   }
   add("cpu_seconds_total", to_seconds(now(CLOCK_PROCESS_CPUTIME_ID)), "The recorder's CPU time.");
   const auto status = read_file("/proc/self/status");

@@ -6,6 +6,7 @@
 
 #include "base/result.h"
 #include "userspace/profile/model.h"
+#include "userspace/push/upload_tally.h"
 
 namespace jvmbpf {
 
@@ -20,7 +21,7 @@ struct Health {
   std::uint64_t directory_bytes = 0;
   std::uint64_t bpf_map_bytes = 0;
   std::uint64_t frames = 0;
-  std::optional<std::uint64_t> upload_backlog;
+  std::optional<UploadTally> uploads;
 };
 
 // Replaces `path` in one step with these and the process's cost, in Prometheus's text format.

@@ -39,7 +39,9 @@ class Watcher final : public Rotation {
   bool wants_early_end() override { return file_is_full_.exchange(false); }
 
   std::optional<RateChange> review_rate(Nanos time) override {
-    auto change = budget_.review(time, now(CLOCK_PROCESS_CPUTIME_ID));
+    // A lower frequency would not make a backlog any cheaper to send.
+    const Nanos uploading = hooks_.upload_tally ? hooks_.upload_tally().cpu_time : 0;
+    auto change = budget_.review(time, now(CLOCK_PROCESS_CPUTIME_ID) - uploading);
     if (change) hooks_.log(change->reason);
     frequency_ = budget_.frequency();
     return change;
@@ -72,8 +74,9 @@ class Watcher final : public Rotation {
     const auto finished = directory_.end_file(length_);
     complain(finished ? Result<void>{} : finished.error(), rename_failed_);
     if (!finished || !*finished) return;
-    hooks_.file_finished();
+    // In this order, or with short files the backlog would never be seen at 0.
     complain(report_health(), health_failed_);
+    hooks_.file_finished(directory_.last_finished());
   }
 
   Result<void> report_health() {
@@ -82,7 +85,7 @@ class Watcher final : public Rotation {
     health_.frequency = frequency_;
     health_.files = directory_.files();
     health_.directory_bytes = directory_.bytes();
-    if (hooks_.upload_backlog) health_.upload_backlog = hooks_.upload_backlog();
+    if (hooks_.upload_tally) health_.uploads = hooks_.upload_tally();
     return write_health(health_, options_.metrics_path);
   }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "userspace/push/upload_tally.h"
 #include "userspace/record/options.h"
 #include "userspace/record/target/command.h"
 #include "userspace/watch/watch_directory.h"
@@ -22,8 +23,8 @@ struct WatchOptions {
 struct WatchHooks {
   int stop_fd = -1;
   std::function<void(std::string_view)> log;
-  std::function<void()> file_finished = [] {};
-  std::function<std::uint64_t()> upload_backlog{};  // Finished files that are not yet sent.
+  std::function<void(const HistoryFile&)> file_finished = [](const HistoryFile&) {};
+  std::function<UploadTally()> upload_tally{};  // Unset if nothing is uploaded.
 };
 
 // Records into `directory` until the target has ended or `stop_fd` is readable. `command` is as for

@@ -35,6 +35,10 @@ class WatchDirectory {
   [[nodiscard]] std::uint64_t open_bytes() const { return open_bytes_; }
   [[nodiscard]] std::uint64_t bytes() const { return finished_bytes_ + open_bytes_; }
   [[nodiscard]] std::size_t files() const { return finished_.size(); }
+  // After an end_file() that gave true.
+  [[nodiscard]] const HistoryFile& last_finished() const { return finished_.back().file; }
+  // Leads to the locked directory, even if it was renamed.
+  [[nodiscard]] std::string path_by_handle() const;
 
  private:
   struct Finished {
@@ -44,7 +48,6 @@ class WatchDirectory {
 
   WatchDirectory(std::string path, Fd directory, Retention retention)
       : path_(std::move(path)), directory_(std::move(directory)), retention_(retention) {}
-  [[nodiscard]] std::string path_by_handle() const;
   Result<void> finish_leftovers();
   Result<void> scan();
   Result<HistoryFile> give_length(const HistoryFile& file, Nanos length);
