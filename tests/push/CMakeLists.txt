@@ -1,0 +1,2 @@
+jvmbpf_test(push_test push)
+add_dependencies(push_test jvmbpf)
