@@ -15,6 +15,7 @@ function(jvmbpf_embed target symbol file)
 endfunction()
 
 # jvmbpf_test(NAME [DEPENDENCY...]): one GoogleTest program from the current folder's .cpp files.
+set(test_processors 1)  # That each of its tests keeps busy.
 function(jvmbpf_test name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name} ${sources})
@@ -25,5 +26,5 @@ function(jvmbpf_test name)
     # A suite whose libraries define macros that the header tests reads the header as text.
     target_compile_options(${name} PRIVATE -Wno-error=invalid-pch)
   endif()
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES PROCESSORS ${test_processors})
 endfunction()

@@ -15,6 +15,9 @@ WALK_INLINE __u64 code_word(const struct walk* w, __s64 from_pc) {
 
 #define PUSH_RBP "\x55"
 #define POP_RBP "\x5d"
+#define PUSH_RDX "\x52"
+#define POP_RDX "\x5a"
+#define JMP_R11 "\x41\xff\xe3"
 #define MOV_RBP_RSP "\x48\x8b\xec"
 #define SUB_RSP_8 "\x48\x83\xec"   // An 8-bit operand follows.
 #define SUB_RSP_32 "\x48\x81\xec"  // A 32-bit one.

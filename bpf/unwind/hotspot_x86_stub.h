@@ -88,6 +88,20 @@ WALK_FUNCTION leave_continuation_stub(struct walk* w) {
   return take_caller(w, w->jvm.continuations.return_barrier, entry, 0, 1);
 }
 
+// C2's stubs hand an exception on with the thrower's pc in rdx, and no frame.
+WALK_FUNCTION leave_exception_stub(struct walk* w) {
+  if (!w || !w->at.interrupted || !w->java.top.frame_size) return 0;
+  if (CODE_AT(w, 0, POP_RBP POP_RDX JMP_R11)) return try_pushed(w, POLLS);
+  const __u64 offset = w->at.regs.pc - w->java.top.code;
+  int pc_is_in_rdx =
+      CODE_AT(w, -1, POP_RDX JMP_R11) || (offset == 0 && CODE_AT(w, 0, PUSH_RDX SUB_RSP_8));
+  for (int back = 5; back < 60 && !pc_is_in_rdx; back++) {
+    pc_is_in_rdx = offset >= (__u64)back &&
+                   STARTS_WITH(code_word(w, -back), ADD_RSP_8 "\x08" POP_RDX "\x4c\x8b\xc0");
+  }
+  return pc_is_in_rdx && try_caller(w, w->at.gpr[REG_DX], w->at.regs.sp, w->at.regs.fp, POLLS);
+}
+
 // Where the instructions around pc leave no doubt.
 WALK_FUNCTION leave_stub_edge(struct walk* w) {
   if (!w) return 0;
@@ -196,7 +210,7 @@ WALK_INLINE int leave_top_stub(struct walk* w) {
   }
   if (kind == BLOB_UPCALL || in_range(&w->jvm.call_stub, pc)) return leave_entry_stub(w);
   if (in_range(&w->jvm.continuations.stubs, pc)) return leave_continuation_stub(w);
-  return leave_stub_edge(w) || leave_called_stub(w) || leave_unpacking_stub(w) ||
-         leave_sized_stub(w) || leave_stub_for_native(w) || scan_for_return(w, 64, CALLS_TOP) ||
-         leave_unsized_stub(w);
+  return leave_exception_stub(w) || leave_stub_edge(w) || leave_called_stub(w) ||
+         leave_unpacking_stub(w) || leave_sized_stub(w) || leave_stub_for_native(w) ||
+         scan_for_return(w, 64, CALLS_TOP) || leave_unsized_stub(w);
 }

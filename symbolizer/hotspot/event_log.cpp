@@ -95,6 +95,7 @@ void EventLog::measure_records() {
   text_offset_ = kRecordData + (has_pointer ? 8 : 0);
   record_size_ = (name_.starts_with("GC") ? kJdk8HeapRecord : kJdk8Record) + (has_pointer ? 8 : 0);
   if (!has_pointer || capacity_ == 1) return;
+  record_size_ = kJdk8Record;  // JDK 25 halved the heap's.
   while (record_size_ < 4096 && !points_at_its_text(record_size_)) record_size_ += 8;
 }
 

@@ -1,2 +1,3 @@
+set(test_processors 2)
 jvmbpf_test(guest_test)
 add_dependencies(guest_test jvmbpf)

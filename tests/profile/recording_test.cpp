@@ -353,7 +353,7 @@ TEST(Inputs, BadOnesSayWhatIsWrong) {
   EXPECT_THAT(error_for("PERFILE2"), HasSubstr("not a jvmbpf recording"));
   EXPECT_THAT(error_for(""), HasSubstr("it is empty"));
   EXPECT_THAT(error_for(std::string(5 << 20, 'a')), HasSubstr("longer than the limit"));
-  EXPECT_THAT(error_of(load_profile({directory.path()})), HasSubstr("Is a directory"));
+  EXPECT_THAT(error_of(load_profile({directory.path()})), HasSubstr("holds no recordings"));
   EXPECT_THAT(error_of(load_profile({directory / "none"})), HasSubstr("No such file"));
 }
 

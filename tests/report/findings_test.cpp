@@ -70,7 +70,7 @@ TEST_F(Findings, ExceptionsFromDeepStacksSpendTheirTimeOnTraces) {
 }
 
 TEST_F(Findings, ExceptionsWithoutTracesDoNot) {
-  const Recorder recorder = record_java("traces", {"-XX:-StackTraceInThrowable", "-Ddepth=300"});
+  const Recorder recorder = record_java("traces", {"-XX:-StackTraceInThrowable", "-Ddepth=1900"});
   ASSERT_GT(recorder.stacks().with("workloads.Traces.descend").total(), 200);
   EXPECT_FALSE(findings_of(recorder.file()).contains("stack-traces"));
 }

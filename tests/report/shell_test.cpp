@@ -74,7 +74,7 @@ TEST(Completion, InZsh) {
   };
   const std::string sourced = start + "; source " + script;
   EXPECT_EQ(completed(sourced, "jvmbpf rep"), "jvmbpf report ");
-  EXPECT_EQ(completed(sourced, "jvmbpf diff a b --fa"), "jvmbpf diff a b --fail-above ");
+  EXPECT_EQ(completed(sourced, "jvmbpf diff a b --fa"), "jvmbpf diff a b --fail-above=");
   EXPECT_EQ(completed(sourced, "jvmbpf record --java ou"), "jvmbpf record --java outside ");
   EXPECT_EQ(completed(sourced, "jvmbpf record --java=ou"), "jvmbpf record --java=outside ");
   EXPECT_EQ(completed(sourced, "jvmbpf info " + folder / "sh"), "jvmbpf info " + recording + " ");

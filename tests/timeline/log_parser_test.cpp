@@ -47,7 +47,9 @@ TEST(LogParsers, TakeNoHarmFromCutLines) {
     for (std::size_t from = 0; from < line.size(); ++from) {
       for (std::size_t size = 0; from + size <= line.size(); ++size) {
         const LogEntry entry{1, line.substr(from, size)};
-        EXPECT_THAT(pauses.parse({{entry}}, {{entry}}, {"cause", {}}), testing::IsEmpty());
+        // A shorter cut of the first line began an operation, which only the whole line ends.
+        const bool ends_operation = entry.text == line && line.ends_with(" done");
+        EXPECT_EQ(pauses.parse({{entry}}, {{entry}}, {"cause", {}}).empty(), !ends_operation);
         EXPECT_FALSE(compilations.parse(entry));
         EXPECT_EQ(parse_deoptimization(entry).has_value(),
                   entry.text.starts_with("Uncommon trap: reason="));

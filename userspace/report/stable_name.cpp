@@ -9,7 +9,7 @@ std::string stable_name(std::string name) {
   static const RE2 patterns[] = {
       R"((\$\$Lambda|LambdaForm\$[A-Z]+)(?:\$\d+)?(?:[/.+]0x[0-9a-f]+|[/.]\d+)?)",
       R"((\w)/0x[0-9a-f]{8,})",                 // Any other hidden class.
-      R"((\b(?:lambda|\$anonfun)\$\w+)\$\d+)",  // javac and scalac number them through the class.
+      R"(((?:\blambda|\$anonfun)\$\w+)\$\d+)",  // javac and scalac number them through the class.
       R"((\$lambda)[$-]\d+)",                   // Kotlin.
       R"((\$Proxy|\bjdk[./]proxy|\bGenerated\w*Accessor|\$fn_|\$eval)_?\d+)",
       R"((\$\$\w*(?:CGLIB|ByGuice)\$\$)[0-9a-f]+)",
