@@ -113,8 +113,8 @@ TEST_P(Jfr, RecordingFileGivesOurStacksAndTotals) {
            "jdk.ExecutionSample|worker-1|shop.Item#price:7 Inlined|shop.Cart#total:12 JIT "
            "compiled|" +
                run + " = 300\n",
-           "|kernel#tcp_recvmsg:-1 Kernel|libc.so.6#read:-1 Native|memcached#main:-1 Native = "
-           "100\n",
+           ("|kernel#tcp_recvmsg:-1 Kernel|libc.so.6#read:-1 Native|memcached#main:-1 Native = "
+            "100\n"),
            "#semi;colon:-1 Native|truncated = 5\n",
            "jdk.ObjectAllocationSample|worker-1|long[]|shop.Cart#total:12 JIT compiled|" + run +
                " = 4194304\n",

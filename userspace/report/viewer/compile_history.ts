@@ -21,7 +21,9 @@ function tierByNode({ tree }: Recording, fn: number): Int8Array {
 function step({ kind, start, duration, details }: Span): HTMLElement {
   const loop = Object.hasOwn(details, "osr") ? " for a loop" : "";
   const what =
-    kind === "deopt" ? `Deoptimised (${details.reason})` : `Compiled at tier ${details.tier}${loop}`;
+    kind === "deopt"
+      ? `Deoptimised (${details.reason})`
+      : `Compiled at tier ${details.tier}${loop}`;
   return h("li", "", h("span", "name", what), h("span", "muted", moment(start + duration)));
 }
 

@@ -139,9 +139,14 @@ function jvmCard(recording: Recording): Child {
     const about = [`${jvm.name} ${jvm.version}`, `Java frames: ${jvm.mode}`].join(" · ");
     const flags = h("div", "flags", ...jvm.flags.map((flag) => h("code", "", flag)));
     const settings = recording.header.spans.find((s) => s.kind === SETTINGS && s.process === id);
-    const values = Object.entries(settings?.details ?? {}).map(([key, value]): [string, string] => [key, detailText(key, value)]);
+    const values = Object.entries(settings?.details ?? {}).map(([key, value]): [string, string] => [
+      key,
+      detailText(key, value),
+    ]);
     const heap = settings && facts(["Collector", settings.name], ...values);
-    return [h("div", "jvm", h("b", "", processLabel(process)), h("div", "muted", about), flags, heap)];
+    return [
+      h("div", "jvm", h("b", "", processLabel(process)), h("div", "muted", about), flags, heap),
+    ];
   });
   return jvms.length > 0 && card("JVMs", ...jvms);
 }

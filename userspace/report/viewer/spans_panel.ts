@@ -61,7 +61,9 @@ export function spansPanel(store: Store, recording: Recording, kind: string): Pa
     });
     const pick = ({ start, duration }: Span): void => {
       const margin = duration ? 0 : AROUND_AN_INSTANT;
-      const range = [Math.max(start - margin, 0), start + duration + margin].map((time) => Number(time.toFixed(6))).join("..");
+      const range = [Math.max(start - margin, 0), start + duration + margin]
+        .map((time) => Number(time.toFixed(6)))
+        .join("..");
       store.set({ tab: "flame", zoom: "", range });
     };
     table.render({ columns, rows, sortedBy: lasts ? "Length" : "Start", pick });

@@ -26,13 +26,13 @@ constexpr std::array kCyclePauses{
     NamePair{"MarkStart", "Mark Start"},
     NamePair{"MarkEnd", "Mark End"},
     NamePair{"RelocateStart", "Relocate Start"},
-    NamePair{"ShenandoahInitMark", "Init Mark"},
-    NamePair{"ShenandoahFinalMark", "Final Mark"},
-    NamePair{"ShenandoahInitUpdateRefs", "Init Update Refs"},
-    NamePair{"ShenandoahFinalUpdateRefs", "Final Update Refs"},
-    NamePair{"ShenandoahFinalRoots", "Final Roots"},
-    NamePair{"ShenandoahDegeneratedGC", "Degenerated"},
-    NamePair{"ShenandoahFullGC", "Full"},
+    NamePair{"Shenandoah Init Mark", "Init Mark"},
+    NamePair{"Shenandoah Final Mark", "Final Mark"},
+    NamePair{"Shenandoah Init Update Ref", "Init Update Refs"},
+    NamePair{"Shenandoah Final Update Ref", "Final Update Refs"},
+    NamePair{"Shenandoah Final Roots", "Final Roots"},
+    NamePair{"Shenandoah Degenerated GC", "Degenerated"},
+    NamePair{"Shenandoah Full GC", "Full"},
 };
 
 // Operations that have only one cause.
@@ -83,11 +83,13 @@ void PauseParser::follow_operation(const LogEntry& entry, const LatestCollection
   const std::string_view manner = text.substr(0, found);
   if (has_text(manner, "nested") || has_text(manner, "non-safepoint")) return;
   text.remove_prefix(found + kIntroduction.size());
-  const std::string name{text.substr(0, text.find(' '))};
+  const bool is_end = text.ends_with(kDone);
+  if (is_end) text.remove_suffix(kDone.size());
+  const std::string name{text.substr(0, text.find(" ("))};  // Shenandoah's have spaces.
   const auto stops_nobody = [&](std::string_view part) { return has_text(name, part); };
   if (name.empty() || std::ranges::any_of(kWithoutSafepoint, stops_nobody)) return;
 
-  if (!text.ends_with(kDone)) {
+  if (!is_end) {
     text.remove_prefix(name.size());
     const bool has_cause = text.starts_with(" (") && text.ends_with(')');
     if (operations_.size() == kRecentOperations) operations_.pop_front();
