@@ -40,13 +40,14 @@ void java_events_cost(Effort effort, Results& results) {
        {std::pair{ours, &under_jvmbpf},
         {"Flight Recorder, profile settings", &under_flight_recorder}}) {
     const Child jvm = start_ready(java_main(default_jdk(), "workloads.Laps", {"-Xms1g", "-Xmx1g"}));
-    const Lap settle = [&] { return time_laps(jvm, effort.seconds(0.5, 2)); };
-    const Lap measure = [&] { return time_laps(jvm, effort.seconds(1.5, 0.5)); };
+    // Both profilers have a burst of work at their start.
+    const Lap settle = [&] { return time_laps(jvm, effort.seconds(8, 2)); };
+    const Lap measure = [&] { return time_laps(jvm, effort.seconds(3, 0.5)); };
     // Flight Recorder's first start throws compiled code away, so it comes before the warm-up.
     under(jvm, settle, measure);
-    time_laps(jvm, effort.seconds(20, 1));
+    time_laps(jvm, effort.seconds(30, 1));
     double before = measure();
-    for (int round = 0; round < effort.rounds(7); ++round) {
+    for (int round = 0; round < effort.rounds(5); ++round) {
       const double profiled = under(jvm, settle, measure);
       const double after = measure();
       results.add(

@@ -78,7 +78,9 @@ void endless_watch(Effort effort, Results& results) {
   const Child short_programs = repeated(native_workload("spin", 0.02), "0.4");
 
   const TempDir directory;
-  Watch watch{directory.path(), {"-a", "--every", effort.quick ? "2" : "1m"}};
+  // With its usual budget, it could meet the target by sampling less.
+  Watch watch{directory.path(),
+              {"-a", "--cpu-budget", "100", "--every", effort.quick ? "2" : "1m"}};
   // Six parts. The first, in which caches fill, counts only for CPU time and the peak.
   const double seconds = seconds_taken([&] {
     for (int part = 1; part <= 6; ++part) {
@@ -93,9 +95,7 @@ void endless_watch(Effort effort, Results& results) {
     throw std::runtime_error("a workload failed");
   }
   const double used = static_cast<double>(watch.child().cpu_time()) / kSecond;
-  if (watch.stop().err.find("lowered") != std::string::npos && !effort.quick) {
-    throw std::runtime_error("watch lowered its frequency");
-  }
+  watch.stop();
 
   const RecordingFacts facts = facts_of(directory.path());
   results.add({"recorder CPU", 100 * used / seconds / std::thread::hardware_concurrency(),
