@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "base/file.h"
+#include "tests/report/findings_of.h"
 #include "tests/support/must.h"
 #include "tests/support/recorder.h"
 #include "tests/support/skip.h"
@@ -109,6 +110,9 @@ TEST_P(JavaEvents, LockTimesWaitsAndNamesTheHolder) {
       << all;
   EXPECT_EQ(all.with("*CountDownLatch.await").total(), 0) << all;
 
+  EXPECT_TRUE(findings_of(recorder.file()).contains("contention"));
+  EXPECT_FALSE(findings_of(recorder.file(), "--include CountDownLatch").contains("contention"));
+
   int held = 0;
   for (const Span& span : spans_at(recorder, "waitForMonitor")) {
     if (!span.details.contains("holder")) continue;
@@ -166,6 +170,8 @@ TEST(JavaEventLimits, AFloodIsThinnedAndKeepsItsTotal) {
   EXPECT_NEAR(weight_at(weights_of(recorder, "exceptions"), "refuse", "*Refusal"), 200'000, 4000);
   EXPECT_LT(recorder.facts().samples, 50'000);
   EXPECT_THAT(recorder.facts().json, HasSubstr("sampled less often"));
+  EXPECT_THAT(findings_of(recorder.file())["exceptions"].dump(), HasSubstr("Events$Refusal"));
+  EXPECT_FALSE(findings_of(recorder.file(), "--exclude refuse").contains("exceptions"));
 }
 
 TEST(JavaEventLimits, LiveSaysWhenNothingWasCollected) {

@@ -41,6 +41,25 @@ TEST_F(Findings, ACompiledLoopHasNoneOfTheJvmsFaults) {
   EXPECT_TRUE(findings.empty()) << findings;
 }
 
+TEST_F(Findings, ASmallHeapStopsTheProgramOften) {
+  const Child jvm =
+      start_ready(java_workload(default_jdk(), "allocate", {"-Xmx48m", "-XX:+UseG1GC"}));
+  const Recorder recorder = record_cpu_time(jvm, 3 * kSecond, {});
+  const nlohmann::json findings = findings_of(recorder.file());
+  ASSERT_TRUE(findings.contains("pauses")) << findings;
+  EXPECT_THAT(findings["pauses"]["evidence"].get<std::string>(), HasSubstr("GC pauses took"));
+}
+
+TEST_F(Findings, AJvmThatStartsIsSeenToWarmUp) {
+  Recorder recorder{Command{"-F", "499", "--"} +
+                    java_workload(default_jdk(), "dispatch,socket,split") + Command{"8"}};
+  recorder.wait();
+  const nlohmann::json findings = findings_of(recorder.file());
+  ASSERT_TRUE(findings.contains("warm-up")) << findings;
+  EXPECT_THAT(findings["warm-up"]["advice"].get<std::string>(), HasSubstr("--from "));
+  EXPECT_FALSE(findings_of(recorder.file(), "--from -2").contains("warm-up"));
+}
+
 TEST_F(Findings, ASmallHeapKeepsTheCollectorBusy) {
   const auto stacks = stacks_behind(record_java("allocate", {"-Xmx48m", "-XX:+UseG1GC"}), "gc");
   EXPECT_GT(stacks["processes"][0]["gc"].get<double>(), 0.9 * stacks["total"].get<double>());

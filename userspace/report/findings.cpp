@@ -18,6 +18,9 @@ Rule find_stack_traces;
 Rule find_slow_clock;
 Rule find_throttling;
 Rule find_pinned_threads;
+Rule find_in_jvm_timelines;
+Rule find_contention;
+Rule find_exception_floods;
 
 namespace {
 
@@ -31,6 +34,9 @@ constexpr std::pair<std::string_view, Rule*> kRules[] = {
     {"cpu", find_slow_clock},
     {"cpu", find_throttling},
     {"cpu", find_pinned_threads},
+    {"", find_in_jvm_timelines},
+    {"lock", find_contention},
+    {"exceptions", find_exception_floods},
 };
 // clang-format on
 
