@@ -116,6 +116,12 @@ TEST_F(Target, CommandKeepsItsOutputAndExitStatus) {
   EXPECT_EQ(record({"sh", "-c", "kill -KILL $$"}).status, 128 + SIGKILL);
 }
 
+TEST_F(Target, ACommandsArgumentsStayOutOfTheRecording) {
+  Recorder recorder{{"--", "echo", "-phunter2"}};
+  EXPECT_EQ(recorder.wait().out, "-phunter2\n");
+  EXPECT_THAT(run_jvmbpf({"info", recorder.file()}).out, ::testing::HasSubstr("-- echo\n"));
+}
+
 TEST_F(Target, CommandIsTerminatedWhenTheTimeIsUp) {
   const TempDir directory;
   const Outcome outcome =

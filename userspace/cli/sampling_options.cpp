@@ -30,8 +30,11 @@ Result<std::uint32_t> parse_count_option(std::string_view option, const std::str
       fmt::format("{} takes a whole number from 1 to {}, not '{}'", option, most, text));
 }
 
-std::string own_command_line() {
+// Without COMMAND's arguments, which can hold secrets in any form.
+std::string own_command_line(std::size_t command_words) {
   std::vector<std::string> words = read_command_line(static_cast<Pid>(::getpid()));
+  if (command_words > 1 && command_words < words.size())
+    words.resize(words.size() - command_words + 1);
   for (std::string& word : words) word = mask_secrets(word);
   return absl::StrJoin(words, " ");
 }
@@ -72,7 +75,7 @@ Result<RecordOptions> SamplingArguments::parse() const {
     return usage_error("nothing to profile")
         .with_hint("give -a, -p PID, --cgroup PATH, --container NAME or a command");
   }
-  RecordOptions options{.target = target, .command_line = own_command_line()};
+  RecordOptions options{.target = target, .command_line = own_command_line(target.command.size())};
   for (const std::string& list : process_lists) {
     for (const auto name : absl::StrSplit(list, ',')) {
       if (name.empty()) return usage_error("-p has an empty entry in '" + list + "'");

@@ -21,7 +21,7 @@ namespace jvmbpf {
 namespace {
 
 // In memory a recording takes 10 to 20 times its size.
-constexpr std::uint64_t kMaxHistoryBytes = std::uint64_t{512} << 20;
+constexpr std::uint64_t kMaxHistoryBytes = std::uint64_t{48} << 20;
 // Files end a little after the minute, and their names are rounded.
 constexpr Nanos kEdgeSlack = 250 * kMillisecond;
 

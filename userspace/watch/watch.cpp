@@ -19,6 +19,10 @@ constexpr Nanos kHealthInterval = 10 * kSecond;
 constexpr Nanos kShortestFile = 500 * kMillisecond;
 // Only finished files can be deleted, so each must be a small part of --max-size.
 constexpr std::uint64_t kFewestFiles = 4;
+// An upload, and a restart, decode a whole file within the recorder.
+constexpr std::uint64_t kLargestFile = 16 << 20;
+
+bool is_disk_full(const Error& error) { return error.code() == ENOSPC || error.code() == EDQUOT; }
 
 class Watcher final : public Rotation {
  public:
@@ -39,6 +43,10 @@ class Watcher final : public Rotation {
   bool wants_early_end() override { return file_is_full_.exchange(false); }
 
   std::optional<RateChange> review_rate(Nanos time) override {
+    const auto has_ticks = [](const EventRequest& event) {
+      return event.name == "cpu" || event.name == "wall";
+    };
+    if (std::ranges::none_of(options_.record.events, has_ticks)) return std::nullopt;
     // A lower frequency would not make a backlog any cheaper to send.
     const Nanos uploading = hooks_.upload_tally ? hooks_.upload_tally().cpu_time : 0;
     auto change = budget_.review(time, now(CLOCK_PROCESS_CPUTIME_ID) - uploading);
@@ -62,7 +70,8 @@ class Watcher final : public Rotation {
     if (written) length_ = tally.elapsed;
     follow_pause(written);
     complain(directory_.prune(now(CLOCK_REALTIME)), prune_failed_);
-    if (directory_.open_bytes() > directory_.retention().max_bytes / kFewestFiles &&
+    if (directory_.open_bytes() >
+            std::min(directory_.retention().max_bytes / kFewestFiles, kLargestFile) &&
         !std::exchange(asked_for_end_, true)) {
       file_is_full_ = true;
     }
@@ -73,7 +82,7 @@ class Watcher final : public Rotation {
     file_is_full_ = false;
     const auto finished = directory_.end_file(length_);
     complain(finished ? Result<void>{} : finished.error(), rename_failed_);
-    if (!finished || !*finished) return;
+    if (finished && !*finished) return;  // One that kept its open name is still sent.
     // In this order, or with short files the backlog would never be seen at 0.
     complain(report_health(), health_failed_);
     hooks_.file_finished(directory_.last_finished());
@@ -103,7 +112,7 @@ class Watcher final : public Rotation {
       return;
     }
     paused_at_ = now();
-    const bool is_full = written.error().code() == ENOSPC || written.error().code() == EDQUOT;
+    const bool is_full = is_disk_full(written.error());
     hooks_.log(fmt::format("{}; writing is paused until {}, and samples are counted as lost",
                            written.error().message(),
                            is_full ? "the full disk has room" : "it works again"));
@@ -130,7 +139,9 @@ class Watcher final : public Rotation {
 Result<void> watch(const WatchOptions& options, ChildCommand* command, WatchDirectory& directory,
                    const WatchHooks& hooks) {
   Watcher watcher{options, directory, hooks};
-  TRY(watcher.report_health());
+  // On a full disk it must start all the same, to delete old files.
+  if (const auto reported = watcher.report_health(); !reported && !is_disk_full(reported.error()))
+    return reported;
   const auto started = [&]() -> Result<void> {
     const Retention& retention = directory.retention();
     hooks.log(fmt::format("watching at {} Hz into {}: a file every {}, kept for {} and up to {}",

@@ -95,6 +95,7 @@ struct Batch {
   std::vector<StagedSpan> spans;
   Counts lost;
   std::vector<std::string> notes;
+  std::vector<std::string> lasting_notes;  // They hold for every later file of `watch` too.
   std::vector<std::shared_ptr<MappedFile>> unused_files;
   std::optional<Nanos> flush_at;    // Ends a chunk of the file, at this time.
   bool ends_file = false;           // And with it the file, for another to follow.

@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t kMaxQueuedSites = std::size_t{4} << 20;  // About 100 MB.
 
 std::size_t count_sites(const Batch& batch) {
-  std::size_t sites = 0;
+  std::size_t sites = 16 * batch.spans.size();  // A span is about that large.
   for (const StagedSample& sample : batch.samples) sites += sample.sites.size();
   return sites;
 }
@@ -43,8 +43,9 @@ void NamingStage::submit(Batch batch) {
     const std::lock_guard lock{mutex_};
     // Held samples must be written in each file, or their frames would be collected.
     if (queued_sites_ > kMaxQueuedSites * (batch.ends_file ? 2 : 1)) {
-      batch.lost["naming too slow"] += batch.samples.size();
+      batch.lost["naming too slow"] += batch.samples.size() + batch.spans.size();
       batch.samples = {};
+      batch.spans = {};
     }
     queued_sites_ += count_sites(batch);
     queue_.push_back(std::move(batch));
@@ -104,6 +105,7 @@ void NamingStage::write(Batch& batch) {
   for (Batch::StagedSpan& span : batch.spans) output_.add(span);
   output_.add_lost(batch.lost);
   for (const std::string& note : batch.notes) output_.add_note(note);
+  for (const std::string& note : batch.lasting_notes) output_.add_lasting_note(note);
   for (const auto& file : batch.unused_files) namer_.forget(*file);
   if (!batch.flush_at) return;
   namer_.keep_within_budget();

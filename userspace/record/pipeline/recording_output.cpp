@@ -131,6 +131,11 @@ void RecordingOutput::add_note(const std::string& note) {
   }
 }
 
+void RecordingOutput::add_lasting_note(const std::string& note) {
+  add_note(note);
+  header_.notes.push_back(note);
+}
+
 Result<void> RecordingOutput::write_chunk(Nanos time, bool is_last) {
   for (const auto& [cause, count] : unwritten_lost_) writer_->add_lost(cause, count);
   for (const std::string& note : unwritten_notes_) writer_->add_note(note);

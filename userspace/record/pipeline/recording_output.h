@@ -35,6 +35,7 @@ class RecordingOutput {
   void add(Batch::StagedSpan& span);
   void add_lost(const Counts& lost);
   void add_note(const std::string& note);
+  void add_lasting_note(const std::string& note);
   void set_map_bytes(std::uint64_t bytes) { map_bytes_ = bytes; }
 
   Result<void> end_chunk(Nanos time);

@@ -36,6 +36,8 @@ bool become_sudo_caller() {
   arguments.reserve(words.size() + 1);
   for (std::string& word : words) arguments.push_back(word.data());
   arguments.push_back(nullptr);
+  for (const char* credentials : {"JVMBPF_PYROSCOPE_HEADERS", "JVMBPF_OTLP_HEADERS"})
+    ::unsetenv(credentials);
   const bool ready = become_sudo_caller();
   int error = errno;
   char go = 0;

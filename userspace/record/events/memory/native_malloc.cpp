@@ -50,7 +50,7 @@ class NativeMalloc final : public Collector {
     probes_->each_round(batch);
     if (state_->running == 0 || !allowance_.is_spent(std::atomic_ref{state_->hits}.load(), 1))
       return;
-    batch.notes.push_back(allowance_.detach_note(kLabel));
+    batch.lasting_notes.push_back(allowance_.detach_note(kLabel));
     stop();
   }
 

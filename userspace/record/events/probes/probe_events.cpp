@@ -32,7 +32,7 @@ class KernelProbeEvent final : public HitCounter {
 
   void each_round(Batch& batch) override {
     if (!link_ || !has_spent(allowance_)) return;
-    batch.notes.push_back(allowance_.detach_note(describe().name));
+    batch.lasting_notes.push_back(allowance_.detach_note(describe().name));
     stop();
   }
 
@@ -72,7 +72,7 @@ class UserProbeEvent final : public HitCounter {
   void each_round(Batch& batch) override {
     probes_->each_round(batch);
     if (is_stopped_ || !has_spent(allowance_)) return;
-    batch.notes.push_back(allowance_.detach_note(describe().name));
+    batch.lasting_notes.push_back(allowance_.detach_note(describe().name));
     stop();
   }
 

@@ -51,7 +51,7 @@ class RecordingWindow final : public Collector {
     probes_->each_round(batch);
     if (is_detached_ || !allowance_.is_spent(hits(0) + hits(1), 1)) return;
     is_detached_ = true;
-    batch.notes.push_back(allowance_.detach_note(kLabel));
+    batch.lasting_notes.push_back(allowance_.detach_note(kLabel));
     limit_recording(RECORD_NEVER);
     stop();
   }

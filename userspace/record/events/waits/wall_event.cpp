@@ -29,6 +29,10 @@ class WallEvent final : public WaitSource {
     WaitSource::each_chunk(time, batch);
   }
 
+  void set_period(Nanos period, Batch& batch) override {
+    if (ticks_) ticks_->set_period(period, batch);
+  }
+
   void take(ProcessImage& image, const sample_record& record, StagedSample sample,
             Batch& batch) override {
     if (wait_detail{.bits = record.detail[1]}.is.kind != WAIT_TICK) {
