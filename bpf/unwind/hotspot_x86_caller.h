@@ -41,6 +41,18 @@ WALK_INLINE int stores_rbp(const struct walk* w) {
          CODE_AT(w, 0, "\x48\x89\xac\x24");
 }
 
+// Whether one of the last HOTSPOT_CODE_BEFORE bytes of the top blob starts that code.
+WALK_FUNCTION has_just_passed(struct walk* w, __u64 code, __u64 mask) {
+  if (!w) return 0;
+  const __u64 offset = w->at.regs.pc - w->java.top.code;
+  for (__u64 back = 3; back <= HOTSPOT_CODE_BEFORE && back <= offset; back++) {
+    if ((code_word(w, -(__s64)back) & mask) == code) return 1;
+  }
+  return 0;
+}
+#define HAS_JUST_PASSED(w, bytes) \
+  has_just_passed(w, LITERAL_WORD(bytes), ~0ULL >> (64 - 8 * (sizeof(bytes) - 1)))
+
 // What must be true of a proposed return address.
 enum caller_check {
   CALLS_METHOD,  // It follows a call, which is of a Java method.

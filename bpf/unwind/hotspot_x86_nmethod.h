@@ -100,6 +100,8 @@ WALK_FUNCTION may_have_pushed(struct walk* w) {
   if (!w || prologue_start(w) || CODE_AT(w, 0, RET)) return 0;
   if (!w->at.interrupted || pending_pops(w) || next_stack_release(w)) return 1;
   if ((code_word(w, -1) & 0xf8) == 0x50) return 1;  // push
+  // A yield ends in the frame of the continuation's entry, after mov rsp,[r15+N].
+  if (w->java.top.kind == BLOB_NATIVE_WRAPPER && HAS_JUST_PASSED(w, "\x49\x8b\xa7")) return 1;
   // Barriers keep that in slow paths, which end by jumping back.
   for (int i = 0; i < HOTSPOT_CODE_BYTES - HOTSPOT_CODE_BEFORE - 8; i++) {
     const __u64 word = code_word(w, i);
@@ -117,6 +119,31 @@ WALK_FUNCTION leave_body(struct walk* w) {
   if (!pushed && (!w->at.interrupted || (sp & 8))) pushed = (__u32)next_stack_release(w);
   if (pushed && !((sp + pushed) & 8) && try_sized(w, pushed, CALLS_METHOD)) return 1;
   return try_sized(w, sp & 8, CALLS_METHOD);
+}
+
+WALK_INLINE int is_just_above_sp(const struct walk* w, __u64 address) {
+  return address - w->at.regs.sp - 1 < 48 && !(address & 15);
+}
+
+// The intrinsic for String.indexOf pushes up to 48 bytes. It keeps the frame's own sp in rcx, and
+// then on top of them.
+WALK_FUNCTION leave_string_search(struct walk* w) {
+  if (!w || !w->at.interrupted || !w->java.top.frame_size) return 0;
+  const __u64 sp = w->at.regs.sp;
+  const __u64 in_rcx = w->at.gpr[REG_CX];
+  const __u64 on_top = stack_word(w, sp);
+  if (!is_just_above_sp(w, in_rcx) && !is_just_above_sp(w, on_top)) return 0;
+  for (int i = -6; i < HOTSPOT_CODE_BYTES - HOTSPOT_CODE_BEFORE - 8; i++) {
+    const __u64 word = code_word(w, i);
+    // push rcx; mov rbx,rdi. The search then ends with sub rbx,rdi.
+    if (i >= 0 && STARTS_WITH(word, "\x51\x48\x8b\xdf")) {
+      return is_just_above_sp(w, in_rcx) && try_sized(w, in_rcx - sp, CALLS_METHOD);
+    }
+    if (STARTS_WITH(word, "\x48\x2b\xdf")) {
+      return is_just_above_sp(w, on_top) && try_sized(w, on_top - sp, CALLS_METHOD);
+    }
+  }
+  return 0;
 }
 
 // Only with cause: it would pass over a caller that the checks had refused, and take an older one.
@@ -143,7 +170,7 @@ WALK_INLINE int leave_top_method(struct walk* w) {
   frame->kind = FRAME_COMPILED;
   frame->address = top->start;
   frame->detail = (__u64)top->compile_id << 32 | (__u32)(w->at.regs.pc - top->code);
-  if (leave_prologue(w) || leave_epilogue(w)) return 1;
+  if (leave_prologue(w) || leave_string_search(w) || leave_epilogue(w)) return 1;
   if (top->kind == BLOB_NATIVE_WRAPPER && leave_native_wrapper(w)) return 1;
   return leave_body(w) || search_past_pushes(w);
 }

@@ -7,6 +7,8 @@
 #define MAX_STUB_FRAME 8192
 #define SAVED_R13 16  // In the block that HotSpot's pusha writes.
 
+#define PUSHF "\x9c"
+#define LEA_R13_ABOVE_RSP "\x4c\x8d\x6c\x24\x08"
 #define MOV_R13_RSP "\x4c\x8b\xec"
 
 // Whether the adapter has yet to set r13, which may then be that of an older frame.
@@ -14,8 +16,7 @@ WALK_FUNCTION adapter_sets_r13_next(struct walk* w) {
   if (!w) return 0;
   for (int i = 0; i < 64; i++) {
     const __u64 word = code_word(w, i);
-    // The second is lea r13,[rsp+8].
-    if (STARTS_WITH(word, MOV_R13_RSP) || STARTS_WITH(word, "\x4c\x8d\x6c\x24\x08")) return 1;
+    if (STARTS_WITH(word, MOV_R13_RSP) || STARTS_WITH(word, LEA_R13_ABOVE_RSP)) return 1;
     // mov rsp,r13, or the jump that ends the adapter: through rcx or r11.
     if (STARTS_WITH(word, "\x49\x8b\xe5") || STARTS_WITH(word, "\xff\xe1") ||
         STARTS_WITH(word, "\x41\xff\xe3")) {
@@ -58,6 +59,11 @@ WALK_FUNCTION leave_adapter(struct walk* w) {
   if (CODE_AT(w, -1, "\x58" MOV_R13_RSP) && try_caller(w, rax, sp, fp, CALLS_ANY))
     return 1;  // pop rax
   if (adapter_sets_r13_next(w) && try_leaf(w, CALLS_ANY)) return 1;
+  // An entry barrier is too long for that look ahead, and r13 is stale all through it.
+  if ((sp & 8) && !HAS_JUST_PASSED(w, MOV_R13_RSP) && !HAS_JUST_PASSED(w, LEA_R13_ABOVE_RSP) &&
+      try_leaf(w, CALLS_METHOD)) {
+    return 1;
+  }
   // A compiled caller's sp is aligned, so an odd r13 is the place of the return address.
   if ((r13 & 8) && r13 - sp < MAX_STUB_FRAME && try_return_at(w, r13, CALLS_ANY)) return 1;
   // rax first: just after the stack has grown, the word at sp is stale.
@@ -142,7 +148,10 @@ WALK_FUNCTION leave_called_stub(struct walk* w) {
 WALK_INLINE int stub_owns_frame_pointer(struct walk* w, __u64 limit) {
   const __u64 sp = w->at.regs.sp;
   const __u64 fp = w->at.regs.fp;
-  return fp - sp < limit && !is_interpreted_frame(w, sp, fp) && !entry_call_wrapper(w, sp, fp);
+  if (fp - sp >= limit) return 0;
+  // Those frames are larger, and what lies under sp may be left from one.
+  if (fp - sp < 64 || HAS_JUST_PASSED(w, PUSH_RBP MOV_RBP_RSP PUSHF)) return 1;
+  return !is_interpreted_frame(w, sp, fp) && !entry_call_wrapper(w, sp, fp);
 }
 
 // Deoptimisation pushes empty interpreted frames that all have one pc, then a frame of its own, and

@@ -47,5 +47,5 @@ mkfifo /tmp/ready
 ) &
 "$workloads/native_workload" spin 600 >/dev/null &
 read -r </tmp/ready
-record busy -a -d 6
-record cgroup --cgroup /shop -d 3
+record busy -a -d 8
+record cgroup --cgroup /shop -d 7

@@ -14,6 +14,11 @@ using ::testing::HasSubstr;
 
 Stacks by_process(const std::string& file) { return stacks_of(file, {"--by", "process"}); }
 
+// On emulated CPUs the first unwind tables take seconds, in which stack copies overflow the ring.
+Stacks once_under_way(const std::string& file) {
+  return stacks_of(file, {"--by", "process", "--from", "-3"});
+}
+
 void expect_no_samples_of_a_halted_cpu(const std::string& file) {
   const Stacks idle_task = by_process(file).rooted_at("[interrupts]");
   const double ticks_of_one_cpu = 99 * facts_of(file).duration_s;
@@ -56,14 +61,14 @@ void expect_java_stacks(const Stacks& stacks) {
 }
 
 void expect_every_process(const std::string& file) {
-  const Stacks stacks = by_process(file);
+  const Stacks stacks = once_under_way(file);
   expect_java_stacks(stacks);
   const Stacks native = stacks.rooted_at("native_workload");
   EXPECT_SHARE(native.with_in_order({"_start", "main", "run_spin"}), native, 98);
 }
 
 void expect_only_the_cgroup(const std::string& file) {
-  expect_java_stacks(by_process(file));
+  expect_java_stacks(once_under_way(file));
   const RecordingFacts facts = facts_of(file);
   ASSERT_EQ(facts.processes.size(), 1) << facts.json;
   EXPECT_EQ(facts.processes[0].cgroup, "/shop/jvm");

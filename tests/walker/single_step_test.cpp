@@ -118,7 +118,12 @@ class Stepper {
     if (old_rest != old_end && new_rest != new_end && is_same_function(*old_rest, *new_rest)) {
       ++old_rest, ++new_rest;
     }
-    if (called_out_of_method(before, after)) return old_rest == old_end && new_end - new_rest == 1;
+    if (called_out_of_method(before, after)) {
+      // A method's trampoline to the interpreter, which starts with mov rbx, is part of it.
+      const bool in_trampoline = jvm_.memory().get<std::uint16_t>(after.pc) == 0xbb48 &&
+                                 after.frames.back().address == before.frames.back().address;
+      return old_rest == old_end && new_end - new_rest == (in_trampoline ? 0 : 1);
+    }
     return old_end - old_rest <= 1 && new_end - new_rest <= 1;
   }
 

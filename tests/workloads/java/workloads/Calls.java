@@ -16,6 +16,7 @@ final class Calls implements Workload {
   private final Object[] things = {new ArrayList<Object>(), new HashMap<Object, Object>(), "text"};
   private final Object[] copies = new Object[3];
   private final MethodHandle handle;
+  private String text = "a needle in a haystack of some length", word = "stack";
   private int state;
 
   Calls() throws ReflectiveOperationException {
@@ -35,6 +36,7 @@ final class Calls implements Workload {
     System.arraycopy(things, 0, copies, 0, 3);
     copies[0] = new int[i & 7];
     state += (int) Math.log(i + 1) + (int) System.nanoTime();
+    state += text.indexOf(word);
     state += Thread.holdsLock(this) ? 1 : 0;
     try {
       state += (int) handle.invokeExact(i);
