@@ -64,7 +64,10 @@ std::string check_workload(const std::string& workload, const Stacks& thread) {
     return is_possible_stack(workload, stack);
   };
   EXPECT_SHARE(complete.where(possible), complete, 100);
-  EXPECT_GT(complete.with_in_order(working_frames(workload)).total(), 0) << thread;
+  // Under ZGC on JDK 11, the copy stub gets only the name of its blob.
+  const Stacks in_nameless_stub = complete.with_chain({"*.ArrayCopy.step", "StubRoutines"});
+  EXPECT_GT(complete.with_in_order(working_frames(workload)).total() + in_nameless_stub.total(), 0)
+      << thread;
   if (thread.total() >= kEnoughToJudgeAlone) {
     EXPECT_SHARE(complete, thread, 99.9);
   }

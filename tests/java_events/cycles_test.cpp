@@ -68,9 +68,14 @@ TEST_P(StartAndStop, TwoHundredCyclesLeaveMemoryFlat) {
   EXPECT_EQ(outcome.out, "ready\n");
 }
 
-INSTANTIATE_TEST_SUITE_P(, StartAndStop,
-                         testing::ValuesIn(is_full_run() ? installed_jdks(8)
-                                                         : std::vector{default_jdk()}),
+std::vector<Jdk> jdks_to_cycle() {
+  std::vector<Jdk> jdks = installed_jdks(8);
+  std::erase_if(
+      jdks, [](const Jdk& jdk) { return !is_full_run() && (jdk.major == 11 || jdk.major == 21); });
+  return jdks;
+}
+
+INSTANTIATE_TEST_SUITE_P(, StartAndStop, testing::ValuesIn(jdks_to_cycle()),
                          testing::PrintToStringParamName());
 
 }  // namespace
