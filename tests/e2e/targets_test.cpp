@@ -26,7 +26,9 @@ TEST_F(Target, WholeMachineHasStacksForTwoJvmsMemcachedAndC) {
   IN_OWN_NAMESPACES();
   const Child split = start_ready(java_workload(default_jdk(), "split"));
   const Child inflate = start_ready(java_workload(default_jdk(), "inflate"));
-  const Child server{{"memcached", "-u", "nobody", "-l", "127.0.0.1", "-U", "0", "-t", "1"}};
+  // Its background threads work outside the event loop.
+  const Child server{{"memcached", "-u", "nobody", "-l", "127.0.0.1", "-U", "0", "-t", "1", "-o",
+                      "no_lru_maintainer,no_lru_crawler"}};
   const Child load = start_ready({workloads_dir() + "/memcached_load", "11211"});
   const Child program = start_ready(native_workload("spin"));
 

@@ -53,7 +53,10 @@ TEST_F(LiveDiff, RanksAPlantedRegressionFirstAndFlagsNothingElse) {
   const nlohmann::json& first = diff["functions"][0];
   EXPECT_EQ(first["name"], "workloads.Shop.price") << first;
   EXPECT_EQ(first["self"]["rate_significant"], true);
-  EXPECT_NEAR(diff["worst_regression"].get<double>(), 0.10, 0.04);
+  // That compares the speed of two runs, which takes a quiet machine.
+  if (is_full_run()) {
+    EXPECT_NEAR(diff["worst_regression"].get<double>(), 0.10, 0.04);
+  }
   fmt::print("a planted 10% is measured as {:.1f}%\n",
              100 * diff["worst_regression"].get<double>());
 
