@@ -23,10 +23,10 @@ constexpr std::string_view kPartialView =
     "jvmbpf runs in a PID namespace of its own, so it sees only part of the machine; share the "
     "host's (docker --pid=host, hostPID: true) to see all";
 
-// Room for a second of samples a hundred frames deep, and the stack copies of a start. Hits
+// Room for two seconds of samples a hundred frames deep, and the stack copies of a start. Hits
 // come in bursts, and need more.
 std::uint32_t ring_bytes_for(const RecordOptions& options, std::uint32_t cpus) {
-  const std::uint64_t wanted = std::uint64_t{options.frequency} * cpus * 2048;
+  const std::uint64_t wanted = std::uint64_t{options.frequency} * cpus * 4096;
   const bool has_bursts = std::ranges::any_of(options.events, counts_hits) ||
                           AgentRequest::of(options.events, 0).wanted != 0;
   const std::uint64_t least = has_bursts ? 32 << 20 : 4 << 20;
