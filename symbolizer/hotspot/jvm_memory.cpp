@@ -28,16 +28,12 @@ void JvmMemoryReader::find_metaspace(const VmStructs& vm) {
   constexpr std::array<std::string_view, 3> kSymbols{
       "_ZN12MetaspaceAux15_capacity_wordsE",    // JDK 8: an array of two.
       "_ZN14MetaspaceUtils15_capacity_wordsE",  // JDK 11: likewise.
-      "_ZN9metaspace16MetaspaceContext23_nonclass_space_contextE"};
-  constexpr std::uint64_t kSpaceList = 8,
-                          kCommitLimiter = 24;  // The limiter starts with its count.
+      "_ZN9metaspaceL16g_global_limiterE"};     // JDK 16 and later: it starts with its count.
   const auto found = vm.symbols(kSymbols);
   if (const auto words = found[0] ? found[0] : found[1]) {
     metaspace_words_ = {*words, *words + 8};
-  } else if (const auto context = found[2]) {
-    const std::uint64_t list = pointer_at(memory_, pointer_at(memory_, *context) + kSpaceList);
-    const std::uint64_t limiter = pointer_at(memory_, list + kCommitLimiter);
-    if (vm.image().contains(limiter)) metaspace_words_ = {limiter};
+  } else if (const auto limiter = found[2]) {
+    metaspace_words_ = {*limiter};
   }
 }
 

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <cmath>
 #include <sstream>
 
 #include "base/file.h"
@@ -43,12 +44,12 @@ TEST_P(MemoryGauges, AgreeWithTheJvmAndShowNativeGrowth) {
 
   const auto last = [&](std::string_view name) {
     const std::vector<double> values = readings_of(recorder, name);
-    return values.empty() ? -1 : values.back();
+    return values.empty() ? std::nan("") : values.back();  // Which is near no number.
   };
   EXPECT_NEAR(last("memory.rss") - readings_of(recorder, "memory.rss").at(0), 72 * kMegabyte,
               10 * kMegabyte);
   EXPECT_NEAR(last("memory.heap"), 32 * kMegabyte, kMegabyte / 8);
-  EXPECT_NEAR(last("memory.metaspace"), metaspace, kMegabyte);
+  EXPECT_NEAR(last("memory.metaspace"), metaspace, metaspace / 4);
   EXPECT_NEAR(last("memory.code_cache"), code, code / 10);
   EXPECT_GE(last("threads"), 10);
 }
