@@ -2,13 +2,12 @@
 FROM debian:12 AS build
 WORKDIR /src
 COPY . .
-RUN tools/run --version
+RUN tools/run --version && cmake --install build --prefix /opt/jvmbpf
 
 FROM debian:12-slim
 RUN apt-get update && \
-    apt-get install -y --no-install-recommends ca-certificates libabsl20220623 libbpf1 libcurl4 \
-      libdebuginfod1 libdw1 libfmt9 libncursesw6 libre2-9 && \
+    apt-get install -y --no-install-recommends ca-certificates libcurl4 libdebuginfod1 && \
     rm -rf /var/lib/apt/lists/*
-COPY --from=build /src/build/jvmbpf /usr/local/bin/
+COPY --from=build /opt/jvmbpf /usr/local
 ENTRYPOINT ["jvmbpf"]
 CMD ["watch", "-a", "--dir", "/var/lib/jvmbpf"]

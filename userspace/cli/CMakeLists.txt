@@ -5,3 +5,7 @@ target_compile_definitions(jvmbpf PRIVATE JVMBPF_VERSION="${PROJECT_VERSION}")
 set_target_properties(jvmbpf PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # CLI11 takes long to optimise, and runs once.
 set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_UNITY_BUILD_INCLUSION ON)
+if(JVMBPF_STATIC)
+  target_link_options(jvmbpf PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed,--gc-sections)
+endif()
+target_link_options(jvmbpf PRIVATE LINKER:-z,relro,-z,now)
