@@ -5,14 +5,8 @@
 #include "bpf/window.h"
 
 const volatile __u32 event SEC(".rodata.event");
-
-static __always_inline int is_halted(__u64 ip) {
-  const struct sampler_state* shared = element_at(&state, 0);
-  for (int i = 0; shared && i < IDLE_ADDRESSES; i++) {
-    if (shared->idle_ip[i] == ip) return 1;
-  }
-  return 0;
-}
+// Only one event does, though `wall` has ticks too.
+const volatile __u32 counts_outside SEC(".rodata.counts_outside");
 
 SEC("perf_event")
 int on_tick(struct saved_registers* interrupted) {
@@ -22,12 +16,11 @@ int on_tick(struct saved_registers* interrupted) {
   if (is_idle && (config.target != TARGET_ALL || is_halted(interrupted->ip))) return 0;
   const int level = admit(task);
   if (level < 0) {
-    if (config.target == TARGET_ALL && !is_idle) COUNT(outside_ticks);
+    if (counts_outside && config.target == TARGET_ALL && !is_idle) COUNT(outside_ticks);
     return 0;
   }
   if (is_outside_window(task)) return 0;
   const struct capture_request request = {
-      .weight = config.period,
       .event = event,
       .may_signal = 1,
       .level = level,

@@ -62,6 +62,8 @@ struct process_entry {
 #define SAMPLE_IN_EXEC 8      // The user registers may belong to the previous program.
 #define SAMPLE_HAS_STACK 16   // A walk_position and stack bytes follow the kernel frames.
 #define SAMPLE_KERNEL_THREAD 32
+#define SAMPLE_COPIED_BY_PERF 64    // Nothing was walked, and the copy has nothing below sp.
+#define SAMPLE_COPY_IS_PARTIAL 128  // perf's copy is full, so the stack may go on above it.
 
 #define NO_EPOCH (~0ULL)
 #define MAX_KERNEL_FRAMES 127

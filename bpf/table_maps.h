@@ -2,7 +2,7 @@
 // The unwind tables, which the recorder fills. abi.h describes them.
 #pragma once
 
-#include "bpf/maps.h"
+#include "bpf/common_maps.h"
 
 SHARED_ARRAY(table_pages, struct table_page, TABLE_PAGES);
 SHARED_ARRAY(rules, struct unwind_rule, MAX_RULES);

@@ -7,6 +7,7 @@
 
 struct jvmbpf::HostWalker::State : walk {
   const WalkInput* input = nullptr;
+  VirtAddr unreadable_at{};
 };
 
 static const jvmbpf::WalkInput& input_of(walk* w) {
@@ -14,11 +15,13 @@ static const jvmbpf::WalkInput& input_of(walk* w) {
 }
 
 static int read_stack_piece(walk* w, void* out, __u32 size, __u64 address) {
-  return !input_of(w).stack.read(jvmbpf::VirtAddr{address}, out, size);
+  if (input_of(w).stack.read(jvmbpf::VirtAddr{address}, out, size)) return 0;
+  static_cast<jvmbpf::HostWalker::State*>(w)->unreadable_at = jvmbpf::VirtAddr{address};
+  return 1;
 }
 
 static int read_user(walk* w, void* out, __u32 size, __u64 address) {
-  if (read_stack_piece(w, out, size, address) == 0) return 0;
+  if (input_of(w).stack.read(jvmbpf::VirtAddr{address}, out, size)) return 0;
   if (input_of(w).process.read(jvmbpf::VirtAddr{address}, out, size)) return 0;
   std::memset(out, 0, size);  // As the kernel's helper does.
   return 1;
@@ -84,6 +87,7 @@ WalkResult HostWalker::run(const WalkInput& input) {
   w.input = &input;
   w.at = input.start;
   w.depth = 0;
+  w.unreadable_at = {};
   w.max_depth = std::min<std::uint32_t>(input.max_depth, MAX_FRAMES);
   w.on_host = !input.thread_is_stopped;
   w.has_jvm = input.jvm != nullptr;
@@ -93,7 +97,8 @@ WalkResult HostWalker::run(const WalkInput& input) {
   while (steps++ < MAX_STEPS && !walk_step(&w)) {
   }
   return {{w.frames, w.depth},
-          w.at.stop == STOP_NONE ? STOP_TOO_DEEP : static_cast<stop_reason>(w.at.stop)};
+          w.at.stop == STOP_NONE ? STOP_TOO_DEEP : static_cast<stop_reason>(w.at.stop),
+          w.unreadable_at};
 }
 
 }  // namespace jvmbpf

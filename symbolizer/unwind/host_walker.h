@@ -38,6 +38,7 @@ struct WalkInput {
 struct WalkResult {
   std::span<const raw_frame> frames;  // Leaf first. Valid until the next walk.
   stop_reason stop;
+  VirtAddr unreadable_at{};  // The last part of the stack that it asked for in vain, or 0.
 };
 
 // The position of a thread that was interrupted at `pc`.

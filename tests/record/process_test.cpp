@@ -103,9 +103,10 @@ TEST(KernelSupport, JudgesTheUpstreamVersion) {
   EXPECT_EQ(
       upstream_version("6.2.0-39-generic", "#40-Ubuntu", "Ubuntu 6.2.0-39.40-generic 6.2.16\n"),
       KernelVersion(6, 2, 16));
-  EXPECT_THAT(check_kernel_version({6, 1, 35}).error().text(), ::testing::HasSubstr("can freeze"));
-  EXPECT_THAT(check_kernel_version({5, 4, 0}).error().text(), ::testing::HasSubstr("too old"));
-  EXPECT_TRUE(check_kernel_version({6, 1, 36}));
+  EXPECT_THAT(check_walker_version({6, 1, 35}).error().text(), ::testing::HasSubstr("can freeze"));
+  EXPECT_THAT(check_kernel_version({5, 7, 19}).error().text(), ::testing::HasSubstr("too old"));
+  EXPECT_TRUE(check_kernel_version({5, 8, 0}));
+  EXPECT_TRUE(check_walker_version({6, 1, 36}));
 }
 
 TEST(PerfEvent, ReadsACpuListWithGaps) {

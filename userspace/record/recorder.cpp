@@ -9,6 +9,7 @@
 #include "symbolizer/unwind/replay_folder.h"
 #include "userspace/record/agent/agent_request.h"
 #include "userspace/record/kernel/kernel_support.h"
+#include "userspace/record/kernel/sampler_choice.h"
 #include "userspace/record/machine.h"
 #include "userspace/record/pipeline/reader.h"
 #include "userspace/record/pipeline/resolver.h"
@@ -32,6 +33,12 @@ std::uint32_t ring_bytes_for(const RecordOptions& options, std::uint32_t cpus) {
   const std::uint64_t least = has_bursts ? 32 << 20 : 4 << 20;
   return static_cast<std::uint32_t>(
       std::bit_ceil(std::clamp<std::uint64_t>(wanted, least, 128 << 20)));
+}
+
+std::optional<EventId> tick_event_of(const RecordOptions& options) {
+  const auto found = std::ranges::find(options.events, "cpu", &EventRequest::name);
+  if (found == options.events.end()) return std::nullopt;
+  return static_cast<EventId>(found - options.events.begin());
 }
 
 // Each sampled file is held open.
@@ -59,7 +66,8 @@ Result<void> record(const RecordOptions& options, ChildCommand* command, const R
                               .max_depth = options.max_depth,
                               .ring_bytes = ring_bytes_for(options, info.cpus),
                               .copy_cut_stacks = !options.cut_stack_directory.empty()};
-  TRY_VALUE(sampler, Sampler::load(config, target.follows_children()));
+  TRY_VALUE(sampler, load_best_sampler(config, {.follow_children = target.follows_children(),
+                                                .tick_event = tick_event_of(options)}));
   TRY(target.install(sampler));
 
   if (options.delay > 0 && command != nullptr) TRY(std::exchange(command, nullptr)->release());
@@ -82,13 +90,24 @@ Result<void> record(const RecordOptions& options, ChildCommand* command, const R
   RecordingHeader header{.info = std::move(info)};
   const bool view_is_partial = config.pid_namespace != 0 && target.kind() != TARGET_PROCESSES;
   if (view_is_partial) header.notes.emplace_back(kPartialView);
+  if (const Error* why = sampler.why_no_walker())
+    header.notes.push_back(describe_perf_copies(*why));
   for (const auto& event : events) header.events.push_back(event->describe());
+  // Reading JVMs and attaching probes can be slow, and must not count as time that was sampled.
+  Batch first;
+  for (const Pid pid : target.named_processes()) resolver.adopt(pid, first);
+  for (const auto& collector : standing) TRY(collector->start(first));
   const Nanos start = now();
+  for (Batch::Reading& reading : first.readings) reading.time = start;
   TRY_VALUE(output, RecordingOutput::create(std::move(header), frames, hooks.output, hooks.rotation,
                                             start));
   NamingStage naming{std::move(output), frames, sampler.tables().state};
-  Reader reader{session, sideband, collectors, naming};
-  TRY(reader.start());
+  Reader reader{session, sideband, collectors, naming, std::move(first)};
+  for (const bool is_cpu : {true, false}) {
+    for (const auto& event : events) {
+      if ((event->describe().name == "cpu") == is_cpu) TRY(reader.start(*event));
+    }
+  }
   if (command != nullptr) TRY(command->release());
   TRY(hooks.started());
   if (view_is_partial) hooks.warn(kPartialView);

@@ -24,6 +24,7 @@ constexpr std::pair<std::string_view, std::string_view> kCutAdvice[] = {
     {"unwind table not loaded", "record for longer: only a library's first samples are affected"},
     {"unknown code address", "have the runtime that generates this code keep frame pointers"},
     {"too deep", "only the innermost frames are kept; --reverse still merges these stacks"},
+    {"deeper than perf's copy", "the BPF walker has no such limit: see `jvmbpf doctor`"},
     {"Java frames not walked", kAskDoctor},
     {"unknown Java code", kUseAgct},
     {"half-built Java frame", kUseAgct},

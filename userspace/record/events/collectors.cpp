@@ -5,6 +5,7 @@
 #include "userspace/record/events/collector.h"
 #include "userspace/record/events/probes/kernel_events.h"
 #include "userspace/record/events/probes/nearest_names.h"
+#include "userspace/record/kernel/sampler.h"
 #include "userspace/record/options.h"
 
 namespace jvmbpf {
@@ -55,6 +56,13 @@ Result<MakeEventSource*> factory_for(const std::string& name) {
       .with_hint(nearest.question() + "`jvmbpf list` shows what there is");
 }
 
+Result<void> require_walker(const Session& session, const std::string& what) {
+  const Error* why = session.sampler.why_no_walker();
+  if (why == nullptr) return {};
+  return Error{what + " needs the BPF walker, and only cpu can do without: " + why->message()}
+      .with_hint(why->hint());
+}
+
 }  // namespace
 
 std::vector<std::string> built_in_event_names() {
@@ -75,11 +83,15 @@ bool counts_hits(const EventRequest& request) {
 
 Result<std::vector<std::unique_ptr<EventSource>>> make_event_sources(Session& session) {
   std::vector<std::unique_ptr<EventSource>> sources;
+  if (!session.options.begin_function.empty()) TRY(require_walker(session, "--begin"));
   for (const EventRequest& request : session.options.events) {
     TRY_VALUE(make, factory_for(request.name));
     if (!session.options.begin_function.empty() && request.name != "cpu" && !counts_hits(request)) {
       return usage_error("--begin and --end can't limit -e " + request.name)
           .with_hint("they apply to cpu, counters, tracepoints and probes");
+    }
+    if (make != make_cpu_event && make != make_histogram_event) {
+      TRY(require_walker(session, "the event " + request.name));
     }
     TRY_VALUE(source, make(request, static_cast<EventId>(sources.size()), session));
     sources.push_back(std::move(source));

@@ -9,12 +9,13 @@
 namespace jvmbpf {
 namespace {
 
+// A walk of perf's copy reads the JVM's code as it is then, and no such sample wakes the reader.
+constexpr Nanos kPerfCopyInterval = 10 * kMillisecond;
+
 class CpuEvent final : public EventSource {
  public:
-  CpuEvent(BpfPrograms programs, Nanos period)
-      : programs_(std::move(programs)),
-        period_(period),
-        clocks_(programs_, "on_tick", cpu_clock(period)) {}
+  CpuEvent(Sampler& sampler, const BpfPrograms& programs, Nanos period)
+      : sampler_(sampler), period_(period), clocks_(programs, "on_tick", cpu_clock(period)) {}
 
   [[nodiscard]] Event describe() const override {
     return {"cpu", "ns", static_cast<std::uint64_t>(period_)};
@@ -22,11 +23,16 @@ class CpuEvent final : public EventSource {
 
   Result<void> start(Batch& /*batch*/) override {
     running_ = true;
-    return clocks_.open();
+    return open_clocks();
+  }
+
+  [[nodiscard]] Nanos wants_round_by() const override {
+    return sampler_.why_no_walker() != nullptr ? now() + kPerfCopyInterval
+                                               : EventSource::wants_round_by();
   }
 
   void each_chunk(Nanos /*time*/, Batch& batch) override {
-    const auto opened = running_ ? clocks_.open() : Result<void>{};
+    const auto opened = running_ ? open_clocks() : Result<void>{};
     if (!opened && !std::exchange(has_warned_, true)) {
       batch.notes.push_back("a CPU that came online is not sampled: " + opened.error().text());
     }
@@ -56,10 +62,13 @@ class CpuEvent final : public EventSource {
     clocks_.close();
   }
 
-  [[nodiscard]] std::uint64_t map_bytes() const override { return programs_.map_bytes(); }
-
  private:
-  BpfPrograms programs_;
+  Result<void> open_clocks() {
+    TRY(sampler_.follow_online_cpus());
+    return clocks_.open();
+  }
+
+  Sampler& sampler_;
   Nanos period_;
   Nanos weight_ = period_;
   Nanos earlier_weight_ = 0;
@@ -76,10 +85,8 @@ Result<std::unique_ptr<EventSource>> make_cpu_event(const EventRequest& request,
   if (request.min || request.every) {
     return usage_error("-e cpu takes no options").with_hint("set its rate with -F");
   }
-  TRY_VALUE(programs, session.sampler.open_programs(cpu_object()));
-  programs.set_constants(".rodata.event", __u32{raw(id)});
-  TRY(programs.load());
-  return {std::make_unique<CpuEvent>(std::move(programs), session.options.period())};
+  TRY_VALUE(programs, session.sampler.tick_programs(id));
+  return {std::make_unique<CpuEvent>(session.sampler, *programs, session.options.period())};
 }
 
 }  // namespace jvmbpf

@@ -4,14 +4,11 @@
 
 #include <map>
 
-#include "base/embedded.h"
 #include "base/types.h"
 #include "userspace/record/kernel/bpf_programs.h"
 #include "userspace/record/kernel/perf_event.h"
 
 namespace jvmbpf {
-
-EMBEDDED_FILE(cpu_object)
 
 perf_event_attr cpu_clock(Nanos period);
 

@@ -1,25 +1,26 @@
 #include "userspace/record/kernel/kernel_findings.h"
 
-#include <fmt/core.h>
-
 #include "base/file.h"
 #include "userspace/record/kernel/cpu_events.h"
 #include "userspace/record/kernel/kernel_support.h"
 #include "userspace/record/kernel/perf_event.h"
-#include "userspace/record/kernel/sampler.h"
+#include "userspace/record/kernel/sampler_choice.h"
 
 namespace jvmbpf {
 namespace {
 
-Result<void> try_loading_sampler() {
-  TRY_VALUE(sampler, Sampler::load({.period = kSecond,
-                                    .target = TARGET_ALL,
-                                    .pid_namespace = nested_pid_namespace().value_or(0),
-                                    .max_depth = MAX_FRAMES,
-                                    .ring_bytes = 1 << 20},
-                                   false));
-  TRY_VALUE(programs, sampler.open_programs(cpu_object()));
-  return programs.load();
+KernelFinding try_loading_sampler(const KernelVersion& version) {
+  const auto sampler = load_best_sampler({.period = kSecond,
+                                          .target = TARGET_ALL,
+                                          .pid_namespace = nested_pid_namespace().value_or(0),
+                                          .max_depth = MAX_FRAMES,
+                                          .ring_bytes = 1 << 20},
+                                         {.tick_event = EventId{}, .kernel = version});
+  if (!sampler) return {KernelFinding::kBlocksRecording, sampler.error().text()};
+  if (const Error* why = sampler->why_no_walker()) {
+    return {KernelFinding::kLimits, describe_perf_copies(*why)};
+  }
+  return {KernelFinding::kFine, "the kernel accepts the sampler, and walks stacks in BPF"};
 }
 
 Result<void> try_cpu_clock() {
@@ -55,13 +56,12 @@ std::vector<KernelFinding> examine_kernel() {
     return static_cast<bool>(check);
   };
   const KernelVersion version = running_kernel_version();
-  const auto [major, minor, patch] = version;
   bool can_load =
-      require(check_kernel_version(version),
-              fmt::format("Linux {}.{}.{} can walk stacks in BPF", major, minor, patch));
+      require(check_kernel_version(version), kernel_name(version) + " is recent enough");
   can_load &= require(check_btf(), "the kernel describes its types (BTF)");
   if (!require(check_privileges(), "this user may load BPF programs")) return findings;
-  if (can_load) require(try_loading_sampler(), "the kernel accepts the sampler");
+  can_load &= require(check_lockdown(), "no lockdown keeps BPF from reading the kernel");
+  if (can_load) findings.push_back(try_loading_sampler(version));
   require(try_cpu_clock(), "every CPU's clock can be sampled");
 
   if (kernel_symbols_are_visible()) {

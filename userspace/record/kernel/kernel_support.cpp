@@ -1,5 +1,6 @@
 #include "userspace/record/kernel/kernel_support.h"
 
+#include <bpf/bpf.h>
 #include <fmt/core.h>
 #include <linux/capability.h>
 #include <sys/stat.h>
@@ -37,7 +38,27 @@ bool user_reads_can_hang(const KernelVersion& version) {
          (version >= V{6, 2, 0} && version < V{6, 3, 10});
 }
 
+// Whether a program loads that calls the helper with (a buffer, its size, 0).
+bool accepts_call_of(bpf_func_id helper) {
+  const std::array<bpf_insn, 7> program{{
+      {.code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10},
+      {.code = BPF_ALU64 | BPF_ADD, .dst_reg = BPF_REG_1, .imm = -8},
+      {.code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_2, .imm = 8},
+      {.code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_3},
+      {.code = BPF_JMP | BPF_CALL, .imm = helper},
+      {.code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_0},
+      {.code = BPF_JMP | BPF_EXIT},
+  }};
+  return static_cast<bool>(Fd{bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, nullptr, "GPL",
+                                            program.data(), program.size(), nullptr)});
+}
+
 }  // namespace
+
+std::string kernel_name(const KernelVersion& version) {
+  const auto& [major, minor, patch] = version;
+  return fmt::format("Linux {}.{}.{}", major, minor, patch);
+}
 
 KernelVersion upstream_version(std::string_view release, std::string_view version,
                                std::string_view signature) {
@@ -74,23 +95,39 @@ Result<void> check_btf() {
 }
 
 Result<void> check_kernel_version(const KernelVersion& version) {
-  const auto& [major, minor, patch] = version;
-  const std::string name = fmt::format("Linux {}.{}.{}", major, minor, patch);
+  if (version >= KernelVersion{5, 8, 0}) return {};
+  return Error{kernel_name(version) + " is too old for jvmbpf's BPF programs"}.with_hint(
+      "upgrade to 5.8 or later");
+}
+
+Result<void> check_walker_version(const KernelVersion& version) {
   if (version < KernelVersion{5, 17, 0}) {
-    return Error{name + " is too old to walk stacks in BPF"}.with_hint(
+    return Error{kernel_name(version) + " is too old to walk stacks in BPF"}.with_hint(
         "upgrade to 6.1.36 or later");
   }
   if (user_reads_can_hang(version)) {
-    return Error{name + " can freeze when BPF reads a stack"}.with_hint(
+    return Error{kernel_name(version) + " can freeze when BPF reads a stack"}.with_hint(
         "upgrade to 6.1.36, 6.3.10, 6.4 or later");
   }
   return {};
 }
 
+Result<void> check_lockdown() {
+  // Before 5.13 a program that reads the kernel loads, and reads zeros. Containers lack the file.
+  const auto modes = read_file("/sys/kernel/security/lockdown");
+  const bool is_shown = modes && modes->find("[confidentiality]") != std::string::npos;
+  const bool is_felt =
+      !accepts_call_of(BPF_FUNC_probe_read_kernel) && accepts_call_of(BPF_FUNC_ktime_get_ns);
+  if (!is_shown && !is_felt) return {};
+  return Error{"kernel lockdown is set to confidentiality, which keeps BPF from reading the kernel"}
+      .with_hint("boot with lockdown=integrity");
+}
+
 Result<void> check_kernel_support() {
   TRY(check_privileges());
   TRY(check_kernel_version(running_kernel_version()));
-  return check_btf();
+  TRY(check_btf());
+  return check_lockdown();
 }
 
 std::optional<unsigned> nested_pid_namespace() {

@@ -8,6 +8,7 @@
 #include "base/result.h"
 #include "base/types.h"
 #include "bpf/sampler_abi.h"
+#include "userspace/profile/model.h"
 #include "userspace/record/kernel/bpf_programs.h"
 
 namespace jvmbpf {
@@ -27,11 +28,21 @@ class Sampler {
   using RecordHandler = std::function<void(std::span<const std::byte>)>;
 
   static Result<Sampler> load(const sampler_config& config, bool follow_children);
+  // One that only filters ticks, and has perf copy their stacks. `why` the walker can't be used.
+  static Result<Sampler> load_without_walker(const sampler_config& config, bool follow_children,
+                                             Error why);
   Sampler(Sampler&&) noexcept;
   ~Sampler();
 
   // An event's programs, given the shared maps and the configuration, for the caller to load().
   [[nodiscard]] Result<BpfPrograms> open_programs(std::string_view object) const;
+
+  // Null if stacks are walked in the kernel. Otherwise no event can open programs.
+  [[nodiscard]] const Error* why_no_walker() const;
+  // Those with `on_tick`, for the `cpu` event. The first call loads them.
+  Result<const BpfPrograms*> tick_programs(EventId event);
+  // Before `on_tick` is attached to a CPU that has come online.
+  Result<void> follow_online_cpus();
 
   Result<void> add_target_process(Pid pid);
   [[nodiscard]] bool is_target_process(Pid pid) const;

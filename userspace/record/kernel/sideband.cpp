@@ -3,7 +3,6 @@
 #include <sys/epoll.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <cstring>
 #include <optional>
@@ -101,29 +100,22 @@ Result<std::vector<int>> Sideband::follow_online_cpus() {
   attributes.type = PERF_TYPE_SOFTWARE;
   attributes.config = PERF_COUNT_SW_DUMMY;
   attributes.sample_type = PERF_SAMPLE_TIME;
-  attributes.sample_id_all = attributes.use_clockid = attributes.watermark = 1;
+  attributes.sample_id_all = attributes.use_clockid = 1;
   attributes.clockid = CLOCK_MONOTONIC;
-  attributes.wakeup_watermark = static_cast<__u32>(data_bytes / 4);
   attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = 1;
   attributes.task = attributes.ksymbol = 1;
 
   const bool is_first_call = buffers_.empty();
-  std::erase_if(buffers_, [&](const auto& entry) {
-    const bool offline = !std::binary_search(cpus.begin(), cpus.end(), entry.first);
-    if (offline) read_buffer(entry.second);
-    return offline;
-  });
+  for (auto& [lifetime, ring] : buffers_) read_buffer(ring);
+  std::erase_if(buffers_,
+                [&](const auto& entry) { return !std::ranges::binary_search(cpus, entry.first); });
   std::vector<int> arrived;
   for (const CpuLifetime& lifetime : cpus) {
     if (buffers_.contains(lifetime)) continue;
-    auto event = open_cpu_event(attributes, lifetime.cpu);
-    if (!event && event.error().code() == ENODEV) continue;  // It has just gone offline.
-    if (!event) return event.error();
-    const std::size_t size = static_cast<std::size_t>(::getpagesize()) + data_bytes;
-    TRY_VALUE(memory, MappedMemory::map(event->get(), size, PROT_READ | PROT_WRITE));
-    epoll_event interest{.events = EPOLLIN};
-    ::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, event->get(), &interest);
-    buffers_.emplace(lifetime, Buffer{std::move(*event), std::move(memory)});
+    auto ring = PerfRing::open(attributes, lifetime.cpu, data_bytes, epoll_);
+    if (!ring && ring.error().code() == ENODEV) continue;  // It has just gone offline.
+    if (!ring) return ring.error();
+    buffers_.emplace(lifetime, std::move(*ring));
     if (!is_first_call) arrived.push_back(lifetime.cpu);
   }
   // Processes have run there unseen.
@@ -131,29 +123,19 @@ Result<std::vector<int>> Sideband::follow_online_cpus() {
   return arrived;
 }
 
-void Sideband::read_buffer(const Buffer& buffer) {
-  auto& control = *buffer.memory.data<perf_event_mmap_page>();
-  const std::uint64_t head = std::atomic_ref{control.data_head}.load(std::memory_order_acquire);
-  if (head == control.data_tail) return;
-  const std::string_view ring{buffer.memory.data<char>() + control.data_offset, control.data_size};
-  const std::size_t size = head - control.data_tail;
-  std::string unwrapped{ring.substr(control.data_tail % ring.size(), size)};
-  unwrapped.append(ring.substr(0, size - unwrapped.size()));
-  std::atomic_ref{control.data_tail}.store(head, std::memory_order_release);
-
-  for (std::string_view rest = unwrapped; rest.size() >= sizeof(perf_event_header);) {
-    const auto header = split_record<perf_event_header>(rest.substr(0, 8)).first;
-    if (header.size < sizeof(header) || header.size > rest.size()) break;
-    auto event = decode_record(header, rest.substr(sizeof(header), header.size - sizeof(header)));
-    if (event) pending_.push_back(std::move(*event));
-    rest.remove_prefix(header.size);
+void Sideband::read_buffer(PerfRing& ring) {
+  while (const auto record = ring.front()) {
+    if (auto event = decode_record(record->header, record->body)) {
+      pending_.push_back(std::move(*event));
+    }
+    ring.pop();
   }
 }
 
 std::vector<SidebandEvent> Sideband::drain() {
   // A later event may depend on one that reached a buffer after we had read it.
   const Nanos horizon = now();
-  for (const auto& [cpu, buffer] : buffers_) read_buffer(buffer);
+  for (auto& [lifetime, ring] : buffers_) read_buffer(ring);
   std::ranges::stable_sort(pending_, {}, &SidebandEvent::time);
   const auto later = std::ranges::upper_bound(pending_, horizon, {}, &SidebandEvent::time);
   std::vector<SidebandEvent> events{std::move_iterator{pending_.begin()},

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/fd.h"
-#include "base/mapped_memory.h"
 #include "userspace/record/kernel/perf_event.h"
+#include "userspace/record/kernel/perf_ring.h"
 #include "userspace/record/process/procfs.h"
 
 namespace jvmbpf {
@@ -44,18 +44,14 @@ class Sideband {
 
   // Everything that happened before the call and was not returned yet, in time order.
   std::vector<SidebandEvent> drain();
-  // Readable when a CPU's buffer is half full.
+  // Readable when a CPU's buffer is a quarter full.
   [[nodiscard]] int wake_fd() const { return epoll_.get(); }
 
  private:
-  struct Buffer {
-    Fd event;
-    MappedMemory memory;
-  };
-  void read_buffer(const Buffer& buffer);
+  void read_buffer(PerfRing& ring);
 
   Fd epoll_;
-  std::map<CpuLifetime, Buffer> buffers_;
+  std::map<CpuLifetime, PerfRing> buffers_;
   std::vector<SidebandEvent> pending_;
 };
 

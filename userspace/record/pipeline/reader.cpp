@@ -17,15 +17,9 @@ constexpr std::size_t kRoundBytes = 1 << 20;
 
 }  // namespace
 
-Result<void> Reader::start() {
-  for (const Pid pid : session_.target.named_processes()) session_.resolver.adopt(pid, batch_);
-  for (Collector* collector : collectors_) TRY(collector->start(batch_));
-  return {};
-}
-
 Nanos Reader::run(Nanos start, const RecordHooks& hooks) {
   const std::optional<Nanos> duration = session_.options.duration;
-  const Nanos deadline = duration ? start + *duration : std::numeric_limits<Nanos>::max();
+  const Nanos deadline = duration ? now() + *duration : std::numeric_limits<Nanos>::max();
   // The first readings are soon, since throttling counts from them.
   Nanos next_chunk = start + 2 * kRoundInterval;
   Rotation* const rotation = hooks.rotation;

@@ -13,14 +13,16 @@ namespace jvmbpf {
 // The reader thread's loop: empties the ring, runs the collectors and feeds the naming thread.
 class Reader {
  public:
+  // `first` has what the collectors that are running already gave at their start.
   Reader(Session& session, Sideband& sideband, std::vector<Collector*> collectors,
-         NamingStage& naming)
+         NamingStage& naming, Batch first)
       : session_(session),
         sideband_(sideband),
         collectors_(std::move(collectors)),
-        naming_(naming) {}
+        naming_(naming),
+        batch_(std::move(first)) {}
 
-  Result<void> start();
+  Result<void> start(Collector& collector) { return collector.start(batch_); }
   // Returns when the recording ended.
   Nanos run(Nanos start, const RecordHooks& hooks);
   [[nodiscard]] std::uint64_t map_bytes() const;

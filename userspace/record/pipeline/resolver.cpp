@@ -1,6 +1,7 @@
 #include "userspace/record/pipeline/resolver.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/clock.h"
 
@@ -168,7 +169,7 @@ void Resolver::sweep(Nanos time, Batch& batch) {
     Labeller::announce(image, batch);
     return true;
   });
-  batch.unused_files = code_.sweep(time);
+  std::ranges::move(code_.sweep(time), std::back_inserter(batch.unused_files));
 }
 
 void Resolver::finish(Batch& batch) {

@@ -1,5 +1,7 @@
 #include "userspace/record/pipeline/stack_builder.h"
 
+#include "userspace/record/kernel/perf_registers.h"
+
 namespace jvmbpf {
 namespace {
 
@@ -25,6 +27,16 @@ void look_for_perf_map(ProcessImage& image, Nanos time, FrameTable& frames) {
     process.perf_map = std::make_shared<PerfMap>(std::move(*map));
     process.description_changed = true;
   }
+}
+
+// Whether the walk was cut only because the stack is larger than a copy can be.
+bool ran_off_copy(const RawSample& sample, const WalkResult& walk) {
+  constexpr std::uint64_t kLargestFrame = 1 << 20;
+  const bool is_full = sample.has(SAMPLE_COPY_IS_PARTIAL) ||
+                       sample.stack.size() == std::size_t{MAX_STACK_PAGES} * 4096;
+  const std::uint64_t end = sample.header->stack_start + sample.stack.size();
+  return is_full && walk.stop != STOP_ROOT && walk.stop != STOP_TOO_DEEP &&
+         raw(walk.unreadable_at) - end < kLargestFrame;
 }
 
 }  // namespace
@@ -80,7 +92,10 @@ bool StackBuilder::add_frames(const Job& job, std::span<const raw_frame> frames,
 WalkResult StackBuilder::finish_walk(ProcessImage& image, const RawSample& sample) {
   const sample_record& header = *sample.header;
   const RuleLookup find_rule = [&](VirtAddr pc, unwind_rule& rule) {
-    return code_.find_rule(image, Pid{header.tid}, pc, static_cast<Nanos>(header.time), rule);
+    const stop_reason stop =
+        code_.find_rule(image, Pid{header.tid}, pc, static_cast<Nanos>(header.time), rule);
+    if (sample.has(SAMPLE_COPIED_BY_PERF)) forget_slots_below_sp(rule);
+    return stop;
   };
   const StackCopy stack{VirtAddr{header.stack_start}, sample.stack};
   const LazyMemory memory{image};
@@ -95,8 +110,7 @@ WalkResult StackBuilder::finish_walk(ProcessImage& image, const RawSample& sampl
       .thread_is_stopped = sample.thread_is_waiting};
   WalkResult result = walker_.run(input);
   cut_stacks_.save_if_cut(input, result);
-  const bool copy_was_too_short = sample.stack.size() == std::size_t{MAX_STACK_PAGES} * 4096;
-  if (result.stop == STOP_UNREADABLE_STACK && copy_was_too_short) result.stop = STOP_NEEDS_TABLE;
+  if (ran_off_copy(sample, result)) result.stop = STOP_NEEDS_TABLE;
   return result;
 }
 
@@ -122,7 +136,8 @@ void StackBuilder::build(ProcessImage& image, const RawSample& sample, StagedSam
     out.sites.resize(sample.kernel_frames.size(), Site::named(unknown_code_));
     return;
   }
-  out.cut_reason = cut_reason(stop);
+  const bool is_past_perf_copy = stop == STOP_NEEDS_TABLE && sample.has(SAMPLE_COPIED_BY_PERF);
+  out.cut_reason = is_past_perf_copy ? "deeper than perf's copy" : cut_reason(stop);
   if (out.sites.empty()) out.sites.push_back(Site::named(unknown_code_));
 }
 

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <set>
 
+#include "base/embedded.h"
 #include "base/usage_error.h"
 #include "userspace/record/events/probes/hit_counter.h"
 #include "userspace/record/events/probes/target_probes.h"
