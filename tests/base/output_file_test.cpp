@@ -22,7 +22,11 @@ std::ptrdiff_t files_in(const TempDir& folder) {
 TEST(OutputFile, LeavesNoTraceWithoutACommit) {
   const TempDir folder;
   const std::string path = folder.write("out", "old");
-  must(must(OutputFile::create(path)).write("new"));
+  {
+    OutputFile file = must(OutputFile::create(path));
+    must(file.write("new"));
+    EXPECT_EQ(files_in(folder), 1);  // So a kill leaves none either.
+  }
   EXPECT_EQ(must(read_file(path)), "old");
   EXPECT_EQ(files_in(folder), 1);
 }
@@ -46,6 +50,21 @@ TEST(OutputFile, ReplacesALinkAndSparesItsTarget) {
   must(must(OutputFile::create(folder / "out")).commit());
   EXPECT_EQ(must(read_file(target)), "old");
   EXPECT_EQ(must(read_file(folder / "out")), "");
+}
+
+TEST(OutputFile, ReplacesAnotherUsersFifoOrLinkToADevice) {
+  REQUIRE_ROOT();
+  const TempDir folder;
+  std::filesystem::create_symlink("/dev/null", folder / "own");
+  std::filesystem::create_symlink("/dev/null", folder / "link");
+  ASSERT_EQ(::mkfifo((folder / "fifo").c_str(), 0666), 0);
+  for (const char* name : {"link", "fifo"}) {
+    ASSERT_EQ(::lchown((folder / name).c_str(), 4321, 4321), 0);
+    must(must(OutputFile::create(folder / name)).commit());
+    EXPECT_TRUE(is_regular_file(std::filesystem::symlink_status(folder / name))) << name;
+  }
+  must(must(OutputFile::create(folder / "own")).commit());
+  EXPECT_TRUE(std::filesystem::is_symlink(folder / "own"));
 }
 
 TEST(OutputFile, BelongsToWhoRanSudo) {
