@@ -1,29 +1,31 @@
 #include "base/file.h"
 
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <array>
 #include <cerrno>
 
+#include "base/careful_io.h"
+#include "base/found_file.h"
+
 namespace jvmbpf {
 namespace {
 
-Result<Fd> open_with(const std::string& path, int flags) {
-  Fd fd{::open(path.c_str(), flags | O_CLOEXEC)};
-  if (!fd) return Error::from_errno("cannot open", path);
-  return fd;
+bool is_of_a_process(std::string_view path) {
+  constexpr std::string_view kProc = "/proc/";
+  return path.starts_with(kProc) && path.find_first_of("0123456789") == kProc.size();
 }
 
-// An O_PATH handle has not touched the file yet, so its type can be checked first.
-Result<Fd> reopen_if_regular(const Fd& handle, const std::string& path) {
-  struct stat status {};
-  if (::fstat(handle.get(), &status) != 0) return Error::from_errno("cannot examine", path);
-  if (!S_ISREG(status.st_mode)) return Error{path + " is not a regular file", EINVAL};
-  const std::string link = "/proc/self/fd/" + std::to_string(handle.get());
-  Fd fd{::open(link.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};  // Never waits for a lease.
+// The other entries take no lock that the process can hold.
+bool can_wait_for_a_process(std::string_view path) {
+  return is_of_a_process(path) &&
+         (path.ends_with("/maps") || path.ends_with("/cmdline") || path.ends_with("/environ") ||
+          path.ends_with("/stat") || path.ends_with("/root"));
+}
+
+Result<Fd> open_with(const std::string& path, int flags) {
+  Fd fd{::open(path.c_str(), flags | O_CLOEXEC)};
   if (!fd) return Error::from_errno("cannot open", path);
   return fd;
 }
@@ -36,20 +38,30 @@ std::string proc_path(Pid pid, std::string_view entry) {
 
 Result<Fd> open_read_only(const std::string& path) { return open_with(path, O_RDONLY); }
 
-Result<Fd> open_directory(const std::string& path) { return open_with(path, O_PATH | O_DIRECTORY); }
+Result<Fd> open_directory(const std::string& path) {
+  if (can_wait_for_a_process(path)) return open_carefully(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+  return open_with(path, O_PATH | O_DIRECTORY);
+}
 
 Result<Fd> open_in_root(const Fd& root, const std::string& path) {
-  open_how how{
-      .flags = O_PATH | O_CLOEXEC, .mode = 0, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-  const Fd handle{
-      static_cast<int>(::syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof(how)))};
-  if (!handle) return Error::from_errno("cannot open", path);
-  return reopen_if_regular(handle, path);
+  TRY_VALUE(found, FoundFile::in_root(root, path));
+  return found.open();
 }
 
 Result<Fd> open_regular(const std::string& path) {
+  if (is_of_a_process(path)) {
+    TRY_VALUE(found, FoundFile::at(path));
+    return found.open();
+  }
+  // An O_PATH handle has not touched the file yet, so its type can be checked first.
   TRY_VALUE(handle, open_with(path, O_PATH));
-  return reopen_if_regular(handle, path);
+  struct stat status {};
+  if (::fstat(handle.get(), &status) != 0) return Error::from_errno("cannot examine", path);
+  if (!S_ISREG(status.st_mode)) return Error{path + " is not a regular file", EINVAL};
+  const std::string link = "/proc/self/fd/" + std::to_string(handle.get());
+  Fd fd{::open(link.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};  // Never waits for a lease.
+  if (!fd) return Error::from_errno("cannot open", path);
+  return fd;
 }
 
 Result<std::string> read_all(const Fd& fd, std::size_t limit) {
@@ -68,6 +80,7 @@ Result<std::string> read_all(const Fd& fd, std::size_t limit) {
 }
 
 Result<std::string> read_file(const std::string& path, std::size_t limit) {
+  if (can_wait_for_a_process(path)) return read_file_carefully(AT_FDCWD, path, limit);
   TRY_VALUE(fd, open_read_only(path));
   auto bytes = read_all(fd, limit);
   if (!bytes) return bytes.error().with_context(path);

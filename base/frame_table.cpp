@@ -10,8 +10,17 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "base/frame_growth.h"
 
 namespace jvmbpf {
+namespace {
+
+constexpr std::size_t kBytesPerTableEntry = 64;
+thread_local std::uint64_t frame_bytes_added = 0;
+
+}  // namespace
+
+std::uint64_t frame_bytes_added_by_this_thread() { return frame_bytes_added; }
 
 struct FrameTable::Storage {
   // Name, module, file and signature as string numbers; then line, kind and flags.
@@ -42,6 +51,7 @@ struct FrameTable::Storage {
   std::uint32_t intern(std::string_view text) {
     if (text.empty()) return 0;
     if (const auto found = string_ids.find(text); found != string_ids.end()) return found->second;
+    frame_bytes_added += text.size() + kBytesPerTableEntry;
     auto* copy = static_cast<char*>(pool.allocate(text.size(), 1));
     text.copy(copy, text.size());
     const std::uint32_t id = place(strings, vacant_strings, {copy, text.size()});
@@ -110,7 +120,10 @@ FrameId FrameTable::intern(const Frame& frame) {
                                frame.flags};
   const auto [found, added] = storage.frame_ids.try_emplace(packed);
   FrameId& id = found->second;
-  if (added) id = FrameId{Storage::place(storage.frames, storage.vacant_frames, {packed})};
+  if (added) {
+    id = FrameId{Storage::place(storage.frames, storage.vacant_frames, {packed})};
+    frame_bytes_added += kBytesPerTableEntry;
+  }
   Storage::Entry& entry = storage.frames[raw(id)];
   if (!lease_) {
     entry.permanent = true;

@@ -1,9 +1,12 @@
 #include "base/memory.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
 
+#include "base/careful_io.h"
 #include "base/file.h"
 
 namespace jvmbpf {
@@ -25,13 +28,12 @@ std::optional<std::string> Memory::c_string(std::uint64_t address, std::size_t l
 }
 
 Result<ProcessMemory> ProcessMemory::open(Pid pid) {
-  TRY_VALUE(fd, open_read_only(proc_path(pid, "mem")));
+  TRY_VALUE(fd, open_carefully(AT_FDCWD, proc_path(pid, "mem"), O_RDONLY));
   return ProcessMemory{std::move(fd)};
 }
 
 bool ProcessMemory::read(VirtAddr address, void* out, std::size_t size) const {
-  return ::pread(fd_.get(), out, size, static_cast<off_t>(raw(address))) ==
-         static_cast<ssize_t>(size);
+  return read_memory_carefully(fd_, raw(address), out, size);
 }
 
 }  // namespace jvmbpf

@@ -4,13 +4,16 @@
 #include <absl/strings/escaping.h>
 #include <lzma.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <vector>
 
 #include "base/file.h"
+#include "base/found_file.h"
 
 namespace jvmbpf {
 namespace {
@@ -39,11 +42,31 @@ bool has_checksum(const Fd& fd, std::uint32_t expected) {
   return false;
 }
 
+struct stat status_of_elf(const ElfFile& file) {
+  struct stat status {};
+  ::fstat(file.fd().get(), &status);
+  return status;
+}
+
+std::string path_for_build_id(const std::string& id) {
+  return "/usr/lib/debug/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug";
+}
+
 std::optional<ElfFile> find_by_build_id(const Fd& root, const std::string& id) {
   if (id.size() <= 2) return std::nullopt;
-  const std::string path =
-      "/usr/lib/debug/.build-id/" + id.substr(0, 2) + "/" + id.substr(2) + ".debug";
-  return open_with_build_id(open_in_root(root, path), id);
+  return open_with_build_id(open_in_root(root, path_for_build_id(id)), id);
+}
+
+// Anyone can copy a build id, and put a file beside a program in a shared folder.
+Result<Fd> open_if_trusted_by(const ElfFile& file, const Fd& root, const std::string& path) {
+  TRY_VALUE(found, FoundFile::in_root(root, path));
+  const uid_t owner = found.status().st_uid;
+  const bool is_systems =
+      path.starts_with("/usr/lib/debug/") && path.find("/../") == std::string::npos;
+  if (!is_systems && owner != 0 && owner != ::geteuid() && owner != status_of_elf(file).st_uid) {
+    return Error{path + " is another user's"};
+  }
+  return found.open();
 }
 
 std::string contents_of_link(const ElfFile& file, std::string_view name) {
@@ -51,29 +74,44 @@ std::string contents_of_link(const ElfFile& file, std::string_view name) {
   return section != nullptr ? file.contents(*section, kMaxLinkBytes).value_or("") : "";
 }
 
-// The link holds a file name, padding and a CRC.
-std::optional<ElfFile> find_by_link(const Fd& root, const ElfFile& file, const std::string& path) {
-  const std::string link = contents_of_link(file, ".gnu_debuglink");
-  const std::string name = link.substr(0, link.find('\0'));
+struct DebugLink {
+  std::vector<std::string> paths;
   std::uint32_t checksum = 0;
-  if (link.size() <= name.size() + sizeof(checksum) || name.find('/') != std::string::npos) {
-    return std::nullopt;
+};
+
+// The link holds a file name, padding and a CRC.
+DebugLink read_debug_link(const ElfFile& file, const std::string& path) {
+  const std::string bytes = contents_of_link(file, ".gnu_debuglink");
+  const std::string name = bytes.substr(0, bytes.find('\0'));
+  DebugLink link;
+  if (bytes.size() <= name.size() + sizeof(link.checksum) || name.find('/') != std::string::npos) {
+    return link;
   }
-  std::memcpy(&checksum, &link[link.size() - sizeof(checksum)], sizeof(checksum));
+  std::memcpy(&link.checksum, &bytes[bytes.size() - sizeof(link.checksum)], sizeof(link.checksum));
   const std::string folder = path.substr(0, path.rfind('/') + 1);
-  for (const std::string& place : {folder, folder + ".debug/", "/usr/lib/debug" + folder}) {
-    auto found = as_elf(open_in_root(root, place + name));
+  link.paths = {folder + name, folder + ".debug/" + name, "/usr/lib/debug" + folder + name};
+  return link;
+}
+
+std::optional<ElfFile> find_by_link(const Fd& root, const ElfFile& file, const std::string& path) {
+  const DebugLink link = read_debug_link(file, path);
+  for (const std::string& candidate : link.paths) {
+    auto found = as_elf(open_if_trusted_by(file, root, candidate));
     // The link often has the stripped file's own name.
     if (!found ||
         (found->section(".symtab") == nullptr && found->section(".debug_info") == nullptr)) {
       continue;
     }
-    if (file.build_id().empty() ? has_checksum(found->fd(), checksum)
+    if (file.build_id().empty() ? has_checksum(found->fd(), link.checksum)
                                 : found->build_id() == file.build_id()) {
       return found;
     }
   }
   return std::nullopt;
+}
+
+bool is_same_file(const struct stat& a, const struct stat& b) {
+  return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 }  // namespace
@@ -108,9 +146,27 @@ DebugFiles find_debug_files(const ElfFile& file, const std::string& path, const 
     if (!link || found.shared) break;
     found.shared = find_by_build_id(*root, link->build_id);
     if (!found.shared)
-      found.shared = open_with_build_id(open_in_root(*root, link->path), link->build_id);
+      found.shared =
+          open_with_build_id(open_if_trusted_by(file, *root, link->path), link->build_id);
   }
   return found;
+}
+
+bool has_debug_files_of_its_own(const ElfFile& file, const std::string& path,
+                                const Fd& process_root) {
+  std::vector<std::string> paths = read_debug_link(file, path).paths;
+  if (file.build_id().size() > 2) paths.push_back(path_for_build_id(file.build_id()));
+  if (const auto link = shared_dwarf_link(file)) {
+    paths.push_back(link->path);
+    if (link->build_id.size() > 2) paths.push_back(path_for_build_id(link->build_id));
+  }
+  const auto own_root = open_directory("/");
+  return !own_root || std::ranges::any_of(paths, [&](const std::string& candidate) {
+    const auto theirs = FoundFile::in_root(process_root, candidate);
+    if (!theirs || is_same_file(theirs->status(), status_of_elf(file))) return false;
+    const auto ours = FoundFile::in_root(*own_root, candidate);
+    return !ours || !is_same_file(theirs->status(), ours->status());
+  });
 }
 
 std::optional<ElfFile> unpack_debug_data(const ElfFile& file) {

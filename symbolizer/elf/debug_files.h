@@ -16,6 +16,11 @@ struct DebugFiles {
 // Looks by build id and by .gnu_debuglink, in `process_root` and then in our own root.
 DebugFiles find_debug_files(const ElfFile& file, const std::string& path, const Fd& process_root);
 
+// Whether that search could find anything in `process_root` that our own root lacks. What it finds
+// there must not name the code of processes with other roots.
+bool has_debug_files_of_its_own(const ElfFile& file, const std::string& path,
+                                const Fd& process_root);
+
 // The file behind `fd`, if it has that build id.
 std::optional<ElfFile> open_with_build_id(Result<Fd> fd, const std::string& build_id);
 

@@ -1,9 +1,9 @@
 #include "symbolizer/hotspot/jvm_description.h"
 
 #include <algorithm>
-#include <cctype>
 #include <charconv>
 
+#include "base/secrets.h"
 #include "symbolizer/hotspot/name_layout.h"
 #include "symbolizer/hotspot/vm_bytes.h"
 
@@ -13,16 +13,6 @@ namespace {
 constexpr std::size_t kMaxJvmOptions = 512;
 constexpr std::size_t kMaxJvmOptionLength = 512;
 constexpr std::size_t kMaxJavaCommandLength = 256 << 10;
-
-bool names_a_secret(std::string name) {
-  std::transform(name.begin(), name.end(), name.begin(),
-                 [](unsigned char letter) { return std::tolower(letter); });
-  constexpr std::string_view kWords[] = {"pass",    "pwd",        "secret", "token",
-                                         "key",     "credential", "auth",   "cookie",
-                                         "license", "headers",    "dsn",    "sig"};
-  return std::any_of(std::begin(kWords), std::end(kWords),
-                     [&](std::string_view word) { return name.find(word) != std::string::npos; });
-}
 
 std::string static_text(const VmStructs& vm, const Memory& memory, std::string_view name,
                         std::size_t limit = kMaxJvmOptionLength) {
@@ -41,7 +31,7 @@ void append_jvm_options(const VmStructs& vm, const Memory& memory, const std::st
       options.push_back(std::string{prefix} + mask_secrets(*option));
     } else if (const VmBytes start{memory, text, kMaxJvmOptionLength}; start) {
       // Half a value may be half a secret that we can't recognise.
-      options.push_back(std::string{start.view().substr(0, start.view().find_first_of("=:"))} +
+      options.push_back(std::string{start.view().substr(0, start.view().find_first_of("=: "))} +
                         "...");
     }
   }
@@ -60,28 +50,6 @@ int version_part(std::string_view version, int dots) {
 }
 
 }  // namespace
-
-std::string mask_secrets(std::string_view option) {
-  std::string text{option};
-  // Where a secret ends can't be known, so the rest of the option goes with it.
-  for (std::size_t equals = text.find('='); equals != std::string::npos;
-       equals = text.find('=', equals + 1)) {
-    const std::size_t start = equals == 0 ? 0 : text.find_last_of("=,;&?/ ", equals - 1) + 1;
-    if (names_a_secret(text.substr(start, equals - start))) {
-      text.replace(equals + 1, std::string::npos, "***");
-      break;
-    }
-  }
-  // "scheme://user:password@host", and Oracle's "jdbc:oracle:thin:user/password@host".
-  for (const std::string_view marker : {"://", ":thin:"}) {
-    const std::size_t start = text.find(marker);
-    const std::size_t end = text.rfind('@');
-    if (start != std::string::npos && end != std::string::npos && end > start + marker.size()) {
-      text.replace(start + marker.size(), end - start - marker.size(), "***");
-    }
-  }
-  return text;
-}
 
 std::string short_main_name(std::string_view target) {
   const bool is_file =

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/memory.h"
+#include "base/secrets.h"
 #include "symbolizer/hotspot/vm_structs.h"
 
 namespace jvmbpf {
@@ -21,9 +22,6 @@ struct JvmDescription {
 };
 
 JvmDescription describe_jvm(const VmStructs& vm, const Memory& memory);
-
-// "-Ddb.password=***". Also hides secrets within a value, as in a URL or an agent's options.
-std::string mask_secrets(std::string_view option);
 
 // "shop.Main" or "shop.jar", from a class, a MODULE/CLASS, or the path of a jar or source file.
 std::string short_main_name(std::string_view target);

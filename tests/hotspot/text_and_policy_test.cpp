@@ -40,21 +40,6 @@ TEST(LineTable, TakesTheNearestRowInAnyOrder) {
   EXPECT_EQ(line_of_bytecode("", 0, 4), 0);
 }
 
-TEST(Secrets, AreMaskedWhereverTheyStand) {
-  EXPECT_EQ(mask_secrets("-Djavax.net.ssl.keyStorePassword=a,b=c"),
-            "-Djavax.net.ssl.keyStorePassword=***");
-  EXPECT_EQ(mask_secrets("-DAWS_SECRET=x"), "-DAWS_SECRET=***");
-  EXPECT_EQ(mask_secrets("-Durl=jdbc:pg://db/x?user=u&password=p"),
-            "-Durl=jdbc:pg://db/x?user=u&password=***");
-  EXPECT_EQ(mask_secrets("-Durl=amqp://user:p@ss@host/"), "-Durl=amqp://***@host/");
-  EXPECT_EQ(mask_secrets("-javaagent:/a.jar=port=1,apiKey=k"),
-            "-javaagent:/a.jar=port=1,apiKey=***");
-  for (const char* plain :
-       {"-Xmx4g", "-XX:MaxGCPauseMillis=20", "-Dfile.encoding=UTF-8", "=", ""}) {
-    EXPECT_EQ(mask_secrets(plain), plain);
-  }
-}
-
 std::optional<std::string> main_of(std::string line, const std::string& argument_file = "") {
   std::replace(line.begin(), line.end(), ' ', '\0');
   return main_class_or_jar(line + '\0', [&](const std::string& path) {
@@ -81,6 +66,14 @@ TEST(MainClass, IsFoundInAndAfterArgumentFiles) {
   EXPECT_EQ(main_of("java @deleted shop.Main"), "shop.Main");
   EXPECT_EQ(main_of("java -cp @deleted shop.Main"), "shop.Main");
   EXPECT_EQ(main_of("java @args shop.Main", "@args"), "shop.Main");
+}
+
+TEST(MainClass, IsNeverAnArgumentOfTheProgram) {
+  for (const char* line : {"java @deleted hunter2", "java @deleted --user ann",
+                           "java @deleted --password my.Secret", "java @deleted pa$$.Word!"}) {
+    EXPECT_EQ(main_of(line), std::nullopt) << line;
+  }
+  EXPECT_EQ(main_of("java @deleted -Ddb.password=x -jar /srv/shop.jar"), "shop.jar");
 }
 
 // "auto+load!": the mode, what happens to the agent, and whether the user is warned.

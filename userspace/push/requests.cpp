@@ -1,5 +1,7 @@
 #include "userspace/push/requests.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 
 #include "base/file.h"
@@ -17,8 +19,11 @@ constexpr std::size_t kLargestUploadedFile = std::size_t{512} << 20;
 
 Result<Profile> read_finished_file(const Fd& directory, const std::string& name) {
   // The directory may belong to the caller of sudo, who could plant a link.
-  TRY_VALUE(file, open_in_root(directory, name));
-  TRY_VALUE(bytes, read_all(file, kLargestUploadedFile));
+  const Fd handle{::openat(directory.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)};
+  if (!handle) return Error::from_errno("cannot open", name);
+  auto file = open_regular("/proc/self/fd/" + std::to_string(handle.get()));
+  if (!file) return file.error().with_context(name);
+  TRY_VALUE(bytes, read_all(*file, kLargestUploadedFile));
   Profile profile;
   RecordingReader reader{profile};
   TRY(reader.feed(bytes));

@@ -13,6 +13,7 @@
 #include <mutex>
 #include <thread>
 
+#include "base/careful_io.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "userspace/record/agent/agent_channel.h"
@@ -111,7 +112,7 @@ Result<std::unique_ptr<AgentLink::Connection>> AgentLink::connect(Pid pid,
                                   time_namespace_offset("/proc/self/timens_offsets");
   for (const Nanos deadline = now() + kAgentStartLimit; now() < deadline;) {
     if (stop.stop_requested()) return Error{"the recording ended first", ECANCELED};
-    if (::faccessat(process.get(), "exe", F_OK, 0) != 0) return Error{"it has exited", ESRCH};
+    if (!read_link_carefully(process.get(), "exe")) return Error{"it has exited", ESRCH};
     const auto state = connection->channel.state();
     TRY(connection->read());
     if (state == channel::State::kOn) return connection;

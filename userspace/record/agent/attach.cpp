@@ -2,17 +2,18 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include <algorithm>
 #include <array>
 #include <csignal>
+#include <vector>
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/file.h"
 #include "userspace/record/agent/attach_protocol.h"
 
@@ -21,24 +22,11 @@ namespace {
 
 constexpr unsigned kAttachChildSeconds = 75;  // More than the limits of all its steps.
 
-void close_descriptor_range(unsigned first, unsigned last) {
-  if (first > last || ::syscall(SYS_close_range, first, last, 0) == 0) return;
-  rlimit limit{};  // Linux 5.8 lacks that call.
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  for (unsigned fd = first; fd <= last && fd < limit.rlim_cur; ++fd) ::close(static_cast<int>(fd));
-}
-
 // The child may outlive the recorder, and must not keep its events, locks or terminal alive.
-void leave_the_recorder(std::array<int, 4> kept) {
+void leave_the_recorder(const std::vector<int>& kept) {
   ::setsid();
   ::prctl(PR_SET_NAME, "jvmbpf-attach");
-  std::ranges::sort(kept);
-  unsigned first = 0;
-  for (const int fd : kept) {
-    if (fd > 0) close_descriptor_range(first, fd - 1);
-    first = fd + 1;
-  }
-  close_descriptor_range(first, ~0U);
+  close_all_descriptors_but(kept);
   for (const int signal : {SIGPIPE, SIGINT, SIGTERM, SIGHUP}) ::signal(signal, SIG_IGN);
   ::signal(SIGALRM, SIG_DFL);
   sigset_t none;
@@ -52,6 +40,12 @@ Result<void> act_as_owner(const AttachTarget& target) {
   if (::geteuid() == target.uid && ::getegid() == target.gid) return {};
   if (::setgroups(0, nullptr) != 0 || ::setegid(target.gid) != 0 || ::seteuid(target.uid) != 0) {
     return Error::from_errno("cannot act as its user");
+  }
+  // The kernel does this only when the user was root.
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3, .pid = 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> none{};
+  if (target.uid != 0 && ::syscall(SYS_capset, &header, none.data()) != 0) {
+    return Error::from_errno("cannot give up privileges to attach");
   }
   return {};
 }

@@ -109,11 +109,15 @@ Result<PlacedAgent> place_agent(const AttachTarget& target) {
 
 // An empty Fd if nothing listens. The current directory is the JVM's /tmp.
 Result<Fd> connect_to_listener(const AttachTarget& target) {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  (".java_pid" + target.inner_pid).copy(address.sun_path, sizeof(address.sun_path) - 1);
+  const std::string name = ".java_pid" + target.inner_pid;
+  // Connecting goes through this handle, so the socket can't become a link once it is checked.
+  const Fd handle{::open(name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)};
   struct stat status {};
-  if (::lstat(address.sun_path, &status) != 0) return Fd{};
-  const Error impostor{fmt::format("/tmp/{} is not its own attach socket", address.sun_path)};
+  if (!handle || ::fstat(handle.get(), &status) != 0) return Fd{};
+  sockaddr_un address{.sun_family = AF_UNIX};
+  fmt::format("/proc/self/fd/{}", handle.get())
+      .copy(address.sun_path, sizeof(address.sun_path) - 1);
+  const Error impostor{fmt::format("/tmp/{} is not its own attach socket", name)};
   if (!S_ISSOCK(status.st_mode) || status.st_uid != target.uid) return impostor;
 
   Fd socket{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};

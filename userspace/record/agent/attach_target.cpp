@@ -7,21 +7,19 @@
 #include <fcntl.h>
 #include <sys/syscall.h>
 
-#include <array>
-#include <climits>
 #include <csignal>
 #include <memory>
 #include <vector>
 
+#include "base/careful_io.h"
 #include "base/file.h"
+#include "base/found_file.h"
 
 namespace jvmbpf {
 namespace {
 
-Result<std::string> read_below(const Fd& directory, const std::string& path,
-                               std::size_t limit = kDefaultReadLimit) {
-  TRY_VALUE(file, open_in_root(directory, path));
-  return read_all(file, limit);
+Result<std::string> read_below(const Fd& proc, const std::string& entry) {
+  return read_file_carefully(proc.get(), entry, kDefaultReadLimit);
 }
 
 // The words after "KEY:" in /proc/PID/status.
@@ -65,7 +63,8 @@ Result<bool> text_disables_attach(const AttachTarget& target, const std::string&
     if (--files_left < 0) return Error{"its options name too many files"};
     const std::string name{word};
     const std::string path = name.starts_with('/') ? name : target.working_directory + "/" + name;
-    TRY_VALUE(contents, read_below(target.root, path, std::size_t{4} << 20));
+    TRY_VALUE(file, FoundFile::in_root(target.root, path));
+    TRY_VALUE(contents, file.read(std::size_t{4} << 20));
     TRY_VALUE(disables, text_disables_attach(target, contents, depth + 1, files_left));
     if (disables) return true;
   }
@@ -106,9 +105,8 @@ Result<AttachTarget> AttachTarget::open(Pid pid) {
     return Error{"cannot understand " + proc_path(pid, "status")};
   }
   TRY_VALUE(options, read_jvm_options(proc));
-  std::array<char, PATH_MAX> directory{};
-  if (::readlinkat(proc.get(), "cwd", directory.data(), directory.size() - 1) > 0) {
-    target.working_directory = directory.data();
+  if (auto directory = read_link_carefully(proc.get(), "cwd")) {
+    target.working_directory = std::move(*directory);
   }
   target.inner_pid = pids.back();
   target.options = std::move(options);

@@ -5,16 +5,20 @@
 #include <absl/strings/str_split.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "base/file.h"
+#include "base/found_file.h"
 
 namespace jvmbpf {
 namespace {
 
 constexpr std::size_t kMaxStateFileBytes = 4 << 20;
+constexpr std::ptrdiff_t kMaxStateFileParts = 100'000;  // Objects and arrays, at any depth.
+constexpr std::size_t kMaxNameLists = 32;               // A user can point us at any number.
 constexpr std::size_t kMaxContainerNameBytes = 256;
 
 // Plain containerd, and the copies in k3s and RKE2, k0s and MicroK8s.
@@ -25,6 +29,9 @@ constexpr const char* kContainerdTasks = "/io.containerd.runtime.v2.task/";
 constexpr std::array kStorageDrivers{"overlay", "vfs", "btrfs", "zfs"};
 
 nlohmann::json parse_state(const std::string& text) {
+  // Parsed, each takes forty times its text.
+  const auto opens_a_part = [](char letter) { return letter == '[' || letter == '{'; };
+  if (std::ranges::count_if(text, opens_a_part) > kMaxStateFileParts) return {};
   return nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
 }
 
@@ -70,17 +77,17 @@ std::string home_in_passwd(const std::string& passwd, uid_t user) {
   return {};
 }
 
-Result<Fd> open_state_file(const std::string& host_root, const std::string& path) {
+Result<FoundFile> find_state_file(const std::string& host_root, const std::string& path) {
   TRY_VALUE(root, open_directory(host_root));
-  return open_in_root(root, path);
+  return FoundFile::in_root(root, path);
 }
 
 }  // namespace
 
 std::string RuntimeState::read(const std::string& path) const {
-  const auto file = open_state_file(host_root_, path);
+  const auto file = find_state_file(host_root_, path);
   if (!file) return {};
-  auto text = read_all(*file, kMaxStateFileBytes);
+  auto text = file->read(kMaxStateFileBytes);
   return text ? std::move(*text) : "";
 }
 
@@ -115,10 +122,11 @@ std::optional<Container> RuntimeState::from_bundle(const std::string& bundle,
 
 const RuntimeState::NameList& RuntimeState::name_list(const std::string& path) {
   static const NameList kEmpty;
-  const auto file = open_state_file(host_root_, path);
-  struct stat status {};
-  if (!file || ::fstat(file->get(), &status) != 0) return kEmpty;
+  const auto file = find_state_file(host_root_, path);
+  if (!file) return kEmpty;
+  const struct stat& status = file->status();
   const Nanos modified = status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec;
+  if (name_lists_.size() >= kMaxNameLists && !name_lists_.contains(path)) name_lists_.clear();
   NameList& list = name_lists_[path];
   if (list.modified == modified && list.size == status.st_size) return list;
   list = {.modified = modified, .size = status.st_size};
@@ -181,7 +189,7 @@ std::optional<Container> RuntimeState::of_user(uid_t user, const std::string& id
 }
 
 bool RuntimeState::has_containerd_task(const std::string& space, const std::string& id) const {
-  return static_cast<bool>(open_state_file(
+  return static_cast<bool>(find_state_file(
       host_root_,
       absl::StrCat(kContainerdStates[0], kContainerdTasks, space, "/", id, "/config.json")));
 }

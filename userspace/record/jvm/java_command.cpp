@@ -1,13 +1,16 @@
 #include "userspace/record/jvm/java_command.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <cctype>
-#include <climits>
 #include <deque>
 
+#include "base/careful_io.h"
 #include "base/file.h"
+#include "base/found_file.h"
+#include "base/secrets.h"
 #include "symbolizer/hotspot/jvm_description.h"
 
 namespace jvmbpf {
@@ -35,6 +38,18 @@ bool takes_next_word(std::string_view option) {
                                            "--describe-module",
                                            "-d"};
   return std::find(std::begin(kOptions), std::end(kOptions), option) != std::end(kOptions);
+}
+
+// "shop.Main" or "shop.jar", and hardly a password.
+bool looks_like_a_main(std::string_view name) {
+  const std::size_t dot = name.rfind('.');
+  const auto is_in_class_name = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '.' || letter == '_' || letter == '$';
+  };
+  return name.ends_with(".jar") ||
+         (dot < name.size() - 1 && std::islower(static_cast<unsigned char>(name.front())) != 0 &&
+          std::isupper(static_cast<unsigned char>(name[dot + 1])) != 0 &&
+          std::ranges::all_of(name, is_in_class_name));
 }
 
 // Words are parted by white space, may be quoted, and end at a # comment.
@@ -69,22 +84,19 @@ std::deque<std::string> split_argument_file(std::string_view text) {
 // A word of the file ends up in the recording, so it must be one that the process could read.
 std::optional<std::string> read_process_file(Pid pid, std::string path) {
   if (!path.starts_with('/')) {
-    std::string directory(PATH_MAX, '\0');
-    const ssize_t size = ::readlink(proc_path(pid, "cwd").c_str(), directory.data(), PATH_MAX);
-    if (size < 0) return std::nullopt;
-    path = directory.substr(0, size) + '/' + path;
+    const auto directory = read_link_carefully(AT_FDCWD, proc_path(pid, "cwd"));
+    if (!directory) return std::nullopt;
+    path = *directory + '/' + path;
   }
   const auto root = open_directory(proc_path(pid, "root"));
   if (!root) return std::nullopt;
-  const auto file = open_in_root(*root, path);
-  struct stat status {};
+  const auto file = FoundFile::in_root(*root, path);
   struct stat process {};
-  if (!file || ::fstat(file->get(), &status) != 0 ||
-      ::stat(proc_path(pid, "task").c_str(), &process) != 0 ||
-      (status.st_uid != process.st_uid && (status.st_mode & S_IROTH) == 0)) {
+  if (!file || ::stat(proc_path(pid, "task").c_str(), &process) != 0 ||
+      (file->status().st_uid != process.st_uid && (file->status().st_mode & S_IROTH) == 0)) {
     return std::nullopt;
   }
-  auto text = read_all(*file, kMaxArgumentFileSize);
+  auto text = file->read(kMaxArgumentFileSize);
   return text ? std::optional{*std::move(text)} : std::nullopt;
 }
 
@@ -101,6 +113,7 @@ std::optional<std::string> main_class_or_jar(std::string_view cmdline,
   words.pop_front();
 
   bool is_value = false;
+  bool may_be_past_main = false;  // Then the words are the program's own, and may be secret.
   for (int files = 0; !words.empty();) {
     std::string word = std::move(words.front());
     words.pop_front();
@@ -109,13 +122,19 @@ std::optional<std::string> main_class_or_jar(std::string_view cmdline,
       const auto text = may_read ? read_argument_file(word.substr(1)) : std::nullopt;
       // Such a file mostly holds options, and is often deleted once the JVM has started.
       const auto more = text ? split_argument_file(*text) : std::deque<std::string>{"-"};
+      may_be_past_main |= !text && !is_value;
       words.insert(words.begin(), more.begin(), more.end());
       continue;
     }
     if (std::exchange(is_value, false)) continue;
     if (word.starts_with("--module=")) word.erase(0, word.find('=') + 1);
     // The word after -jar or -m is also the first that is not an option.
-    if (!word.empty() && word[0] != '-') return short_main_name(word).substr(0, kMaxMainNameLength);
+    if (!word.empty() && word[0] != '-') {
+      std::string main = short_main_name(word).substr(0, kMaxMainNameLength);
+      if (may_be_past_main && (main.empty() || !looks_like_a_main(main))) break;
+      return main;
+    }
+    if (may_be_past_main && word.find('=') == std::string::npos && names_a_secret(word)) break;
     is_value = takes_next_word(word);
   }
   return std::nullopt;

@@ -1,7 +1,11 @@
 #include "userspace/record/pipeline/naming_stage.h"
 
+#include <absl/container/flat_hash_set.h>
+
 #include <algorithm>
 
+#include "base/clock.h"
+#include "base/stand_in.h"
 #include "userspace/record/process/mapped_files.h"
 
 namespace jvmbpf {
@@ -82,7 +86,14 @@ bool NamingStage::is_interrupt_work(const StagedSample& sample, std::span<const 
   return false;
 }
 
-void NamingStage::write(const StagedSample& sample) {
+void NamingStage::write(const StagedSample& sample, Counts& lost) {
+  const std::optional<Process>& process = sample.thread->process->description;
+  const Pid pid = process ? process->pid : Pid{};
+  if (!budgets_.allows(pid, now())) {
+    ++lost[ProcessBudgets::kLossCause];
+    return;
+  }
+  const ProcessBudgets::Meter meter{budgets_, pid};
   const std::span<const FrameId> stack = namer_.name(sample);
   if (sample.on_idle_cpu && !is_interrupt_work(sample, stack)) return;
   if (output_.add(sample, stack)) ++samples_written_;
@@ -97,9 +108,11 @@ void NamingStage::write(Batch& batch) {
   for (const auto& code : batch.kernel_code) {
     if (code.size != 0) namer_.kernel().add_code(code.start, code.size, code.name);
   }
-  for (const StagedSample& sample : batch.samples) write(sample);
-  for (const auto& code : batch.kernel_code) {
-    if (code.size == 0) namer_.kernel().remove_code(code.start);
+  for (const StagedSample& sample : batch.samples) write(sample, batch.lost);
+  absl::flat_hash_set<VirtAddr> settled;  // The last event for an address decides.
+  for (auto code = batch.kernel_code.rbegin(); code != batch.kernel_code.rend(); ++code) {
+    if (settled.insert(code->start).second && code->size == 0)
+      namer_.kernel().remove_code(code->start);
   }
   for (const Batch::Reading& reading : batch.readings) output_.add(reading);
   for (Batch::StagedSpan& span : batch.spans) output_.add(span);
@@ -119,7 +132,14 @@ void NamingStage::write(Batch& batch) {
 
 void NamingStage::close_file(std::uint64_t bpf_map_bytes) {
   if (namer_.kernel().hidden()) {
-    output_.add_note("kernel frames have no names: set kernel.kptr_restrict to 0 or 1");
+    output_.add_note(
+        "kernel frames have no names, and interrupt work on idle CPUs is left out: set "
+        "kernel.kptr_restrict to 0 or 1");
+  }
+  if (const std::uint64_t hangs = hung_errands(); std::exchange(hangs_noted_, hangs) != hangs) {
+    output_.add_note(
+        "a FUSE or network file system did not answer, so processes that use it lack frames or "
+        "names");
   }
   output_.set_map_bytes(bpf_map_bytes);
 }

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "bpf/sampler_abi.h"
+#include "userspace/record/pipeline/process_budgets.h"
 #include "userspace/record/pipeline/recording_output.h"
 #include "userspace/record/pipeline/site_namer.h"
 
@@ -32,7 +33,7 @@ class NamingStage {
   void run();
   void join();
   void write(Batch& batch);
-  void write(const StagedSample& sample);
+  void write(const StagedSample& sample, Counts& lost);
   void close_file(std::uint64_t bpf_map_bytes);
   bool is_interrupt_work(const StagedSample& sample, std::span<const FrameId> stack);
 
@@ -40,6 +41,8 @@ class NamingStage {
   FrameTable& frames_;
   sampler_state& shared_;
   SiteNamer namer_;
+  ProcessBudgets budgets_;
+  std::uint64_t hangs_noted_ = 0;
   Result<void> status_;
   std::size_t idle_addresses_ = 0;
 

@@ -1,5 +1,7 @@
 #include "userspace/record/pipeline/process_code.h"
 
+#include <algorithm>
+
 #include "base/clock.h"
 
 namespace jvmbpf {
@@ -11,11 +13,22 @@ bool is_generated(const Mapping& mapping) {
   return mapping.inode == 0 ? mapping.path != "[vdso]" : mapping.path == "/anon_hugepage";
 }
 
+// Until its exec, a JVM's child is in Java code that keeps no frame pointers.
+bool is_fork_of_a_jvm(ProcessImage& image) {
+  return !image.sampled->jvm && std::ranges::any_of(image.space.current(), [](const Mapping& each) {
+    return each.path.ends_with("/libjvm.so");
+  });
+}
+
 }  // namespace
 
 MappedFile* ProcessCode::file_of(ProcessImage& image, Mapping& mapping, Pid task) {
   if (!mapping.file && !is_generated(mapping)) {
     mapping.file = files_.open(task, image.sampled->mount_namespace, mapping);
+    if (mapping.file->kind == MappedFile::Kind::kUnreadable && task != image.pid && !image.ended) {
+      // It may be only the thread that has gone.
+      mapping.file = files_.open(image.pid, image.sampled->mount_namespace, mapping);
+    }
     image.sampled->entry_outdated = true;
   }
   return is_generated(mapping) ? nullptr : mapping.file.get();
@@ -41,7 +54,8 @@ stop_reason ProcessCode::find_rule(ProcessImage& image, Pid task, VirtAddr pc, N
   const std::uint32_t directory = directory_of(*image.sampled, *mapping);
   if (file == nullptr) {
     rule.cfa = CFA_NO_TABLE;
-    return directory == DIRECTORY_FRAME_POINTERS ? STOP_NONE : STOP_JAVA_OFF;
+    return directory == DIRECTORY_FRAME_POINTERS && !is_fork_of_a_jvm(image) ? STOP_NONE
+                                                                             : STOP_JAVA_OFF;
   }
   if (directory == DIRECTORY_UNREADABLE_FILE) return STOP_NO_TABLE;
   if (directory != mapping->published_directory) image.sampled->entry_outdated = true;
@@ -60,10 +74,13 @@ void ProcessCode::publish(ProcessImage& image) {
                       .version = ++version_,
                       .first_mapping = first,
                       .mappings = static_cast<__u32>(mappings.size())};
+  const bool has_unwalked_java = is_fork_of_a_jvm(image);
   for (std::size_t i = 0; i < mappings.size(); ++i) {
     Mapping& mapping = mappings[i];
     if (mapping.first_version == 0) mapping.first_version = entry.version;
-    mapping.published_directory = directory_of(process, mapping);
+    mapping.published_directory = has_unwalked_java && is_generated(mapping)
+                                      ? std::uint32_t{DIRECTORY_UNWALKED_JAVA}
+                                      : directory_of(process, mapping);
     shared[i] = {raw(mapping.start), raw(mapping.end), raw(mapping.offset),
                  mapping.published_directory,
                  mapping.file ? TableStore::chunks_of(*mapping.file) : 0};

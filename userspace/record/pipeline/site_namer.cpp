@@ -14,10 +14,9 @@ SiteNamer::SiteNamer(FrameTable& frames)
 std::span<const FrameId> SiteNamer::frames_in_file(const Site& site, Nanos time) {
   MappedFile& file = *site.file;
   if (!file.module) {
-    const auto root = std::exchange(file.root, nullptr);
     const Fd no_root;
-    file.module =
-        NativeModule::open(file.duplicate_fd(), file.path, root ? *root : no_root, frames_);
+    file.module = NativeModule::open(file.duplicate_fd(), file.path,
+                                     file.root ? *file.root : no_root, frames_);
     open_files_.insert(&file);
   }
   file.module_used = time;

@@ -5,6 +5,10 @@
 namespace jvmbpf {
 namespace {
 
+// A process chooses its paths, and how many mappings and children it has.
+constexpr std::size_t kLongestKeptPath = 512;
+constexpr std::size_t kMaxInheritedBytes = 128 << 10;
+
 // mprotect and a growing code cache report addresses again, with what they held before.
 bool holds_same_code(const MappedRange& a, const MappedRange& b) {
   if (a.inode != b.inode) return false;
@@ -23,6 +27,9 @@ Mapping part_of(Mapping mapping, VirtAddr start, VirtAddr end) {
 
 bool AddressSpace::add(MappedRange range, Nanos time) {
   if (range.start >= range.end) return false;
+  if (range.path.size() > kLongestKeptPath) {
+    range.path = "/.../" + std::string{base_name(range.path).substr(0, kLongestKeptPath / 2)};
+  }
   const auto first = std::ranges::upper_bound(current_, range.start, {}, &Mapping::end);
   const auto last = std::ranges::lower_bound(first, current_.end(), range.end, {}, &Mapping::start);
   if (first == last && current_.size() >= kMaxMappings) return false;
@@ -68,6 +75,9 @@ Mapping* AddressSpace::find(VirtAddr address, Nanos time) {
 
 AddressSpace AddressSpace::inherited() const {
   AddressSpace child;
+  std::size_t bytes = 0;
+  for (const Mapping& mapping : current_) bytes += sizeof(mapping) + mapping.path.size();
+  if (bytes > kMaxInheritedBytes) return child;
   child.current_ = current_;
   for (Mapping& mapping : child.current_) mapping.first_version = 0;
   return child;

@@ -37,7 +37,7 @@ class AddressSpace {
   [[nodiscard]] Mapping* find(VirtAddr address, Nanos time);
   [[nodiscard]] std::span<Mapping> current() { return current_; }  // Sorted.
 
-  // What a forked child starts with.
+  // What a forked child starts with. Nothing if that is much: the child is then read when sampled.
   [[nodiscard]] AddressSpace inherited() const;
   void forget_before(Nanos time);
 

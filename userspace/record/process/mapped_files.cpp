@@ -6,41 +6,59 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include <cerrno>
+
+#include "base/careful_io.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "symbolizer/elf/debug_files.h"
 
 namespace jvmbpf {
 namespace {
 
 constexpr Nanos kKeepUnusedHandles = 5 * kSecond;
 constexpr Nanos kKeepUnusedTable = 10 * kSecond;
+constexpr std::uint64_t kMaxCopiedBytes = 256 << 20;  // Of all files on FUSE together.
 
-bool has_inode(const Result<Fd>& file, std::uint64_t inode) {
-  struct stat status {};
-  return file && ::fstat(file->get(), &status) == 0 && status.st_ino == inode;
+bool has_inode(const Result<FoundFile>& file, std::uint64_t inode) {
+  return file && file->status().st_ino == inode;
 }
 
-Result<Fd> open_map_file(Pid task, const MappedRange& range) {
-  return open_regular(
+Result<FoundFile> find_map_file(Pid task, const MappedRange& range) {
+  return FoundFile::at(
       proc_path(task, fmt::format("map_files/{:x}-{:x}", raw(range.start), raw(range.end))));
 }
 
 // Each way can lead to another file by now, so the inode is checked.
-Fd open_mapped(Pid task, const Fd* root, const MappedRange& range) {
-  if (auto file = open_map_file(task, range); has_inode(file, range.inode)) return std::move(*file);
-  if (root != nullptr) {
-    if (auto file = open_in_root(*root, range.path); has_inode(file, range.inode)) {
-      return std::move(*file);
-    }
-  }
+Result<FoundFile> find_mapped(Pid task, const Fd& root, const MappedRange& range) {
+  auto file = find_map_file(task, range);
+  if (has_inode(file, range.inode)) return file;
+  const bool has_hung = !file && file.error().code() == ETIMEDOUT;
+  file = FoundFile::in_root(root, range.path);
+  if (has_inode(file, range.inode)) return file;
   // map_files wants the exact range, which later mappings may have split.
-  const auto ranges = read_executable_maps(task);
+  const auto ranges = has_hung ? std::vector<MappedRange>{} : read_executable_maps(task);
   for (const MappedRange& live : ranges ? *ranges : std::vector<MappedRange>{}) {
     if (live.inode != range.inode) continue;
-    if (auto file = open_map_file(task, live); has_inode(file, range.inode))
-      return std::move(*file);
+    file = find_map_file(task, live);
+    if (has_inode(file, range.inode)) return file;
+    if (!file && file.error().code() == ETIMEDOUT) break;
   }
-  return Fd{};
+  return Error{range.path + " has gone"};
+}
+
+// No other root has it for as long as this one is open.
+std::string identity_of_root(const Fd& root) {
+  struct statx status {};
+  ::statx(root.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status);
+  return fmt::format("{}:{}", status.stx_mnt_id, status.stx_ino);
+}
+
+// Unlike a build id or a modification time, these can't be copied to a forged file. The device is
+// left out, as each container has its own for the files of one image.
+std::string identity_of_content(const struct stat& file, const std::string& path) {
+  return fmt::format("{}:{}:{}.{}:{}:{}", file.st_ino, file.st_size, file.st_ctim.tv_sec,
+                     file.st_ctim.tv_nsec, file.st_uid, path);
 }
 
 }  // namespace
@@ -52,39 +70,51 @@ Result<ElfFile> MappedFile::open_elf() const { return ElfFile::open(duplicate_fd
 std::shared_ptr<const Fd> MappedFiles::root_of(Pid task, std::uint32_t mount_namespace) {
   KeptRoot& kept = roots_[mount_namespace];
   kept.used = now();
-  if (auto root = open_directory(proc_path(task, "root"))) {
-    kept.root = std::make_shared<const Fd>(std::move(*root));
-  } else if (auto own = open_directory("/"); !kept.root && own) {
-    kept.root = std::make_shared<const Fd>(std::move(*own));
+  if (auto opened = open_directory(proc_path(task, "root"))) {
+    auto root = std::make_shared<const Fd>(std::move(*opened));
+    if (kept.root && identity_of_root(*kept.root) == identity_of_root(*root)) return kept.root;
+    // One process's chroot must not stand in for the root of others.
+    const auto place = read_link_carefully(AT_FDCWD, proc_path(task, "root"));
+    if (place && *place == "/") kept.root = root;
+    return root;
   }
-  return kept.root;
+  if (kept.root) return kept.root;
+  auto own = open_directory("/");
+  return std::make_shared<const Fd>(own ? std::move(*own) : Fd{});
 }
 
-std::shared_ptr<MappedFile> MappedFiles::identify(Fd fd, const std::string& path,
+std::uint64_t MappedFiles::copied_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const auto& [key, file] : by_content_) bytes += file->is_copy ? file->size : 0;
+  return bytes;
+}
+
+std::shared_ptr<MappedFile> MappedFiles::identify(const FoundFile& found, const std::string& path,
                                                   std::shared_ptr<const Fd> root) {
-  struct stat status {};
-  ::fstat(fd.get(), &status);
-  const Nanos changed = status.st_mtim.tv_sec * kSecond + status.st_mtim.tv_nsec;
-  auto& by_inode = by_inode_[{status.st_dev, status.st_ino, status.st_size, changed}];
-  if (auto known = by_inode.lock()) return known;
+  const struct stat& status = found.status();
+  const std::string content = identity_of_content(status, path);
+  const std::string root_identity = identity_of_root(*root);
+  auto& by_place = by_place_[fmt::format("{}:{}:{}", root_identity, status.st_dev, content)];
+  if (auto known = by_place.lock()) return known;
+  auto fd = found.open_or_copy(found.is_served() ? kMaxCopiedBytes - copied_bytes() : 0);
+  if (!fd) return nullptr;
 
   auto file = std::make_shared<MappedFile>();
   file->path = path;
-  file->fd = std::move(fd);
+  file->fd = std::move(*fd);
   file->size = static_cast<std::uint64_t>(status.st_size);
   const auto elf = file->open_elf();
-  std::string content = fmt::format("{}:{}:{}", status.st_dev, status.st_ino, changed);
-  if (elf) {
-    file->kind = MappedFile::Kind::kElf;
-    file->root = std::move(root);
-    if (!elf->build_id().empty()) content = elf->build_id();
-  } else {
-    file->kind = MappedFile::Kind::kGenerated;
-    file->fd = Fd{};
-  }
-  const auto key = fmt::format("{}:{}:{}:{}", content, file->size, status.st_uid, base_name(path));
+  file->kind = elf ? MappedFile::Kind::kElf : MappedFile::Kind::kGenerated;
+  file->is_copy = elf && found.is_served();
+  if (!elf) file->fd = Fd{};
+  if (elf && has_debug_files_of_its_own(*elf, path, *root)) file->root = std::move(root);
+
+  const bool may_span_devices = elf && !elf->build_id().empty() && !found.is_served();
+  const auto key =
+      fmt::format("{}:{}:{}", file->root ? root_identity : "",
+                  may_span_devices ? elf->build_id() : fmt::format("@{}", status.st_dev), content);
   const auto& shared = by_content_.try_emplace(key, std::move(file)).first->second;
-  by_inode = shared;
+  by_place = shared;
   return shared;
 }
 
@@ -114,9 +144,10 @@ std::shared_ptr<MappedFile> MappedFiles::open(Pid task, std::uint32_t mount_name
     file = vdso();
   } else {
     auto root = root_of(task, mount_namespace);
-    if (Fd fd = open_mapped(task, root.get(), range)) {
-      file = identify(std::move(fd), range.path, std::move(root));
-    } else {
+    if (const auto found = find_mapped(task, *root, range)) {
+      file = identify(*found, range.path, std::move(root));
+    }
+    if (!file) {
       auto& gone = by_content_["gone:" + range.path];
       if (!gone) {
         gone = std::make_shared<MappedFile>();
@@ -144,7 +175,7 @@ std::vector<std::shared_ptr<MappedFile>> MappedFiles::sweep(Nanos time) {
     unused.push_back(std::move(entry->second));
     entry = by_content_.erase(entry);
   }
-  std::erase_if(by_inode_, [&](const auto& entry) {
+  std::erase_if(by_place_, [&](const auto& entry) {
     const auto file = entry.second.lock();
     return !file || file->last_mapped < time - kKeepUnusedHandles;
   });

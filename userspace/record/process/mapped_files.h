@@ -7,9 +7,9 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <tuple>
 #include <vector>
 
+#include "base/found_file.h"
 #include "symbolizer/elf/native_module.h"
 #include "symbolizer/unwind/unwind_table.h"
 #include "userspace/record/process/procfs.h"
@@ -27,6 +27,8 @@ struct MappedFile : std::enable_shared_from_this<MappedFile> {
   std::string path;
   Fd fd;
   std::uint64_t size = 0;
+  bool is_copy = false;            // In memory, of a file on FUSE.
+  std::shared_ptr<const Fd> root;  // Where its debug files are; null for our own root.
 
   // The reader thread's.
   std::optional<UnwindTable> table;
@@ -36,7 +38,6 @@ struct MappedFile : std::enable_shared_from_this<MappedFile> {
   Nanos last_mapped = 0;
 
   // The naming thread's.
-  std::shared_ptr<const Fd> root;  // Where debug files are looked for; dropped after that.
   std::optional<NativeModule> module;
   Nanos module_used = 0;
 
@@ -61,15 +62,15 @@ class MappedFiles {
     Nanos used = 0;
   };
   std::shared_ptr<const Fd> root_of(Pid task, std::uint32_t mount_namespace);
-  std::shared_ptr<MappedFile> identify(Fd fd, const std::string& path,
+  [[nodiscard]] std::uint64_t copied_bytes() const;
+  // Null if it can't be opened.
+  std::shared_ptr<MappedFile> identify(const FoundFile& found, const std::string& path,
                                        std::shared_ptr<const Fd> root);
   std::shared_ptr<MappedFile> vdso();
 
-  std::map<std::uint32_t, KeptRoot> roots_;  // By mount namespace.
-  // Device, inode, size and change time.
-  std::map<std::tuple<dev_t, ino_t, off_t, Nanos>, std::weak_ptr<MappedFile>> by_inode_;
-  // A key per content. With the owner in it, one user's forged build id can't rename another's
-  // code.
+  std::map<std::uint32_t, KeptRoot> roots_;                    // By mount namespace.
+  std::map<std::string, std::weak_ptr<MappedFile>> by_place_;  // By root, device and content.
+  // Processes share an entry only if none of them can choose what it holds for the others.
   std::map<std::string, std::shared_ptr<MappedFile>> by_content_;
 };
 

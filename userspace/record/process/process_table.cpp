@@ -1,6 +1,7 @@
 #include "userspace/record/process/process_table.h"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "base/clock.h"
 
@@ -26,7 +27,15 @@ void ProcessTable::snapshot(ProcessImage& image, Pid task) {
   if (image.ended && task == image.pid) return;  // The pid may be another program's by now.
   if (auto name = read_program_name(image.pid)) image.name = std::move(*name);
   auto ranges = read_executable_maps(task);
-  if (!ranges) return;
+  if (!ranges || ranges->empty()) {
+    // The thread may have ended, or the process may hang. A later sample tries again.
+    const int cause = ranges ? 0 : ranges.error().code();
+    const bool may_pass = cause == ENOENT || cause == ESRCH || cause == ETIMEDOUT;
+    if (task != image.pid && !image.ended && cause != ETIMEDOUT)
+      ranges = read_executable_maps(image.pid);
+    if (!ranges || ranges->empty()) image.mappings_known = image.ended || !may_pass;
+    if (!ranges) return;
+  }
   for (MappedRange& range : *ranges) {
     // What an event has told us comes with its time, so it stands.
     if (image.space.find(range.start, now()) == nullptr) image.space.add(std::move(range), 0);
@@ -82,6 +91,7 @@ void ProcessTable::apply(const SidebandEvent& event) {
       if (image.ended) continue;
       image.space = {};
       image.mappings_known = false;
+      image.code_replaced = true;  // It may have been, unseen.
     }
   }
 }

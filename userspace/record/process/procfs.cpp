@@ -2,13 +2,13 @@
 
 #include <absl/strings/str_split.h>
 #include <dirent.h>
+#include <fcntl.h>
 #include <sys/syscall.h>
 
-#include <array>
 #include <charconv>
-#include <climits>
 #include <memory>
 
+#include "base/careful_io.h"
 #include "base/file.h"
 
 namespace jvmbpf {
@@ -90,9 +90,9 @@ std::optional<std::string> read_program_name(Pid pid) {
   if (name->starts_with("kworker/"))
     return name->substr(0, name->find_first_of("-+", name->find(':')));
   if (name->size() != kLongestComm) return *name;
-  std::array<char, PATH_MAX> target{};
-  if (::readlink(proc_path(pid, "exe").c_str(), target.data(), target.size() - 1) < 0) return *name;
-  const std::string_view file = base_name(without_deleted_suffix(target.data()));
+  const auto target = read_link_carefully(AT_FDCWD, proc_path(pid, "exe"));
+  if (!target) return *name;
+  const std::string_view file = base_name(without_deleted_suffix(*target));
   return file.starts_with(*name) ? std::string{file} : *name;
 }
 
