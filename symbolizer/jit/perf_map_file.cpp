@@ -44,13 +44,16 @@ time_t start_time_in_stat(const std::string& stat) {
 Result<Fd> open_perf_map_file(const Fd& process_root, Pid inner_pid, uid_t owner) {
   const std::string path = "/tmp/perf-" + std::to_string(raw(inner_pid)) + ".map";
   // A link or a bind mount could show us a file that only root may read.
-  TRY_VALUE(found, FoundFile::in_root(process_root, path, FoundFile::LastLink::kRefuse));
-  const struct stat& status = found.status();
-  if (status.st_nlink > 1) return Error{path + " is a link", EINVAL};
+  const auto found = FoundFile::in_root(process_root, path, FoundFile::LastLink::kRefuse);
+  if (found ? found->status().st_nlink > 1 : found.error().code() == EINVAL) {
+    return Error{path + " is a link or a special file", EINVAL};
+  }
+  TRY(found);
+  const struct stat& status = found->status();
   if (status.st_uid != owner && (status.st_uid != 0 || (status.st_mode & S_IROTH) == 0)) {
     return Error{path + " belongs to another user than the process", EPERM};
   }
-  return found.open();
+  return found->open();
 }
 
 Result<Fd> open_perf_map_file(const Fd& proc_directory) {
