@@ -209,6 +209,16 @@ WALK_FUNCTION leave_unsized_stub(struct walk* w) {
   return padded && try_return_at(w, sp + 8, CALLS_ANY);
 }
 
+// Between two such frames the stub looks like one at its entry, whose caller is the empty frame.
+WALK_FUNCTION note_empty_caller(struct walk* w) {
+  if (!w || w->java.top.kind != BLOB_DEOPTIMIZATION) return 0;
+  const __u64 pc = w->at.regs.pc;
+  if (in_range(&w->jvm.interpreter, pc) && !interpreter_last_sp(w, w->at.regs.fp)) {
+    w->at.java.unpacking_pc = pc;
+  }
+  return 0;
+}
+
 WALK_INLINE int leave_top_stub(struct walk* w) {
   const __u32 kind = w->java.top.kind;
   const __u64 pc = w->at.regs.pc;
@@ -219,7 +229,9 @@ WALK_INLINE int leave_top_stub(struct walk* w) {
   }
   if (kind == BLOB_UPCALL || in_range(&w->jvm.call_stub, pc)) return leave_entry_stub(w);
   if (in_range(&w->jvm.continuations.stubs, pc)) return leave_continuation_stub(w);
-  return leave_exception_stub(w) || leave_stub_edge(w) || leave_called_stub(w) ||
-         leave_unpacking_stub(w) || leave_sized_stub(w) || leave_stub_for_native(w) ||
-         scan_for_return(w, 64, CALLS_TOP) || leave_unsized_stub(w);
+  const int left = leave_exception_stub(w) || leave_stub_edge(w) || leave_called_stub(w) ||
+                   leave_unpacking_stub(w) || leave_sized_stub(w) || leave_stub_for_native(w) ||
+                   scan_for_return(w, 64, CALLS_TOP) || leave_unsized_stub(w);
+  if (left) note_empty_caller(w);
+  return left;
 }

@@ -17,8 +17,9 @@
 namespace jvmbpf::test {
 namespace {
 
-void trace(__ptrace_request request, pid_t thread, std::uintptr_t data = 0) {
-  if (::ptrace(request, thread, nullptr, data) != 0) {
+void trace(__ptrace_request request, pid_t thread, std::uintptr_t data = 0,
+           std::uintptr_t address = 0) {
+  if (::ptrace(request, thread, address, data) != 0) {
     throw std::runtime_error{Error::from_errno("ptrace failed").text()};
   }
 }
@@ -94,8 +95,9 @@ void TracedJvm::read_layout() {
     if (!mapping.path.ends_with("/libjvm.so")) continue;
     const ElfFile libjvm = open_elf(mapping.path);
     const auto text = libjvm.section(".text")->header;
-    const std::uint64_t bias = start - mapping.offset + text.sh_offset - text.sh_addr;
-    layout_ = must(read_walk_layout(must(VmStructs::read(memory_, libjvm, bias)), memory_));
+    libjvm_path_ = mapping.path;
+    libjvm_bias_ = start - mapping.offset + text.sh_offset - text.sh_addr;
+    layout_ = must(read_walk_layout(must(VmStructs::read(memory_, libjvm, libjvm_bias_)), memory_));
   }
 }
 
@@ -146,6 +148,32 @@ void TracedJvm::run_briefly() {
   ::usleep(500);
   interrupt();
   read_mappings();
+}
+
+// Hardware breakpoints leave the code alone, and stop no other thread.
+void TracedJvm::run_to(const std::vector<std::uint64_t>& addresses) {
+  const auto set_debug_register = [&](std::size_t number, std::uint64_t value) {
+    trace(PTRACE_POKEUSER, thread_, value, offsetof(user, u_debugreg) + 8 * number);
+  };
+  constexpr std::size_t kControl = 7;
+  std::uint64_t enabled = 0;
+  for (std::size_t i = 0; i < addresses.size(); ++i) {
+    set_debug_register(i, addresses[i]);
+    enabled |= std::uint64_t{1} << 2 * i;
+  }
+  set_debug_register(kControl, enabled);
+  do {
+    trace(PTRACE_CONT, thread_, pending_signal_);
+  } while (wait_for_stop() != SIGTRAP);
+  set_debug_register(kControl, 0);
+}
+
+std::vector<std::uint64_t> TracedJvm::symbols(std::span<const std::string_view> names) const {
+  std::vector<std::uint64_t> addresses;
+  for (const auto address : open_elf(libjvm_path_).find_symbols(names)) {
+    if (address) addresses.push_back(raw(*address) + libjvm_bias_);
+  }
+  return addresses;
 }
 
 walk_position TracedJvm::position() const {

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,8 @@ class TracedJvm {
   // False if more happened than one instruction, such as the delivery of a signal.
   bool step();
   void run_briefly();
+  // Runs until this thread is at one of at most four addresses.
+  void run_to(const std::vector<std::uint64_t>& addresses);
 
   // Valid until the next walk.
   WalkResult walk();
@@ -36,6 +39,8 @@ class TracedJvm {
   [[nodiscard]] const hotspot_layout& layout() const { return layout_; }
   [[nodiscard]] const Memory& memory() const { return memory_; }
   [[nodiscard]] std::string blob_name(std::uint64_t blob) const;
+  // Those of these symbols that libjvm has.
+  [[nodiscard]] std::vector<std::uint64_t> symbols(std::span<const std::string_view> names) const;
 
  private:
   struct Mapping {
@@ -57,6 +62,8 @@ class TracedJvm {
   ProcessMemory memory_;
   std::map<std::uint64_t, Mapping> mappings_;
   hotspot_layout layout_{};
+  std::string libjvm_path_;
+  std::uint64_t libjvm_bias_ = 0;
   HostWalker walker_;
   RuleLookup rules_;
   pid_t thread_ = 0;
