@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "tests/e2e/full_run.h"
 #include "tests/support/must.h"
+#include "tests/support/namespaces.h"
 #include "tests/support/recorder.h"
 #include "tests/support/skip.h"
 #include "tests/support/workloads.h"
@@ -180,6 +181,15 @@ TEST(TimelineOfOneJdk, PausesOfConcurrentCollectorsMatchTheirLogs) {
   REQUIRE_BPF();
   expect_pauses_as_logged(installed_jdks().back(), "Z", {});
   expect_pauses_as_logged(default_jdk(), "Shenandoah", {});
+}
+
+TEST(TimelineOfOneJdk, HistogramFindsAnIdleJvmOfTheWholeMachine) {
+  REQUIRE_BPF();
+  IN_OWN_NAMESPACES();
+  const Child jvm = start_ready(java_main(default_jdk(), "workloads.Collecting"));
+  Recorder recorder{{"-a", "-e", "histogram", "-d", "0.1"}};
+  recorder.wait();
+  EXPECT_EQ(recorder.stacks().with_leaf("java.lang.String").total(), 1);
 }
 
 TEST(TimelineOfOneJdk, TotalsStayExactWhenTheLogOverflows) {

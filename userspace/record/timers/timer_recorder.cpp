@@ -134,6 +134,7 @@ Result<void> TimerRecording::run(ChildCommand* unreleased) {
     if (const Nanos time = now(); time >= next_chunk) {
       lost += batch_.lost["ring full"];
       batch_.flush_at = time;
+      batch_.unused_files = files_.sweep(time);
       naming.submit(std::exchange(batch_, {}));
       next_chunk = time + kTimerChunk;
       hooks_.progress({time - start, naming.samples_written(), lost});

@@ -9,6 +9,7 @@
 #include "bpf/malloc_abi.h"
 #include "userspace/record/events/java/jvm_probes.h"
 #include "userspace/record/events/memory/allocation_request.h"
+#include "userspace/record/pipeline/held_files.h"
 #include "userspace/record/pipeline/resolver.h"
 
 EMBEDDED_FILE(malloc_object)
@@ -69,7 +70,7 @@ class AllocationSampler final : public AllocationEvent {
     forget_freed();
     for (auto& entry : held_) batch.samples.push_back(std::move(entry.second));
     std::ranges::stable_sort(batch.samples, {}, &StagedSample::time);
-    batch.unused_files.insert(batch.unused_files.end(), files_.begin(), files_.end());
+    files_.hand_to(batch);
     if (!probes_.found_any())
       batch.notes.emplace_back(
           "malloc and leaks are sampled only in JVMs that have the agent, and there was none");
@@ -105,7 +106,7 @@ class AllocationSampler final : public AllocationEvent {
 
   // Records come in order, so the last one for an address is that of the block that lives there.
   void hold(const live_block& block, StagedSample sample) {
-    keep_files_of(sample);
+    files_.add(sample.sites);
     sample.event = request_.leaks.value_or(sample.event);
     held_.insert_or_assign({block.image, block.address}, std::move(sample));
     if (held_.size() > forget_at_) forget_freed();
@@ -135,13 +136,7 @@ class AllocationSampler final : public AllocationEvent {
     absl::erase_if(owners_, [](const auto& owner) { return owner.second.expired(); });
     // MappedFiles keeps the others until the samples that are on their way have been named.
     const auto earlier = std::exchange(files_, {});
-    for (const auto& entry : held_) keep_files_of(entry.second);
-  }
-
-  void keep_files_of(const StagedSample& sample) {
-    for (const Site& site : sample.sites) {
-      if (site.file != nullptr) files_.insert(site.file->shared_from_this());
-    }
+    for (const auto& entry : held_) files_.add(entry.second.sites);
   }
 
   AllocationRequest request_;
@@ -152,7 +147,7 @@ class AllocationSampler final : public AllocationEvent {
   JvmProbes probes_{session_, programs_, "on_sampled_call", locate_probe};
   absl::flat_hash_map<__u64, std::weak_ptr<SampledProcess>> owners_;  // By live_block::image.
   absl::flat_hash_map<std::pair<__u64, __u64>, StagedSample> held_;
-  std::set<std::shared_ptr<MappedFile>> files_;  // Held samples point at them.
+  HeldFiles files_;  // Held samples point at them.
   std::size_t forget_at_ = 0;
   std::uint64_t untracked_ = 0;
 };

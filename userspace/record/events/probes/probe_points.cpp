@@ -9,8 +9,7 @@
 namespace jvmbpf {
 namespace {
 
-// Where `config` holds them, as /sys/bus/event_source/devices/uprobe/format says.
-constexpr int kReturnProbeBit = 0;
+// Where `config` holds it, as /sys/bus/event_source/devices/uprobe/format says.
 constexpr int kSemaphoreShift = 32;
 
 Result<perf_event_attr> probe_attributes(const std::string& kind) {
@@ -36,8 +35,7 @@ Result<Fd> open_uprobe(const Fd& file, const UprobePoint& point, Pid process) {
   // Never `inherit`: each fork would look for this string in the target's memory, and fail.
   attributes.uprobe_path = reinterpret_cast<std::uintptr_t>(path.c_str());
   attributes.probe_offset = raw(point.instruction);
-  attributes.config = (raw(point.semaphore) << kSemaphoreShift) |
-                      (static_cast<std::uint64_t>(point.at_return) << kReturnProbeBit);
+  attributes.config = raw(point.semaphore) << kSemaphoreShift;
   return open_probe_event(attributes, static_cast<pid_t>(process), -1);
 }
 

@@ -15,7 +15,6 @@ namespace jvmbpf {
 struct UprobePoint {
   FileOffset instruction{};
   FileOffset semaphore{};  // A USDT probe's counter, which the kernel raises; 0 for none.
-  bool at_return = false;  // Replaces the return address, which cuts the stacks below it.
 };
 
 // In every thread of one process and in no other process. It also takes effect if the process maps

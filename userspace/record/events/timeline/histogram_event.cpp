@@ -8,6 +8,8 @@
 #include "userspace/record/agent/attach.h"
 #include "userspace/record/events/collector.h"
 #include "userspace/record/pipeline/resolver.h"
+#include "userspace/record/target/target.h"
+#include "userspace/record/timers/descendants.h"
 
 namespace jvmbpf {
 namespace {
@@ -34,6 +36,10 @@ class HistogramEvent final : public EventSource {
 
   // One JVM at a time, since each is stopped for it and uses all its GC threads.
   void finish(Nanos end, Batch& batch) override {
+    // One that has had no sample is not yet known.
+    for (const Pid pid : session_.target.current_processes(session_.sampler)) {
+      if (has_jvm(pid)) session_.resolver.adopt(pid, batch);
+    }
     bool found_jvm = false;
     session_.resolver.for_each_process([&](ProcessImage& image) {
       const Jvm* jvm = image.sampled->jvm.get();

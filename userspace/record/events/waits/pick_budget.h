@@ -13,6 +13,11 @@ class PickBudget {
   PickBudget(Nanos least_threshold, double walks_per_second)
       : least_(least_threshold), threshold_(least_threshold), limit_(walks_per_second) {}
 
+  void set_least_threshold(Nanos least) {
+    least_ = least;
+    threshold_ = std::max(threshold_, least);
+  }
+
   void count_walk() { ++walks_; }
 
   void update(Nanos time) {

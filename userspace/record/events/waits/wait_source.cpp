@@ -67,16 +67,6 @@ void add_wait_samples(const StagedSample& stack, const WaitPortion& wait, Batch&
   add(WAIT_PICKED_RUNNABLE, std::max(woken, wait.from), wait.until, ThreadState::kRunnable);
 }
 
-void keep_files_of(const StagedSample& stack, ProcessImage& image,
-                   std::vector<std::shared_ptr<MappedFile>>& files) {
-  for (const Mapping& mapping : image.space.current()) {
-    if (mapping.file &&
-        std::ranges::find(stack.sites, mapping.file.get(), &Site::file) != stack.sites.end()) {
-      files.push_back(mapping.file);
-    }
-  }
-}
-
 }  // namespace
 
 Result<WaitPrograms> WaitPrograms::load(Session& session, const wait_config& config,
@@ -238,7 +228,7 @@ void WaitSource::take(ProcessImage& image, const sample_record& record, StagedSa
   if (detail.is.kind >= WAIT_ENDED) return end_wait(record, std::move(sample), batch);
 
   OpenWait& wait = open_[Key{Pid{record.tid}, record.detail[0]}];
-  keep_files_of(sample, image, wait.files);
+  wait.files.add(sample.sites);
   wait.last_seen = std::max(wait.last_seen, sample.time);
   if (detail.is.kind == WAIT_BEGAN) {
     wait.at_switch_out = std::move(sample);

@@ -10,6 +10,7 @@
 #include "userspace/record/events/collector.h"
 #include "userspace/record/events/waits/pick_budget.h"
 #include "userspace/record/kernel/bpf_programs.h"
+#include "userspace/record/pipeline/held_files.h"
 
 namespace jvmbpf {
 
@@ -50,7 +51,7 @@ class WaitSource : public EventSource {
   // A wait has been accounted for. `end` is absent if it outlasts the recording.
   virtual void close(const StagedSample& /*stack*/, Nanos /*since*/, Nanos /*until*/,
                      std::optional<wait_detail> /*end*/, Batch& /*batch*/) {}
-  [[nodiscard]] const PickBudget& budget() const { return budget_; }
+  [[nodiscard]] PickBudget& budget() { return budget_; }
 
  private:
   using Key = std::pair<Pid, Nanos>;  // The thread, and when it began to wait.
@@ -60,7 +61,7 @@ class WaitSource : public EventSource {
     Nanos walked_at = 0;
     Nanos accounted_until = 0;
     Nanos last_seen = 0;
-    std::vector<std::shared_ptr<MappedFile>> files;  // That the stacks point into.
+    HeldFiles files;
     std::weak_ptr<SampledProcess> process;
   };
   struct Unwalked {

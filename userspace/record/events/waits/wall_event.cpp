@@ -31,6 +31,7 @@ class WallEvent final : public WaitSource {
 
   void set_period(Nanos period, Batch& batch) override {
     if (ticks_) ticks_->set_period(period, batch);
+    budget().set_least_threshold(period);
   }
 
   void take(ProcessImage& image, const sample_record& record, StagedSample sample,

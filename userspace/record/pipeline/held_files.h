@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <span>
+
+#include "userspace/record/pipeline/batch.h"
+#include "userspace/record/process/mapped_files.h"
+
+namespace jvmbpf {
+
+// Keeps the files that stacks point into, for stacks that outlive their batch.
+class HeldFiles {
+ public:
+  void add(std::span<const Site> sites) {
+    for (const Site& site : sites) {
+      if (site.file != nullptr) files_.insert(site.file->shared_from_this());
+    }
+  }
+
+  // For the last batch, whose samples are named after their holder has gone.
+  void hand_to(Batch& batch) const {
+    batch.unused_files.insert(batch.unused_files.end(), files_.begin(), files_.end());
+  }
+
+ private:
+  std::set<std::shared_ptr<MappedFile>> files_;
+};
+
+}  // namespace jvmbpf
