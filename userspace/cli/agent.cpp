@@ -1,7 +1,8 @@
-#include <fmt/core.h>
+#include <unistd.h>
 
 #include <memory>
 
+#include "base/file.h"
 #include "base/usage_error.h"
 #include "userspace/cli/commands.h"
 #include "userspace/record/agent/library.h"
@@ -32,7 +33,7 @@ Command agent_command() {
         if (directory->empty()) return usage_error("agent needs --dir DIR");
         TRY_VALUE(path, install_agent(*directory));
         TRY(install_jar_and_program(*directory));
-        fmt::print("{}\n", path);
+        TRY(write_all(STDOUT_FILENO, path + "\n"));
         return 0;
       },
   };

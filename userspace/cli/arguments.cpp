@@ -25,10 +25,12 @@ void add_to_parser(CLI::App& app, const Option& option) {
   }
   const auto store = [&option](const CLI::results_t& values) {
     for (const std::string& value : values) {
+      const std::string name = option.names.substr(0, option.names.find(','));
+      // An unset variable in a script must not turn a filter or a limit off.
+      if (value.empty()) throw CLI::ValidationError{name, "its value is empty"};
       if (!option.choices.empty() && std::ranges::count(option.choices, value) == 0) {
         throw CLI::ValidationError{
-            option.names.substr(0, option.names.find(',')),
-            "'" + value + "' is not one of " + absl::StrJoin(option.choices, ", ")};
+            name, "'" + value + "' is not one of " + absl::StrJoin(option.choices, ", ")};
       }
     }
     if (auto* const* single = std::get_if<std::string*>(&option.target)) {

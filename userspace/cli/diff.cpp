@@ -1,11 +1,14 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/strip.h>
 
+#include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <memory>
 
 #include "base/usage_error.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/output_options.h"
 #include "userspace/cli/view_options.h"
 
 namespace jvmbpf {
@@ -13,15 +16,13 @@ namespace {
 
 struct DiffArguments {
   std::vector<std::string> inputs;
-  std::string format;
-  std::string output;
-  std::vector<std::string> fail_above;  // An unset variable in a script must not turn it off.
+  OutputArguments output;
+  std::string fail_above;
   ViewArguments view;
 };
 
-Result<std::optional<double>> parse_limit(const std::vector<std::string>& given) {
-  if (given.empty()) return std::optional<double>{};
-  const std::string& text = given.back();
+Result<std::optional<double>> parse_limit(const std::string& text) {
+  if (text.empty()) return std::optional<double>{};
   double percent = 0;
   if (absl::SimpleAtod(absl::StripSuffix(text, "%"), &percent) && percent >= 0 &&
       std::isfinite(percent)) {
@@ -34,7 +35,7 @@ Result<int> run_diff(const DiffArguments& arguments) {
   if (arguments.inputs.size() != 2) return usage_error("diff takes two inputs, BEFORE and AFTER");
   TRY_VALUE(view, arguments.view.parse());
   TRY_VALUE(limit, parse_limit(arguments.fail_above));
-  TRY_VALUE(format, choose_format(arguments.format, arguments.output));
+  TRY_VALUE(format, arguments.output.choose_format());
   if (format->write_diff == nullptr) {
     return usage_error("a diff can't be written as " + std::string{format->name});
   }
@@ -45,9 +46,13 @@ Result<int> run_diff(const DiffArguments& arguments) {
   TRY_VALUE(diff, compare_profiles(before, after, view));
   diff.before.label = arguments.inputs[0];
   diff.after.label = arguments.inputs[1];
-  TRY(write_to_path(arguments.output, [&](Output& out) { return format->write_diff(diff, out); }));
+  TRY(write_to_path(arguments.output.path,
+                    [&](Output& out) { return format->write_diff(diff, out); }));
   if (!limit) return 0;
-  if (diff.after.samples == 0) return Error{"AFTER has no samples, so --fail-above checks nothing"};
+  if (diff.before.samples == 0 || diff.after.samples == 0) {
+    return Error{fmt::format("{} has no samples, so --fail-above checks nothing",
+                             diff.after.samples == 0 ? "AFTER" : "BEFORE")};
+  }
   const double worst = 100 * worst_regression(diff);
   if (worst <= *limit) return 0;
   return Error{fmt::format("a regression of {:.1f}% is above the limit of {}%", worst, *limit)};
@@ -58,19 +63,12 @@ Result<int> run_diff(const DiffArguments& arguments) {
 Command diff_command() {
   const auto arguments = std::make_shared<DiffArguments>();
   arguments->view.view.by.clear();
-  std::vector<std::string> formats;
-  for (const Format& format : report_formats()) {
-    if (format.write_diff != nullptr) formats.emplace_back(format.name);
-  }
-  std::vector<Option> options = arguments->view.options();
-  options.insert(
-      options.begin(),
-      {{"-f,--format", "FORMAT", "What to write (default text)", &arguments->format, formats},
-       {"-o,--output", "FILE", "Where to write it; its extension picks the format",
-        &arguments->output},
-       {"--fail-above", "PERCENT",
-        "Exit with status 1 if the total, or one function, grew by more than this share of BEFORE",
-        &arguments->fail_above}});
+  std::vector<Option> options = arguments->output.options(true);
+  options.push_back(
+      {"--fail-above", "PERCENT",
+       "Exit with status 1 if the total, or one function, grew by more than this share of BEFORE",
+       &arguments->fail_above});
+  std::ranges::move(arguments->view.options(), std::back_inserter(options));
   return {.name = "diff",
           .usage = "BEFORE AFTER [-f FORMAT] [-o FILE] [--fail-above PERCENT] [VIEW]",
           .summary = "Compare two recordings or two time ranges",

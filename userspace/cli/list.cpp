@@ -29,13 +29,16 @@ class EventListing {
 
   void offer(const std::string& name, std::string_view kind) {
     if (::fnmatch(glob_.c_str(), name.c_str(), FNM_CASEFOLD) != 0) return;
-    if (printed_.insert(name).second) fmt::print("{:<48} {}\n", printable(name), printable(kind));
+    if (listed_.insert(name).second) {
+      text_ += fmt::format("{:<48} {}\n", printable(name), printable(kind));
+    }
   }
-  [[nodiscard]] bool is_empty() const { return printed_.empty(); }
+  [[nodiscard]] const std::string& text() const { return text_; }
 
  private:
   std::string glob_;
-  std::set<std::string> printed_;
+  std::set<std::string> listed_;
+  std::string text_;
 };
 
 void list_machine_events(EventListing& listing, bool with_functions) {
@@ -82,7 +85,8 @@ Result<int> run_list(const ListArguments& arguments) {
     TRY_VALUE(target, Target::find({.processes = arguments.processes}, nullptr));
     for (const Pid pid : target.named_processes()) TRY(list_process_probes(listing, pid));
   }
-  if (!listing.is_empty()) return 0;
+  TRY(write_all(STDOUT_FILENO, listing.text()));
+  if (!listing.text().empty()) return 0;
   return Error{"nothing matches '" + pattern + "'"}.with_hint(
       arguments.processes.empty() ? "add -p PID for a process's functions and USDT probes"
                                   : "run as root; a stripped file names few of its functions");

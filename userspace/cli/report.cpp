@@ -1,6 +1,9 @@
+#include <algorithm>
+#include <iterator>
 #include <memory>
 
 #include "userspace/cli/commands.h"
+#include "userspace/cli/output_options.h"
 #include "userspace/cli/view_options.h"
 
 namespace jvmbpf {
@@ -8,18 +11,17 @@ namespace {
 
 struct ReportArguments {
   std::vector<std::string> inputs;
-  std::string format;
-  std::string output;
+  OutputArguments output;
   ViewArguments view;
 };
 
 Result<int> run_report(const ReportArguments& arguments) {
   TRY_VALUE(view, arguments.view.parse());
-  TRY_VALUE(format, choose_format(arguments.format, arguments.output));
+  TRY_VALUE(format, arguments.output.choose_format());
   std::vector<std::string> inputs = arguments.inputs;
   move_range_into_inputs(inputs, view);
   TRY_VALUE(profile, load_and_warn(inputs));
-  TRY(write_to_path(arguments.output,
+  TRY(write_to_path(arguments.output.path,
                     [&](Output& out) { return format->write(profile, view, out); }));
   return 0;
 }
@@ -28,14 +30,8 @@ Result<int> run_report(const ReportArguments& arguments) {
 
 Command report_command() {
   const auto arguments = std::make_shared<ReportArguments>();
-  std::vector<std::string> formats;
-  for (const Format& format : report_formats()) formats.emplace_back(format.name);
-  std::vector<Option> options = arguments->view.options();
-  options.insert(
-      options.begin(),
-      {{"-f,--format", "FORMAT", "What to write (default text)", &arguments->format, formats},
-       {"-o,--output", "FILE", "Where to write it; its extension picks the format",
-        &arguments->output}});
+  std::vector<Option> options = arguments->output.options(false);
+  std::ranges::move(arguments->view.options(), std::back_inserter(options));
   return {.name = "report",
           .usage = "[INPUT...] [-f FORMAT] [-o FILE] [VIEW]",
           .summary = "Show a recording as text, a flame graph or another tool's format",

@@ -50,11 +50,7 @@ Result<RecordOptions> parse_trace_options(TraceArguments arguments) {
 
 Result<int> run_trace(const TraceArguments& arguments) {
   TRY_VALUE(options, parse_trace_options(arguments));
-  std::optional<ChildCommand> command;
-  if (!options.target.command.empty()) {
-    TRY_VALUE(prepared, ChildCommand::prepare(options.target.command));
-    command.emplace(std::move(prepared));
-  }
+  TRY_VALUE(command, prepare_command(options));
   TRY_VALUE(stop, watch_stop_signals());
 
   std::vector<MethodTimes> methods;
@@ -81,8 +77,11 @@ Result<int> run_trace(const TraceArguments& arguments) {
     for (const Process& process : profile.processes) {
       for (const std::string& note : process.notes) print_message(note);
     }
+    const bool had_agent = std::ranges::any_of(
+        profile.processes, [](const Process& each) { return each.jvm && each.jvm->agent; });
     return Error{"no method got a probe"}.with_hint(
-        "name one in a running JVM as pkg.Class.method, with $ before a nested class");
+        had_agent ? "name one as pkg.Class.method, with $ before a nested class"
+                  : "no JVM had loaded the agent by the end; a busy one needs a longer -d");
   }
   TRY(write_to_path("", [&](Output& out) -> Result<void> {
     (arguments.json ? write_trace_json : write_trace_text)(methods, profile.duration, out);

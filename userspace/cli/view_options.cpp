@@ -2,7 +2,6 @@
 
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -76,20 +75,6 @@ void move_range_into_inputs(std::vector<std::string>& inputs, View& view) {
   for (std::string& input : inputs) input += "@" + view.from + ".." + view.to;
   view.from.clear();
   view.to.clear();
-}
-
-Result<const Format*> choose_format(const std::string& name, const std::string& output) {
-  const Format* format = name.empty() ? format_of_path(output) : format_named(name);
-  if (format == nullptr && !name.empty()) {
-    const auto append_name = [](std::string* text, const Format& known) { *text += known.name; };
-    return usage_error("unknown format '" + name + "'")
-        .with_hint("use one of " + absl::StrJoin(report_formats(), ", ", append_name));
-  }
-  if (format == nullptr) format = &report_formats().front();
-  if (format->binary && (output.empty() || output == "-") && ::isatty(STDOUT_FILENO) != 0) {
-    return usage_error(std::string{format->name} + " is a binary format").with_hint("add -o FILE");
-  }
-  return format;
 }
 
 }  // namespace jvmbpf

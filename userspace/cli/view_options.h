@@ -28,7 +28,4 @@ void move_range_into_inputs(std::vector<std::string>& inputs, View& view);
 // load_profile(), with what was wrong with the input on standard error.
 Result<Profile> load_and_warn(const std::vector<std::string>& inputs);
 
-// The format that -f names, or else the one that -o implies, or else text.
-Result<const Format*> choose_format(const std::string& name, const std::string& output);
-
 }  // namespace jvmbpf

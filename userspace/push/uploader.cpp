@@ -9,6 +9,7 @@
 #include <random>
 
 #include "base/clock.h"
+#include "userspace/report/text_parts.h"
 
 namespace jvmbpf {
 namespace {
@@ -30,10 +31,6 @@ Nanos retry_delay(int failures, Nanos retry_after) {
   if (retry_after > 0) return retry_after + random_up_to(retry_after / 4);
   const Nanos most = std::min(kFirstBackoff << std::min(failures - 1, 16), kLongestBackoff);
   return most - random_up_to(most / 2);
-}
-
-std::string count_of_files(std::size_t count) {
-  return count == 1 ? "1 file" : fmt::format("{} files", count);
 }
 
 }  // namespace
@@ -79,7 +76,7 @@ void Uploader::run() {
     }
   }
   drop_deleted_files();
-  if (queue_.size() > 0) log(count_of_files(queue_.size()) + " left for the next start to upload");
+  if (queue_.size() > 0) log(counted(queue_.size(), "file") + " left for the next start to upload");
 }
 
 // False if there is no time for another try. Closing the queue cuts a backoff short, for one last
@@ -138,7 +135,7 @@ void Uploader::note(const Delivery& delivery) {
   }
   failures_ = 0;
   if (std::exchange(outage_logged_, false)) {
-    log("the receiver answers again, with " + count_of_files(queue_.size()) + " to upload");
+    log("the receiver answers again, with " + counted(queue_.size(), "file") + " to upload");
   }
   if (delivery.verdict == Delivery::Verdict::kAccepted) return;
   ++refused_requests_;
@@ -163,7 +160,7 @@ void Uploader::drop_deleted_files() {
   if (names.empty()) return;
   lost_files_ += names.size();
   log(fmt::format("lost {}, deleted before upload, from {} on; raise --keep or --max-size",
-                  count_of_files(names.size()), names.front()));
+                  counted(names.size(), "file"), names.front()));
 }
 
 void Uploader::move_past(const HistoryFile& file) {

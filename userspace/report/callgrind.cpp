@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "userspace/report/formats.h"
 #include "userspace/report/frame_tree.h"
+#include "userspace/report/selected_event.h"
 
 namespace jvmbpf {
 namespace {
@@ -94,7 +95,7 @@ Result<void> write_callgrind(const Profile& profile, const View& view, Output& o
     self[node] += {selection.value(*sample), std::max<std::uint64_t>(sample->count, 1)};
   }
 
-  const std::string& event = profile.events[raw(selection.event)].name;
+  const std::string event = selected_event(profile, selection).name;
   const std::string& command = profile.info.command_line;
   out.print("# callgrind format\nversion: 1\ncreator: jvmbpf\ncmd: {}\n",
             command.empty() ? "jvmbpf" : printable(truncate_utf8(command, 500)));

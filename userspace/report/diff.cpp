@@ -7,7 +7,9 @@
 #include <tuple>
 
 #include "base/units.h"
+#include "userspace/profile/during.h"
 #include "userspace/report/folded_text.h"
+#include "userspace/report/layout.h"
 #include "userspace/report/setup_changes.h"
 #include "userspace/report/stable_name.h"
 
@@ -185,22 +187,33 @@ Diff::Side side_of(const Selection& selection, bool timed) {
   return side;
 }
 
-Result<Selection> select_side(const Profile& profile, const View& view, std::string_view which) {
+bool is_folded(const Profile& profile) { return profile.format_version == 0; }
+
+Result<Selection> select_side(const Profile& profile, View view, std::string_view which) {
+  if (is_folded(profile)) view.event.clear();
   auto selection = select_samples(profile, view);
   if (!selection) return selection.error().with_context(which);
+  if (!is_folded(profile) && selection->duration == 0 && selection->samples.empty()) {
+    return Error{fmt::format("nothing was recorded in the time range of {}", which)}.with_hint(
+        "`jvmbpf info` shows when it was made, and for how long");
+  }
   return selection;
+}
+
+std::string event_to_compare(const Profile& recording, const View& view) {
+  if (!view.event.empty() || recording.events.empty()) return view.event;
+  return view.during.empty() ? recording.events.front().name : default_event_during(recording);
 }
 
 }  // namespace
 
 Result<Diff> compare_profiles(const Profile& before, const Profile& after, const View& view) {
   View common = view;
-  // Folded stacks have only counts, and don't say of which event.
-  const bool any_folded = before.format_version == 0 || after.format_version == 0;
-  common.count = view.count || any_folded;
-  if (common.event.empty() && !any_folded && !before.events.empty()) {
-    common.event = before.events.front().name;
-  }
+  // Folded stacks don't say of which event they are. Those of `cpu` count ticks.
+  const Profile& recording = is_folded(before) ? after : before;
+  common.event = event_to_compare(recording, view);
+  common.count = view.count || is_folded(recording) ||
+                 ((is_folded(before) || is_folded(after)) && common.event == "cpu");
   TRY_VALUE(was, select_side(before, common, "BEFORE"));
   TRY_VALUE(is, select_side(after, common, "AFTER"));
   if (was.samples.empty() && is.samples.empty()) {
@@ -209,12 +222,12 @@ Result<Diff> compare_profiles(const Profile& before, const Profile& after, const
   }
 
   Diff diff;
-  diff.event =
-      is.samples.empty() ? before.events[raw(was.event)].name : after.events[raw(is.event)].name;
-  diff.unit = is.samples.empty() ? was.unit : is.unit;
+  const Selection& described = is_folded(before) ? is : was;
+  diff.event = recording.events.at(raw(described.event)).name;
+  diff.unit = described.unit;
   const bool timed = was.duration > 0 && is.duration > 0;
   diff.rate_unit = diff.unit;
-  if (timed) diff.rate_unit = diff.unit == "ns" ? "cores" : diff.unit + "/s";
+  if (timed) diff.rate_unit = diff.unit == "ns" ? busy_unit(diff.event) : diff.unit + "/s";
   diff.tick = std::min(folded_tick(before, was), folded_tick(after, is));
   diff.before = side_of(was, timed);
   diff.after = side_of(is, timed);

@@ -46,8 +46,8 @@ struct Diff {
 
   std::string event;
   std::string unit;
-  // "cores" for time and "UNIT/s" for the rest. Without durations, rates are plain values in
-  // `unit`.
+  // "cores" or "threads" for time, and "UNIT/s" for the rest. Without durations, rates are plain
+  // values in `unit`.
   std::string rate_unit;
   std::uint64_t tick = 1;  // Folded stacks count in this many of `unit`.
   Side before;

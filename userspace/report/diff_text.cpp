@@ -10,7 +10,7 @@ namespace jvmbpf {
 namespace {
 
 std::string rate_text(const Diff& diff, double rate) {
-  if (diff.rate_unit == "cores") return fmt::format("{:.3f}", rate);
+  if (diff.unit == "ns" && diff.rate_unit != diff.unit) return fmt::format("{:.3f}", rate);
   if (diff.rate_unit == "count/s" && rate < 100) return fmt::format("{:.1f}", rate);
   return format_value(std::llround(rate), diff.unit);
 }

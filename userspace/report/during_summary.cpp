@@ -3,12 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/units.h"
 #include "userspace/profile/during.h"
+#include "userspace/profile/jvm_timeline.h"
 #include "userspace/report/layout.h"
 #include "userspace/report/text_parts.h"
+#include "userspace/report/time_sum.h"
 
 namespace jvmbpf {
 namespace {
@@ -27,7 +28,7 @@ Nanos overlap_with(const std::vector<TimeRange>& merged, const TimeRange& range)
 RangesByProcess gc_pause_ranges(const Profile& profile) {
   RangesByProcess pauses;
   for (const Span& span : profile.spans) {
-    if (span.kind == "gc") pauses[span.process].push_back(range_of(span));
+    if (span.kind == kSpanGcPause) pauses[span.process].push_back(range_of(span));
   }
   for (auto& entry : pauses) merge_ranges(entry.second);
   return pauses;
@@ -48,12 +49,13 @@ std::map<std::string, std::vector<TimeRange>> throttled_ranges(const Profile& pr
 void add_wall_time(DuringSummary& summary, const Profile& profile, const Selection& selection) {
   auto throttled = throttled_ranges(profile);
   for (const Sample* sample : selection.samples) {
-    const auto weight = static_cast<Nanos>(sample->weight);
-    summary.by_state.at(raw(sample->state)) += weight;
+    Nanos weight = 0;
+    add_time(weight, static_cast<Nanos>(sample->weight));
+    add_time(summary.by_state.at(raw(sample->state)), weight);
     if (sample->state != ThreadState::kRunnable) continue;
     const Process& process = profile.processes[raw(profile.threads[raw(sample->thread)].process)];
     if (overlap_with(throttled[process.cgroup], {sample->time, sample->time + weight}) > 0) {
-      summary.throttled += weight;
+      add_time(summary.throttled, weight);
     }
   }
 }
@@ -75,8 +77,8 @@ Result<DuringSummary> summarise_during(const Profile& profile, const View& view,
     for (const TimeRange& range : ranges) {
       const TimeRange part{std::max(range.from, selection.from), std::min(range.to, end)};
       if (part.to <= part.from) continue;
-      summary.time += part.to - part.from;
-      summary.gc_pauses += overlap_with(pauses[thread.first], part);
+      add_time(summary.time, part.to - part.from);
+      add_time(summary.gc_pauses, overlap_with(pauses[thread.first], part));
     }
   }
   if (!profile.events.empty() && profile.events[raw(selection.event)].name == "wall") {
@@ -93,7 +95,8 @@ std::string during_text(const View& view, const DuringSummary& summary) {
                            view.during, counted(summary.calls, "call"), slower,
                            format_count(summary.named), format_duration(summary.time),
                            format_duration(summary.longest)));
-  const Nanos sampled = std::accumulate(summary.by_state.begin(), summary.by_state.end(), Nanos{0});
+  Nanos sampled = 0;
+  for (const Nanos time : summary.by_state) add_time(sampled, time);
   std::vector<std::vector<std::string>> rows{{"share", "time", "the thread was"}};
   const auto add = [&](Nanos part, Nanos whole, const char* what) {
     if (part > 0) rows.push_back({format_percent(part, whole), format_duration(part), what});

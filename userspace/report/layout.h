@@ -14,4 +14,9 @@ std::string wrap(std::string_view prefix, std::string_view text);
 // Rows of cells, the heading first. The last column is for names, and the rest align right.
 std::string format_table(const std::vector<std::vector<std::string>>& rows);
 
+// What an event's nanoseconds come to when they are divided by the time that passed.
+inline std::string busy_unit(std::string_view event) {
+  return event == "cpu" ? "cores" : "threads";
+}
+
 }  // namespace jvmbpf

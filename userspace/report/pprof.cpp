@@ -8,6 +8,7 @@
 #include "userspace/report/formats.h"
 #include "userspace/report/gzip.h"
 #include "userspace/report/numbering.h"
+#include "userspace/report/selected_event.h"
 
 namespace jvmbpf {
 namespace {
@@ -38,7 +39,7 @@ class PprofEncoder {
   }
 
   std::string encode(const Selection& selection) && {
-    const Event& event = profile_.events[raw(selection.event)];
+    const Event event = selected_event(profile_, selection);
     const std::string unit = selection.unit == "ns" ? "nanoseconds" : selection.unit;
     // Readers show the last type unless they are told otherwise.
     add_type(pprof::kSampleType, event.name == "samples" ? "events" : "samples", "count");

@@ -32,7 +32,6 @@ void add_to_program(Program& program, const Process& process, const ProcessStati
   program.quality.samples += each.quality.samples;
   program.quality.complete += each.quality.complete;
   program.quality.named += each.quality.named;
-  program.quality.imprecise += each.quality.imprecise;
   for (const auto& [reason, count] : each.quality.cut) program.quality.cut[reason] += count;
   if (each.throttled > 0) program.throttled[process.cgroup] = each.throttled;
   if (program.jvm && process.jvm) {

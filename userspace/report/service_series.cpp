@@ -47,7 +47,6 @@ void add_series_of_event(const Profile& profile, const Selection& selection,
   for (const auto& [labels, totals] : by_labels) {
     // Pyroscope finds no name for an OTLP profile whose period is 0.
     all.push_back({.labels = labels,
-                   .event = selection.event,
                    .type = series_type(event.name),
                    .unit = selection.unit == "ns" ? "nanoseconds" : selection.unit,
                    .period = selection.count || event.period == 0 ? 1 : event.period,

@@ -18,8 +18,7 @@ using Labels = std::map<std::string, std::string>;
 constexpr std::size_t kLongestLabelValue = 2048;
 
 struct ServiceSeries {
-  Labels labels;  // service, and host, container, pod and namespace where they are known.
-  EventId event{};
+  Labels labels;     // service, and host, container, pod and namespace where they are known.
   std::string type;  // The event's name in letters, digits and `_`, as query languages want it.
   std::string unit;  // "nanoseconds", "bytes" or "count".
   std::uint64_t period = 1;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "userspace/report/thread_role.h"
+#include "userspace/report/time_sum.h"
 
 namespace jvmbpf {
 namespace {
@@ -16,6 +17,7 @@ struct StackTraits {
 
 std::vector<StackTraits> traits_of_stacks(const Profile& profile) {
   std::vector<StackTraits> traits(profile.stacks.size());
+  const std::vector<bool> collecting = collecting_stacks(profile);
   for (std::size_t i = 1; i < traits.size(); ++i) {
     const Frame leaf = profile.frames[profile.stacks[i].frame];
     const StackTraits& caller = traits[raw(profile.stacks[i].parent)];
@@ -23,7 +25,7 @@ std::vector<StackTraits> traits_of_stacks(const Profile& profile) {
     traits[i] = {.unnamed = caller.unnamed || (leaf.flags & kFrameUnnamed) != 0,
                  .imprecise = caller.imprecise || (leaf.flags & kFrameImprecise) != 0,
                  .in_kernel = leaf.kind == FrameKind::kKernel,
-                 .collecting = caller.collecting || is_collection(leaf)};
+                 .collecting = collecting[i]};
   }
   return traits;
 }
@@ -46,13 +48,13 @@ std::uint64_t& part_of_split(CpuSplit& split, ThreadRole role, const StackTraits
 void add_gauges(Statistics& statistics, const Profile& profile, const Selection& selection) {
   for (const Gauge& gauge : profile.gauges) {
     if (!covers_reading(profile, selection, gauge.time)) continue;
-    if (gauge.name == kGaugeIdle) statistics.idle += gauge.value;
-    if (gauge.name == kGaugeStolen) statistics.stolen += gauge.value;
-    if (gauge.name == kGaugeOutside) statistics.outside += gauge.value;
+    if (gauge.name == kGaugeIdle) add_time(statistics.idle, gauge.value);
+    if (gauge.name == kGaugeStolen) add_time(statistics.stolen, gauge.value);
+    if (gauge.name == kGaugeOutside) add_time(statistics.outside, gauge.value);
     if (gauge.name != kGaugeThrottled) continue;
-    statistics.throttled += gauge.value;
+    add_time(statistics.throttled, gauge.value);
     if (!gauge.process) continue;
-    statistics.processes[raw(*gauge.process)].throttled += gauge.value;
+    add_time(statistics.processes[raw(*gauge.process)].throttled, gauge.value);
   }
 }
 
@@ -60,7 +62,7 @@ void add_gauges(Statistics& statistics, const Profile& profile, const Selection&
 void share_throttled_time(std::vector<ProcessStatistics>& processes, const Profile& profile) {
   std::map<std::string_view, Nanos> by_cgroup;
   for (const ProcessStatistics& each : processes) {
-    by_cgroup[profile.processes[raw(each.process)].cgroup] += each.throttled;
+    add_time(by_cgroup[profile.processes[raw(each.process)].cgroup], each.throttled);
   }
   for (ProcessStatistics& each : processes) {
     const std::string& cgroup = profile.processes[raw(each.process)].cgroup;

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "userspace/report/formats.h"
+#include "userspace/report/selected_event.h"
 
 namespace jvmbpf {
 namespace {
@@ -98,7 +99,7 @@ Result<void> write_svg(const Profile& profile, const View& view, Output& out) {
 <text x="{2}" y="22" font-size="14" font-weight="bold">{3}: {4}</text>
 )",
             kSvgWidth, kSvgHeading + (rows + 1) * kSvgRow, kSvgMargin,
-            xml_text(profile.events[raw(selection.event)].name),
+            xml_text(selected_event(profile, selection).name),
             xml_text(format_value(selection.total, selection.unit)));
   write_svg_legend(out);
   for (const SvgBox& box : boxes) {

@@ -36,7 +36,7 @@ std::string headline(const Profile& profile, const Selection& selection, std::ui
   if (selection.duration > 0) text += " over " + format_duration(selection.duration);
   if (selection.duration > 0 && selection.unit == "ns") {
     text += fmt::format(" ({:.2f} {})", ratio(selection.total, selection.duration),
-                        profile.events[raw(selection.event)].name == "cpu" ? "cores" : "threads");
+                        busy_unit(profile.events[raw(selection.event)].name));
   }
   return wrap("", text);
 }

@@ -3,11 +3,23 @@
 #include <re2/re2.h>
 
 namespace jvmbpf {
+namespace {
 
 bool is_collection(const Frame& frame) {
   static const RE2 operation{R"(VM_(GenCollect|Serial|Parallel|G1|CMS_|CollectFor)\w*::doit)"};
   return frame.name.starts_with("VM_") &&
          RE2::FullMatch({frame.name.data(), frame.name.size()}, operation);
+}
+
+}  // namespace
+
+std::vector<bool> collecting_stacks(const Profile& profile) {
+  std::vector<bool> collecting(profile.stacks.size());
+  for (std::size_t i = 1; i < collecting.size(); ++i) {
+    const StackNode& node = profile.stacks[i];
+    collecting[i] = collecting[raw(node.parent)] || is_collection(profile.frames[node.frame]);
+  }
+  return collecting;
 }
 
 ThreadRole thread_role(const Profile& profile, ThreadId id) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "userspace/profile/profile.h"
 
@@ -16,8 +17,8 @@ constexpr const char* kGcThreadPattern =
 constexpr const char* kCompilerThreadPattern =
     "^(C[12] CompilerThre|JVMCI.*Compil|JVMCI-native|Sweeper thread)";
 
-// The VM thread has other jobs too, but it does all the work of the serial collector.
-bool is_collection(const Frame& frame);
+// By StackId. The VM thread has other jobs too, but it does all the work of the serial collector.
+std::vector<bool> collecting_stacks(const Profile& profile);
 
 // Tells HotSpot's collector and compiler threads by their names.
 ThreadRole thread_role(const Profile& profile, ThreadId id);

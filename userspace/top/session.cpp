@@ -49,6 +49,7 @@ class TopLoop {
 // Returns the time from which all samples are still there.
 Nanos drop_old_samples(Profile& profile, Nanos oldest) {
   profile.gauges.clear();
+  profile.spans.clear();
   if (profile.samples.size() <= kMaxLiveSamples) return oldest;
   const Nanos from = profile.samples[profile.samples.size() - kMaxLiveSamples / 2].time;
   std::erase_if(profile.samples, [&](const Sample& sample) { return sample.time < from; });

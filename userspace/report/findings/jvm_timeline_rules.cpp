@@ -1,6 +1,6 @@
 // What a JVM's own timeline shows: long stops, and the end of its warm-up.
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include <algorithm>
 
@@ -9,6 +9,7 @@
 #include "userspace/report/findings/inquiry.h"
 #include "userspace/report/jvm_activity.h"
 #include "userspace/report/text_parts.h"
+#include "userspace/report/time_sum.h"
 
 namespace jvmbpf {
 namespace {
@@ -34,6 +35,13 @@ std::optional<Finding> long_pauses(const Suspect& suspect, const JvmActivity& jv
   return found;
 }
 
+// Of a `watch` directory only a part is loaded, so seconds from its start would mislead.
+std::string as_from_option(const Suspect& suspect, Nanos time) {
+  if (suspect.process.key == 0) return fmt::format("{:.1f}", to_seconds(time));
+  const std::time_t seconds = (suspect.profile.info.start_unix_time + time + kSecond - 1) / kSecond;
+  return fmt::format("{:%FT%T}", fmt::localtime(seconds));
+}
+
 std::optional<Finding> end_of_warm_up(const Suspect& suspect, const JvmActivity& jvm) {
   constexpr Nanos kBusyCompiling = 50 * kMillisecond;  // In a reading, which is about a second.
   constexpr Nanos kShortestCalm = 2 * kSecond;
@@ -46,7 +54,7 @@ std::optional<Finding> end_of_warm_up(const Suspect& suspect, const JvmActivity&
   for (const Gauge* reading : jvm.readings) {
     if (reading->name != kGaugeCompileTime || reading->value < busy) continue;
     warm_at = std::max(warm_at, reading->time);
-    compiling += reading->value;
+    add_time(compiling, reading->value);
   }
   const auto is_calm = [&](const Sample* sample) { return sample->time > warm_at + kShortestCalm; };
   if (compiling == 0 || std::ranges::count_if(suspect.samples, is_calm) < kFewestLaterSamples) {
@@ -58,7 +66,7 @@ std::optional<Finding> end_of_warm_up(const Suspect& suspect, const JvmActivity&
   found.evidence = fmt::format(
       "It compiled for {} until then, and for {} afterwards.", format_duration(compiling),
       format_duration(std::max<Nanos>(jvm.compilations.time - compiling, 0)));
-  found.advice = fmt::format("--from {:.1f} shows its steady state.", to_seconds(warm_at));
+  found.advice = fmt::format("--from {} shows its steady state.", as_from_option(suspect, warm_at));
   return found;
 }
 

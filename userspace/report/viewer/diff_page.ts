@@ -76,7 +76,7 @@ class Comparison {
 }
 
 function formatRate(value: number, unit: string): string {
-  if (unit === "cores") return `${value.toFixed(value < 10 ? 3 : 1)} cores`;
+  if (unit === "cores" || unit === "threads") return `${value.toFixed(value < 10 ? 3 : 1)} ${unit}`;
   if (unit === "bytes/s") return `${amount(value, "bytes")}/s`;
   return unit.endsWith("/s") ? `${rounded(value)}/s` : amount(value, unit);
 }

@@ -7,6 +7,7 @@
 #include "userspace/profile/jvm_timeline.h"
 #include "userspace/report/findings.h"
 #include "userspace/report/formats.h"
+#include "userspace/report/selected_event.h"
 #include "userspace/report/thread_role.h"
 #include "userspace/report/viewer/page.h"
 
@@ -20,7 +21,7 @@ constexpr Nanos kPageTick = 100 * kMicrosecond;
 class PageSamples {
  public:
   PageSamples(const Profile& profile, const View& view)
-      : profile_(profile), placer_(profile, view, tree_) {}
+      : profile_(profile), placer_(profile, view, tree_), collecting_(collecting_stacks(profile)) {}
 
   void add(const Selection& selection) {
     std::vector<std::vector<const Sample*>> by_thread(profile_.threads.size());
@@ -39,8 +40,9 @@ class PageSamples {
     const PageNumbers numbers = encode_tree(tree_, header, columns);
     Column node;
     for (const std::uint32_t each : nodes_) node.add(numbers.nodes[each]);
-    for (const Column* column : std::initializer_list<const Column*>{
-             &event_, &thread_, &length_, &delay_, &node, &weight_, &state_, &cut_}) {
+    for (const Column* column :
+         std::initializer_list<const Column*>{&event_, &thread_, &length_, &delay_, &node, &weight_,
+                                              &state_, &cut_, &in_collection_}) {
       column->append_to(columns);
     }
     return columns;
@@ -65,14 +67,16 @@ class PageSamples {
       weight_.add(selection.value(*sample));
       state_.add(raw(sample->state));
       cut_.add(sample->cut != 0 ? 1 : 0);
+      in_collection_.add(collecting_[raw(sample->stack)] ? 1 : 0);
     }
   }
 
   const Profile& profile_;
   FrameTree tree_;
   SamplePlacer placer_;
-  Column event_, thread_, length_;       // By track.
-  Column delay_, weight_, state_, cut_;  // By sample.
+  std::vector<bool> collecting_;
+  Column event_, thread_, length_;                       // By track.
+  Column delay_, weight_, state_, cut_, in_collection_;  // By sample.
   std::vector<std::uint32_t> nodes_;
 };
 
@@ -121,13 +125,23 @@ nlohmann::json page_gauges(const Profile& profile, const Selection& selection, P
   return list;
 }
 
-nlohmann::json page_spans(const Profile& profile, const Selection& selection, PageSamples& page) {
+bool can_drop_threads(const View& view) {
+  const auto is_by_thread = [](const KeyFilter& filter) {
+    return filter.key == GroupKey::kThread || filter.key == GroupKey::kTid;
+  };
+  return std::ranges::any_of(view.where, is_by_thread) || !view.include.empty() ||
+         !view.exclude.empty();
+}
+
+nlohmann::json page_spans(const Profile& profile, const View& view, const Selection& selection,
+                          PageSamples& page) {
   auto list = nlohmann::json::array();
   for (const Span& span : profile.spans) {
     const bool is_outside =
         span.start > selection.to || span.start + span.duration < selection.from;
     if (is_outside && span.kind != kSpanJvmSettings) continue;
     if (!page.processes.contains(span.process)) continue;
+    if (span.thread && !page.threads.contains(*span.thread) && can_drop_threads(view)) continue;
     list.push_back({{"kind", printable(span.kind)},
                     {"name", printable(span.name)},
                     {"process", page.processes(span.process)},
@@ -180,7 +194,7 @@ Result<void> write_html(const Profile& profile, const View& view, Output& out) {
   nlohmann::json header = page_header(profile, view, shown);
   PageSamples page{profile, view};
   const auto add_event = [&](const Selection& selection) {
-    const Event& event = profile.events[raw(selection.event)];
+    const Event event = selected_event(profile, selection);
     page.add(selection);
     header["events"].push_back({{"name", event.name},
                                 {"unit", selection.unit},
@@ -193,6 +207,7 @@ Result<void> write_html(const Profile& profile, const View& view, Output& out) {
         header["findings"].push_back(finding);
     }
   };
+  if (profile.events.empty()) add_event(shown);
   for (const Event& event : profile.events) {
     if (&event == &profile.events[raw(shown.event)]) {
       add_event(shown);
@@ -204,7 +219,7 @@ Result<void> write_html(const Profile& profile, const View& view, Output& out) {
     add_event(selection);
   }
   header["gauges"] = page_gauges(profile, shown, page);
-  header["spans"] = page_spans(profile, shown, page);
+  header["spans"] = page_spans(profile, view, shown, page);
   for (const ThreadId id : page.threads.values()) {
     const Thread& thread = profile.threads[raw(id)];
     header["threads"].push_back({{"process", page.processes(thread.process)},

@@ -16,7 +16,7 @@ const ACTIVITIES = [
   { name: "Kernel", color: "#f0863c" },
 ];
 
-const [APPLICATION, KERNEL] = [0, 3];
+const [APPLICATION, GC, KERNEL] = [0, 1, 3];
 
 interface Usage {
   process: number;
@@ -27,7 +27,7 @@ interface Usage {
 }
 
 function usageByProcess(recording: Recording, event: number): Usage[] {
-  const { weight, node, cut, tree } = recording;
+  const { weight, node, cut, inCollection, tree } = recording;
   const usages = new Map<number, Usage>();
   for (const { thread, start, end } of recording.selection(event)) {
     const { process, role } = recording.header.threads[thread];
@@ -37,7 +37,7 @@ function usageByProcess(recording: Recording, event: number): Usage[] {
     usage.samples += end - start;
     for (let i = start; i < end; i++) {
       const inKernel = role === APPLICATION && tree.kind[node[i]] === Kind.kernel;
-      usage.parts[inKernel ? KERNEL : role] += weight[i];
+      usage.parts[inCollection[i] ? GC : inKernel ? KERNEL : role] += weight[i];
       usage.total += weight[i];
       usage.cut += cut[i];
     }

@@ -29,6 +29,7 @@ export class Recording {
   readonly weight: Float64Array;
   readonly state: Uint32Array; // ThreadState.
   readonly cut: Uint32Array; // 1 for an incomplete stack.
+  readonly inCollection: Uint32Array; // 1 where a thread with other jobs collects garbage.
   private readonly allTracks: Track[] = [];
   private readonly filtered: Memo<Track[]>[];
   private readonly weighed: Memo<Weights>[];
@@ -45,6 +46,7 @@ export class Recording {
     this.weight = columns.weights();
     this.state = columns.ids();
     this.cut = columns.ids();
+    this.inCollection = columns.ids();
     let start = 0;
     lengths.forEach((length, i) => {
       const end = start + length;

@@ -15,7 +15,7 @@ export interface TableOptions<Row> {
   columns: Column<Row>[];
   rows: Row[];
   sortedBy: string; // Until the reader picks a column.
-  pick?: (row: Row) => void;
+  pick: (row: Row) => void;
   picked?: Row;
 }
 
@@ -65,7 +65,6 @@ export class Table<Row> {
   private row(row: Row, { columns, pick, picked }: TableOptions<Row>): HTMLElement {
     const cells = columns.map((column) => h("td", column.text ? "text" : "", ...column.cell(row)));
     const element = h("tr", row === picked ? "picked" : "", ...cells);
-    if (!pick) return element;
     element.tabIndex = 0;
     element.onclick = () => pick(row);
     element.onkeydown = (event) => {
