@@ -87,7 +87,7 @@ TEST_F(Driven, TheApiExplainsMisuseAndGoesOn) {
 TEST_F(Driven, AsRootTheApiUsesBpf) {
   REQUIRE_BPF();
   const Outcome outcome =
-      run(kit_.profiled(installed_jdks().back(), "api", 0.7) + Command{kit_.file(), "-F", "499"});
+      run(kit_.profiled(installed_jdks().back(), "api", 0.7) + Command{kit_.file(), "-F", "2999"});
   ASSERT_EQ(outcome.status, 0) << outcome;
   const Stacks all = kit_.stacks({"--annotate"});
   EXPECT_GT(all.with("*_[k]").total(), 0) << all;

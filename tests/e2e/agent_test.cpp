@@ -172,7 +172,12 @@ TEST_F(AttachedAgent, JvmsThatAreHardToAttachToPrintNothing) {
   for (const auto& [flag, gets_agent] :
        {std::pair{"-Xss1m", true}, {"-Xrs", true}, {"-XX:+DisableAttachMechanism", false}}) {
     SCOPED_TRACE(flag);
-    Recorder recorder{Command{"--java", "agct", "--"} + workload("split", {flag}) + Command{"1.5"}};
+    Recorder recorder{Command{"--java", "agct", "--"} + workload("split", {flag}) +
+                      Command{gets_agent ? "120" : "1.5"}};
+    if (gets_agent) {
+      recorder.wait_for_agent();
+      recorder.child().send_line("stop");
+    }
     EXPECT_EQ(recorder.wait().out, "ready\n");
     const RecordingFacts facts = recorder.facts();
     EXPECT_EQ(std::ranges::any_of(facts.processes, &ProcessFacts::agent), gets_agent) << facts.json;
@@ -239,10 +244,17 @@ TEST_F(AttachedAgent, CrossesPidAndMountNamespacesToAnotherUser) {
                                 java_workload(default_jdk(), "split", {}, kBoxedWorkloads)));
   const std::string pid = std::to_string(
       std::stoi(must(read_file(proc_path(box.pid(), "task/" + box.pid_text() + "/children")))));
-  Recorder recorder{{"-p", pid, "-F", "999", "--java", "agct", "-d", "2"}};
-  recorder.wait();
-  EXPECT_TRUE(recorder.facts().processes.at(0).agent);
-  const Stacks late = recorder.stacks({"--by", "thread", "--from", "-0.5"}).rooted_at("split");
+  Recorder recorder{{"-p", pid, "-F", "999", "--java", "agct"}};
+  const std::string from = recorder.wait_for_agent();
+  Stacks late;
+  box.wait_for(
+      [&] {
+        ::usleep(100'000);
+        late = recorder.stacks({"--by", "thread", "--from", from}).rooted_at("split");
+        return late.total() >= 300;
+      },
+      "samples");
+  recorder.stop();
   EXPECT_SHARE(late.complete().with_chain(kSplitChain), late, 95);
   EXPECT_EQ(output_of({"ls", "-A", "/proc/" + pid + "/root/tmp"}),
             ".java_pid1\nhsperfdata_nobody\n");

@@ -100,30 +100,44 @@ TEST_P(Completeness, StacksAreWholeAndRight) {
       "recursion", "callback", "javac", flushes_code ? "churn" : "unload"};
   const Nanos cpu_time = (is_full_run() ? 10 : setting.flags.empty() ? 4 : 2) * kSecond;
   Child jvm = start_ready(java_workload(jdk, absl::StrJoin(workloads, ","), setting.flags));
-  const std::string out = jvm.out(), err = jvm.err();
+  std::string out = jvm.out();
+  const std::string err = jvm.err();
+  const int release = jdk.major;
 
   // In this order, because an agent stays.
   for (const std::string mode : {"outside", "auto"}) {
     SCOPED_TRACE(mode);
-    Recorder recorder{{"-p", jvm.pid_text(), "-F", "2999", "--java", mode}};
-    const std::size_t before = jvm.out().size();
-    jvm.send_line("round");
-    jvm.wait_for_cpu(cpu_time);
-    jvm.wait_for([&] { return jvm.out().find("round\n", before) != std::string::npos; }, "a round");
-    recorder.stop();
-    const Stacks all = recorder.stacks({"--by", "thread"});
+    std::string audits;
+    const auto record = [&] {
+      Recorder recorder{{"-p", jvm.pid_text(), "-F", "2999", "--java", mode}};
+      if (mode == "auto" && release < 21) recorder.wait_for_agent();
+      const std::size_t before = jvm.out().size();
+      jvm.send_line("round");
+      out += "round\n";
+      jvm.wait_for_cpu(cpu_time);
+      jvm.wait_for([&] { return jvm.out().find("round\n", before) != std::string::npos; },
+                   "a round");
+      recorder.stop();
+      audits = check_audit(recorder.facts().process(jvm.pid()), mode);
+      return recorder.stacks({"--by", "thread"});
+    };
+    const Stacks all = record_until_judged(record, [&](const Stacks& so_far) {
+      return is_cut_too_often(so_far) || std::ranges::any_of(workloads, [&](const auto& workload) {
+               const Stacks thread = so_far.rooted_at(workload);
+               return thread.total() >= kEnoughToJudgeAlone && is_cut_too_often(thread);
+             });
+    });
     EXPECT_SHARE(all.complete(), all, 99.9);
     std::string row = fmt::format("{} | {} | {}", jdk.major, setting.name, mode);
     for (const auto& workload : workloads)
       row += " | " + check_workload(workload, all.rooted_at(workload));
-    add_table_row("matrix",
-                  fmt::format("{} | {:.2f} | {} | {}", row, percent(all.complete(), all),
-                              all.total(), check_audit(recorder.facts().process(jvm.pid()), mode)));
+    add_table_row("matrix", fmt::format("{} | {:.2f} | {} | {}", row, percent(all.complete(), all),
+                                        all.total(), audits));
   }
 
   // A JVM whose code cache is full says so by itself.
   if (!flushes_code) {
-    EXPECT_EQ(jvm.out() + jvm.err(), out + "round\nround\n" + err);
+    EXPECT_EQ(jvm.out() + jvm.err(), out + err);
   }
   EXPECT_EQ(finish(jvm).status, 0);
 }

@@ -9,7 +9,12 @@ namespace {
 class StockJvm : public LiveTestWith<std::string> {
  protected:
   static Stacks record(const Child& jvm, Nanos cpu_time) {
-    return record_cpu_time(jvm, cpu_time, {"-F", "1999", "--java", GetParam()}).stacks();
+    Recorder recorder{{"-p", jvm.pid_text(), "-F", "1999", "--java", GetParam()}};
+    // Until the agent is there, `agct` gets its Java frames from the walk.
+    const std::string from = GetParam() == "agct" ? recorder.wait_for_agent() : "0";
+    jvm.wait_for_cpu(cpu_time);
+    recorder.stop();
+    return recorder.stacks({"--from", from});
   }
 
   // The JVM is bwrap's only child.
@@ -21,9 +26,17 @@ class StockJvm : public LiveTestWith<std::string> {
         std::stoi(must(read_file(proc_path(box.pid(), "task/" + box.pid_text() + "/children")))));
     const std::string printed = box.out() + box.err();
 
-    Recorder recorder{{"-p", pid, "-F", "1999", "--java", GetParam(), "-d", "1.5"}};
-    recorder.wait();
-    const Stacks thread = recorder.stacks({"--by", "thread"}).rooted_at("split");
+    Recorder recorder{{"-p", pid, "-F", "1999", "--java", GetParam()}};
+    const std::string from = GetParam() == "agct" ? recorder.wait_for_agent() : "0";
+    Stacks thread;
+    box.wait_for(
+        [&] {
+          ::usleep(100'000);
+          thread = recorder.stacks({"--by", "thread", "--from", from}).rooted_at("split");
+          return thread.total() >= 500;
+        },
+        "samples");
+    recorder.stop();
     EXPECT_SHARE(thread.complete().with_chain(kSplitChain), thread, 90);
     const Outcome outcome = finish(box);
     EXPECT_EQ(outcome.status, 0);
@@ -86,7 +99,7 @@ TEST_P(StockJvm, WithNoexecTmp) {
 INSTANTIATE_TEST_SUITE_P(, StockJvm, ::testing::Values("auto", "outside", "agct"),
                          [](const auto& test) { return test.param; });
 
-// Nothing can attach to such a JVM, so `agct` has no Java frames there.
+// Nothing can attach to such a JVM, so only the walk gives Java frames.
 class WalkedJvm : public StockJvm {};
 
 TEST_P(WalkedJvm, WithReadOnlyTmp) { expect_java_frames_in_box({"--remount-ro", "/tmp"}); }

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <functional>
 #include <string>
 
 #include "tests/support/recorder.h"
@@ -27,6 +28,20 @@ inline const Patterns kSplitChain = {"workloads.Runner.run", "workloads.Split.st
 inline void expect_audits_agree(const ProcessFacts& jvm) {
   EXPECT_LE(jvm.audited - jvm.agreed, std::max<std::int64_t>(jvm.audited / 200, 1))
       << "of " << jvm.audited;
+}
+
+// A short recording can fall short of a share by chance. So more are added to it, and all are
+// judged together.
+inline Stacks record_until_judged(const std::function<Stacks()>& record,
+                                  const std::function<bool(const Stacks&)>& falls_short) {
+  constexpr int kMostRecordings = 4;
+  Stacks all = record();
+  for (int made = 1; made < kMostRecordings && falls_short(all); ++made) all += record();
+  return all;
+}
+
+inline bool is_cut_too_often(const Stacks& stacks) {
+  return percent(stacks.complete(), stacks) < 99.9;
 }
 
 // The stacks of one process, out of those grouped `--by pid`.

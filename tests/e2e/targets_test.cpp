@@ -32,8 +32,13 @@ TEST_F(Target, WholeMachineHasStacksForTwoJvmsMemcachedAndC) {
   const Child load = start_ready({workloads_dir() + "/memcached_load", "11211"});
   const Child program = start_ready(native_workload("spin"));
 
+  // One at a time, since five first samples at once on two cores can outrun the tables.
+  for (const Child* busy : {&split, &inflate, &load, &program}) busy->signal(SIGSTOP);
   Recorder recorder{{"-a", "-F", "999"}};
-  for (const Child* busy : {&split, &inflate, &server, &program}) busy->wait_for_cpu(kSecond / 5);
+  for (const Child* busy : {&program, &load, &split, &inflate}) {
+    busy->signal(SIGCONT);
+    (busy == &load ? server : *busy).wait_for_cpu(kSecond / 5);
+  }
   recorder.stop();
 
   const Stacks all = recorder.stacks({"--by", "pid"});

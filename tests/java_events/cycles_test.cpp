@@ -33,14 +33,18 @@ void turn_agent_on_and_off(const Child& jvm, int release) {
 }
 
 void record_every_event(const Child& jvm) {
-  Command arguments{"-p", jvm.pid_text(), "-d", "0.5", "-e", "cpu", "-e", "wall", "-e", "io"};
+  Command arguments{"-p", jvm.pid_text(), "-e", "cpu", "-e", "wall", "-e", "io"};
   for (const EventRequest& event : kAgentEvents) arguments = arguments + Command{"-e", event.name};
-  Recorder{arguments}.wait();
+  Recorder recorder{arguments};
+  recorder.wait_for_agent();
+  jvm.wait_for_cpu(kSecond / 4);
+  recorder.stop();
+  EXPECT_GT(recorder.stacks({"-e", "alloc"}).total(), 0);
 }
 
 double resident_mb(const Child& jvm) {
   const std::string status = must(read_file(proc_path(jvm.pid(), "status")));
-  return static_cast<double>(number_after(status, "RssAnon:").value_or(0)) / 1024;
+  return static_cast<double>(number_after(status, "RssAnon:").value()) / 1024;
 }
 
 class StartAndStop : public JdkTest {};

@@ -21,7 +21,7 @@ Child start_events(const Jdk& jdk, const Command& flags = {}) {
   return start_ready(java_main(jdk, "workloads.Events", Command{"-Xmx256m", "-Xmn16m"} + flags));
 }
 
-// Returns once the recording has a new sample of each event, so its probes are in.
+// Returns once the recording has a sample, so its probes are in.
 Recorder record_events(const Child& jvm, const Command& events) {
   Recorder recorder{Command{"-p", jvm.pid_text()} + events};
   jvm.wait_for(
@@ -45,7 +45,8 @@ double printed(const Child& jvm, const std::string& key) {
 }
 
 Stacks weights_of(const Recorder& recorder, const std::string& event) {
-  return Stacks::parse(run_jvmbpf({"report", recorder.file(), "-f", "folded", "-e", event}).out);
+  return Stacks::parse(
+      output_of({jvmbpf_program(), "report", recorder.file(), "-f", "folded", "-e", event}));
 }
 
 // The site calls nothing but the class's name.

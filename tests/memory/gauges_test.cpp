@@ -41,6 +41,7 @@ TEST_P(MemoryGauges, AgreeWithTheJvmAndShowNativeGrowth) {
   recorder.stop();
   double metaspace = 0, code = 0;
   std::istringstream{jvm.out().substr(jvm.out().find("pools") + 5)} >> metaspace >> code;
+  ASSERT_GT(metaspace * code, 0) << jvm.out();
 
   const auto last = [&](std::string_view name) {
     const std::vector<double> values = readings_of(recorder, name);

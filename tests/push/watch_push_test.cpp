@@ -50,7 +50,7 @@ class WatchPushing : public LiveTest {
 
   TempDir scratch_;
   std::string files_ = scratch_ / "files";
-  Child busy_ = start_ready(Command{"nice", "-n", "19"} + native_workload("spin", 600));
+  Child busy_ = start_ready(native_workload("spin", 600));
 };
 
 TEST_F(WatchPushing, EveryIntervalArrivesOnceAfterAnOutageAKillAnd429And503) {

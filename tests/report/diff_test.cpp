@@ -18,7 +18,7 @@ using LiveDiff = LiveTest;
 Recorder record_shop(const Command& flags = {}) {
   const Child jvm =
       start_ready(Command{"nice", "-n", "-15"} + java_main(default_jdk(), "workloads.Shop", flags));
-  Recorder recorder{{"-p", jvm.pid_text(), "-F", "2999", "-d", "5"}};
+  Recorder recorder{{"-p", jvm.pid_text(), "-F", "2999", "-d", "5", "--java", "outside"}};
   recorder.wait();
   return recorder;
 }
@@ -115,6 +115,8 @@ TEST(FailAbove, RefusesToPassWithNothingToCheck) {
   EXPECT_EQ(run_jvmbpf(diff + Command{"--fail-above", "5"}).status, 1);
   EXPECT_THAT(run_jvmbpf(diff + Command{"--fail-above", "5", "--include", "old"}).err,
               HasSubstr("AFTER has no samples"));
+  EXPECT_THAT(run_jvmbpf(diff + Command{"--fail-above", "5", "--include", "new"}).err,
+              HasSubstr("BEFORE has no samples"));
   for (const char* limit : {"five", "-1", "nan", "inf", ""}) {
     EXPECT_EQ(run_jvmbpf(diff + Command{"--fail-above", limit}).status, 2) << limit;
   }

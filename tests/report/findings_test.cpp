@@ -52,12 +52,22 @@ TEST_F(Findings, ASmallHeapStopsTheProgramOften) {
 
 TEST_F(Findings, AJvmThatStartsIsSeenToWarmUp) {
   Recorder recorder{Command{"-F", "499", "--"} +
-                    java_workload(default_jdk(), "dispatch,socket,split") + Command{"8"}};
+                    java_workload(default_jdk(), "dispatch,socket,split")};
+  const TempDir folder;
+  const std::string so_far = folder / "so-far.data";
+  nlohmann::json findings;
+  recorder.child().wait_for(
+      [&] {
+        ::usleep(300'000);
+        output_of({"cp", recorder.file(), so_far});
+        findings = findings_of(so_far);
+        return findings.contains("warm-up");
+      },
+      "warming up");
+  recorder.child().send_line("stop");
   recorder.wait();
-  const nlohmann::json findings = findings_of(recorder.file());
-  ASSERT_TRUE(findings.contains("warm-up")) << findings;
   EXPECT_THAT(findings["warm-up"]["advice"].get<std::string>(), HasSubstr("--from "));
-  EXPECT_FALSE(findings_of(recorder.file(), "--from -2").contains("warm-up"));
+  EXPECT_FALSE(findings_of(so_far, "--from -2").contains("warm-up"));
 }
 
 TEST_F(Findings, ASmallHeapKeepsTheCollectorBusy) {
@@ -117,6 +127,9 @@ TEST_F(Findings, ALoopUnderACpuLimitIsThrottledAndNotPinned) {
 TEST_F(Findings, ALoopWithACoreToItselfIsPinnedAndNotThrottled) {
   const TempCgroup cgroup{cgroup_mount(CgroupVersion::kV1).empty() ? CgroupVersion::kV2
                                                                    : CgroupVersion::kV1};
+  for (const char* priority : {"/cpu.shares", "/cpu.weight"}) {
+    if (exists(cgroup.directory() + priority)) write_file(cgroup.directory() + priority, "10000");
+  }
   const Child loop =
       start_ready(cgroup.inside(Command{"nice", "-n", "-20"} + native_workload("spin")));
   // A busy machine may need a few tries to leave it a core.

@@ -1,5 +1,8 @@
 #include "tests/support/recorder.h"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <csignal>
 #include <nlohmann/json.hpp>
 
@@ -74,6 +77,18 @@ Outcome Recorder::wait() {
 Outcome Recorder::stop() {
   child_.signal(SIGINT);
   return wait();
+}
+
+std::string Recorder::wait_for_agent() const {
+  RecordingFacts so_far;
+  child_.wait_for(
+      [&] {
+        ::usleep(100'000);
+        so_far = facts();
+        return std::ranges::any_of(so_far.processes, &ProcessFacts::agent);
+      },
+      "the agent");
+  return std::to_string(so_far.duration_s);
 }
 
 Recorder record_cpu_time(const Child& target, Nanos cpu_time, const Command& options) {

@@ -49,6 +49,9 @@ class Recorder {
   Outcome wait();
   Outcome stop();
 
+  // Returns the time in the recording, for --from, by which the JVM had the agent.
+  std::string wait_for_agent() const;
+
   [[nodiscard]] Child& child() { return child_; }
   [[nodiscard]] std::string file() const { return directory_ / "test.data"; }
   [[nodiscard]] Stacks stacks(const Command& view = {}) const { return stacks_of(file(), view); }

@@ -107,7 +107,7 @@ TEST_F(Watching, AKillLosesLessThanASecondAndARestartCarriesOn) {
 
   // No chunk is longer than a second, and each is in the file as soon as it ends.
   Nanos written = 0, shortest_chunk = kPatience;
-  for (int chunk = 0; chunk < 4; ++chunk) {
+  for (int chunk = 0; chunk < 5; ++chunk) {
     const Nanos before = written;
     wait_until(
         [&] {
@@ -116,7 +116,8 @@ TEST_F(Watching, AKillLosesLessThanASecondAndARestartCarriesOn) {
           return written > before;
         },
         "a chunk");
-    if (before != 0) shortest_chunk = std::min(shortest_chunk, written - before);
+    // The first is short on purpose, and a slow look can see two at once.
+    if (chunk >= 2) shortest_chunk = std::min(shortest_chunk, written - before);
   }
   EXPECT_LT(shortest_chunk, kSecond);
   const std::int64_t before_kill = facts_of(files_).samples;

@@ -96,7 +96,7 @@ int main(int count, char** words) {
   fflush(stdout);
   const double end = strtod(words[2], NULL) * CLOCKS_PER_SEC;
   // Reading the clock is a system call, so a long run does it seldom.
-  const int runs_between = end > CLOCKS_PER_SEC ? 10 : 1;
+  const int runs_between = end > CLOCKS_PER_SEC * 0.1 ? 10 : 1;
   while ((double)clock() < end) {
     for (int i = 0; i < runs_between; ++i) run();
   }
