@@ -49,8 +49,9 @@ TEST_F(PerfCopy, WholeMachineHasJavaNativeAndKernelFrames) {
     const auto possible = [&](const FoldedStack& stack) {
       return is_possible_stack(workload, stack);
     };
-    EXPECT_SHARE(thread.complete(), thread, 95);
     EXPECT_SHARE(thread.complete().where(possible), thread.complete(), 100);
+    const Stacks walked = thread.minus(thread.with("[cut: unknown Java code]"));  // By unloading.
+    EXPECT_SHARE(walked.complete(), walked, 95);
     EXPECT_GT(thread.with_in_order(working_frames(workload)).total(), 0) << thread;
   }
 }

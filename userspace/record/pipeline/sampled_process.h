@@ -10,6 +10,7 @@
 #include "userspace/record/agent/api_spans.h"
 #include "userspace/record/jvm/jvm.h"
 #include "userspace/record/pipeline/batch.h"
+#include "userspace/record/pipeline/unloading_watch.h"
 #include "userspace/record/process/inner_threads.h"
 #include "userspace/record/target/cgroups.h"
 
@@ -44,6 +45,8 @@ struct SampledProcess {
 
   bool entry_outdated = true;  // The kernel side should hear of what we know now.
   Nanos published_at = 0;
+
+  UnloadingWatch unloading;  // For the samples that perf has copied.
 };
 
 }  // namespace jvmbpf

@@ -1,5 +1,8 @@
 #include "userspace/record/pipeline/stack_builder.h"
 
+#include <algorithm>
+
+#include "base/clock.h"
 #include "userspace/record/kernel/perf_registers.h"
 
 namespace jvmbpf {
@@ -37,6 +40,24 @@ bool ran_off_copy(const RawSample& sample, const WalkResult& walk) {
   const std::uint64_t end = sample.header->stack_start + sample.stack.size();
   return is_full && walk.stop != STOP_ROOT && walk.stop != STOP_TOO_DEEP &&
          raw(walk.unreadable_at) - end < kLargestFrame;
+}
+
+// A walk of perf's copy has read the JVM's code later than the sample. If classes were unloaded
+// meanwhile, others may have their addresses, so the stack ends at its first Java frame. Returns
+// the sample's epoch.
+std::uint64_t drop_outdated_java_frames(SampledProcess& process, Nanos time, WalkResult& walk) {
+  const auto first_java = std::ranges::find_if(
+      walk.frames, [](const raw_frame& frame) { return frame.kind != FRAME_NATIVE; });
+  if (!process.jvm || first_java == walk.frames.end()) return NO_EPOCH;
+  process_entry entry{};
+  process.jvm->fill(entry);
+  if (entry.epoch_address == 0) return NO_EPOCH;
+  if (const auto word = process.jvm->memory().get<std::uint64_t>(entry.epoch_address)) {
+    if (const auto epoch = process.unloading.epoch_at(time, *word, now())) return *epoch;
+  }
+  walk.frames = {walk.frames.begin(), first_java};
+  walk.stop = STOP_JAVA_UNKNOWN_CODE;
+  return NO_EPOCH;
 }
 
 }  // namespace
@@ -125,8 +146,12 @@ void StackBuilder::build(ProcessImage& image, const RawSample& sample, StagedSam
   auto stop = static_cast<stop_reason>(sample.header->stop);
   if (!add_frames(job, sample.user_frames, true)) return;
   if (sample.position != nullptr) {
-    const WalkResult rest = finish_walk(image, sample);
-    add_frames(job, rest.frames, false);
+    WalkResult rest = finish_walk(image, sample);
+    sample_record header = *sample.header;
+    if (sample.has(SAMPLE_COPIED_BY_PERF)) {
+      header.epoch = drop_outdated_java_frames(*image.sampled, out.time, rest);
+    }
+    add_frames({image, header, out}, rest.frames, false);
     stop = rest.stop;
   }
   if (stop == STOP_ROOT) return;
