@@ -96,6 +96,11 @@ void Resolver::for_each_jvm(
 void Resolver::resolve(const RawSample& sample, Batch& batch) {
   const sample_record& header = *sample.header;
   const auto time = static_cast<Nanos>(header.time);
+  if (!budgets_.allows(Pid{header.pid}, now())) {
+    ++batch.lost[ProcessBudgets::kLossCause];
+    return;
+  }
+  const ProcessBudgets::Meter meter{budgets_, Pid{header.pid}};
   const bool in_own_program = !sample.has(SAMPLE_IN_EXEC | SAMPLE_KERNEL_ONLY);
   ProcessImage& image =
       processes_.image_at(Pid{header.pid}, time, in_own_program ? header.image : 0);
@@ -131,6 +136,8 @@ void Resolver::resolve(std::span<const RawSample> samples, Batch& batch) {
   std::erase_if(jvms_, [&](const std::weak_ptr<SampledProcess>& entry) {
     const auto process = entry.lock();
     if (!process) return true;
+    if (!budgets_.allows(process->description.pid, now())) return false;
+    const ProcessBudgets::Meter meter{budgets_, process->description.pid};
     process->jvm->poll(batch);
     if (AgentLink* link = process->jvm->agent_link()) {
       process->api_spans.read(

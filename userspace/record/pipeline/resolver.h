@@ -7,6 +7,7 @@
 #include "userspace/record/events/collector.h"
 #include "userspace/record/kernel/sideband.h"
 #include "userspace/record/pipeline/labeller.h"
+#include "userspace/record/pipeline/process_budgets.h"
 #include "userspace/record/pipeline/stack_builder.h"
 
 namespace jvmbpf {
@@ -52,6 +53,7 @@ class Resolver {
   ProcessCode code_;
   StackBuilder stacks_;
   Labeller labeller_;
+  ProcessBudgets budgets_;
   std::vector<std::weak_ptr<SampledProcess>> jvms_;
   std::vector<EventSource*> events_;
   std::vector<std::function<void(Pid)>> code_watchers_;
