@@ -73,13 +73,16 @@ std::shared_ptr<SourceIndex> SourceIndex::open(const ElfFile& file, const ElfFil
   if (file.section(".debug_info") == nullptr || ::fstat(file.fd().get(), &status) != 0) return {};
   if (file.section(".gnu_debugaltlink") != nullptr && shared_dwarf == nullptr) return {};
 
-  using Identity = std::tuple<dev_t, ino_t, time_t, long>;
+  // The shared file is part of it, or one process could supply that file for all.
+  struct stat shared {};
+  if (shared_dwarf != nullptr && ::fstat(shared_dwarf->fd().get(), &shared) != 0) return {};
+  using Identity = std::tuple<dev_t, ino_t, time_t, long, dev_t, ino_t>;
   static std::mutex mutex;
   static absl::flat_hash_map<Identity, std::weak_ptr<SourceIndex>> in_use;
   const std::lock_guard lock{mutex};
   absl::erase_if(in_use, [](const auto& entry) { return entry.second.expired(); });
-  auto& known =
-      in_use[{status.st_dev, status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec}];
+  auto& known = in_use[{status.st_dev, status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec,
+                        shared.st_dev, shared.st_ino}];
   if (auto index = known.lock()) return index;
   auto index = std::make_shared<SourceIndex>();
   if (!index->load(file, shared_dwarf)) return {};

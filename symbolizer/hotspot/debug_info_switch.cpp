@@ -5,17 +5,11 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/careful_io.h"
 #include "base/file.h"
 #include "symbolizer/hotspot/jvm_description.h"
 
 namespace jvmbpf {
-namespace {
-
-bool write_flag_byte(const Fd& memory, std::uint64_t address, std::uint8_t value) {
-  return ::pwrite(memory.get(), &value, 1, static_cast<off_t>(address)) == 1;
-}
-
-}  // namespace
 
 Result<DebugInfoSwitch> DebugInfoSwitch::turn_on(Pid pid, const VmStructs& vm,
                                                  const Memory& memory) {
@@ -25,8 +19,7 @@ Result<DebugInfoSwitch> DebugInfoSwitch::turn_on(Pid pid, const VmStructs& vm,
     return Error{"this JVM has no flag DebugNonSafepoints", ENOTSUP};
   }
   const std::string path = proc_path(pid, "mem");
-  Fd fd{::open(path.c_str(), O_WRONLY | O_CLOEXEC)};
-  if (!fd) return Error::from_errno("cannot open", path);
+  TRY_VALUE(fd, open_carefully(AT_FDCWD, path, O_WRONLY));
   // A read after the open shows that the pid still meant this program.
   const auto value = memory.get<std::uint8_t>(*flag);
   if (!value) return Error{"the JVM has exited", ESRCH};
@@ -34,12 +27,12 @@ Result<DebugInfoSwitch> DebugInfoSwitch::turn_on(Pid pid, const VmStructs& vm,
   if (*value != 0 || std::count(options.begin(), options.end(), "-XX:-DebugNonSafepoints") != 0) {
     return DebugInfoSwitch{Fd{}, *flag};
   }
-  if (!write_flag_byte(fd, *flag, 1)) return Error::from_errno("cannot write to", path);
+  if (!write_byte_carefully(fd, *flag, 1)) return Error{"cannot write to " + path};
   return DebugInfoSwitch{std::move(fd), *flag};
 }
 
 DebugInfoSwitch::~DebugInfoSwitch() {
-  if (memory_) write_flag_byte(memory_, flag_, 0);
+  if (memory_) write_byte_carefully(memory_, flag_, 0);
 }
 
 }  // namespace jvmbpf

@@ -6,18 +6,19 @@
 #include <cstdio>
 
 #include "base/file.h"
+#include "base/found_file.h"
 #include "symbolizer/elf/elf_file.h"
 
 namespace jvmbpf {
 namespace {
 
 // Only root may follow map_files, which also leads to a file that was deleted.
-Result<Fd> open_mapped_libjvm(Pid pid, const JvmMappings& mappings) {
-  auto mapped = open_regular(proc_path(
+Result<FoundFile> find_mapped_libjvm(Pid pid, const JvmMappings& mappings) {
+  auto mapped = FoundFile::at(proc_path(
       pid, fmt::format("map_files/{:x}-{:x}", mappings.libjvm_start, mappings.libjvm_end)));
   if (mapped) return mapped;
   TRY_VALUE(root, open_directory(proc_path(pid, "root")));
-  return open_in_root(root, mappings.libjvm_path);
+  return FoundFile::in_root(root, mappings.libjvm_path);
 }
 
 }  // namespace
@@ -43,7 +44,8 @@ std::optional<JvmMappings> JvmMappings::find(std::string_view maps) {
 
 Result<RunningJvm> RunningJvm::open(Pid pid, const JvmMappings& mappings) {
   TRY_VALUE(memory, ProcessMemory::open(pid));
-  TRY_VALUE(fd, open_mapped_libjvm(pid, mappings));
+  TRY_VALUE(file, find_mapped_libjvm(pid, mappings));
+  TRY_VALUE(fd, file.open_or_copy(kDefaultReadLimit));
   TRY_VALUE(elf, ElfFile::open(std::move(fd)));
   auto libjvm = std::make_shared<const ElfFile>(std::move(elf));
   const ElfAddr first_page = libjvm->to_elf_addr(FileOffset{0}).value_or(ElfAddr{0});
