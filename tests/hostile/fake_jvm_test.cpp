@@ -50,8 +50,8 @@ class ScribblingAgent {
 
   // Well-framed records until the recorder has read `framed_bytes`, then anything anywhere.
   void scribble(std::uint64_t framed_bytes, Mock::Shared& shared) {
-    if (control().request == 0) return;
     if (shared.count >= framed_bytes) return scribble_everywhere();
+    if (control().request == 0) return;
     control().granted = control().wanted.load();
     control().state = channel::State::kOn;
     control().accepted = control().request.load();
@@ -77,11 +77,13 @@ class ScribblingAgent {
   }
 
   void scribble_everywhere() {
+    const std::uint32_t accepted = control().accepted;
     for (int i = 0; i < 1000; ++i) {
       const std::size_t range = i == 0 ? sizeof(channel::Control) : channel::kSize;
       memory_.data<std::uint64_t>()[random_() % (range / 8)] = random_word();
     }
     control().head = random_word();
+    control().accepted = accepted;  // Or the recorder would no longer look.
     // Under the recorder's mapping, the first fails and the second takes the pages away.
     if (::ftruncate(file_.get(), 0) == 0) throw std::runtime_error("the channel has shrunk");
     ::fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, channel::kRingOffset,
