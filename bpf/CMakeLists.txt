@@ -1,7 +1,12 @@
+include(${PROJECT_SOURCE_DIR}/cmake/Architecture.cmake)
+
 # Debian keeps <asm/types.h> in a folder per architecture, which `-target bpf` doesn't search.
 set(BPF_FLAGS -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror -I${PROJECT_SOURCE_DIR}
-              -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
+              -idirafter ${CMAKE_SYSROOT}/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
               -fdebug-prefix-map=${PROJECT_SOURCE_DIR}=.)
+if(JVMBPF_ARCHITECTURE STREQUAL arm64)
+  list(APPEND BPF_FLAGS -DJVMBPF_ARM64)
+endif()
 add_library(bpf_object STATIC)
 
 # NAME.bpf.c becomes the embedded file NAME_object.

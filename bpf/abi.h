@@ -4,6 +4,8 @@
 
 #include <linux/types.h>
 
+#include "bpf/architecture.h"
+
 #ifdef __cplusplus
 #define ABI_SIZE(type, size) static_assert(sizeof(type) == (size))
 #else
@@ -49,27 +51,6 @@ struct raw_frame {
 };
 ABI_SIZE(struct raw_frame, 16);
 
-// The interrupted registers, by DWARF number.
-enum user_register {
-  REG_AX,
-  REG_DX,
-  REG_CX,
-  REG_BX,
-  REG_SI,
-  REG_DI,
-  REG_BP,
-  REG_SP,
-  REG_8,
-  REG_9,
-  REG_10,
-  REG_11,
-  REG_12,
-  REG_13,
-  REG_14,
-  REG_15,
-  USER_REGISTERS,
-};
-
 // Physical frames: inlined ones come on top. A power of two, so that a mask bounds an index.
 #define MAX_FRAMES 4096
 #define DEFAULT_MAX_FRAMES 2048
@@ -91,14 +72,14 @@ enum cfa_rule {
 // An offset of 0 means that the register still has the caller's value.
 struct unwind_rule {
   __s32 cfa_offset;
-  __s16 cfa_addend;
-  __s16 fp_offset;  // From the CFA, or with `fp_from_fp` from fp itself.
+  __s16 cfa_addend;  // On arm64, the pages by which all saved registers lie lower.
+  __s16 fp_offset;   // From the CFA, or with `fp_from_fp` from fp itself.
   __s16 bx_offset;
   __u8 cfa;  // enum cfa_rule.
   __u8 cfa_register;
   __u8 fp_from_fp;
-  __u8 return_register;  // vfork keeps its return address in one. Otherwise it is at CFA - 8.
-  __u16 unused;
+  __u8 return_register;  // vfork and arm64's leaves keep their return address in one.
+  __s16 return_offset;  // Otherwise it is this far from the CFA on arm64, and at CFA - 8 on x86-64.
 };
 ABI_SIZE(struct unwind_rule, 16);
 

@@ -19,7 +19,8 @@ int on_agent_probe(struct saved_registers* registers) {
   struct agent_probe_state* shared = element_at(&agent_probe_states, 0);
   if (!shared || shared->stopped) return 0;
   const __u64 place = bpf_get_attach_cookie(registers);
-  __u64 first = registers->di, second = registers->si, third = registers->dx;
+  __u64 first = ARGUMENT_1(registers), second = ARGUMENT_2(registers),
+        third = ARGUMENT_3(registers);
   KEEP_BOUND(second);  // The verifier wants each read of the context at a fixed offset.
   KEEP_BOUND(third);
   __u64 head[2] = {PROBE_KIND_HEAP, 0};

@@ -68,17 +68,12 @@ static __always_inline int load_user_registers(struct scratch* s, struct task_st
     s->sample.flags |= SAMPLE_KERNEL_ONLY;
     return STOP_ROOT;
   }
-  if ((regs->cs & 0xffff) != USER_CS_64) return STOP_UNSUPPORTED_RULE;
-  __u64* gpr = s->walk.at.gpr;
-  gpr[REG_AX] = regs->ax, gpr[REG_DX] = regs->dx, gpr[REG_CX] = regs->cx, gpr[REG_BX] = regs->bx;
-  gpr[REG_SI] = regs->si, gpr[REG_DI] = regs->di, gpr[REG_BP] = regs->bp, gpr[REG_SP] = regs->sp;
-  gpr[REG_8] = regs->r8, gpr[REG_9] = regs->r9, gpr[REG_10] = regs->r10, gpr[REG_11] = regs->r11;
-  gpr[REG_12] = regs->r12, gpr[REG_13] = regs->r13, gpr[REG_14] = regs->r14,
-  gpr[REG_15] = regs->r15;
-  start_at_registers(&s->walk.at, regs->ip, task->thread.fsbase);
+  if (!IS_64_BIT_MODE(regs->mode)) return STOP_UNSUPPORTED_RULE;
+  number_registers(s->walk.at.gpr, regs);
+  start_at_registers(&s->walk.at, regs->ip, THREAD_POINTER(task));
   s->sample.user_ip = regs->ip;
   s->sample.user_sp = regs->sp;
-  if (in_kernel && (__s64)regs->orig_ax >= 0) s->sample.flags |= SAMPLE_IN_SYSCALL;
+  if (in_kernel && IS_IN_SYSTEM_CALL(task, regs)) s->sample.flags |= SAMPLE_IN_SYSCALL;
   return STOP_NONE;
 }
 

@@ -118,7 +118,7 @@ int on_tick(struct saved_registers* interrupted) {
   struct sample_record sample = {.pid = pid_of(task, level)};
   if (!is_in_target(task, sample.pid)) return 0;
   describe_tick(&sample, task, level);
-  if ((interrupted->cs & 3) != 0 && ask_agent(&sample, interrupted->ip)) {
+  if (!IS_KERNEL_MODE(interrupted->mode) && ask_agent(&sample, interrupted->ip)) {
     sample.flags |= SAMPLE_SIGNALLED;
   }
   if (bpf_perf_event_output(interrupted, &copies, BPF_F_CURRENT_CPU, &sample, sizeof(sample))) {

@@ -24,7 +24,7 @@ int on_tick(struct saved_registers* interrupted) {
       .event = event,
       .may_signal = 1,
       .level = level,
-      .in_kernel = (interrupted->cs & 3) == 0,
+      .in_kernel = IS_KERNEL_MODE(interrupted->mode),
   };
   capture(interrupted, task, &request);
   return 0;

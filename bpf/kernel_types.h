@@ -7,6 +7,13 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#include "bpf/architecture.h"
+#ifdef JVMBPF_ARM64
+#include "bpf/saved_registers_arm64.h"
+#else
+#include "bpf/saved_registers_x86.h"
+#endif
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct list_head {
@@ -58,9 +65,6 @@ struct css_set {
 struct mm_struct {
   unsigned long start_stack;
 };
-struct thread_struct {
-  unsigned long fsbase;
-};
 struct task_struct {
   unsigned int flags;
   int pid;
@@ -80,11 +84,3 @@ struct task_struct {
 #pragma clang attribute pop
 
 #define PF_KTHREAD 0x00200000
-
-// x86-64's pt_regs, which is ABI. A perf_event program's context starts with one.
-struct saved_registers {
-  __u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
-  __u64 orig_ax, ip, cs, flags, sp, ss;
-};
-
-#define USER_CS_64 0x33

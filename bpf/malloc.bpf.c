@@ -24,8 +24,8 @@ int on_sampled_call(struct saved_registers* call) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct malloc_state* shared = element_at(&malloc_states, 0);
   if (!shared || shared->stopped) return 0;
-  struct live_block block = {task->group_leader->start_time + task->self_exec_id, call->si};
-  if (call->di == CALL_FREE) {
+  struct live_block block = {task->group_leader->start_time + task->self_exec_id, ARGUMENT_2(call)};
+  if (ARGUMENT_1(call) == CALL_FREE) {
     bpf_map_delete_elem(&live_blocks, &block);
     return 0;
   }
@@ -37,8 +37,8 @@ int on_sampled_call(struct saved_registers* call) {
     __sync_fetch_and_add(&shared->untracked, 1);
   }
   const struct capture_request request = {
-      .weight = call->dx,
-      .detail = {block.address, call->di},
+      .weight = ARGUMENT_3(call),
+      .detail = {block.address, ARGUMENT_1(call)},
       .event = event,
       .level = level,
   };

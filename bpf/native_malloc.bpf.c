@@ -21,14 +21,12 @@ static __always_inline int is_inner_call(struct task_struct* task, struct saved_
   struct outer_call* outer =
       bpf_task_storage_get(&outer_calls, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
   if (!outer) return 0;
-  __u64 word = 0;
   if (call->ip != outer->function && outer->sp - call->sp < ALLOCATOR_STACK_BYTES &&
-      size - outer->size <= outer->alignment) {
-    bpf_probe_read_user(&word, sizeof(word), (void*)outer->sp);
-    if (word == outer->return_address) return 1;
+      size - outer->size <= outer->alignment &&
+      is_made_by(call, outer->sp, outer->return_address)) {
+    return 1;
   }
-  bpf_probe_read_user(&word, sizeof(word), (void*)call->sp);
-  *outer = (struct outer_call){call->ip, call->sp, word, size, alignment};
+  *outer = (struct outer_call){call->ip, call->sp, return_address_of(call), size, alignment};
   return 0;
 }
 
@@ -54,18 +52,22 @@ static __always_inline int sample_call(struct saved_registers* call, __u64 size,
 }
 
 SEC("kprobe")
-int on_malloc(struct saved_registers* call) { return sample_call(call, call->di, 0); }
+int on_malloc(struct saved_registers* call) { return sample_call(call, ARGUMENT_1(call), 0); }
 
 SEC("kprobe")
-int on_calloc(struct saved_registers* call) { return sample_call(call, call->di * call->si, 0); }
+int on_calloc(struct saved_registers* call) {
+  return sample_call(call, ARGUMENT_1(call) * ARGUMENT_2(call), 0);
+}
 
 SEC("kprobe")
-int on_realloc(struct saved_registers* call) { return sample_call(call, call->si, 0); }
+int on_realloc(struct saved_registers* call) { return sample_call(call, ARGUMENT_2(call), 0); }
 
 SEC("kprobe")
-int on_memalign(struct saved_registers* call) { return sample_call(call, call->si, call->di); }
+int on_memalign(struct saved_registers* call) {
+  return sample_call(call, ARGUMENT_2(call), ARGUMENT_1(call));
+}
 
 SEC("kprobe")
 int on_posix_memalign(struct saved_registers* call) {
-  return sample_call(call, call->dx, call->si);
+  return sample_call(call, ARGUMENT_3(call), ARGUMENT_2(call));
 }

@@ -83,7 +83,7 @@ static __always_inline void count_hit(void* context, __u64 amount, int in_kernel
 
 SEC("perf_event")
 int on_overflow(struct counter_overflow* overflow) {
-  count_hit(overflow, overflow->period, (overflow->registers.cs & 3) == 0, 0);
+  count_hit(overflow, overflow->period, IS_KERNEL_MODE(overflow->registers.mode), 0);
   return 0;
 }
 

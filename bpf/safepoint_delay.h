@@ -20,7 +20,7 @@ static __always_inline int holds_safepoint(struct task_struct* task) {
   __u64 thread = 0;
   __u32 thread_state = 0;
   bpf_probe_read_user(&thread, sizeof(thread),
-                      (void*)(task->thread.fsbase + process->jvm.thread.slot));
+                      (void*)(THREAD_POINTER(task) + process->jvm.thread.slot));
   bpf_probe_read_user(&thread_state, sizeof(thread_state), (void*)(thread + *offset));
   return thread_state >= THREAD_IN_VM && thread_state <= THREAD_IN_JAVA;
 }
@@ -55,7 +55,7 @@ static __always_inline void charge_delay(void* context, int is_tick, int in_kern
 
 SEC("perf_event")
 int on_safepoint_tick(struct saved_registers* interrupted) {
-  charge_delay(interrupted, 1, (interrupted->cs & 3) == 0);
+  charge_delay(interrupted, 1, IS_KERNEL_MODE(interrupted->mode));
   return 0;
 }
 

@@ -7,9 +7,10 @@ set(CMAKE_CXX_COMPILER clang++-16)
 foreach(language C CXX ASM)
   set(CMAKE_${language}_COMPILER_TARGET aarch64-linux-gnu)
 endforeach()
-foreach(kind EXE SHARED MODULE)
-  set(CMAKE_${kind}_LINKER_FLAGS_INIT -fuse-ld=mold)
-endforeach()
+add_link_options(-fuse-ld=mold)
+
+# Only the tests' workloads are in C. Some distributions build everything this way.
+add_compile_options($<$<COMPILE_LANGUAGE:C>:-mbranch-protection=pac-ret+leaf>)
 
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)

@@ -1,3 +1,5 @@
+include(${PROJECT_SOURCE_DIR}/cmake/Architecture.cmake)
+
 file(GLOB jdk_headers /usr/lib/jvm/*/include)
 find_path(JVMTI_INCLUDE_DIR jvmticmlr.h HINTS $ENV{JAVA_HOME}/include ${jdk_headers} REQUIRED)
 
@@ -11,6 +13,10 @@ target_compile_options(jvmbpf-agent PRIVATE
   -fno-sanitize=all -U_FORTIFY_SOURCE -fasynchronous-unwind-tables)
 target_link_options(jvmbpf-agent PRIVATE
   -nostdlib -fno-sanitize=all LINKER:-z,now,-z,nodelete,-z,noexecstack,--build-id,--strip-debug)
+# Otherwise atomics call libgcc, which the agent does without.
+if(JVMBPF_ARCHITECTURE STREQUAL arm64)
+  target_compile_options(jvmbpf-agent PRIVATE -mno-outline-atomics)
+endif()
 
 include(probes-java/probes.cmake)
 add_subdirectory(api)

@@ -10,6 +10,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "bpf/architecture.h"
+
 namespace jvmbpf::agent {
 namespace {
 
@@ -54,7 +56,7 @@ class LoadedLibrary {
     const auto scan = [&](const Elf64_Rela* entries, std::uint64_t first, std::uint64_t bytes) {
       for (std::uint64_t i = first; entries != nullptr && i < bytes / sizeof(Elf64_Rela); ++i) {
         const auto type = ELF64_R_TYPE(entries[i].r_info);
-        if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) continue;
+        if (type != JUMP_SLOT_RELOCATION && type != GLOB_DAT_RELOCATION) continue;
         const Elf64_Sym& symbol = symbols[ELF64_R_SYM(entries[i].r_info)];
         const char* name = names + symbol.st_name;
         for (const ImportHook& hook : hooks) {

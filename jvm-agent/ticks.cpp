@@ -1,4 +1,4 @@
-// x86-64. All of this file runs in signal context.
+// All of this file runs in signal context.
 #include "jvm-agent/ticks.h"
 
 #include <sys/prctl.h>
@@ -17,10 +17,6 @@ namespace jvmbpf::agent {
 char timer_mark;
 
 namespace {
-
-constexpr int kByDwarfNumber[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
-                                  REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
-                                  REG_R12, REG_R13, REG_R14, REG_R15};
 
 std::uintptr_t thread_field(const char* thread, std::uintptr_t offset) {
   return *reinterpret_cast<const volatile std::uintptr_t*>(thread + offset);
@@ -63,8 +59,7 @@ void publish_tick(const siginfo_t& info, const ucontext_t& context, std::int64_t
                      .ip = top.pc};
   ::syscall(SYS_getcpu, &tick.cpu, nullptr, nullptr);
   ::prctl(PR_GET_NAME, tick.comm);
-  std::uint64_t* next = tick.registers;
-  for (const int index : kByDwarfNumber) *next++ = context.uc_mcontext.gregs[index];
+  number_registers(context, tick.registers);
 
   const AddressRange stack = native_part_of_stack(top);
   RecordWriter writer{channel::RecordType::kTick, sizeof(tick) + (stack.end - stack.begin)};

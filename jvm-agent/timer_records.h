@@ -3,6 +3,8 @@
 
 #include <cstdint>
 
+#include "bpf/architecture.h"
+
 namespace jvmbpf::channel {
 
 constexpr std::uint32_t kMaxTickStack = 64 << 10;
@@ -18,10 +20,10 @@ struct Tick {
   std::uint32_t periods;  // More than 1 after a long system call, or above the kernel's tick rate.
   std::uint32_t in_code_cache;
   std::uint64_t ip;
-  std::uint64_t registers[16];  // By DWARF number.
+  std::uint64_t registers[USER_REGISTERS];  // By DWARF number.
   char comm[16];
 };
-static_assert(sizeof(Tick) == 176);
+static_assert(sizeof(Tick) == 48 + sizeof(Tick::registers));
 
 constexpr int kMaxSpanName = 256;  // In Java's chars.
 

@@ -15,6 +15,8 @@ struct FrameRegisters {
 
 FrameRegisters registers_of(const ucontext_t& context);
 void set_registers(ucontext_t& context, const FrameRegisters& registers);
+// Writes USER_REGISTERS of them, by DWARF number.
+void number_registers(const ucontext_t& context, std::uint64_t* out);
 
 struct Callers {
   // The frame is being built or torn down. AsyncGetCallTrace might not notice, and skip frames.

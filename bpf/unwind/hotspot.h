@@ -3,9 +3,15 @@
 #pragma once
 
 #include "bpf/unwind/hotspot_frames.h"
+#ifdef JVMBPF_ARM64
+#include "bpf/unwind/hotspot_arm64_interpreter.h"
+#include "bpf/unwind/hotspot_arm64_nmethod.h"
+#include "bpf/unwind/hotspot_arm64_stub.h"
+#else
 #include "bpf/unwind/hotspot_x86_interpreter.h"
 #include "bpf/unwind/hotspot_x86_nmethod.h"
 #include "bpf/unwind/hotspot_x86_stub.h"
+#endif
 
 // Before the first step, in the kernel and again on the host.
 WALK_INLINE void hotspot_begin(struct walk* w) {
@@ -37,7 +43,21 @@ WALK_INLINE int leave_top_frame(struct walk* w) {
   }
   if (in_range(&w->jvm.interpreter, pc)) return leave_top_interpreter(w);
   if (!find_top_blob(w)) return stop_walk(w, STOP_JAVA_UNKNOWN_CODE);
-  return is_method_blob(w->java.top.kind) ? leave_top_method(w) : leave_top_stub(w);
+  const struct hotspot_blob* top = &w->java.top;
+  if (!is_method_blob(top->kind)) return leave_top_stub(w);
+  frame->kind = FRAME_COMPILED;
+  frame->address = top->start;
+  frame->detail = (__u64)top->compile_id << 32 | (__u32)(pc - top->code);
+  return leave_top_method(w);
+}
+
+// After a method's code come the trampolines that it calls to reach the interpreter, and the
+// handler that calls itself to deoptimise. They have no frame: their caller is the method.
+WALK_INLINE int has_left_trampoline(const struct walk* w, __u64 pc) {
+  const struct hotspot_blob* top = &w->java.top;
+  return top->kind == BLOB_NMETHOD && pc >= top->stubs &&
+         (w->java.top_frame.flags & FRAME_OUTER_ONLY) &&
+         w->at.regs.pc - top->start < top->end - top->start;
 }
 
 // A frame that was interrupted, or that called native code or a stub.
@@ -45,8 +65,8 @@ WALK_FUNCTION step_top_frame(struct walk* w) {
   if (!w) return 0;
   struct hotspot_position* at = &w->at.java;
   const int called_out = !w->at.interrupted && !at->call_out_depth;
-  // Generated code keeps the thread in r15: all there is to go by without the slot.
-  if (w->at.interrupted && !at->thread_checked) at->thread = w->at.gpr[REG_15];
+  // Generated code keeps the thread in a register: all there is to go by without the slot.
+  if (w->at.interrupted && !at->thread_checked) at->thread = w->at.gpr[THREAD_REGISTER];
   const __u64 pc = w->at.regs.pc;
   const __u64 sp = w->at.regs.sp;
   const int left = leave_top_frame(w);

@@ -13,7 +13,6 @@
 #define ENTER_SPECIAL_FRAME 80
 #define MAX_STACK_ARGUMENTS 2200  // 255 words, and padding.
 #define MAX_EMPTY_CHUNKS 8
-#define FROZEN_LOCALS_SLOT (-56)
 
 // Sets w->at.java.continuation_entry to the next one down the stack. False if there is none.
 WALK_FUNCTION find_continuation_entry(struct walk* w) {

@@ -19,6 +19,11 @@ WALK_INLINE __u64 interpreter_last_sp(struct walk* w, __u64 fp) {
   return (__s64)slot < 0 ? fp + slot * 8 : slot;
 }
 
+WALK_INLINE __u64 interpreter_sender_sp(struct walk* w, __u64 fp) {
+  const __u64 saved = stack_word(w, fp + SENDER_SP_SLOT);
+  return SENDER_SP(saved, fp);
+}
+
 // 0 in a native method, and on JDK 8 during a collection, when the slot holds an index.
 WALK_INLINE __u64 interpreter_bcp(struct walk* w, __u64 fp) {
   const __u64 bcp = stack_word(w, fp + w->jvm.bcp_slot);
@@ -29,7 +34,7 @@ WALK_INLINE __u64 interpreter_bcp(struct walk* w, __u64 fp) {
 WALK_FUNCTION is_interpreted_frame(struct walk* w, __u64 sp, __u64 fp) {
   if (!w || fp - sp >= MAX_INTERPRETED_FRAME) return 0;
   const __u64 bcp = interpreter_bcp(w, fp);
-  if (stack_word(w, fp + SENDER_SP_SLOT) - fp >= MAX_INTERPRETED_FRAME) return 0;
+  if (interpreter_sender_sp(w, fp) - fp >= MAX_INTERPRETED_FRAME) return 0;
   const __u64 method = stack_word(w, fp + METHOD_SLOT);
   if (!method || (method & 7)) return 0;
   const __u64 const_method = user_word(w, method + w->jvm.method_const_method);
@@ -44,7 +49,7 @@ WALK_FUNCTION is_interpreted_frame(struct walk* w, __u64 sp, __u64 fp) {
 // Adapters and locals extend the caller's frame, so its sp is the saved one, never fp + 16.
 WALK_INLINE int leave_interpreted_frame(struct walk* w) {
   const __u64 fp = w->at.regs.fp;
-  const __u64 sp = stack_word(w, fp + SENDER_SP_SLOT);
+  const __u64 sp = interpreter_sender_sp(w, fp);
   if (sp - fp - 1 >= MAX_INTERPRETED_FRAME) return 0;
   const __u64 caller_fp = stack_word(w, fp);
   move_to(w, stack_word(w, fp + RETURN_PC_SLOT), sp, caller_fp);

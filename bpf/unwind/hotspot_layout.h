@@ -3,6 +3,11 @@
 #pragma once
 
 #include "bpf/abi.h"
+#ifdef JVMBPF_ARM64
+#include "bpf/unwind/hotspot_arm64_frame.h"
+#else
+#include "bpf/unwind/hotspot_x86_frame.h"
+#endif
 
 #define HOTSPOT_HEAPS 3            // Non-methods, profiled and non-profiled code.
 #define HOTSPOT_METHOD_ENTRIES 16  // JDK 8 to 25 need at most 11.
@@ -57,8 +62,8 @@ struct hotspot_blob_fields {
 struct hotspot_method_entry {
   __u32 begin;
   __u32 end;
-  __u32 pop;    // Takes the return address off the stack, to make room for locals.
-  __u32 enter;  // Saves the frame pointer. 0 in an intrinsic, which never has a frame.
+  __u32 pop;    // Takes the return address off the stack, to make room for locals. x86-64 only.
+  __u32 enter;  // Saves or sets the frame pointer. 0 in an intrinsic, which never has a frame.
 };
 
 struct hotspot_thread_fields {
@@ -105,6 +110,7 @@ struct hotspot_layout {
   __u32 method_const_method;
   __u32 const_method_code_size;
   __u32 const_method_code;
+  __u32 sender_sp_register;  // Holds the caller's sp on entry to the interpreter. arm64 only.
   struct hotspot_blob_fields blob;
   struct hotspot_thread_fields thread;
   struct hotspot_continuations continuations;
@@ -171,7 +177,6 @@ struct hotspot_site {
   __u32 frame_data;   // In an upcall stub, the anchor is there.
 };
 
-#define HOTSPOT_CODE_BEFORE 64
 #define HOTSPOT_CODE_BYTES 256
 #define HOTSPOT_CHECKED_BLOBS 8
 
@@ -190,7 +195,7 @@ struct hotspot_scratch {
   __u64 bytecodes;
   __u64 bytecodes_size;
   // Each has a word to spare, so that any masked index is a valid place to load one.
-  __u8 call[16 + 8];
+  __u8 call[24 + 8];
   __u8 header[HOTSPOT_HEADER_BYTES + 8];
   __u8 code[HOTSPOT_CODE_BYTES + 8];  // Around the top frame's pc.
 };

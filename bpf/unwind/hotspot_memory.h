@@ -63,7 +63,7 @@ WALK_INLINE int read_header(struct walk* w, __u64 block, __u64 size) {
 #define LITERAL_BYTE(text, i) ((__u64)(__u8)(text "\0\0\0\0\0\0\0")[i] << (8 * (i)))
 
 WALK_INLINE void move_to(struct walk* w, __u64 pc, __u64 sp, __u64 fp) {
-  w->at.regs.pc = pc;
+  w->at.regs.pc = CODE_ADDRESS(pc);
   w->at.regs.sp = sp;
   w->at.regs.fp = fp;
   w->at.interrupted = 0;

@@ -35,6 +35,7 @@ WALK_FUNCTION anchor_is_ahead(struct walk* w) {
   struct hotspot_anchor* anchor = &w->java.anchor;
   if (!anchor->sp || anchor->sp - w->at.regs.sp >= MAX_STACK_BYTES) return 0;
   if (!anchor->pc) anchor->pc = stack_word(w, anchor->sp - 8);
+  anchor->pc = CODE_ADDRESS(anchor->pc);
   return in_range(&w->jvm.code_cache, anchor->pc);
 }
 

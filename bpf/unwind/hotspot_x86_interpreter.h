@@ -7,24 +7,6 @@
 
 #define EXIT_SEQUENCE_BYTES 40
 
-WALK_INLINE void name_top_method(struct walk* w, __u64 method, __u64 bcp) {
-  if (!method) return;
-  w->java.top_frame.kind = FRAME_INTERPRETED;
-  w->java.top_frame.address = method;
-  w->java.top_frame.detail = bcp;
-}
-
-// The index of the method entry that holds pc, or -1.
-WALK_FUNCTION find_method_entry(struct walk* w) {
-  if (!w) return -1;
-  const __u32 offset = w->at.regs.pc - w->jvm.interpreter.begin;
-  for (int i = 0; i < HOTSPOT_METHOD_ENTRIES; i++) {
-    const struct hotspot_method_entry* entry = &w->jvm.method_entries[i];
-    if (offset - entry->begin < entry->end - entry->begin) return i;
-  }
-  return -1;
-}
-
 WALK_FUNCTION leave_intrinsic(struct walk* w) {
   if (!w) return 0;
   const __u64 sp = w->at.regs.sp;
@@ -65,11 +47,6 @@ WALK_INLINE int decode_exit(__u64 word) {
   if (STARTS_WITH(word, "\x59\x48\x8b\xe2")) return REG_CX | REG_DX << 8 | 1 << 16;      // OSR
   if (STARTS_WITH(word, "\x5a\x48\x8b\xe3")) return REG_DX | REG_BX << 8 | 1 << 16;      // throw
   return STARTS_WITH(word, "\x5e\x48\x8b\xe3") ? REG_SI | REG_BX << 8 | 1 << 16 : 0;
-}
-
-WALK_INLINE __u64 numbered_register(const struct walk* w, __u64 number) {
-  KEEP_BOUND(number);
-  return w->at.gpr[number & (USER_REGISTERS - 1)];
 }
 
 // How many bytes before pc the last `leave` of an exit sequence is, or 0.

@@ -4,17 +4,7 @@
 
 #include "bpf/unwind/hotspot_x86_caller.h"
 
-#define OSR_PROLOGUE_BYTES 48
 #define MAX_PUSHED_BYTES 2560  // A GC barrier may save all the vector registers.
-
-// Where the prologue that holds pc starts, or 0. C1 puts a second one at the OSR entry.
-WALK_INLINE __u64 prologue_start(const struct walk* w) {
-  const struct hotspot_blob* top = &w->java.top;
-  const __u64 pc = w->at.regs.pc;
-  if (pc < top->frame_complete) return top->is_osr ? top->code : top->verified_entry;
-  const int second = top->is_osr && top->osr_entry >= top->frame_complete;
-  return second && pc - top->osr_entry < OSR_PROLOGUE_BYTES ? top->osr_entry : 0;
-}
 
 // Whether the last `bytes` of code have made room for the frame.
 WALK_FUNCTION has_allocated_frame(struct walk* w, __u64 bytes) {
@@ -155,21 +145,8 @@ WALK_FUNCTION search_past_pushes(struct walk* w) {
   return 0;
 }
 
-// After a method's code come the trampolines that it calls to reach the interpreter, and the
-// handler that calls itself to deoptimise. They have no frame: their caller is the method.
-WALK_INLINE int has_left_trampoline(const struct walk* w, __u64 pc) {
-  const struct hotspot_blob* top = &w->java.top;
-  return top->kind == BLOB_NMETHOD && pc >= top->stubs &&
-         (w->java.top_frame.flags & FRAME_OUTER_ONLY) &&
-         w->at.regs.pc - top->start < top->end - top->start;
-}
-
 WALK_INLINE int leave_top_method(struct walk* w) {
   const struct hotspot_blob* top = &w->java.top;
-  struct raw_frame* frame = &w->java.top_frame;
-  frame->kind = FRAME_COMPILED;
-  frame->address = top->start;
-  frame->detail = (__u64)top->compile_id << 32 | (__u32)(w->at.regs.pc - top->code);
   if (leave_prologue(w) || leave_string_search(w) || leave_epilogue(w)) return 1;
   if (top->kind == BLOB_NATIVE_WRAPPER && leave_native_wrapper(w)) return 1;
   return leave_body(w) || search_past_pushes(w);

@@ -4,7 +4,6 @@
 
 #include "bpf/unwind/hotspot_x86_caller.h"
 
-#define MAX_STUB_FRAME 8192
 #define SAVED_R13 16  // In the block that HotSpot's pusha writes.
 
 #define PUSHF "\x9c"
@@ -83,15 +82,11 @@ WALK_FUNCTION leave_entry_stub(struct walk* w) {
   return try_link_at(w, w->at.regs.fp, CALLS_NATIVE);
 }
 
-// The stubs that thaw frames build them below the entry: what is still frozen comes next.
 WALK_FUNCTION leave_continuation_stub(struct walk* w) {
   if (!w) return 0;
   if (CODE_AT(w, 0, POP_RBP RET)) return try_pushed(w, CALLS_ANY);
   if (CODE_AT(w, 0, RET)) return try_leaf(w, CALLS_ANY);
-  if (!find_continuation_entry(w)) return 0;
-  const __u64 entry = w->at.java.continuation_entry;
-  if (entry - w->at.regs.sp >= MAX_STACK_BYTES) return 0;
-  return take_caller(w, w->jvm.continuations.return_barrier, entry, 0, 1);
+  return leave_for_frozen_frames(w);
 }
 
 // C2's stubs hand an exception on with the thrower's pc in rdx, and no frame.

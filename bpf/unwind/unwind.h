@@ -12,8 +12,8 @@
 WALK_INLINE void start_at_registers(struct walk_position* at, __u64 pc, __u64 thread_pointer) {
   at->regs.pc = pc;
   at->regs.sp = at->gpr[REG_SP];
-  at->regs.fp = at->gpr[REG_BP];
-  at->bx = at->gpr[REG_BX];
+  at->regs.fp = at->gpr[REG_FP];
+  keep_registers(at);
   at->thread_pointer = thread_pointer;
   at->interrupted = 1;
   at->by_frame_pointer = 0;

@@ -4,6 +4,9 @@
 
 #include "bpf/abi.h"
 #include "bpf/unwind/hotspot_layout.h"
+#ifdef JVMBPF_ARM64
+#include "bpf/unwind/arm64_path.h"
+#endif
 
 struct frame_regs {
   __u64 pc;
@@ -16,7 +19,7 @@ struct walk_position {
   struct frame_regs regs;
   __u64 gpr[USER_REGISTERS];  // Valid while `interrupted`.
   __u64 bx;                   // rbx of this frame: ld.so's lazy binder keeps its frame there.
-  __u64 thread_pointer;       // fsbase.
+  __u64 thread_pointer;       // fsbase, or tpidr_el0.
   __u32 interrupted;       // pc is the sampled instruction, or the one that a signal interrupted.
   __u32 stop;              // enum stop_reason.
   __u64 by_frame_pointer;  // The last step followed a frame pointer.
@@ -40,6 +43,9 @@ struct walk {
   struct unwind_rule rule;  // Of the native frame being left.
   struct hotspot_layout jvm;
   struct hotspot_scratch java;
+#ifdef JVMBPF_ARM64
+  struct arm64_path path;
+#endif
   // One read costs about as much as copying a kilobyte, so the stack is read in large pieces.
   __u64 window_start;
   __u64 window_size;

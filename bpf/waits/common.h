@@ -111,14 +111,10 @@ static __always_inline void describe_stack(struct listed_stack* out, struct task
     header->stop = STOP_ROOT;
     return;
   }
-  if ((regs.cs & 0xffff) != USER_CS_64) header->stop = STOP_UNSUPPORTED_RULE;
-  __u64* gpr = out->gpr;
-  gpr[REG_AX] = regs.ax, gpr[REG_DX] = regs.dx, gpr[REG_CX] = regs.cx, gpr[REG_BX] = regs.bx;
-  gpr[REG_SI] = regs.si, gpr[REG_DI] = regs.di, gpr[REG_BP] = regs.bp, gpr[REG_SP] = regs.sp;
-  gpr[REG_8] = regs.r8, gpr[REG_9] = regs.r9, gpr[REG_10] = regs.r10, gpr[REG_11] = regs.r11;
-  gpr[REG_12] = regs.r12, gpr[REG_13] = regs.r13, gpr[REG_14] = regs.r14, gpr[REG_15] = regs.r15;
+  if (!IS_64_BIT_MODE(regs.mode)) header->stop = STOP_UNSUPPORTED_RULE;
+  number_registers(out->gpr, &regs);
   header->user_ip = regs.ip;
-  out->thread_pointer = task->thread.fsbase;
+  out->thread_pointer = THREAD_POINTER(task);
 }
 
 static __always_inline int is_due(const struct wait_control* control,

@@ -18,24 +18,20 @@ struct {
   __type(value, struct padded_io_call);
 } io_drafts SEC(".maps");
 
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct pt_regs___io {
-  unsigned long si, di, orig_ax;
-};
-#pragma clang attribute pop
-
-static __always_inline int is_io(const struct pt_regs___io* regs) {
-  switch (regs->orig_ax) {
+static __always_inline int is_io(const struct pt_regs___call* regs) {
+  switch (SYSTEM_CALL_NUMBER(regs)) {
 #define IO_CASE(name, number, has_bytes) case number:
     IO_SYSTEM_CALLS(IO_CASE)
-    return regs->orig_ax != IO_POLL || (__u32)regs->si == 1;
+    return SYSTEM_CALL_NUMBER(regs) != IO_POLL || (__u32)SYSTEM_CALL_ARGUMENT_2(regs) == 1;
   }
   return 0;
 }
 
-static __always_inline __u32 own_descriptor(const struct pt_regs___io* regs) {
-  __u32 fd = regs->di;
-  if (regs->orig_ax == IO_POLL && bpf_probe_read_user(&fd, sizeof(fd), (void*)regs->di)) return -1;
+static __always_inline __u32 own_descriptor(const struct pt_regs___call* regs) {
+  __u32 fd = SYSTEM_CALL_ARGUMENT_1(regs);
+  if (SYSTEM_CALL_NUMBER(regs) == IO_POLL &&
+      bpf_probe_read_user(&fd, sizeof(fd), (void*)SYSTEM_CALL_ARGUMENT_1(regs)))
+    return -1;
   return fd;
 }
 
@@ -73,14 +69,15 @@ static __always_inline __u64 publish_call(__u32 draft, struct task_struct* task,
 }
 
 static __always_inline int is_64_bit(struct task_struct* task) {
-  __u16 cs = 0;
-  bpf_probe_read_kernel(&cs, sizeof(cs), &((struct saved_registers*)bpf_task_pt_regs(task))->cs);
-  return cs == USER_CS_64;
+  __u16 mode = 0;
+  bpf_probe_read_kernel(&mode, sizeof(mode),
+                        &((struct saved_registers*)bpf_task_pt_regs(task))->mode);
+  return IS_64_BIT_MODE(mode);
 }
 
 SEC("tp_btf/sys_enter")
 int on_io_entry(__u64* arguments) {
-  const struct pt_regs___io* regs = (void*)arguments[0];
+  const struct pt_regs___call* regs = (void*)arguments[0];
   if (!is_io(regs)) return 0;
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread_wait* wait = wait_of(task);
@@ -94,7 +91,7 @@ int on_io_entry(__u64* arguments) {
 
 SEC("tp_btf/sys_exit")
 int on_io_exit(__u64* arguments) {
-  const struct pt_regs___io* regs = (void*)arguments[0];
+  const struct pt_regs___call* regs = (void*)arguments[0];
   if (!is_io(regs)) return 0;
   struct task_struct* task = bpf_get_current_task_btf();
   struct thread_wait* wait = wait_of(task);
@@ -110,7 +107,7 @@ int on_io_exit(__u64* arguments) {
   if (!wait->file) note_descriptor(wait, task, own_descriptor(regs));  // It began before we did.
   const struct capture_request request = {
       .weight = threshold,
-      .detail = {since, publish_call(0, task, wait, regs->orig_ax, arguments[1])},
+      .detail = {since, publish_call(0, task, wait, SYSTEM_CALL_NUMBER(regs), arguments[1])},
       .level = level,
       .event = settings.event};
   if (request.detail[1] != 0) capture(arguments, task, &request);
@@ -125,20 +122,21 @@ int list_io(struct bpf_iter__task* context) {
   control->visited++;
   const int level = admit(task);
   if (level < 0 || (task->flags & (PF_EXITING | PF_KTHREAD))) return 0;
-  const struct pt_regs___io* regs = (void*)bpf_task_pt_regs(task);
+  const struct pt_regs___call* regs = (void*)bpf_task_pt_regs(task);
   if (!is_io(regs) || !is_64_bit(task)) return 0;
   struct thread_wait* wait = wait_of(task);
   // A running thread's registers may be those of a call that is over.
   if (!wait && !is_on_cpu(task) && MORE_OF(task)->__state != 0) {
     wait = make_wait(task, control->now, WAIT_SLEEPING);
-    if (wait && regs->orig_ax != IO_POLL) note_descriptor(wait, task, regs->di);
+    if (wait && SYSTEM_CALL_NUMBER(regs) != IO_POLL)
+      note_descriptor(wait, task, SYSTEM_CALL_ARGUMENT_1(regs));
   }
   if (!wait) return 0;
   const __u64 since = wait->since;
   if (!is_due(control, wait, since)) return 0;
   union wait_detail detail = {.bits = 0};
   if (wait->listed != since) {
-    detail.bits = publish_call(1, task, wait, regs->orig_ax, 0);
+    detail.bits = publish_call(1, task, wait, SYSTEM_CALL_NUMBER(regs), 0);
     if (detail.bits == 0) return 0;
   }
   list_wait(context, task, level, wait, since, detail);

@@ -13,8 +13,12 @@ struct PltTarget {
   ElfAddr resolver{};
 };
 
-// The start of the PLT entry that holds the address. x86-64 only.
+// The start of the PLT entry that holds the address.
 std::optional<ElfAddr> plt_entry_at(const ElfFile& file, ElfAddr address);
 std::optional<PltTarget> plt_target(const ElfFile& file, ElfAddr entry);
+
+// Each architecture has its own of these two.
+ElfAddr plt_entry_start(const ElfFile& file, const Elf64_Shdr& section, ElfAddr address);
+std::optional<std::uint64_t> got_slot_of(const ElfFile& file, ElfAddr entry);
 
 }  // namespace jvmbpf

@@ -91,12 +91,7 @@ void read_blob_layout(LayoutReader& jvm, hotspot_blob_fields& blob) {
 }
 
 void read_frame_layout(LayoutReader& jvm, hotspot_layout& layout) {
-  // The frame's slots are not published. JDK 9 added one for the class's mirror, and split the
-  // code heap.
-  layout.bcp_slot = jvm.vm().static_address({"CodeCache::_heap"}) ? -56 : -64;
-  const auto wrapper = jvm.vm().constant({"frame::entry_frame_call_wrapper_offset"});
-  if (!wrapper) jvm.lacks("frame::entry_frame_call_wrapper_offset");
-  layout.call_wrapper_slot = static_cast<std::int16_t>(wrapper.value_or(0)) * 8;
+  read_frame_slots(jvm, layout);
   layout.call_wrapper_anchor = jvm.offset({"JavaCallWrapper::_anchor"});
   if (jvm.offset({"JavaFrameAnchor::_last_Java_sp"}) != offsetof(hotspot_anchor, sp) ||
       jvm.offset({"JavaFrameAnchor::_last_Java_pc"}) != offsetof(hotspot_anchor, pc) ||
@@ -119,12 +114,15 @@ std::int32_t find_thread_slot(LayoutReader& jvm) {
     const auto word = [&](std::uint64_t at) {
       return jvm.memory().get<std::uint64_t>(at).value_or(0);
     };
-    const auto block = jvm.memory().get<std::array<std::uint64_t, 176>>(
-        word(word(thread + *os_thread) + *pthread_id));
+    const std::uint64_t address = word(word(thread + *os_thread) + *pthread_id);
+    const auto block = jvm.memory().get<std::array<std::uint64_t, 176>>(address);
     if (!block) continue;
     // The first match: the start routine's argument, which is the thread too, comes later.
     const auto slot = std::find(block->begin(), block->end(), thread);
-    if (slot != block->end()) return static_cast<std::int32_t>(slot - block->begin()) * 8;
+    if (slot == block->end()) continue;
+    if (const auto pointer = thread_pointer_of(jvm.memory(), address)) {
+      return static_cast<std::int32_t>(address + (slot - block->begin()) * 8 - *pointer);
+    }
   }
   return 0;
 }

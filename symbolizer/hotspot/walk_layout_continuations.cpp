@@ -1,6 +1,5 @@
 // What the walker needs for virtual threads. HotSpot's tables give almost none of it.
 #include <array>
-#include <cstring>
 
 #include "symbolizer/hotspot/walk_layout_parts.h"
 
@@ -92,15 +91,12 @@ hotspot_range find_continuation_stubs(LayoutReader& jvm, const hotspot_layout& l
 }  // namespace
 
 void read_continuation_layout(LayoutReader& jvm, hotspot_layout& layout) {
-  // The barrier starts with mov rsp,[r15+_cont_entry].
-  constexpr std::string_view kLoadEntry = "\x49\x8b\xa7";
   const hotspot_range stubs = find_continuation_stubs(jvm, layout);
-  const std::string code = jvm.code(stubs.begin, stubs.size);
-  const std::size_t barrier = code.find(kLoadEntry);
-  if (barrier == std::string::npos || barrier + kLoadEntry.size() + 4 > code.size()) return;
-  std::memcpy(&layout.thread.continuation_entry, &code[barrier + kLoadEntry.size()], 4);
+  const auto barrier = find_return_barrier(jvm.code(stubs.begin, stubs.size));
+  if (!barrier) return;
+  layout.thread.continuation_entry = barrier->entry_field;
   layout.continuations.stubs = stubs;
-  layout.continuations.return_barrier = stubs.begin + barrier;
+  layout.continuations.return_barrier = stubs.begin + barrier->offset;
   read_chunk_layout(jvm.vm(), jvm.memory(), layout.continuations);
 }
 

@@ -60,7 +60,20 @@ class LayoutReader {
 
 // What no table gives is found in the generated code. The last needs the rest of the layout.
 void read_interpreter_layout(LayoutReader& jvm, hotspot_layout& layout);
-void read_call_stub_layout(LayoutReader& jvm, hotspot_layout& layout);
 void read_continuation_layout(LayoutReader& jvm, hotspot_layout& layout);
+
+struct ReturnBarrier {
+  std::size_t offset;         // In the code that was searched.
+  std::uint32_t entry_field;  // JavaThread::_cont_entry, which it loads first.
+};
+
+// Each architecture has its own of the rest.
+void read_call_stub_layout(LayoutReader& jvm, hotspot_layout& layout);
+void read_frame_slots(LayoutReader& jvm, hotspot_layout& layout);
+hotspot_method_entry describe_method_entry(std::uint32_t begin, std::string_view code,
+                                           hotspot_layout& layout);
+std::optional<ReturnBarrier> find_return_barrier(std::string_view code);
+// Of the thread whose pthread_t is `block`.
+std::optional<std::uint64_t> thread_pointer_of(const Memory& memory, std::uint64_t block);
 
 }  // namespace jvmbpf

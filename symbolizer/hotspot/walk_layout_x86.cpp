@@ -1,8 +1,6 @@
 // The parts of the walker's layout that come from the x86-64 code that HotSpot generates.
-#include <algorithm>
-#include <vector>
+#include <cstring>
 
-#include "symbolizer/hotspot/page_cache.h"
 #include "symbolizer/hotspot/walk_layout_parts.h"
 
 namespace jvmbpf {
@@ -10,7 +8,10 @@ namespace {
 
 constexpr std::string_view kEnterFrame = "\x55\x48\x8b\xec";  // push rbp; mov rbp,rsp
 
-hotspot_method_entry describe_method_entry(std::uint32_t begin, std::string_view code) {
+}  // namespace
+
+hotspot_method_entry describe_method_entry(std::uint32_t begin, std::string_view code,
+                                           hotspot_layout& /*layout*/) {
   hotspot_method_entry entry{begin, static_cast<__u32>(begin + code.size()), 0, 0};
   const std::size_t push = code.find("\x50\x55\x48\x8b\xec");  // push rax; push rbp; mov rbp,rsp
   if (push == std::string_view::npos) return entry;
@@ -21,18 +22,6 @@ hotspot_method_entry describe_method_entry(std::uint32_t begin, std::string_view
   entry.end = entry.enter + 2;  // Up to the first byte of the mov.
   return entry;
 }
-
-void add_method_entry(std::vector<hotspot_method_entry>& entries, hotspot_method_entry entry) {
-  const bool joins = !entries.empty() && entries.back().enter == 0 && entry.enter == 0 &&
-                     entries.back().end == entry.begin;
-  if (joins) {
-    entries.back().end = entry.end;
-  } else {
-    entries.push_back(entry);
-  }
-}
-
-}  // namespace
 
 void read_call_stub_layout(LayoutReader& jvm, hotspot_layout& layout) {
   constexpr std::size_t kReach = 512;
@@ -47,35 +36,27 @@ void read_call_stub_layout(LayoutReader& jvm, hotspot_layout& layout) {
   layout.call_stub = {layout.call_stub_return - kReach + begin, ret + kBranches - begin};
 }
 
-void read_interpreter_layout(LayoutReader& jvm, hotspot_layout& layout) {
-  const std::uint64_t queue = jvm.pointer({"AbstractInterpreter::_code"});
-  if (queue == 0) return jvm.too_young();
-  const std::uint64_t begin = jvm.field(queue, {"StubQueue::_stub_buffer"});
-  layout.interpreter = {begin, jvm.field<std::uint32_t>(queue, {"StubQueue::_buffer_limit"})};
-  const std::uint32_t end = jvm.field<std::uint32_t>(queue, {"StubQueue::_queue_end"});
-  const std::uint32_t size_field = jvm.offset({"InterpreterCodelet::_size"});
-  const std::uint32_t description_field = jvm.offset({"InterpreterCodelet::_description"});
+void read_frame_slots(LayoutReader& jvm, hotspot_layout& layout) {
+  // The frame's slots are not published. JDK 9 added one for the class's mirror, and split the
+  // code heap.
+  layout.bcp_slot = jvm.vm().static_address({"CodeCache::_heap"}) ? -56 : -64;
+  const auto wrapper = jvm.vm().constant({"frame::entry_frame_call_wrapper_offset"});
+  if (!wrapper) jvm.lacks("frame::entry_frame_call_wrapper_offset");
+  layout.call_wrapper_slot = static_cast<std::int16_t>(wrapper.value_or(0)) * 8;
+}
 
-  constexpr int kMaxCodelets = 1000;  // There are about 280.
-  const PageCache pages{jvm.memory()};
-  std::vector<hotspot_method_entry> entries;
-  std::uint32_t offset = 0;
-  for (int i = 0; i < kMaxCodelets && offset < end; ++i) {
-    const auto size = pages.get<std::uint32_t>(begin + offset + size_field).value_or(0);
-    const auto description = pages.c_string(
-        pages.get<std::uint64_t>(begin + offset + description_field).value_or(0), 256);
-    if (description && description->find("method entry point") != std::string::npos) {
-      add_method_entry(entries, describe_method_entry(offset, jvm.code(begin + offset, size)));
-    } else if (!entries.empty()) {
-      break;  // They are generated together.
-    }
-    offset += size;
+std::optional<ReturnBarrier> find_return_barrier(std::string_view code) {
+  constexpr std::string_view kLoadEntry = "\x49\x8b\xa7";  // mov rsp,[r15+_cont_entry]
+  ReturnBarrier barrier{code.find(kLoadEntry), 0};
+  if (barrier.offset == std::string::npos || barrier.offset + kLoadEntry.size() + 4 > code.size()) {
+    return std::nullopt;
   }
-  const auto has_frame = [](const hotspot_method_entry& entry) { return entry.enter != 0; };
-  if (entries.size() > HOTSPOT_METHOD_ENTRIES || std::ranges::none_of(entries, has_frame)) {
-    return jvm.lacks("interpreter with known method entries");
-  }
-  std::ranges::copy(entries, layout.method_entries);
+  std::memcpy(&barrier.entry_field, &code[barrier.offset + kLoadEntry.size()], 4);
+  return barrier;
+}
+
+std::optional<std::uint64_t> thread_pointer_of(const Memory& /*memory*/, std::uint64_t block) {
+  return block;
 }
 
 }  // namespace jvmbpf

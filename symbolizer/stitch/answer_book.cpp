@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "bpf/architecture.h"
+
 namespace jvmbpf {
 namespace {
 
@@ -15,9 +17,8 @@ bool answers_question(const channel::Answer& answer, const Question& question) {
   // A tick inside the agent's handler has the Java frames that the handler is fetching.
   if (answer.time - question.time < answer.duration) return true;
   // To restart a system call, the kernel steps back over the instruction before it signals.
-  constexpr std::uint64_t kSyscallSize = 2;
   return answer.sp == question.sp &&
-         (answer.ip == question.ip || answer.ip == question.ip - kSyscallSize);
+         (answer.ip == question.ip || answer.ip == question.ip - SYSTEM_CALL_BYTES);
 }
 
 }  // namespace

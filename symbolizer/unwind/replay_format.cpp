@@ -28,7 +28,7 @@ void visit_layout(auto& jvm, const auto& visit) {
   VISIT_RANGE(jvm.code_cache), VISIT_RANGE(jvm.interpreter), VISIT_RANGE(jvm.call_stub);
   VISIT(jvm.call_stub_return), VISIT(jvm.segment_shift), VISIT(jvm.bcp_slot);
   VISIT(jvm.call_wrapper_slot), VISIT(jvm.call_wrapper_anchor), VISIT(jvm.method_const_method);
-  VISIT(jvm.const_method_code_size), VISIT(jvm.const_method_code);
+  VISIT(jvm.const_method_code_size), VISIT(jvm.const_method_code), VISIT(jvm.sender_sp_register);
   for (int i = 0; i < HOTSPOT_HEAPS; ++i) {
     visit(fmt::format("heap.{}.begin", i), jvm.heaps[i].memory.begin);
     visit(fmt::format("heap.{}.size", i), jvm.heaps[i].memory.size);
@@ -63,6 +63,7 @@ void visit_layout(auto& jvm, const auto& visit) {
 void visit_rule(auto& rule, const auto& visit) {
   visit(rule.cfa), visit(rule.cfa_register), visit(rule.cfa_offset), visit(rule.cfa_addend);
   visit(rule.fp_offset), visit(rule.fp_from_fp), visit(rule.bx_offset), visit(rule.return_register);
+  visit(rule.return_offset);
 }
 
 void format_piece(std::string& out, std::uint64_t address, std::string_view bytes) {

@@ -7,75 +7,30 @@
 #include <gtest/gtest.h>
 
 #include <array>
-#include <cstdlib>
 #include <filesystem>
-#include <fstream>
-#include <random>
-#include <sstream>
 
 #include "symbolizer/unwind/replay_folder.h"
+#include "tests/replay/saved_cases.h"
 #include "tests/support/must.h"
-#include "tests/support/paths.h"
 #include "tests/support/temp_dir.h"
 
 namespace jvmbpf::test {
 namespace {
 
-std::string case_text(const std::string& path) {
-  std::ostringstream text;
-  text << std::ifstream{path}.rdbuf();
-  return text.str();
-}
-
-std::vector<std::string> case_names() {
-  std::vector<std::string> names;
-  for (const auto& file : std::filesystem::directory_iterator{source_path("tests/replay/cases")}) {
-    names.push_back(file.path().stem());
-  }
-  return names;
-}
-
-ReplayCase load_case(const std::string& name) {
-  return must(parse_replay_case(case_text(source_path("tests/replay/cases/" + name + ".case"))));
-}
-
-std::string outcome_text(std::span<const raw_frame> frames, stop_reason stop) {
-  ReplayCase outcome;
-  outcome.frames.assign(frames.begin(), frames.end());
-  outcome.stop = stop;
-  return format_replay_case(outcome);
-}
+constexpr SavedCases kCases{"tests/replay/cases"};
 
 class Replay : public ::testing::TestWithParam<std::string> {};
 
-TEST_P(Replay, GivesTheSavedStack) {
-  const ReplayCase saved = load_case(GetParam());
-  EXPECT_TRUE(saved.stop == STOP_ROOT || saved.stop == STOP_TOO_DEEP) << "the case is still cut";
-  HostWalker walker;
-  const WalkResult walk = replay(saved, walker);
-  EXPECT_EQ(outcome_text(walk.frames, walk.stop), outcome_text(saved.frames, saved.stop));
-}
+TEST_P(Replay, GivesTheSavedStack) { kCases.expect_the_saved_stack(GetParam()); }
 
-INSTANTIATE_TEST_SUITE_P(, Replay, ::testing::ValuesIn(case_names()),
+INSTANTIATE_TEST_SUITE_P(, Replay, ::testing::ValuesIn(kCases.names()),
                          [](const auto& info) { return info.param; });
 
-TEST(ReplayFile, SurvivesDamagedMemory) {
-  std::mt19937 random{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp): repeatable.
-  HostWalker walker;
-  for (const std::string& name : case_names()) {
-    ReplayCase saved = load_case(name);
-    for (int round = 0; round < 200; ++round) {
-      for (auto& [address, bytes] : saved.memory) {
-        if (random() % 4 == 0) bytes[random() % bytes.size()] = static_cast<char>(random());
-      }
-      ASSERT_LE(replay(saved, walker).frames.size(), saved.max_depth) << name;
-    }
-  }
-}
+TEST(ReplayFile, SurvivesDamagedMemory) { kCases.expect_walks_of_damaged_memory_to_end(); }
 
 TEST(ReplayFile, ReadsBackAsWritten) {
-  for (const std::string& name : case_names()) {
-    const std::string text = format_replay_case(load_case(name));
+  for (const std::string& name : kCases.names()) {
+    const std::string text = format_replay_case(kCases.load(name));
     std::string saved_on_windows;
     for (const char c : text) saved_on_windows += c == '\n' ? "\r\n\r\n" : std::string(1, c);
     EXPECT_EQ(format_replay_case(must(parse_replay_case(saved_on_windows))), text);
@@ -117,23 +72,12 @@ TEST(ReplayFolder, SavesACutWalkThatReplaysTheSame) {
   const std::string file = path + "/4000.case";
   using std::filesystem::perms;
   EXPECT_EQ(std::filesystem::status(file).permissions(), perms::owner_read | perms::owner_write);
-  const WalkResult walk = replay(must(parse_replay_case(case_text(file))), walker);
+  const WalkResult walk = replay(read_case(file), walker);
   EXPECT_EQ(outcome_text(walk.frames, walk.stop),
             "frame 0 1 4000 0\nstop unknown code address\nmax_depth 800\n");
 }
 
-TEST(ReplayFile, TrimsToACaseWithTheSameTop) {
-  const char* named = std::getenv("JVMBPF_TRIM");
-  const ReplayCase saved = named != nullptr ? must(parse_replay_case(case_text(named)))
-                                            : load_case(case_names().front());
-  const ReplayCase small = trim(saved, 6);
-  HostWalker walker;
-  const auto whole = replay(saved, walker).frames;
-  ASSERT_GE(whole.size(), small.frames.size());
-  EXPECT_EQ(outcome_text(whole.first(small.frames.size()), small.stop),
-            outcome_text(small.frames, small.stop));
-  if (named != nullptr) std::ofstream{named} << format_replay_case(small);
-}
+TEST(ReplayFile, TrimsToACaseWithTheSameTop) { kCases.expect_trimming_to_keep_the_top(); }
 
 }  // namespace
 }  // namespace jvmbpf::test

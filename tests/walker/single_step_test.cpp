@@ -14,6 +14,7 @@
 #include <sstream>
 
 #include "tests/support/workloads.h"
+#include "tests/walker/machine.h"
 #include "tests/walker/traced_jvm.h"
 
 namespace jvmbpf::test {
@@ -39,12 +40,13 @@ bool is_same_function(const raw_frame& a, const raw_frame& b) {
   return a.kind == FRAME_NATIVE || a.address == b.address;
 }
 
+constexpr int kBurst = 100;  // Steps, between which the thread runs freely.
+
 class Stepper {
  public:
   explicit Stepper(const Child& jvm) : jvm_(jvm) {}
 
   void run(int steps) {
-    constexpr int kBurst = 100;
     while (steps_ < steps) {
       jvm_.run_briefly();
       Moment before = look();
@@ -70,8 +72,8 @@ class Stepper {
   Moment look() {
     const WalkResult walk = jvm_.walk();
     Moment now;
-    now.pc = jvm_.registers().rip;
-    now.sp = jvm_.registers().rsp;
+    now.pc = jvm_.registers().pc;
+    now.sp = jvm_.registers().sp;
     now.frames.assign(walk.frames.rbegin(), walk.frames.rend());
     for (std::size_t i = 0; i + 1 < now.frames.size(); ++i) {
       // An anchor gives a native wrapper another pc than the return address does.
@@ -97,16 +99,13 @@ class Stepper {
   }
 
   [[nodiscard]] bool called_out_of_method(const Moment& before, const Moment& after) const {
-    const auto pushed = jvm_.memory().get<std::uint64_t>(after.sp).value_or(0);
-    return before.frames.back().kind == FRAME_COMPILED && after.sp == before.sp - 8 &&
-           pushed - before.pc - 2 < 6 && pushed != after.pc;
+    return before.frames.back().kind == FRAME_COMPILED &&
+           was_call(jvm_.memory(), {before.pc, before.sp}, {after.pc, after.sp});
   }
 
   [[nodiscard]] bool follows(const Moment& before, const Moment& after) const {
     if (before.rewrites_frames || after.rewrites_frames) return true;
-    // A yield drops all of a virtual thread's frames with mov rsp,[r15+_cont_entry].
-    if ((jvm_.memory().get<std::uint32_t>(before.pc).value_or(0) & 0xffffff) == 0xa78b49)
-      return true;
+    if (is_yield(jvm_.memory(), before.pc)) return true;
     // The VM moves the bytecode pointer of its caller.
     const bool in_vm = after.frames.back().kind == FRAME_NATIVE;
     auto [old_rest,
@@ -119,8 +118,8 @@ class Stepper {
       ++old_rest, ++new_rest;
     }
     if (called_out_of_method(before, after)) {
-      // A method's trampoline to the interpreter, which starts with mov rbx, is part of it.
-      const bool in_trampoline = jvm_.memory().get<std::uint16_t>(after.pc) == 0xbb48 &&
+      // A method's trampoline to the interpreter is part of it.
+      const bool in_trampoline = starts_trampoline(jvm_.memory(), after.pc) &&
                                  after.frames.back().address == before.frames.back().address;
       return old_rest == old_end && new_end - new_rest == (in_trampoline ? 0 : 1);
     }
@@ -147,7 +146,7 @@ class Stepper {
 
   void note(int& count, const char* what, const Moment& before, const Moment& after) {
     ++count;
-    if (!before.complete || ++notes_ > 12) return;
+    if ((!before.complete && steps_ % kBurst != 0) || ++notes_ > 12) return;
     log_ += fmt::format("{} at step {}:\n{}{}", what, steps_, describe(before), describe(after));
     if (cases_ == nullptr) return;
     std::ofstream{fmt::format("{}/{}-{:x}.case", cases_, what, after.pc)}

@@ -13,16 +13,10 @@
 #include <stdexcept>
 
 #include "tests/support/must.h"
+#include "tests/walker/machine.h"
 
 namespace jvmbpf::test {
 namespace {
-
-void trace(__ptrace_request request, pid_t thread, std::uintptr_t data = 0,
-           std::uintptr_t address = 0) {
-  if (::ptrace(request, thread, address, data) != 0) {
-    throw std::runtime_error{Error::from_errno("ptrace failed").text()};
-  }
-}
 
 std::map<pid_t, Nanos> thread_cpu_times(const std::string& proc) {
   std::map<pid_t, Nanos> times;
@@ -126,7 +120,7 @@ int TracedJvm::wait_for_stop() {
   if (::waitpid(thread_, &status, __WALL) != thread_ || !WIFSTOPPED(status)) {
     throw std::runtime_error{"the traced thread ended"};
   }
-  trace(PTRACE_GETREGS, thread_, reinterpret_cast<std::uintptr_t>(&registers_));
+  position_ = position_of_thread(thread_);
   const int signal = status >> 16 == PTRACE_EVENT_STOP ? 0 : WSTOPSIG(status);
   pending_signal_ = signal == SIGTRAP ? 0 : signal;
   return signal;
@@ -150,24 +144,6 @@ void TracedJvm::run_briefly() {
   read_mappings();
 }
 
-// Hardware breakpoints leave the code alone, and stop no other thread.
-void TracedJvm::run_to(const std::vector<std::uint64_t>& addresses) {
-  const auto set_debug_register = [&](std::size_t number, std::uint64_t value) {
-    trace(PTRACE_POKEUSER, thread_, value, offsetof(user, u_debugreg) + 8 * number);
-  };
-  constexpr std::size_t kControl = 7;
-  std::uint64_t enabled = 0;
-  for (std::size_t i = 0; i < addresses.size(); ++i) {
-    set_debug_register(i, addresses[i]);
-    enabled |= std::uint64_t{1} << 2 * i;
-  }
-  set_debug_register(kControl, enabled);
-  do {
-    trace(PTRACE_CONT, thread_, pending_signal_);
-  } while (wait_for_stop() != SIGTRAP);
-  set_debug_register(kControl, 0);
-}
-
 std::vector<std::uint64_t> TracedJvm::symbols(std::span<const std::string_view> names) const {
   std::vector<std::uint64_t> addresses;
   for (const auto address : open_elf(libjvm_path_).find_symbols(names)) {
@@ -176,19 +152,12 @@ std::vector<std::uint64_t> TracedJvm::symbols(std::span<const std::string_view> 
   return addresses;
 }
 
-walk_position TracedJvm::position() const {
-  const user_regs_struct& r = registers_;
-  const __u64 by_number[] = {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp,
-                             r.r8,  r.r9,  r.r10, r.r11, r.r12, r.r13, r.r14, r.r15};
-  return position_at(VirtAddr{r.rip}, by_number, r.fs_base);
-}
-
 WalkResult TracedJvm::walk() {
-  return walker_.run({position(), memory_, memory_, rules_, &layout_, DEFAULT_MAX_FRAMES, true});
+  return walker_.run({position_, memory_, memory_, rules_, &layout_, DEFAULT_MAX_FRAMES, true});
 }
 
 ReplayCase TracedJvm::capture() {
-  return capture_walk({position(), memory_, memory_, rules_, &layout_, DEFAULT_MAX_FRAMES, true});
+  return capture_walk({position_, memory_, memory_, rules_, &layout_, DEFAULT_MAX_FRAMES, true});
 }
 
 std::string TracedJvm::blob_name(std::uint64_t blob) const {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/user.h>
-
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -28,14 +26,14 @@ class TracedJvm {
   // False if more happened than one instruction, such as the delivery of a signal.
   bool step();
   void run_briefly();
-  // Runs until this thread is at one of at most four addresses.
+  // Runs until this thread is at one of at most four addresses. x86-64 only.
   void run_to(const std::vector<std::uint64_t>& addresses);
 
   // Valid until the next walk.
   WalkResult walk();
   ReplayCase capture();
 
-  [[nodiscard]] const user_regs_struct& registers() const { return registers_; }
+  [[nodiscard]] const frame_regs& registers() const { return position_.regs; }
   [[nodiscard]] const hotspot_layout& layout() const { return layout_; }
   [[nodiscard]] const Memory& memory() const { return memory_; }
   [[nodiscard]] std::string blob_name(std::uint64_t blob) const;
@@ -56,7 +54,6 @@ class TracedJvm {
   void interrupt();
   int wait_for_stop();
   stop_reason find_rule(VirtAddr pc, unwind_rule& rule);
-  [[nodiscard]] walk_position position() const;
 
   std::string proc_;
   ProcessMemory memory_;
@@ -68,7 +65,7 @@ class TracedJvm {
   RuleLookup rules_;
   pid_t thread_ = 0;
   int pending_signal_ = 0;
-  user_regs_struct registers_{};
+  walk_position position_{};
 };
 
 }  // namespace jvmbpf::test

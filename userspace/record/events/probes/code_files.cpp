@@ -11,6 +11,7 @@
 #include <set>
 
 #include "base/file.h"
+#include "bpf/architecture.h"
 #include "symbolizer/elf/elf_file.h"
 #include "userspace/record/process/procfs.h"
 
@@ -22,8 +23,8 @@ using CodePath = std::filesystem::path;
 constexpr std::size_t kMaxExpectedFiles = 512;
 constexpr std::size_t kMaxDynamicEntries = 4096;
 constexpr const char* kSystemLibraries =
-    "/usr/local/lib:/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib64:/usr/lib64:/lib:/usr/"
-    "lib";
+    "/usr/local/lib:/lib/" LIBRARY_TRIPLET ":/usr/lib/" LIBRARY_TRIPLET
+    ":/lib64:/usr/lib64:/lib:/usr/lib";
 
 std::string environment_value(const char* name) {
   const char* value = std::getenv(name);

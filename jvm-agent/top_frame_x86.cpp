@@ -1,9 +1,7 @@
-// x86-64.
-#include "jvm-agent/top_frame.h"
-
 #include <iterator>
 
 #include "jvm-agent/careful_reader.h"
+#include "jvm-agent/top_frame.h"
 #include "jvm-agent/vm.h"
 
 namespace jvmbpf::agent {
@@ -11,6 +9,9 @@ namespace {
 
 constexpr std::uintptr_t kMaxFrameSize = 8192;
 constexpr std::uintptr_t kInterpreterHeader = 72;  // From fp down to the bytecode pointer, at most.
+constexpr int kDwarfOrder[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                               REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                               REG_R12, REG_R13, REG_R14, REG_R15};
 
 class CallerSearch {
  public:
@@ -160,6 +161,10 @@ void set_registers(ucontext_t& context, const FrameRegisters& registers) {
   context.uc_mcontext.gregs[REG_RIP] = static_cast<greg_t>(registers.pc);
   context.uc_mcontext.gregs[REG_RSP] = static_cast<greg_t>(registers.sp);
   context.uc_mcontext.gregs[REG_RBP] = static_cast<greg_t>(registers.fp);
+}
+
+void number_registers(const ucontext_t& context, std::uint64_t* out) {
+  for (const int index : kDwarfOrder) *out++ = context.uc_mcontext.gregs[index];
 }
 
 Callers callers_of_partial_frame(const ucontext_t& context) {

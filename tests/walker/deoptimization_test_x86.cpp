@@ -31,7 +31,7 @@ struct Sighting {
 
 void add_if_complete(TracedJvm& jvm, std::vector<Sighting>& sightings) {
   const WalkResult walk = jvm.walk();
-  Sighting sighting{jvm.registers().rip, {}};
+  Sighting sighting{jvm.registers().pc, {}};
   for (auto frame = walk.frames.rbegin(); frame != walk.frames.rend(); ++frame) {
     if (frame->kind == FRAME_GAP) return;
     if (frame->kind == FRAME_INTERPRETED) sighting.interpreted.push_back(+frame->address);
@@ -44,14 +44,14 @@ void add_if_complete(TracedJvm& jvm, std::vector<Sighting>& sightings) {
 // From the stub's first call into the VM to its return to the interpreter, which comes last.
 std::vector<Sighting> step_through_stub(TracedJvm& jvm) {
   const auto is_in = [&](const auto& range) {
-    return jvm.registers().rip - range.begin < range.size;
+    return jvm.registers().pc - range.begin < range.size;
   };
   std::vector<Sighting> sightings;
   while (!is_in(jvm.layout().interpreter)) {
     if (is_in(jvm.layout().code_cache)) {
       jvm.step();
     } else {
-      jvm.run_to({jvm.memory().get<std::uint64_t>(jvm.registers().rsp).value_or(0)});
+      jvm.run_to({jvm.memory().get<std::uint64_t>(jvm.registers().sp).value_or(0)});
     }
     add_if_complete(jvm, sightings);
   }
@@ -76,7 +76,7 @@ TEST_P(Deoptimization, ShowsNoMethodOfAFrameThatWasThereBefore) {
     jvm.run_to(entries);
     const std::vector<Sighting> sightings = step_through_stub(jvm);
     ASSERT_GT(sightings.size(), 10);
-    ASSERT_EQ(sightings.back().pc, jvm.registers().rip);
+    ASSERT_EQ(sightings.back().pc, jvm.registers().pc);
     for (const Sighting& seen : sightings) {
       const auto rest = std::ranges::mismatch(seen.interpreted, sightings.back().interpreted).in1;
       if (rest == seen.interpreted.end()) continue;
