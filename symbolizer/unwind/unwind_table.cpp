@@ -1,9 +1,12 @@
 #include "symbolizer/unwind/unwind_table.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <optional>
+#include <string_view>
 #include <utility>
 
 #include "symbolizer/unwind/cfi_rules.h"
@@ -12,6 +15,36 @@ namespace jvmbpf {
 namespace {
 
 using CfiFrame = std::unique_ptr<Dwarf_Frame, DeleteWith<::free>>;
+
+// libdw reads what it needs whole, and a sparse file can claim any size at no cost to its owner.
+Dwarf_CFI* open_cfi(const ElfFile& file) {
+  constexpr std::uint64_t kMaxNameBytes = 1 << 20;
+  constexpr std::int64_t kMaxTableBytes = 128 << 20;
+  const auto sections = file.sections();
+  std::size_t names = 0;
+  if (elf_getshdrstrndx(file.get(), &names) != 0) return nullptr;
+  if (names != 0 && (names >= sections.size() || sections[names].header.sh_size > kMaxNameBytes ||
+                     (sections[names].header.sh_flags & SHF_COMPRESSED) != 0)) {
+    return nullptr;
+  }
+  if (file.section(".eh_frame") == nullptr) {
+    // It then reads all of the file. libelf would leak any section that it had read before that.
+    const bool can_read =
+        std::ranges::count(file.segments(), Elf64_Word{PT_GNU_EH_FRAME}, &Elf64_Phdr::p_type) > 0 &&
+        ::lseek(file.fd().get(), 0, SEEK_END) <= kMaxTableBytes &&
+        elf_rawfile(file.get(), nullptr) != nullptr;
+    return can_read ? dwarf_getcfi_elf(file.get()) : nullptr;
+  }
+  bool found = false;
+  for (const ElfFile::Section& section : sections.subspan(1)) {
+    // By libelf's copy of the names, since the file may have changed after we made ours.
+    const char* text = elf_strptr(file.get(), names, section.header.sh_name);
+    const std::string_view name = text != nullptr ? text : "";
+    if (name.starts_with(".eh_frame") && section.header.sh_size > kMaxTableBytes) return nullptr;
+    found |= name == ".eh_frame";
+  }
+  return found && names != 0 ? dwarf_getcfi_elf(file.get()) : nullptr;
+}
 
 CfiFrame cfi_frame_at(Dwarf_CFI* cfi, ElfAddr address) {
   Dwarf_Frame* frame = nullptr;
@@ -22,7 +55,7 @@ CfiFrame cfi_frame_at(Dwarf_CFI* cfi, ElfAddr address) {
 }  // namespace
 
 UnwindTable::UnwindTable(ElfFile file)
-    : file_(std::move(file)), cfi_(dwarf_getcfi_elf(file_.get())), go_(GoTable::find(file_)) {}
+    : file_(std::move(file)), cfi_(open_cfi(file_)), go_(GoTable::find(file_)) {}
 
 // The `_start` of ld.so and of musl has no table. It ends where the next table begins.
 bool UnwindTable::is_entry_code(ElfAddr address) const {

@@ -14,7 +14,7 @@
 namespace jvmbpf::test {
 
 inline void trace(__ptrace_request request, pid_t thread, std::uintptr_t data = 0,
-           std::uintptr_t address = 0) {
+                  std::uintptr_t address = 0) {
   if (::ptrace(request, thread, address, data) != 0) {
     throw std::runtime_error{Error::from_errno("ptrace failed").text()};
   }
