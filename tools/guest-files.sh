@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034,SC2154 # It is sourced after common.sh.
 # Fetches Debian's kernels, and its arm64 packages, into a cache. Nothing is installed from them.
 
 cache=${JVMBPF_GUEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/jvmbpf/guest}

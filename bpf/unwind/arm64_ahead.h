@@ -12,6 +12,7 @@
 
 #define PUSH_LINK 0xa9bf7bfd  // stp x29, x30, [sp, #-16]!
 #define POP_LINK 0xa8c17bfd   // ldp x29, x30, [sp], #16
+#define JUMP_THROUGH_X16 0xd61f0200
 #define RET_INSTRUCTION 0xd65f03c0
 
 enum path_event {
@@ -105,8 +106,7 @@ WALK_FUNCTION follow_arithmetic(struct walk* w, __u32 instruction) {
 }
 
 // `address` is 0 for all but whole words of the stack.
-WALK_FUNCTION follow_transfer(struct walk* w, __u32 number, __u64 address, int loads) {
-  if (!w) return 0;
+WALK_INLINE int follow_transfer(struct walk* w, __u32 number, __u64 address, int loads) {
   struct arm64_path* path = &w->path;
   __u64 which = number - REG_FP;
   const int is_of_link = which < 2 && address;
@@ -132,8 +132,8 @@ WALK_INLINE __s64 vector_list_bytes(__u32 instruction) {
   return (__s64)vectors << (3 + bits_at(instruction, 30, 1));
 }
 
-WALK_FUNCTION follow_memory_access(struct walk* w, __u32 instruction) {
-  if (!w) return PATH_LOST;
+// Inlined, since the chain of calls to fill_window() is as long as BPF allows.
+WALK_INLINE int follow_memory_access(struct walk* w, __u32 instruction) {
   const __u32 first = bits_at(instruction, 0, 5);
   const __u32 base = bits_at(instruction, 5, 5);
   const __u32 size = instruction >> 30;
@@ -174,10 +174,28 @@ WALK_FUNCTION follow_memory_access(struct walk* w, __u32 instruction) {
   return loads ? PATH_LOADS_LINK : PATH_SAVES_LINK;
 }
 
+WALK_INLINE int follow_call(struct walk* w) {
+  w->path.known &= ~(0x7ffffULL | 1ULL << REG_LR);  // x0 to x18 are the callee's to use.
+  return PATH_GOES_ON;
+}
+
+// C1 calls one stub with adr x30 and a near or far jump, to have it return to another place.
+WALK_INLINE int jump_is_call(struct walk* w) {
+  __u32 code[4];
+  if (read_user(w, code, sizeof(code), w->path.pc - sizeof(code))) return 0;
+  __u32 near = code[2];
+  KEEP_BOUND(near);  // Or clang indexes the BPF stack with a variable.
+  return ((code[3] >> 26 == 5 ? near : code[0]) & 0x9f00001f) == 0x1000001e;
+}
+
 WALK_INLINE int follow_jump(struct walk* w, __u64 target) {
   struct arm64_path* path = &w->path;
   path->target = target;
-  if (target - path->begin >= path->size) return PATH_JUMPS;
+  if (target - path->begin >= path->size) {
+    if (!jump_is_call(w)) return PATH_JUMPS;
+    target = path_register(w, REG_LR);
+    follow_call(w);
+  }
   path->loops += target < path->pc;
   path->pc = target;
   return PATH_GOES_ON;
@@ -188,11 +206,12 @@ WALK_FUNCTION follow_branch(struct walk* w, __u32 instruction) {
   struct arm64_path* path = &w->path;
   const __u64 pc = path->pc - 4;
   const __u64 in_register = CODE_ADDRESS(path_register(w, bits_at(instruction, 5, 5)));
-  if (is_direct_call(instruction) || is_register_call(instruction)) {
-    path->known &= ~(0x7ffffULL | 1ULL << REG_LR);  // x0 to x18 are the callee's to use.
-    return PATH_GOES_ON;
-  }
+  if (is_direct_call(instruction) || is_register_call(instruction)) return follow_call(w);
   if (instruction >> 26 == 5) return follow_jump(w, pc + signed_bits_at(instruction, 0, 26) * 4);
+  if ((instruction & ~0x20U) == JUMP_THROUGH_X16) {  // Or x17. Only linkers use these.
+    path->target = 0;
+    return PATH_JUMPS;
+  }
   if ((instruction & 0xfffffc1f) == 0xd61f0000) return follow_jump(w, in_register);
   if ((instruction & 0xfffff000) == 0xd65f0000) {  // ret, or retaa and retab, which use x30.
     path->target = instruction & 0x800 ? CODE_ADDRESS(path_register(w, REG_LR)) : in_register;

@@ -70,9 +70,10 @@ WALK_FUNCTION leave_stub_by_path(struct walk* w) {
     return try_caller(w, path_register(w, EXCEPTION_PC_REGISTER), path_register(w, REG_SP),
                       path_register(w, REG_FP), CALLS_ANY);
   }
-  // The VM calls stubs too. One that has found an exception's handler returns to that.
+  // The VM calls stubs too. Some return to an exception's handler, or past the code for a lock.
+  const int is_leaving = event == PATH_RETURNS || event == PATH_LOADS_LINK;
   return try_path(w, event, CALLS_ANY) || try_path(w, event, CALLS_NATIVE) ||
-         (event == PATH_RETURNS && w->java.top.frame_size && try_path(w, event, POLLS));
+         (is_leaving && w->java.top.frame_size && try_path(w, event, POLLS));
 }
 
 // For a stub too long to follow to its end.
@@ -84,6 +85,7 @@ WALK_FUNCTION leave_long_stub(struct walk* w) {
   const __u64 size = w->java.top.frame_size;
   if (has_just_pushed_link(w)) return try_pushed(w, CALLS_ANY) || try_pushed(w, CALLS_NATIVE);
   if (size && (try_sized(w, pushed, CALLS_TOP) || try_sized(w, pushed, CALLS_ANY))) return 1;
+  if (size && fp + 16 == sp + pushed + size && try_link_at(w, fp, POLLS)) return 1;
   // C1 never touches fp, so it may be that of a much older frame.
   const int may_own_fp = fp - sp < (size ? size : MAX_STUB_FRAME) &&
                          !is_interpreted_frame(w, sp, fp) && !entry_call_wrapper(w, sp, fp);

@@ -99,7 +99,7 @@ WALK_FUNCTION amend_rule(struct walk* w) {
 WALK_FUNCTION linker_stub_pushes(struct walk* w) {
   __u32 code[6];
   if (!w || read_user(w, code, sizeof(code), w->path.pc - sizeof(code))) return -1;
-  if ((code[5] & ~0x20U) != 0xd61f0200) return -1;
+  if ((code[5] & ~0x20U) != JUMP_THROUGH_X16) return -1;
   return code[1] == PLT_PUSH ? 16 : 0;
 }
 
