@@ -8,14 +8,15 @@ namespace {
 // A linker that folds identical code can give one address thousands of names.
 constexpr std::size_t kMaxAliasesCompared = 64;
 
-bool names_code(const ElfFile& file, const Elf64_Sym& symbol) {
+bool names_code(const ElfFile& file, const ElfFile::Section& strings, const Elf64_Sym& symbol) {
   if (symbol.st_name == 0 || symbol.st_shndx >= file.sections().size()) return false;
   if ((file.sections()[symbol.st_shndx].header.sh_flags & SHF_EXECINSTR) == 0) return false;
   const unsigned type = ELF64_ST_TYPE(symbol.st_info);
   if (type == STT_FUNC || type == STT_GNU_IFUNC) return true;
   // Assembly often leaves the type out. Local labels and Arm's `$x` marks are no functions, though.
   return type == STT_NOTYPE && (symbol.st_size > 0 || ELF64_ST_BIND(symbol.st_info) != STB_LOCAL ||
-                                symbol.st_value == raw(file.entry()));
+                                (symbol.st_value == raw(file.entry()) &&
+                                 !file.string_at(strings, symbol.st_name).starts_with('$')));
 }
 
 }  // namespace
@@ -26,7 +27,7 @@ std::optional<SymbolTable> SymbolTable::load(const ElfFile& file, std::string_vi
   if (strings == nullptr) return std::nullopt;
   SymbolTable table{file, *strings};
   file.for_each_symbol(*symbols, [&](const Elf64_Sym& symbol) {
-    if (names_code(file, symbol))
+    if (names_code(file, *strings, symbol))
       table.symbols_.add(symbol.st_value, symbol.st_size, symbol.st_name);
   });
   table.symbols_.sort();

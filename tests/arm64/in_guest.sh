@@ -22,7 +22,7 @@ share() {
 }
 
 fold() { "$jvmbpf" report out.data -f folded --count --by thread "$@" >stacks; }
-whole='^[^;]*;(_start|thread_start);'
+whole='^[^;]*;[^[]' # No [cut: ...] follows the thread's name.
 
 check_native() {
   grep -qw paca /proc/cpuinfo || {
@@ -47,7 +47,7 @@ check_java() {
     -cp "$workloads/classes" workloads.Main dispatch,arraycopy,jni,callback 3 >/dev/null
   fold
   share "the JVM's stacks are whole" 99 '^(dispatch|arraycopy|jni|callback|C[12] Comp[^;]*);' "$whole"
-  share "dispatch" 99 'Dispatch.Ops' "${runner}Dispatch.step;workloads.Dispatch.applyAll;workloads.Dispatch.Ops"
+  share "dispatch" 99 'Dispatch.Ops[^;]*apply' "${runner}Dispatch.step;workloads.Dispatch.applyAll;workloads.Dispatch.Ops"
   share "copy stubs" 99 'ArrayCopy.copy' "${runner}ArrayCopy.step;workloads.ArrayCopy.copy[; ]"
   share "JNI" 99 'Java_workloads_JniCalls' "${runner}JniCalls.step;workloads.JniCalls.mix;Java_"
   share "calls back from C" 99 'Callback.inner' \
@@ -59,14 +59,14 @@ check_java() {
 
 # These have BPF programs of their own, which read registers and system call numbers.
 check_events() {
-  "$jvmbpf" record -e io,min=0 -e off-cpu -e syscalls:sys_enter_getppid -o out.data -- \
+  "$jvmbpf" record -e io,min=0 -e offcpu -e syscalls:sys_enter_getppid -o out.data -- \
     bash -c "{ sleep 0.5; echo syscalls 20; sleep 0.5; } | $workloads/probed_workload" >/dev/null
   fold -e syscalls:sys_enter_getppid
   share "a tracepoint" 100 '^probed_workload;' "$whole.*;ask_for_parent;"
   fold -e io
   share "io" 100 '^probed_workload;' "$whole.*;main;"
-  fold -e off-cpu
-  share "off-cpu" 100 '^sleep;.*nanosleep' ';__libc_start_main'
+  fold -e offcpu
+  share "offcpu" 100 '^sleep;.*nanosleep' ';__libc_start_main'
 }
 
 check_steps() { "$build/tests/walker/walker_test" --gtest_filter='-*Javac*' --gtest_brief=1 || status=1; }
