@@ -32,17 +32,34 @@ apt_for() {
   "apt-$2" "${options[@]}" "${@:3}"
 }
 
+# apt_of_debian_11 ARCHITECTURE get|cache ARGUMENT...: from the archive that apt uses for Debian 12.
+apt_of_debian_11() {
+  local state=$cache/$1-debian-11-apt archive
+  local options=(-o APT::Sandbox::User=root -o "APT::Architecture=$1" -o "APT::Architectures=$1"
+    -o "Dir::Cache=$state" -o "Dir::State::Lists=$state/lists" -o Dir::State::status=/dev/null
+    -o "Dir::Etc::SourceList=$state/sources.list" -o Dir::Etc::SourceParts=/dev/null)
+  if ! compgen -G "$state/lists/*Packages*" >/dev/null; then
+    mkdir -p "$state"/{lists,archives}/partial
+    # shellcheck disable=SC2016 # A field of apt's.
+    archive=$(apt-get indextargets --format '$(REPO_URI)' 'Codename: bookworm' 'Label: Debian')
+    echo "deb ${archive%%$'\n'*} bullseye main" >"$state/sources.list"
+    apt-get -qq "${options[@]}" update >&2
+  fi
+  "apt-$2" "${options[@]}" "${@:3}"
+}
+
 # fetch_kernel ARCHITECTURE SERIES: with the modules that reach the host's files as early/NN.ko.
 fetch_kernel() {
-  local meta=linux-image-$2-$1 package release
-  [[ $2 != 6.1 ]] || meta=linux-image-$1
-  package=$(apt_for "$1" cache depends "$meta" 2>/dev/null |
+  local meta=linux-image-$2-$1 apt=apt_for package release
+  [[ $2 != 6.1 && $2 != 5.10 ]] || meta=linux-image-$1
+  [[ $2 != 5.10 ]] || apt=apt_of_debian_11
+  package=$($apt "$1" cache depends "$meta" 2>/dev/null |
     awk '$1 == "Depends:" { print $2; exit }') || true
   [[ $package == linux-image-$2.* ]] ||
     fail "apt knows no kernel $2; Debian 12 has 6.1 and 6.12 after apt-get update"
   release=${package#linux-image-}
   echo "Fetching $package into $cache" >&2
-  apt_for "$1" get -qq download "$package" >&2
+  $apt "$1" get -qq download "$package" >&2
   dpkg-deb --extract ./*.deb files
   mv files/boot/vmlinuz-* vmlinuz
   depmod --basedir files "$release"
