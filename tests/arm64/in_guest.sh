@@ -64,7 +64,7 @@ check_events() {
   fold -e syscalls:sys_enter_getppid
   share "a tracepoint" 100 '^probed_workload;' "$whole.*;ask_for_parent;"
   fold -e io
-  share "io" 100 '^probed_workload;' "$whole.*;main;"
+  share "io" 100 '^probed_workload;' "$whole.*;(main|_dl_catch_exception);"
   fold -e offcpu
   share "offcpu" 100 '^sleep;.*nanosleep' ';__libc_start_main'
 }
