@@ -1,20 +1,7 @@
 #!/usr/bin/env bash
 # Usage: whole_machine.sh RESULTS JVMBPF WORKLOADS JAVA
 # Makes the recordings that whole_machine_test.cpp judges. Only for a guest of tools/guest.
-set -euo pipefail
-cd "$1"
-jvmbpf=$2 workloads=$3 java=$4
-
-if [[ ! -d /run/job ]]; then
-  echo "This changes the machine's settings, so run it with tools/guest." >&2
-  exit 1
-fi
-
-# Reading libc's DWARF would take most of the time on emulated CPUs.
-[[ ! -d /usr/lib/debug ]] || mount -t tmpfs none /usr/lib/debug
-
-# record NAME OPTION...: the recorder keeps off CPU 1, so that it can be idle.
-record() { taskset -c 0 "$jvmbpf" record -o "$1.data" "${@:2}"; }
+source "$(dirname "$0")/guest_parts.sh"
 
 record quiet -a -d 2
 
@@ -23,11 +10,9 @@ record quiet -a -d 2
 replug='for state in 0 1; do echo $state >/sys/devices/system/cpu/cpu1/online; done'
 record replugged -a -- bash -c "$replug; sleep 2; taskset -c 1 ${workloads@Q}/native_workload spin 2"
 
-# A kernel thread on CPU 0 sends packets over loopback, and the idle CPU 1 receives them.
-modprobe pktgen
+# The idle CPU 1 receives the packets.
 echo 2 >/sys/class/net/lo/queues/rx-0/rps_cpus
-echo add_device lo >/proc/net/pktgen/kpktgend_0
-for setting in "count 0" "delay 90000" "dst 127.0.0.1"; do echo "$setting" >/proc/net/pktgen/lo; done
+prepare_packets
 echo start >/proc/net/pktgen/pgctrl &
 record kernel -a -d 3
 echo stop >/proc/net/pktgen/pgctrl

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "tests/guest/guest_checks.h"
 #include "tests/report/findings_of.h"
 #include "tests/support/guest.h"
 #include "tests/support/jdk.h"
@@ -11,8 +12,6 @@ namespace jvmbpf::test {
 namespace {
 
 using ::testing::HasSubstr;
-
-Stacks by_process(const std::string& file) { return stacks_of(file, {"--by", "process"}); }
 
 // On emulated CPUs the first unwind tables take seconds, in which stack copies overflow the ring.
 Stacks once_under_way(const std::string& file) {
@@ -34,11 +33,7 @@ void expect_samples_of_a_cpu_that_came_back(const std::string& file) {
 
 void expect_kernel_threads_and_interrupts(const std::string& file) {
   const Stacks stacks = by_process(file);
-  // These functions are in a module.
-  const Stacks sender = stacks.rooted_at("kpktgend_0");
-  EXPECT_SHARE(sender.with_chain({"ret_from_fork", "kthread", "pktgen_thread_worker"}), sender, 50);
-  EXPECT_SHARE(sender.complete(), sender, 100);
-
+  expect_a_kernel_thread(stacks);
   const Stacks interrupts = stacks.rooted_at("[interrupts]");
   const Stacks receiving = interrupts.with_in_order({"do_idle", "*call_function*", "*softirq*"});
   EXPECT_GT(receiving.total(), 0) << interrupts;
@@ -51,24 +46,15 @@ void expect_a_finding_of_a_slow_clock(const std::string& file) {
   EXPECT_GT(json_report(file, findings["clock-source"]["view"])["samples"], 20);
 }
 
-void expect_java_stacks(const Stacks& stacks) {
+void expect_both_java_workloads(const Stacks& stacks) {
+  expect_java_stacks(stacks);
   const Stacks jvm = stacks.rooted_at("workloads.Main");
-  const Stacks working = jvm.with("workloads.*.step");
-  EXPECT_SHARE(jvm.complete(), jvm, 95);
-  EXPECT_SHARE(working.with_chain({"java.lang.Thread.run", "workloads.Runner.run"}), working, 98);
   EXPECT_GT(jvm.with_chain({"*Split.step", "*Split.seventy"}).total(), 0) << jvm;
   EXPECT_GT(jvm.with_in_order({"*Inflate.step", "*Inflater.inflate", "inflate"}).total(), 0) << jvm;
 }
 
-void expect_every_process(const std::string& file) {
-  const Stacks stacks = once_under_way(file);
-  expect_java_stacks(stacks);
-  const Stacks native = stacks.rooted_at("native_workload");
-  EXPECT_SHARE(native.with_in_order({"_start", "main", "run_spin"}), native, 98);
-}
-
 void expect_only_the_cgroup(const std::string& file) {
-  expect_java_stacks(once_under_way(file));
+  expect_both_java_workloads(once_under_way(file));
   const RecordingFacts facts = facts_of(file);
   ASSERT_EQ(facts.processes.size(), 1) << facts.json;
   EXPECT_EQ(facts.processes[0].cgroup, "/shop/jvm");
@@ -87,7 +73,9 @@ TEST(Guest, RecordsAWholeMachine) {
   expect_samples_of_a_cpu_that_came_back(results / "replugged.data");
   expect_kernel_threads_and_interrupts(results / "kernel.data");
   expect_a_finding_of_a_slow_clock(results / "slow_clock.data");
-  expect_every_process(results / "busy.data");
+  const Stacks busy = once_under_way(results / "busy.data");
+  expect_both_java_workloads(busy);
+  expect_native_stacks(busy);
   expect_only_the_cgroup(results / "cgroup.data");
 }
 

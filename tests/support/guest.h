@@ -15,7 +15,7 @@ namespace jvmbpf::test {
 
 // Runs `command` under an emulated Debian kernel. What it writes in `results` stays.
 inline Outcome run_in_guest(const Command& command, const TempDir& results,
-                            const std::string& kernel = "6.1") {
+                            const std::string& kernel = "6.1", Nanos limit = 580 * kSecond) {
   const Command guest{source_path("tools/guest"),
                       "--kernel",
                       kernel,
@@ -25,7 +25,7 @@ inline Outcome run_in_guest(const Command& command, const TempDir& results,
                       build_path(""),
                       "--write",
                       results.path()};
-  return Child{guest + command}.wait(580 * kSecond);
+  return Child{guest + command}.wait(limit);
 }
 
 }  // namespace jvmbpf::test
