@@ -96,8 +96,9 @@ TEST_P(EveryKernel, Records) {
   const Command ways = has_walker ? Command{"usual", "copied"} : Command{"usual"};
   const std::string podman = setting("JVMBPF_PODMAN_ROOT");
   // The last two arguments only save time.
-  const Command machine{"--read", podman,     "--timeout",
-                        "3000",   "--append", "maxcpus=1 init_on_alloc=0 mitigations=off"};
+  const Command machine{
+      "--read",    podman, "--clock",  "instructions",
+      "--timeout", "3000", "--append", "maxcpus=1 init_on_alloc=0 mitigations=off"};
   const Command script{source_path("tests/guest/every_kernel.sh"),
                        results_.path(),
                        jvmbpf_program(),
