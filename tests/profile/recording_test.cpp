@@ -1,19 +1,15 @@
-#include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 #include <zstd.h>
 
 #include <protozero/pbf_writer.hpp>
-#include <random>
 
-#include "base/text.h"
+#include "tests/profile/made_recording.h"
 #include "tests/support/must.h"
 #include "tests/support/temp_dir.h"
 #include "userspace/profile/chunk_decoder.h"
 #include "userspace/profile/input.h"
 #include "userspace/profile/messages.h"
-#include "userspace/profile/recording_reader.h"
-#include "userspace/profile/recording_writer.h"
 #include "userspace/profile/selection.h"
 
 namespace jvmbpf::test {
@@ -22,123 +18,6 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-using Lines = std::vector<std::string>;
-
-constexpr Nanos kStart = 1'700'000'000 * kSecond;
-constexpr std::uint64_t kPeriod = 1'003'009;
-
-std::string describe_frame(const Frame& f) {
-  return to_valid_utf8(fmt::format(";{}|{}|{}|{}|{}|{}|{}", f.name, f.module, f.file, f.signature,
-                                   f.line, raw(f.kind), f.flags));
-}
-
-Lines describe_samples(const Profile& profile) {
-  Lines lines;
-  for (const Sample& s : profile.samples) {
-    std::string line = fmt::format("{} {} {} {} {} {} {}", raw(s.event), raw(s.thread), s.time,
-                                   s.weight, s.cpu, raw(s.state), profile.cut_reasons[s.cut]);
-    for (StackId id = s.stack; id != kEmptyStack; id = profile.stacks[raw(id)].parent) {
-      line += describe_frame(profile.frames[profile.stacks[raw(id)].frame]);
-    }
-    lines.push_back(line);
-  }
-  return lines;
-}
-
-// "TIME_MS PROCESS LEAF..ROOT WEIGHT" of each sample.
-Lines sketch_samples(const Profile& profile) {
-  Lines lines;
-  for (const Sample& s : profile.samples) {
-    std::string line =
-        fmt::format("{} {}", s.time / kMillisecond,
-                    profile.processes[raw(profile.threads[raw(s.thread)].process)].name);
-    for (StackId id = s.stack; id != kEmptyStack; id = profile.stacks[raw(id)].parent) {
-      line += fmt::format(" {}", profile.frames[profile.stacks[raw(id)].frame].name);
-    }
-    lines.push_back(fmt::format("{} {}", line, s.weight));
-  }
-  return lines;
-}
-
-// A recording in memory, with one process, two threads and two events.
-struct MadeRecording {
-  explicit MadeRecording(Nanos start = kStart, const std::string& name = "shop")
-      : writer(must(RecordingWriter::create({.start_unix_time = start, .host = "box", .cpus = 4},
-                                            frames, [this](std::string_view more) {
-                                              bytes += more;
-                                              return Result<void>{};
-                                            }))) {
-    writer.add_event({"cpu", "ns", kPeriod});
-    writer.add_event({"alloc", "bytes", 0});
-    const ProcessId process = writer.add_process({.pid = Pid{7}, .name = name});
-    writer.add_thread({process, Pid{7}, "main"});
-    writer.add_thread({process, Pid{8}, "worker"});
-  }
-
-  void add(Nanos time, std::string_view leaf) {
-    const std::array stack{frames.intern({.name = leaf}), frames.intern({.name = "main"})};
-    writer.add_sample({.time = time, .weight = 1, .frames = stack});
-  }
-
-  // Samples of every shape, in chunks.
-  void add_random(std::uint32_t seed, int count) {
-    constexpr std::string_view kTexts[] = {"", "a", "b;c", "\x1b[2J</script>", "\xff\xc0", "中文"};
-    std::mt19937_64 random{seed};
-    const auto text = [&] { return kTexts[random() % std::size(kTexts)]; };
-    std::vector<FrameId> pool(1 + random() % 200);
-    for (FrameId& id : pool) {
-      id = frames.intern({text(), text(), text(), text(), static_cast<std::uint32_t>(random()),
-                          static_cast<FrameKind>(random() % 8),
-                          static_cast<std::uint8_t>(random())});
-    }
-    std::vector<FrameId> stack;
-    for (int i = 0; i < count; ++i) {
-      stack.erase(stack.begin(), stack.end() - static_cast<int>(random() % (stack.size() + 1)));
-      while (random() % 4 != 0) stack.insert(stack.begin(), pool[random() % pool.size()]);
-      const NewSample s{static_cast<EventId>(random() % 2),
-                        static_cast<ThreadId>(random() % 2),
-                        static_cast<Nanos>(random() % 1'000'000'000'000),
-                        random() % 2 == 0 ? kPeriod : random(),
-                        static_cast<std::uint16_t>(random() % 300),
-                        static_cast<ThreadState>(random() % 4),
-                        random() % 4 == 0 ? "too deep" : "",
-                        stack};
-      writer.add_sample(s);
-      expected.push_back(fmt::format("{} {} {} {} {} {} {}", raw(s.event), raw(s.thread),
-                                     s.time / 1000 * 1000, s.weight, s.cpu, raw(s.state),
-                                     s.cut_reason));
-      for (const FrameId id : stack) expected.back() += describe_frame(frames[id]);
-      if (random() % 10 != 0) continue;
-      must(writer.flush(i * kSecond));
-      samples_by_end[bytes.size()] = expected.size();
-    }
-    must(writer.finish(count * kSecond));
-  }
-
-  // The samples of the chunks that end within `size` bytes.
-  [[nodiscard]] Lines whole_within(std::size_t size) const {
-    const auto count = static_cast<int>(std::prev(samples_by_end.upper_bound(size))->second);
-    return {expected.begin(), expected.begin() + count};
-  }
-
-  FrameTable frames;
-  std::string bytes;
-  Lines expected;
-  std::map<std::size_t, std::size_t> samples_by_end{{0, 0}};
-  RecordingWriter writer;
-};
-
-Result<Profile> read_bytes(std::string_view bytes, std::size_t piece = SIZE_MAX) {
-  Profile profile;
-  RecordingReader reader{profile};
-  for (; !bytes.empty(); bytes.remove_prefix(std::min(piece, bytes.size()))) {
-    TRY(reader.feed(bytes.substr(0, piece)));
-  }
-  TRY(reader.finish("test.data"));
-  return profile;
-}
-
-std::string error_of(const Result<Profile>& result) { return result ? "" : result.error().text(); }
 
 void check_seeded(const auto& property) {
   const auto result = rc::detail::checkTestable(
@@ -146,16 +25,6 @@ void check_seeded(const auto& property) {
   std::ostringstream message;
   rc::detail::printResultMessage(result, message);
   EXPECT_TRUE(result.template is<rc::detail::SuccessResult>()) << message.str();
-}
-
-std::string file_of_chunk(const std::string& chunk) {
-  std::string body(ZSTD_compressBound(chunk.size()), '\0');
-  body.resize(ZSTD_compress(body.data(), body.size(), chunk.data(), chunk.size(), 1));
-  const auto full_size = static_cast<std::uint32_t>(chunk.size());
-  const recording::ChunkHeader header{static_cast<std::uint32_t>(body.size()), full_size,
-                                      recording::checksum_of(full_size, body)};
-  return MadeRecording{}.bytes +
-         std::string{reinterpret_cast<const char*>(&header), sizeof(header)} + body;
 }
 
 TEST(Recording, SamplesComeBackInWhateverPiecesTheBytesArrive) {
@@ -168,15 +37,40 @@ TEST(Recording, SamplesComeBackInWhateverPiecesTheBytesArrive) {
   });
 }
 
-TEST(Recording, ACutGivesTheWholeChunksBeforeIt) {
-  check_seeded([](std::uint32_t seed) {
+TEST(Recording, ACutAtAnyByteGivesTheWholeChunksBeforeIt) {
+  for (std::uint32_t seed = 1; seed <= 2; ++seed) {
     MadeRecording made;
-    made.add_random(seed, 60);
-    const auto size =
-        *rc::gen::resize(100, rc::gen::inRange(recording::kHeaderSize, made.bytes.size()));
-    const Profile profile = must(read_bytes(made.bytes.substr(0, size)));
-    RC_ASSERT(describe_samples(profile) == made.whole_within(size));
-    RC_ASSERT(profile.warnings.size() == 1U);
+    made.add_random(seed, 30);
+    ASSERT_GT(made.samples_by_end.size(), 1U) << "there is only one chunk";
+    for (std::size_t size = 0; size < made.bytes.size(); ++size) {
+      const auto profile = read_bytes(made.bytes.substr(0, size));
+      if (size < recording::kHeaderSize) {
+        ASSERT_THAT(error_of(profile), HasSubstr("ends inside its header"));
+        continue;
+      }
+      ASSERT_EQ(describe_samples(*profile), made.whole_within(size)) << seed << " " << size;
+      ASSERT_THAT(profile->warnings, ElementsAre(HasSubstr("test.data is cut short")));
+    }
+  }
+}
+
+TEST(Recording, AnySpanOrGaugeComesBack) {
+  check_seeded([](const std::string& text, std::int64_t value, std::int32_t start,
+                  std::uint32_t duration, bool has_owner) {
+    MadeRecording made;
+    const auto process = has_owner ? std::optional{ProcessId{0}} : std::nullopt;
+    const auto thread = has_owner ? std::optional{ThreadId{1}} : std::nullopt;
+    made.writer.add_gauge({text, process, start, value});
+    made.writer.add_span({"kind", text, ProcessId{0}, thread, start, duration, {{text, text}}});
+    must(made.writer.finish(kSecond));
+    const Profile profile = must(read_bytes(made.bytes));
+    const std::string valid = to_valid_utf8(text);
+    const Gauge& gauge = profile.gauges.at(0);
+    RC_ASSERT(gauge.name == valid && gauge.process == process && gauge.time == start &&
+              gauge.value == value);
+    const Span& span = profile.spans.at(0);
+    RC_ASSERT(span.name == valid && span.thread == thread && span.start == start &&
+              span.duration == duration && span.details.at(valid) == valid);
   });
 }
 
@@ -251,21 +145,6 @@ TEST(Recording, StacksSurviveARestartOfTheTree) {
               ElementsAre("0 shop work main 1", "1000 shop work main 1", "1000 shop work main 1"));
   EXPECT_NE(profile.samples[0].stack, profile.samples[1].stack);
   EXPECT_EQ(profile.samples[1].stack, profile.samples[2].stack);
-}
-
-TEST(Recording, VeryRegularSamplesAreNoBomb) {
-  MadeRecording made;
-  for (int i = 0; i < 900'000; ++i) made.writer.add_sample({.weight = UINT64_MAX / 2});
-  must(made.writer.finish(kSecond));
-  EXPECT_EQ(must(read_bytes(made.bytes)).samples.size(), 900'000U);
-}
-
-TEST(Recording, RefusesABombAndANewerVersion) {
-  EXPECT_THAT(error_of(read_bytes(file_of_chunk(std::string(20 << 20, '\0')))),
-              HasSubstr("expands to 20.0 MB, which is past the limit"));
-  std::string newer = MadeRecording{}.bytes;
-  ++newer[recording::kMagic.size()];
-  EXPECT_THAT(error_of(read_bytes(newer)), HasSubstr("format version 2"));
 }
 
 TEST(Recording, SkipsUnknownFields) {

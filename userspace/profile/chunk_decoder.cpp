@@ -58,7 +58,7 @@ bool ChunkDecoder::add(std::string_view chunk) {
         const std::int64_t value = reader.get_int64();
         if (field == kElapsed) extend_to(checked_time(value));
         if (field == kFinished) finished = true;
-        if (field == kRestartStacks) node_frames_.resize(1);
+        if (field == kRestartStacks) nodes_.resize(1);
       } else {
         reader.skip();
       }
@@ -181,11 +181,10 @@ void ChunkDecoder::read_sample() {
 
 StackId ChunkDecoder::read_stack() {
   const std::uint64_t base = next(kStackBases);
-  std::uint32_t frame = entry_of(node_frames_, base);
+  auto [frame, depth] = entry_of(nodes_, base);
   // The file's nodes are the profile's last ones.
-  auto stack = base == 0
-                   ? kEmptyStack
-                   : static_cast<StackId>(profile_.stacks.size() - node_frames_.size() + base);
+  auto stack =
+      base == 0 ? kEmptyStack : static_cast<StackId>(profile_.stacks.size() - nodes_.size() + base);
   for (std::uint64_t step = next(kStackSteps); step != kEndOfStack; step = next(kStackSteps)) {
     Successors& known = successors_[frame];
     if (step >= kFirstRank) {
@@ -198,8 +197,8 @@ StackId ChunkDecoder::read_stack() {
       frame = static_cast<std::uint32_t>(number);
       known.add(frame);
     }
-    require(profile_.stacks.size() < UINT32_MAX);
-    node_frames_.push_back(frame);
+    require(++depth <= kMaxStackDepth && profile_.stacks.size() < UINT32_MAX);
+    nodes_.push_back({frame, depth});
     profile_.stacks.push_back({stack, frames_[frame]});
     stack = static_cast<StackId>(profile_.stacks.size() - 1);
   }

@@ -19,6 +19,10 @@ class ChunkDecoder {
   [[nodiscard]] bool finished() const { return finished_; }
 
  private:
+  struct Node {
+    std::uint32_t frame = 0, depth = 0;
+  };
+
   void read_message(std::uint32_t field, std::string_view bytes);
   void start(const RecordingInfo& info);
   void extend_to(Nanos elapsed);
@@ -45,7 +49,7 @@ class ChunkDecoder {
   std::vector<Frame> functions_{Frame{}};
   std::vector<FrameId> frames_{FrameId{}};
   std::deque<Successors> successors_{1};
-  std::vector<std::uint32_t> node_frames_{0};  // Since the tree's last restart.
+  std::vector<Node> nodes_{Node{}};  // Since the tree's last restart.
   std::size_t strings_used_ = 0;
 };
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "userspace/profile/frame_name.h"
 #include "userspace/profile/merge.h"
+#include "userspace/profile/recording_format.h"
 
 namespace jvmbpf {
 namespace {
@@ -92,6 +93,9 @@ Result<void> FoldedReader::read_line(std::string_view line) {
   sample.weight = count;
   sample.count = static_cast<std::uint32_t>(std::min<std::uint64_t>(count, UINT32_MAX));
   const std::string_view stack = without_blanks(line.substr(0, gap));
+  if (static_cast<std::size_t>(std::ranges::count(stack, ';')) >= recording::kMaxStackDepth) {
+    return bad_line("has more frames than the limit of 16,384");
+  }
   for (std::size_t start = 0; start < stack.size();) {
     const std::string_view name = stack.substr(start, stack.find(';', start) - start);
     if (!name.empty()) sample.stack = add_frame(sample.stack, name);

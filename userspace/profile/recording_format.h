@@ -32,9 +32,24 @@ constexpr int kWindowLog = 20;
 constexpr std::size_t kMaxChunkSize = std::size_t{64} << 20;
 constexpr std::size_t kMaxStringSize = std::size_t{16} << 10;
 constexpr Nanos kMaxTime = Nanos{1} << 59;  // 18 years, so that sums of a few times can't overflow.
-// No file may expand to more than kFreeExpansion + kMaxExpansion times its size.
-constexpr std::size_t kFreeExpansion = std::size_t{4} << 20;
-constexpr std::size_t kMaxExpansion = 200;
+constexpr std::size_t kMaxStackDepth = 16'384;
+
+// How much more a file may still expand. Each compressed byte earns some.
+struct Allowance {
+  static constexpr std::size_t kBytesPerByte = 200;
+  static constexpr std::size_t kMemoryPerByte = 500;
+
+  void earn(std::size_t compressed) {
+    bytes += kBytesPerByte * compressed;
+    memory += kMemoryPerByte * compressed;
+  }
+
+  std::size_t bytes = std::size_t{4} << 20;    // Decompressed.
+  std::size_t memory = std::size_t{64} << 20;  // As memory_for() counts it.
+};
+
+// About the most that a reader takes to hold these fields of a chunk, up to any that is malformed.
+std::size_t memory_for(std::string_view fields);
 
 // NOLINTBEGIN(performance-enum-size): protozero's type for field numbers.
 enum ChunkField : std::uint32_t {

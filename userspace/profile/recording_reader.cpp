@@ -14,6 +14,12 @@ namespace jvmbpf {
 
 using namespace recording;
 
+static Error expands_too_far(std::size_t size, const std::string& expanded) {
+  return Error{fmt::format("a chunk of {} expands to {}, which is past the limit",
+                           format_size(size), expanded)}
+      .with_hint("jvmbpf writes no such file, so check where it came from");
+}
+
 struct RecordingReader::State {
   explicit State(Profile& target) : profile(target), decoder(target) {
     ZSTD_DCtx_setParameter(decompressor.get(), ZSTD_d_windowLogMax, kWindowLog);
@@ -30,7 +36,7 @@ struct RecordingReader::State {
   std::string pending;
   std::string chunk;
   std::size_t offset = 0;  // In the file, of the first byte not read. 0 until the header is.
-  std::size_t allowance = kFreeExpansion;
+  Allowance allowance;
   bool damaged = false;
 };
 
@@ -68,14 +74,19 @@ Result<void> RecordingReader::State::read_chunks(std::string_view& bytes) {
     const std::string_view body = bytes.substr(sizeof(header), header.size);
     damaged = checksum_of(header.full_size, body) != header.checksum;
     if (damaged) break;
-    allowance += kMaxExpansion * body.size();
-    if (header.full_size > std::min(allowance, kMaxChunkSize)) {
-      return Error{fmt::format("a chunk of {} expands to {}, which is past the limit",
-                               format_size(body.size()), format_size(header.full_size))}
-          .with_hint("jvmbpf writes no such file, so check where it came from");
+    allowance.earn(body.size());
+    if (header.full_size > std::min(allowance.bytes, kMaxChunkSize)) {
+      return expands_too_far(body.size(), format_size(header.full_size));
     }
-    allowance -= header.full_size;
-    damaged = !decompress(body, header.full_size) || !decoder.add(chunk);
+    allowance.bytes -= header.full_size;
+    damaged = !decompress(body, header.full_size);
+    if (damaged) break;
+    const std::size_t memory = memory_for(chunk);
+    if (memory > allowance.memory) {
+      return expands_too_far(body.size(), format_size(memory) + " of memory");
+    }
+    allowance.memory -= memory;
+    damaged = !decoder.add(chunk);
     if (damaged) break;
     bytes.remove_prefix(sizeof(header) + header.size);
     offset += sizeof(header) + header.size;

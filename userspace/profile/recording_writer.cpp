@@ -26,8 +26,9 @@ struct RecordingWriter::State {
   StackEncoder stacks;
   ChunkBuffer chunk;
   std::string compressed;
-  std::size_t full_size = 0;               // Of `compressed`.
-  std::size_t allowance = kFreeExpansion;  // How much more a reader lets the file expand.
+  std::size_t full_size = 0, memory = 0;  // What `compressed` expands to.
+  Allowance allowance;                    // A reader's.
+  std::minstd_rand random;
   std::size_t chunk_samples = 0;
   Result<void> status;  // After a failure, the stream can't go on.
 
@@ -40,7 +41,9 @@ struct RecordingWriter::State {
 
 Result<void> RecordingWriter::State::compress(std::string_view bytes) {
   full_size += bytes.size();
+  memory += memory_for(bytes);
   ZSTD_inBuffer in{bytes.data(), bytes.size(), 0};
+  const std::size_t earlier = compressed.size();
   for (std::size_t pending = 1; pending != 0;) {
     const std::size_t used = compressed.size();
     compressed.resize(used + ZSTD_compressBound(bytes.size()));
@@ -49,6 +52,7 @@ Result<void> RecordingWriter::State::compress(std::string_view bytes) {
     if (ZSTD_isError(pending) != 0) return Error{ZSTD_getErrorName(pending)};
     compressed.resize(out.pos);
   }
+  allowance.earn(compressed.size() - earlier);
   return {};
 }
 
@@ -56,7 +60,7 @@ Result<void> RecordingWriter::State::write_chunk() {
   // A large column gets a zstd block of its own, and so a code that fits its values.
   constexpr std::size_t kOwnBlockSize = 400;
   compressed.assign(sizeof(ChunkHeader), '\0');
-  full_size = 0;
+  full_size = memory = 0;
   std::string pending = std::exchange(chunk.fields, {});
   for (std::uint32_t column = 0; column < kColumnCount; ++column) {
     const std::string values = std::exchange(chunk.columns[column], {});
@@ -68,14 +72,17 @@ Result<void> RecordingWriter::State::write_chunk() {
   }
   TRY(compress(pending));
   // Very regular samples would pass for a compression bomb.
-  while (full_size > allowance + kMaxExpansion * (compressed.size() - sizeof(ChunkHeader))) {
-    std::string noise(full_size / kMaxExpansion + 64, '\0');
-    std::ranges::generate(noise, std::minstd_rand{allowance + full_size});
+  while (full_size > allowance.bytes || memory > allowance.memory) {
+    std::string noise(
+        std::max(full_size / Allowance::kBytesPerByte, memory / Allowance::kMemoryPerByte) + 64,
+        '\0');
+    std::ranges::generate(noise, std::ref(random));
     chunk.put(kPadding, noise);
     TRY(compress(std::exchange(chunk.fields, {})));
   }
   const std::string_view body = std::string_view{compressed}.substr(sizeof(ChunkHeader));
-  allowance += kMaxExpansion * body.size() - full_size;
+  allowance.bytes -= full_size;
+  allowance.memory -= memory;
   const auto full = static_cast<std::uint32_t>(full_size);
   const ChunkHeader header{static_cast<std::uint32_t>(body.size()), full, checksum_of(full, body)};
   std::memcpy(compressed.data(), &header, sizeof(header));
@@ -144,11 +151,13 @@ void RecordingWriter::add_sample(const NewSample& sample) {
       raw(sample.thread)};
   const CpuHistory previous = std::exchange(state.cpus[sample.cpu], current);
   const std::uint64_t period = state.periods[raw(sample.event)];
-  const auto cut = static_cast<std::size_t>(
-      std::ranges::find(state.cut_reasons, sample.cut_reason) - state.cut_reasons.begin());
-  if (cut == state.cut_reasons.size()) {
-    chunk.put(kCutReason, state.cut_reasons.emplace_back(sample.cut_reason));
-  }
+  const auto frames = sample.frames.first(std::min(sample.frames.size(), kMaxStackDepth));
+  const std::string_view reason =
+      frames.size() < sample.frames.size() ? "too deep" : sample.cut_reason;
+  const auto cut = static_cast<std::size_t>(std::ranges::find(state.cut_reasons, reason) -
+                                            state.cut_reasons.begin());
+  if (cut == state.cut_reasons.size())
+    chunk.put(kCutReason, state.cut_reasons.emplace_back(reason));
   chunk.put(kSampleCpus, sample.cpu);
   put_difference(kSampleTimes, current.microseconds, previous.microseconds + period / kMicrosecond);
   chunk.put(kSampleThreads, current.thread == previous.thread ? 0 : current.thread + 1);
@@ -156,7 +165,7 @@ void RecordingWriter::add_sample(const NewSample& sample) {
   put_difference(kSampleWeights, sample.weight, period);
   chunk.put(kSampleCuts, cut);
   chunk.put(kSampleStates, raw(sample.state));
-  state.stacks.add(sample.frames, chunk);
+  state.stacks.add(frames, chunk);
 
   // A burst is split, so that no chunk comes near the readers' limit.
   if (++state.chunk_samples >= 200'000 ||
