@@ -63,6 +63,7 @@ class ScopeDecoder {
   struct Decoded {
     std::uint32_t scope = CompiledMethod::kNoScope;
     bool has_values = false;  // Locals, operands or locks, which only safepoints record.
+    int frames = 0;
   };
 
   std::optional<Decoded> decode(std::uint32_t offset, int depth = 0) {
@@ -79,14 +80,15 @@ class ScopeDecoder {
     for (int list = 0; list < 3; ++list) values |= stream.number();
     if (stream.failed() || method > 0xffff) return std::nullopt;
     const auto caller = decode(caller_offset, depth + 1);
-    if (!caller) return std::nullopt;
+    if (!caller || caller->frames >= kMaxInlineDepth) return std::nullopt;
 
     const CompiledMethod::Scope scope{caller->scope, static_cast<std::uint16_t>(method),
                                       static_cast<std::uint16_t>(bci)};
     const std::uint64_t key = std::uint64_t{scope.caller} << 32 | method << 16 | scope.bci;
     const auto [index, added] = by_content_.try_emplace(key, code_.scopes.size());
     if (added) code_.scopes.push_back(scope);
-    return by_offset_[offset] = {index->second, values != 0 || caller->has_values};
+    return by_offset_[offset] = {index->second, values != 0 || caller->has_values,
+                                 caller->frames + 1};
   }
 
  private:

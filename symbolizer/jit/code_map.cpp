@@ -7,7 +7,8 @@
 namespace jvmbpf {
 namespace {
 
-constexpr int kMaxSearchSteps = 4096;  // A hostile map must not make a lookup slow.
+constexpr int kMaxSearchSteps = 4096;   // A hostile map must not make a lookup slow.
+constexpr int kMaxInlinedFrames = 256;  // MaxForceInlineLevel is 100.
 constexpr std::uint64_t kLargestNmethodHeader = 256 << 10;  // With its relocations.
 
 std::size_t bytes_held_by(const JitCode& code) { return 2 * sizeof(code) + code.details.size(); }
@@ -26,7 +27,7 @@ void for_each_scope(std::string_view changes, const Visit& visit) {
     const auto change = reader.take<channel::ScopeChange>();
     RecordReader added{reader.take_bytes(change.added * sizeof(channel::JavaFrame))};
     if (!reader.ok() || change.kept > frames.size() ||
-        change.kept + change.added > static_cast<int>(channel::kMaxFrames)) {
+        change.kept + change.added > kMaxInlinedFrames) {
       return;
     }
     frames.resize(change.kept);

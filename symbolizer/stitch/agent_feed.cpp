@@ -1,13 +1,17 @@
 #include "symbolizer/stitch/agent_feed.h"
 
+#include <algorithm>
+
 #include "symbolizer/stitch/record_reader.h"
 
 namespace jvmbpf {
 namespace {
 
-// Unsigned, so that no time from the JVM can overflow.
+// Within 73 years, so that no sum with a time from the JVM can overflow.
 Nanos on_our_clock(std::int64_t time, Nanos offset) {
-  return static_cast<Nanos>(static_cast<std::uint64_t>(time) - static_cast<std::uint64_t>(offset));
+  constexpr Nanos kFar = Nanos{1} << 61;
+  const auto ours = static_cast<std::uint64_t>(time) - static_cast<std::uint64_t>(offset);
+  return std::clamp(static_cast<Nanos>(ours), -kFar, kFar);
 }
 
 void feed_answer(AgentFeed& feed, RecordReader reader) {

@@ -179,7 +179,8 @@ std::vector<Span> PauseParser::parse(const EventLog::News& heap, const EventLog:
   if (spans.size() == first || latest.cause.empty() || !is_latest(spans.back().start)) return spans;
   const Operation* operation = operation_at(spans.back().start);
   for (std::size_t i = first; i < spans.size(); ++i) {
-    const bool is_last = i + 1 == spans.size() && (operation != nullptr || !last_use_->is_before);
+    const bool is_last =
+        i + 1 == spans.size() && (operation != nullptr || (last_use_ && !last_use_->is_before));
     if (is_last || (operation != nullptr && operation == operation_at(spans[i].start))) {
       spans[i].details.try_emplace("cause", latest.cause);
     }
