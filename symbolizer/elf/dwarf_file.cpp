@@ -26,6 +26,14 @@ bool charge_for_section(Elf_Scn* section, const Elf64_Shdr& header, DwarfBudget&
          budget.take(packed.ch_size - std::min(packed.ch_size, header.sh_size));
 }
 
+// libdw 0.188 follows a string past the end of its section. This changes our copy only.
+void end_last_string(Elf_Scn* section) {
+  const Elf_Data* data = elf_getdata(section, nullptr);
+  if (data != nullptr && data->d_buf != nullptr && data->d_size > 0) {
+    static_cast<char*>(data->d_buf)[data->d_size - 1] = '\0';
+  }
+}
+
 }  // namespace
 
 DwarfBudget::~DwarfBudget() { dwarf_bytes_taken -= taken_; }
@@ -65,6 +73,12 @@ std::optional<DwarfFile> DwarfFile::open(const ElfFile& file, DwarfBudget& budge
   }
   dwarf.dwarf_.reset(dwarf_begin_elf(handle, DWARF_C_READ, nullptr));
   if (!dwarf.dwarf_) return std::nullopt;
+  for (std::size_t i = 1; i < sections.size(); ++i) {
+    const std::string& name = sections[i].name;
+    if (name == ".debug_str" || name == ".debug_line_str" || name == ".debug_info") {
+      end_last_string(elf_getscn(handle, i));
+    }
+  }
   return dwarf;
 }
 

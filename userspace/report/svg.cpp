@@ -48,7 +48,8 @@ std::string xml_text(std::string_view text) {
 
 // No character is wider than its bytes are many.
 std::string svg_label(std::string_view name, double width) {
-  const auto room = static_cast<std::size_t>(std::max(width - 6, 0.0) / kSvgLetterWidth);
+  const auto room =
+      static_cast<std::size_t>(std::clamp(width - 6, 0.0, kSvgWidth) / kSvgLetterWidth);
   if (name.size() <= room) return xml_text(name);
   return room < 3 ? "" : xml_text(truncate_utf8(name, room - 1)) + "…";
 }
