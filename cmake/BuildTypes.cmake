@@ -15,6 +15,6 @@ endif()
 
 # C++ only, so that the workloads stay as they are. The agent opts out by itself.
 if(JVMBPF_SANITIZE)
-  set(CMAKE_CXX_FLAGS_SANITIZE
-    "-O1 -g1 -fno-omit-frame-pointer -fsanitize=${JVMBPF_SANITIZE} -fno-sanitize-recover=all")
+  set(CMAKE_CXX_FLAGS_SANITIZE "-g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS \
+    -fsanitize=${JVMBPF_SANITIZE} -fno-sanitize-recover=all")
 endif()

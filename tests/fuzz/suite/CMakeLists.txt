@@ -1,0 +1,1 @@
+jvmbpf_test(fuzz_test fuzz_targets)
