@@ -64,6 +64,12 @@ Result<void> Jvm::read_layout() {
 }
 
 void Jvm::make_plan() {
+  if (!memory_ && memory_.error().code() != ESRCH && memory_.error().code() != ENOENT) {
+    plan_ = JavaPlan{.mode = JavaMode::kOff,
+                     .warning = "Java code shows as [jit]: " + memory_.error().text()};
+    entry_outdated_ = has_news_ = true;
+    return;
+  }
   const auto read = read_layout();
   if ((!read && read.error().code() == EAGAIN) || !memory_) {
     attach_at_ = now() + kYoungJvmGrace;
@@ -131,6 +137,11 @@ void Jvm::follow_agent() {
   has_news_ |= agent_->score().audited / 16 != score_.audited / 16;
   entry_outdated_ |= score_.audited < kQuickAudits && agent_->score().audited >= kQuickAudits;
   score_ = agent_->score();
+  if (now() >= next_notes_) {
+    next_notes_ = now() + kSecond;
+    const std::vector<std::string> notes = link.notes();
+    has_news_ |= std::exchange(agent_notes_, notes) != notes;
+  }
   if (link.failure()) {
     if (plan_->use_agent) do_without_agent(*link.failure());
   } else if (plan_->mode == JavaMode::kAuto && score_.walk_is_unsound()) {
