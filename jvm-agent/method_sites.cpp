@@ -5,9 +5,11 @@
 #include <cstdio>
 #include <cstring>
 
+#include "jvm-agent/class_editions.h"
 #include "jvm-agent/classes.h"
 #include "jvm-agent/method_search.h"
 #include "jvm-agent/ring.h"
+#include "jvm-agent/session.h"
 #include "jvm-agent/vm.h"
 
 namespace jvmbpf::agent {
@@ -28,6 +30,7 @@ std::atomic<std::uint32_t> site_count;
 // Another agent can retransform a class at any time, which calls our hook on its thread.
 pthread_mutex_t sites_lock = PTHREAD_MUTEX_INITIALIZER;
 std::atomic<bool> classes_have_come;
+bool was_overtaken = false;  // Our retransformation, by another tool's redefinition.
 
 // The slots of the class whose first slot that is end here.
 std::uint32_t end_of_class(std::uint32_t first) {
@@ -80,9 +83,18 @@ void JNICALL on_class_file(jvmtiEnv* jvmti, JNIEnv* env, jclass redefined, jobje
                            const unsigned char* bytes, jint* new_size, unsigned char** new_bytes) {
   if (redefined == nullptr) return;
   ::pthread_mutex_lock(&sites_lock);
+  const bool is_ours = on_agent_thread();
+  const bool may_rewrite =
+      is_ours ? confirm_edition(env, redefined) : may_rewrite_for_another_tool(env, redefined);
   jbyteArray rewritten =
-      rewrite_probed_class(env, redefined, {bytes, static_cast<std::size_t>(size)});
+      may_rewrite ? rewrite_probed_class(env, redefined, {bytes, static_cast<std::size_t>(size)})
+                  : nullptr;
+  if (!may_rewrite && !is_ours) fail_class(first_slot_of(env, redefined), kChangedByAnotherTool);
   ::pthread_mutex_unlock(&sites_lock);
+  if (!may_rewrite && is_ours) {
+    was_overtaken = true;
+    rewritten = env->NewByteArray(1);  // Only a bad class file can stop a retransformation.
+  }
   if (rewritten == nullptr) return;
   const jint length = env->GetArrayLength(rewritten);
   if (jvmti->Allocate(length, new_bytes) != JVMTI_ERROR_NONE) return;
@@ -175,12 +187,38 @@ bool adopt_class(JNIEnv* env, jclass klass) {
   return false;
 }
 
+// Leaves out the classes that must stay as they are.
+jvmtiError retransform_once(JNIEnv* env, std::span<const jclass> classes) {
+  jclass allowed[kMaxMethods];
+  std::size_t count = 0;
+  ::pthread_mutex_lock(&sites_lock);
+  for (jclass klass : classes) {
+    if (const char* problem = note_edition(env, klass)) {
+      fail_class(first_slot_of(env, klass), problem);
+    } else {
+      allowed[count++] = klass;
+    }
+  }
+  ::pthread_mutex_unlock(&sites_lock);
+  was_overtaken = false;
+  const jvmtiError error = count == 0
+                               ? JVMTI_ERROR_NONE
+                               : probing->RetransformClasses(static_cast<jint>(count), allowed);
+  env->ExceptionClear();
+  ::pthread_mutex_lock(&sites_lock);
+  settle_editions(env, {allowed, error == JVMTI_ERROR_NONE ? count : 0});
+  ::pthread_mutex_unlock(&sites_lock);
+  return error;
+}
+
 // All at once takes one safepoint. If one class is refused none changes, so then each goes alone.
 void retransform(JNIEnv* env, std::span<const jclass> classes) {
+  constexpr int kAttempts = 5;
   if (classes.empty()) return;
-  const jvmtiError error =
-      probing->RetransformClasses(static_cast<jint>(classes.size()), classes.data());
-  env->ExceptionClear();
+  jvmtiError error = retransform_once(env, classes);
+  for (int attempt = 1; was_overtaken && attempt < kAttempts; ++attempt) {
+    error = retransform_once(env, classes);
+  }
   if (error == JVMTI_ERROR_NONE) return;
   if (classes.size() > 1) {
     for (const jclass& klass : classes) retransform(env, {&klass, 1});
@@ -239,9 +277,8 @@ void probe_new_classes(JNIEnv* env) {
   }
 }
 
-// Without our hook, the JVM starts again from the bytes that it kept.
+// With no sites the hook adds nothing, so the JVM goes back to the bytes that it kept.
 void remove_all_probes(JNIEnv* env) {
-  set_probing_events(false);
   jclass classes[kMaxMethods];
   std::size_t count = 0;
   ::pthread_mutex_lock(&sites_lock);
@@ -253,6 +290,7 @@ void remove_all_probes(JNIEnv* env) {
   site_count = 0;
   ::pthread_mutex_unlock(&sites_lock);
   retransform(env, {classes, count});
+  set_probing_events(false);
 }
 
 }  // namespace jvmbpf::agent
