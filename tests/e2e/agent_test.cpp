@@ -1,42 +1,16 @@
 // The agent under the real recorder. java_test.cpp has the profiles that every mode must give.
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <csignal>
-#include <filesystem>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "jvm-agent/channel.h"
 #include "tests/e2e/live.h"
+#include "tests/support/agent_view.h"
 #include "tests/support/must.h"
 
 namespace jvmbpf::test {
 namespace {
-
-struct ChannelView {
-  channel::State state = channel::State::kOff;
-  std::uint64_t bytes_published = 0;
-  std::uint64_t resident_bytes = 0;
-};
-
-ChannelView view_channel(const Child& jvm) {
-  for (const auto& fd : std::filesystem::directory_iterator{proc_path(jvm.pid(), "fd")}) {
-    std::error_code closed;
-    if (std::filesystem::read_symlink(fd, closed) != channel::kPathInProc) continue;
-    const Fd file = must(open_read_only(fd.path()));
-    channel::Control control{};
-    struct stat status {};
-    if (::read(file.get(), &control, sizeof(control)) <= 0 || ::fstat(file.get(), &status) != 0)
-      break;
-    return {control.state, control.head, static_cast<std::uint64_t>(status.st_blocks) * 512};
-  }
-  return {};
-}
-
-void wait_for_agent(const Child& jvm, channel::State state) {
-  jvm.wait_for([&] { return view_channel(jvm).state == state; }, "the agent");
-}
 
 // Has the agent from the start, so that JDK 21 and later use it in `auto` and print nothing.
 Child start_with_agent(const Jdk& jdk, const std::string& workloads, const TempDir& directory,
@@ -143,11 +117,11 @@ TEST_F(AttachedAgent, IsOffAfterTheRecorderIsKilledAndServesTheNext) {
   EXPECT_GE(killed.stacks().with_chain(kSplitChain).total(), 800);
 
   wait_for_agent(jvm, channel::State::kOff);
-  const ChannelView off = view_channel(jvm);
+  const ChannelView off = view_channel(jvm.pid());
   EXPECT_LE(off.resident_bytes, channel::kRingOffset);
   jvm.signal(SIGURG);
   jvm.wait_for_cpu(kSecond / 10);
-  EXPECT_EQ(view_channel(jvm).bytes_published, off.bytes_published);
+  EXPECT_EQ(view_channel(jvm.pid()).bytes_published, off.bytes_published);
 
   const Stacks again = record_answers(jvm, kSecond / 2).rooted_at("split");
   EXPECT_SHARE(again.complete().with_chain(kSplitChain), again, 95);

@@ -11,10 +11,10 @@ final class Blocking implements Workload {
   }
 
   /** Whether a long read of /dev/zero gave every byte. */
-  private static native boolean readZeros();
+  static native boolean readZeros();
 
   /** Makes calls that wait briefly, and returns how many failed with EINTR. */
-  private static native int waitBriefly();
+  static native int waitBriefly();
 
   @Override
   public void step() {
