@@ -8,6 +8,7 @@
 #include "symbolizer/hotspot/vm_bytes.h"
 #include "userspace/record/events/java/agent_event.h"
 #include "userspace/record/events/memory/allocation_request.h"
+#include "userspace/record/pipeline/held_files.h"
 #include "userspace/record/pipeline/resolver.h"
 
 namespace jvmbpf {
@@ -75,14 +76,14 @@ class HeapEvent final : public AgentEvent {
     std::erase_if(followed_, [](const auto& entry) { return entry.second.process.expired(); });
     const auto earlier = std::exchange(files_, {});
     for (const auto& [key, objects] : followed_) {
-      for (const auto& [number, sample] : objects.samples) keep_files_of(sample);
+      for (const auto& [number, sample] : objects.samples) files_.add(sample.sites);
     }
   }
 
   void finish(Nanos end, Batch& batch) override {
     AgentEvent::finish(end, batch);
     add_survivors(batch);
-    batch.unused_files.insert(batch.unused_files.end(), files_.begin(), files_.end());
+    files_.hand_to(batch);
   }
 
  private:
@@ -117,15 +118,9 @@ class HeapEvent final : public AgentEvent {
       ++batch.lost["too many objects for live"];
       return;
     }
-    keep_files_of(sample);
+    files_.add(sample.sites);
     sample.event = request_.leaks.value_or(sample.event);
     objects.samples.insert_or_assign(number, std::move(sample));
-  }
-
-  void keep_files_of(const StagedSample& sample) {
-    for (const Site& site : sample.sites) {
-      if (site.file != nullptr) files_.insert(site.file->shared_from_this());
-    }
   }
 
   void add_survivors(Batch& batch) const {
@@ -144,7 +139,7 @@ class HeapEvent final : public AgentEvent {
 
   AllocationRequest request_;
   std::map<std::uint64_t, FollowedObjects> followed_;  // By SampledProcess::key.
-  std::set<std::shared_ptr<MappedFile>> files_;        // Their samples point at these.
+  HeldFiles files_;                                    // Their samples point at these.
   bool saw_jdk8_ = false;
 };
 
