@@ -15,10 +15,11 @@ Outcome run_stress(const Command& options) {
   return Child{Command{build_path("tests/stress/stress")} + options}.wait(4 * kPatience);
 }
 
+// This seed has few events, but a kill during an attach, two recorders and Flight Recorder.
 TEST(Stress, AShortRunHarmsNoJdkAndLeavesNothing) {
   REQUIRE_BPF();
   SKIP_UNLESS(on_path("bwrap"), "needs bubblewrap");
-  const Outcome outcome = run_stress({"--cycles", "10", "--per-jvm", "2", "--seed", "1"});
+  const Outcome outcome = run_stress({"--cycles", "10", "--per-jvm", "2", "--seed", "1940"});
   EXPECT_EQ(outcome.status, 0) << outcome;
   EXPECT_THAT(outcome.out, HasSubstr("0 of 5 JVMs failed"));
   EXPECT_THAT(outcome.out, ::testing::ContainsRegex("[1-9][0-9]* cycles with the agent on"));

@@ -23,6 +23,8 @@ Command stressed_command(const Configuration& configuration, bool as_nobody) {
                                                 "-XX:+IgnoreUnrecognizedVMOptions",
                                                 "-XX:+EnableDynamicAgentLoading",
                                                 fmt::format("-Djava.io.tmpdir={}", kJvmFiles)};
+  // Flight Recorder warns of what it can't do under some collectors.
+  if (configuration.jdk.major >= 11) flags.emplace_back("-Xlog:jfr=error");
   if (configuration.jdk.major >= 24) flags.emplace_back("--enable-native-access=ALL-UNNAMED");
   return (as_nobody ? kAsNobody : Command{}) +
          test::java_main(configuration.jdk, "workloads.Stressed", flags, kWorkloads);
