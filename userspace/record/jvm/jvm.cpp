@@ -137,11 +137,9 @@ void Jvm::follow_agent() {
   has_news_ |= agent_->score().audited / 16 != score_.audited / 16;
   entry_outdated_ |= score_.audited < kQuickAudits && agent_->score().audited >= kQuickAudits;
   score_ = agent_->score();
-  if (now() >= next_notes_) {
-    next_notes_ = now() + kSecond;
-    const std::vector<std::string> notes = link.notes();
-    has_news_ |= std::exchange(agent_notes_, notes) != notes;
-  }
+  // Only a new note is news, since a count in one may rise in every round.
+  const std::size_t notes_before = std::exchange(agent_notes_, link.notes()).size();
+  has_news_ |= agent_notes_.size() != notes_before;
   if (link.failure()) {
     if (plan_->use_agent) do_without_agent(*link.failure());
   } else if (plan_->mode == JavaMode::kAuto && score_.walk_is_unsound()) {

@@ -92,7 +92,6 @@ class Jvm {
   bool had_agent_ = false;
   AuditScore score_;
   std::vector<std::string> agent_notes_;
-  Nanos next_notes_ = 0;
 
   std::uint64_t round_ = ~std::uint64_t{0};
   Nanos eager_until_;
