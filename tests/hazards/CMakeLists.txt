@@ -1,2 +1,2 @@
 jvmbpf_test(hazards_test record)
-add_dependencies(hazards_test jvmbpf stress)
+add_dependencies(hazards_test jvmbpf)
