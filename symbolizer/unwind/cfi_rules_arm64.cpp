@@ -1,3 +1,4 @@
+#include <initializer_list>
 #include <utility>
 
 #include "symbolizer/unwind/cfi_rules.h"
@@ -28,15 +29,22 @@ unwind_rule with_saved_registers(unwind_rule rule, std::int64_t return_offset,
 
 // Whether a return address is signed needs no rule, since every one is stripped.
 unwind_rule rule_of(Dwarf_Frame* frame, int return_column) {
-  const SavedAt return_address = saved_at(frame, return_column);
+  SavedAt return_address = saved_at(frame, return_column);
   if (return_address.place == SavedAt::kUndefined && return_column == REG_LR) {
     return plain_rule(CFA_ROOT);
   }
   unwind_rule rule = plain_rule(CFA_UNSUPPORTED);
-  const SavedAt fp = saved_at(frame, REG_FP);
+  SavedAt fp = saved_at(frame, REG_FP);
   if (!read_cfa(frame, rule) || rule.cfa != CFA_REGISTER || return_column >= REG_SP ||
       (fp.place != SavedAt::kCfa && fp.place != SavedAt::kUnchanged)) {
     return plain_rule(CFA_UNSUPPORTED);
+  }
+  // In an epilogue, clang's rule still names the slots of registers that were popped.
+  for (SavedAt* saved : {&return_address, &fp}) {
+    if (rule.cfa_register == REG_SP && saved->place == SavedAt::kCfa &&
+        std::int64_t{rule.cfa_offset} + saved->value < 0) {
+      *saved = {SavedAt::kUnchanged};
+    }
   }
   if (return_address.place == SavedAt::kCfa) {
     return with_saved_registers(rule, return_address.value, fp.value);
