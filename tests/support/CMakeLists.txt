@@ -9,3 +9,7 @@ add_dependencies(test_support workloads)
 if(CMAKE_BUILD_TYPE STREQUAL Release)
   target_precompile_headers(test_support PRIVATE <gmock/gmock.h> <filesystem> <random> <thread>)
 endif()
+
+# Tests match many stacks of over a thousand frames.
+set_source_files_properties(stacks.cpp PROPERTIES
+  COMPILE_OPTIONS -O2 SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
