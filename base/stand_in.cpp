@@ -36,6 +36,7 @@ constexpr Nanos kLeastPatience = 20 * kMillisecond;
 constexpr Nanos kPatienceReturnsAfter = 60 * kSecond;
 constexpr Nanos kLeaveSuspectAloneFor = 10 * kSecond;
 constexpr std::size_t kMaxHungStandIns = 256;
+constexpr unsigned kLongestErrandSeconds = 20;  // Ends one that we exit without waiting for.
 constexpr int kStandInNiceness = -15;  // The reader thread waits for it.
 
 const pid_t kProcessWithStandIns = ::getpid();
@@ -132,16 +133,20 @@ std::optional<ErrandOutput> receive_errand_message(const Fd& socket, ErrandHeade
   close_all_descriptors_but({socket.get()});
   sigset_t all;
   ::sigfillset(&all);
+  ::sigdelset(&all, SIGALRM);
   ::sigprocmask(SIG_SETMASK, &all, nullptr);
+  ::signal(SIGALRM, SIG_DFL);
   ::prctl(PR_SET_NAME, "jvmbpf-reads");
   ::setpriority(PRIO_PROCESS, 0, kStandInNiceness);
   for (ErrandHeader request; auto body = receive_errand_message(socket, request);) {
+    ::alarm(kLongestErrandSeconds);
     const auto output = request.errand({body->fd ? body->fd.get() : AT_FDCWD,
                                         std::move(body->bytes), request.position, request.amount});
     const bool sent =
         output ? send_errand_message(socket, {}, output->bytes, output->fd.get())
                : send_errand_message(socket, {.failed = 1, .error_code = output.error().code()},
                                      output.error().message(), -1);
+    ::alarm(0);
     if (!sent) break;
   }
   ::_exit(0);
