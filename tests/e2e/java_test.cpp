@@ -8,13 +8,17 @@ namespace {
 
 class StockJvm : public LiveTestWith<std::string> {
  protected:
+  // Until the agent is there, `agct` gets its Java frames from the walk.
+  static Command once_in_its_mode(const Recorder& recorder) {
+    return GetParam() == "agct" ? Command{"--from", recorder.wait_for_agent()} : Command{};
+  }
+
   static Stacks record(const Child& jvm, Nanos cpu_time) {
     Recorder recorder{{"-p", jvm.pid_text(), "-F", "1999", "--java", GetParam()}};
-    // Until the agent is there, `agct` gets its Java frames from the walk.
-    const std::string from = GetParam() == "agct" ? recorder.wait_for_agent() : "0";
+    const Command range = once_in_its_mode(recorder);
     jvm.wait_for_cpu(cpu_time);
     recorder.stop();
-    return recorder.stacks({"--from", from});
+    return recorder.stacks(range);
   }
 
   // The JVM is bwrap's only child.
@@ -27,12 +31,12 @@ class StockJvm : public LiveTestWith<std::string> {
     const std::string printed = box.out() + box.err();
 
     Recorder recorder{{"-p", pid, "-F", "1999", "--java", GetParam()}};
-    const std::string from = GetParam() == "agct" ? recorder.wait_for_agent() : "0";
+    const Command range = once_in_its_mode(recorder);
     Stacks thread;
     box.wait_for(
         [&] {
           ::usleep(100'000);
-          thread = recorder.stacks({"--by", "thread", "--from", from}).rooted_at("split");
+          thread = recorder.stacks(range + Command{"--by", "thread"}).rooted_at("split");
           return thread.total() >= 500;
         },
         "samples");
