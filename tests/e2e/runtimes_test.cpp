@@ -10,7 +10,9 @@ TEST_F(OtherRuntime, NodeInAContainerIsNamedThroughItsPerfMap) {
   SKIP_UNLESS(on_path("node") && on_path("bwrap"), "needs Node and bubblewrap");
   const char* script = R"(
     function inner(x) { for (let i = 0; i < 1e5; i++) x = (x * 31 + i) | 0; return x; }
-    function outer() { let x = 0; while (process.cpuUsage().user < 1e6) x = inner(x); }
+    const startUp = process.cpuUsage();
+    const end = 8 * (startUp.user + startUp.system);
+    function outer() { let x = 0; while (process.cpuUsage().user < Math.max(end, 1e6)) x = inner(x); }
     outer();)";
   Recorder recorder{
       Command{"-F", "999", "--"} +
