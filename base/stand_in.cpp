@@ -37,7 +37,7 @@ constexpr Nanos kPatienceReturnsAfter = 60 * kSecond;
 constexpr Nanos kLeaveSuspectAloneFor = 10 * kSecond;
 constexpr std::size_t kMaxHungStandIns = 256;
 constexpr unsigned kLongestErrandSeconds = 20;  // Ends one that we exit without waiting for.
-constexpr int kStandInNiceness = -15;  // The reader thread waits for it.
+constexpr int kStandInNiceness = -15;           // The reader thread waits for it.
 
 const pid_t kProcessWithStandIns = ::getpid();
 
