@@ -86,9 +86,14 @@ public final class Profiled {
     for (long end = cpuTime() + (long) (seconds * 1e9); cpuTime() < end; ) {
       for (int i = 0; i < block; i++) state = Split.seventy(state);
       for (int i = 0; i < block; i++) state = Split.twenty(state);
-      try (Span span = Span.start("tenth")) {
-        for (int i = 0; i < block; i++) state = Split.ten(state);
-      }
+      tenth();
+    }
+  }
+
+  // A method of its own, so that a stack tells whether it is from inside the span.
+  private static void tenth() {
+    try (Span span = Span.start("tenth")) {
+      for (int i = 0; i < block; i++) state = Split.ten(state);
     }
   }
 

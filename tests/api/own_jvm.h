@@ -72,7 +72,7 @@ class Kit {
 
 inline void expect_spans_select_their_work(const Stacks& during, const Stacks& all) {
   const Stacks ten = all.with("workloads.Profiled.split").with("workloads.Split.ten");
-  EXPECT_SHARE(during.with("workloads.Split.ten"), during, 90);
+  EXPECT_SHARE(during.with("workloads.Profiled.tenth"), during, 90);
   EXPECT_SHARE(during.with("workloads.Split.ten"), ten, 90);
 }
 
