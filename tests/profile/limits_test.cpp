@@ -123,5 +123,14 @@ TEST(Limits, AFoldedStackThatIsTooDeepIsRefused) {
   EXPECT_THAT(fed.error().text(), HasSubstr("line 2 has more frames than the limit of 16,384"));
 }
 
+TEST(Limits, FoldedCountsThatCannotBeAddedExactlyAreRefused) {
+  Profile profile;
+  FoldedReader reader{profile};
+  must(reader.feed("a 9007199254740991\nb 1\n"));
+  const auto fed = reader.feed("c 1\n");
+  ASSERT_FALSE(fed);
+  EXPECT_THAT(fed.error().text(), HasSubstr("line 3 takes the total past the limit"));
+}
+
 }  // namespace
 }  // namespace jvmbpf::test

@@ -14,6 +14,8 @@ namespace jvmbpf {
 namespace {
 
 constexpr std::size_t kMaxFoldedLineSize = std::size_t{4} << 20;
+// Reports hold counts in doubles.
+constexpr std::uint64_t kMaxTotalCount = std::uint64_t{1} << 53;
 
 std::string_view without_blanks(std::string_view text) {
   text = text.substr(0, text.find_last_not_of(" \t") + 1);
@@ -82,6 +84,8 @@ Result<void> FoldedReader::read_line(std::string_view line) {
   if (gap == std::string_view::npos || error != std::errc{} || end != line_end) {
     return bad_line("does not end in a space and a whole number");
   }
+  if (count > kMaxTotalCount - total_) return bad_line("takes the total past the limit of 2^53");
+  total_ += count;
   if (!blank_) {
     const auto event = intern_event(profile_, {"samples", "count", 1});
     if (!event) return Error{"too many events"};

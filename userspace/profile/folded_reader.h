@@ -26,6 +26,7 @@ class FoldedReader {
   Profile& profile_;
   std::string line_;
   std::size_t line_number_ = 1;
+  std::uint64_t total_ = 0;
   std::optional<Sample> blank_;  // With the ids that all samples share.
   absl::flat_hash_map<std::string, FrameId> frames_;
   absl::flat_hash_map<std::pair<StackId, FrameId>, StackId> stacks_;

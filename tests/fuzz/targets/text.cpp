@@ -71,7 +71,7 @@ bool read_perf_map(const std::string& first, const std::string& second, bool rew
 
 std::vector<std::string> text_seeds() {
   const std::string folded =
-      "main;a.B.c_[j];a.B.d_[i];read_[k] 12\r\n\nmain;;é 18446744073709551615\nmain 0";
+      "main;a.B.c_[j];a.B.d_[i];read_[k] 12\r\n\nmain;;é 9007199254740980\nmain 0";
   const std::string perf_map =
       "1000 20 LazyCompile:~main a.js:1\r\n0x1020 0X8\tpy::f\n1010 4 é\nffffffffffffff00 ff top\n";
   std::vector<std::string> seeds;
