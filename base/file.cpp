@@ -1,6 +1,7 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -34,6 +35,10 @@ Result<Fd> open_with(const std::string& path, int flags) {
 
 std::string proc_path(Pid pid, std::string_view entry) {
   return "/proc/" + std::to_string(raw(pid)) + "/" + std::string{entry};
+}
+
+std::string map_file_path(Pid pid, VirtAddr start, VirtAddr end) {
+  return proc_path(pid, fmt::format("map_files/{:x}-{:x}", raw(start), raw(end)));
 }
 
 Result<Fd> open_read_only(const std::string& path) { return open_with(path, O_RDONLY); }

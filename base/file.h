@@ -14,6 +14,8 @@ constexpr std::size_t kDefaultReadLimit = std::size_t{64} << 20;
 
 // "/proc/PID/ENTRY".
 std::string proc_path(Pid pid, std::string_view entry);
+// The link to the file that is mapped at exactly this range, even if it was deleted.
+std::string map_file_path(Pid pid, VirtAddr start, VirtAddr end);
 
 Result<Fd> open_read_only(const std::string& path);
 

@@ -17,9 +17,8 @@ namespace jvmbpf {
 namespace {
 
 Error explain_write_error(const Error& error) {
-  const bool full = error.code() == ENOSPC || error.code() == EDQUOT;
-  return error.with_hint(full ? "free some space, or choose another file with -o"
-                              : "choose another file with -o");
+  return error.with_hint(error.is_disk_full() ? "free some space, or choose another file with -o"
+                                              : "choose another file with -o");
 }
 
 // Whoever else can write in the folder could lead us to a disk, or to a FIFO of theirs.

@@ -24,6 +24,8 @@ Error Error::with_hint(std::string hint) const {
   return error;
 }
 
+bool Error::is_disk_full() const { return code_ == ENOSPC || code_ == EDQUOT; }
+
 std::string Error::text() const { return hint_.empty() ? message_ : message_ + "; " + hint_; }
 
 }  // namespace jvmbpf

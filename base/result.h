@@ -22,6 +22,7 @@ class Error {
   [[nodiscard]] const std::string& message() const { return message_; }
   [[nodiscard]] const std::string& hint() const { return hint_; }
   [[nodiscard]] int code() const { return code_; }
+  [[nodiscard]] bool is_disk_full() const;
   // The message and the hint on one line.
   [[nodiscard]] std::string text() const;
 

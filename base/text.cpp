@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <absl/strings/str_replace.h>
 #include <unicode/utf8.h>
 
 #include <algorithm>
@@ -43,6 +44,10 @@ std::string printable(std::string_view bytes) { return repair_text(bytes, false)
 std::string_view truncate_utf8(std::string_view text, std::size_t limit) {
   while (limit > 0 && limit < text.size() && U8_IS_TRAIL(text[limit])) --limit;
   return text.substr(0, limit);
+}
+
+std::string shell_quoted(const std::string& word) {
+  return "'" + absl::StrReplaceAll(word, {{"'", R"('\'')"}}) + "'";
 }
 
 }  // namespace jvmbpf

@@ -16,4 +16,7 @@ std::string printable(std::string_view bytes);
 // At most `limit` bytes of valid UTF-8 text, ending between two characters.
 std::string_view truncate_utf8(std::string_view text, std::size_t limit);
 
+// As one word of a command that the reader can paste.
+std::string shell_quoted(const std::string& word);
+
 }  // namespace jvmbpf

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <ctime>
 #include <optional>
 #include <span>
 
@@ -76,6 +77,14 @@ std::string format_size(std::uint64_t bytes) {
 std::string format_count(std::uint64_t count) {
   if (count < 1000) return std::to_string(count);
   return fmt::format("{},{:03}", format_count(count / 1000), count % 1000);
+}
+
+std::string format_local_time(Nanos unix_time) {
+  const std::time_t seconds = unix_time / kSecond;
+  std::tm local{};
+  std::string text(32, '\0');
+  text.resize(std::strftime(text.data(), text.size(), "%FT%T", ::localtime_r(&seconds, &local)));
+  return text;
 }
 
 std::string format_percent(std::uint64_t part, std::uint64_t whole) {

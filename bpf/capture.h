@@ -55,7 +55,6 @@ static __always_inline void describe_task(struct sample_record* sample, struct t
   sample->image = leader->start_time + task->self_exec_id;
   sample->mount_namespace = task->nsproxy->mnt_ns->ns.inum;
   bpf_get_current_comm(sample->comm, sizeof(sample->comm));
-  if (task->flags & PF_KTHREAD) sample->flags |= SAMPLE_KERNEL_THREAD;
   if (BPF_CORE_READ_BITFIELD(task, in_execve)) sample->flags |= SAMPLE_IN_EXEC;
 }
 

@@ -56,14 +56,13 @@ struct process_entry {
   struct hotspot_layout jvm;
 };
 
-#define SAMPLE_SIGNALLED 1    // The agent was asked for this thread's Java frames.
-#define SAMPLE_IN_SYSCALL 2   // So the signal, if any, goes when the call ends.
-#define SAMPLE_KERNEL_ONLY 4  // A kernel thread, or a task whose user memory is gone.
-#define SAMPLE_IN_EXEC 8      // The user registers may belong to the previous program.
-#define SAMPLE_HAS_STACK 16   // A walk_position and stack bytes follow the kernel frames.
-#define SAMPLE_KERNEL_THREAD 32
-#define SAMPLE_COPIED_BY_PERF 64    // Nothing was walked, and the copy has nothing below sp.
-#define SAMPLE_COPY_IS_PARTIAL 128  // perf's copy is full, so the stack may go on above it.
+#define SAMPLE_SIGNALLED 1         // The agent was asked for this thread's Java frames.
+#define SAMPLE_IN_SYSCALL 2        // So the signal, if any, goes when the call ends.
+#define SAMPLE_KERNEL_ONLY 4       // A kernel thread, or a task whose user memory is gone.
+#define SAMPLE_IN_EXEC 8           // The user registers may belong to the previous program.
+#define SAMPLE_HAS_STACK 16        // A walk_position and stack bytes follow the kernel frames.
+#define SAMPLE_COPIED_BY_PERF 32   // Nothing was walked, and the copy has nothing below sp.
+#define SAMPLE_COPY_IS_PARTIAL 64  // perf's copy is full, so the stack may go on above it.
 
 #define NO_EPOCH (~0ULL)
 #define MAX_KERNEL_FRAMES 127

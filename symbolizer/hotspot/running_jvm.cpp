@@ -1,7 +1,5 @@
 #include "symbolizer/hotspot/running_jvm.h"
 
-#include <fmt/core.h>
-
 #include <cinttypes>
 #include <cstdio>
 
@@ -14,8 +12,8 @@ namespace {
 
 // Only root may follow map_files, which also leads to a file that was deleted.
 Result<FoundFile> find_mapped_libjvm(Pid pid, const JvmMappings& mappings) {
-  auto mapped = FoundFile::at(proc_path(
-      pid, fmt::format("map_files/{:x}-{:x}", mappings.libjvm_start, mappings.libjvm_end)));
+  auto mapped = FoundFile::at(
+      map_file_path(pid, VirtAddr{mappings.libjvm_start}, VirtAddr{mappings.libjvm_end}));
   if (mapped) return mapped;
   TRY_VALUE(root, open_directory(proc_path(pid, "root")));
   return FoundFile::in_root(root, mappings.libjvm_path);

@@ -8,6 +8,7 @@
 
 #include "base/usage_error.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/inputs.h"
 #include "userspace/cli/output_options.h"
 #include "userspace/cli/view_options.h"
 

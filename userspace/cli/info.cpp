@@ -1,7 +1,7 @@
 #include <memory>
 
 #include "userspace/cli/commands.h"
-#include "userspace/cli/view_options.h"
+#include "userspace/cli/inputs.h"
 #include "userspace/report/summary.h"
 
 namespace jvmbpf {

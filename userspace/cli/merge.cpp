@@ -4,8 +4,9 @@
 #include "base/output_file.h"
 #include "base/usage_error.h"
 #include "userspace/cli/commands.h"
-#include "userspace/cli/view_options.h"
+#include "userspace/cli/inputs.h"
 #include "userspace/profile/rewrite.h"
+#include "userspace/report/formats.h"
 
 namespace jvmbpf {
 namespace {

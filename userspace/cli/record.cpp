@@ -12,6 +12,7 @@
 #include "base/usage_error.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/sampling_options.h"
+#include "userspace/cli/start_and_stop.h"
 #include "userspace/profile/input.h"
 #include "userspace/record/recorder.h"
 #include "userspace/report/formats.h"
@@ -60,8 +61,8 @@ std::string recording_path_for(const std::string& output) {
 }
 
 std::string shell_word(const std::string& word) {
-  if (word.find_first_of(" \t\"$&()*;<>?[\\]`|") == std::string::npos) return word;
-  return "'" + word + "'";
+  const bool is_plain = word.find_first_of(" \t\n!\"#$&'()*;<>?[\\]`{|}~") == std::string::npos;
+  return is_plain ? word : shell_quoted(word);
 }
 
 // One line that rewrites itself, on a terminal only.

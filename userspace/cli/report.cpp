@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "userspace/cli/commands.h"
+#include "userspace/cli/inputs.h"
 #include "userspace/cli/output_options.h"
 #include "userspace/cli/view_options.h"
 

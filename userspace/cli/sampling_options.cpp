@@ -4,10 +4,9 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
-#include <sys/signalfd.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "base/units.h"
 #include "base/usage_error.h"
@@ -114,33 +113,6 @@ Result<std::optional<Nanos>> parse_duration_option(const std::string& text) {
   if (!duration) return usage_error("-d", duration.error());
   if (*duration == 0) return usage_error("-d must be more than 0");
   return std::optional{*duration};
-}
-
-int end_command(ChildCommand& command, int stop_fd) {
-  command.terminate();
-  // Only a further signal gives up on the command.
-  for (signalfd_siginfo taken{}; ::read(stop_fd, &taken, sizeof(taken)) > 0;) {
-  }
-  return command.wait(stop_fd).value_or(1);
-}
-
-Result<Fd> watch_stop_signals() {
-  sigset_t signals;
-  ::sigemptyset(&signals);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) ::sigaddset(&signals, signal);
-  ::sigprocmask(SIG_BLOCK, &signals, nullptr);
-  // A closed terminal or a limit on file size must not end us before the file is whole.
-  ::signal(SIGPIPE, SIG_IGN);
-  ::signal(SIGXFSZ, SIG_IGN);
-  Fd fd{::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK)};
-  if (!fd) return Error::from_errno("cannot watch for signals");
-  return fd;
-}
-
-Result<std::optional<ChildCommand>> prepare_command(const RecordOptions& options) {
-  if (options.target.command.empty()) return std::optional<ChildCommand>{};
-  TRY_VALUE(command, ChildCommand::prepare(options.target.command));
-  return std::optional{std::move(command)};
 }
 
 }  // namespace jvmbpf

@@ -3,10 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "base/fd.h"
 #include "userspace/cli/command.h"
 #include "userspace/record/options.h"
-#include "userspace/record/target/command.h"
 
 namespace jvmbpf {
 
@@ -31,14 +29,5 @@ struct SamplingArguments {
 
 // The value of `-d`, which may be empty.
 Result<std::optional<Nanos>> parse_duration_option(const std::string& text);
-// Gives its exit status. `stop_fd` is that of watch_stop_signals().
-int end_command(ChildCommand& command, int stop_fd);
-
-// Holds back SIGINT, SIGTERM and SIGHUP, and becomes readable on one. Call it before there are
-// threads.
-Result<Fd> watch_stop_signals();
-
-// The COMMAND, if there is one, ready to be released.
-Result<std::optional<ChildCommand>> prepare_command(const RecordOptions& options);
 
 }  // namespace jvmbpf

@@ -8,6 +8,7 @@
 
 #include "userspace/cli/commands.h"
 #include "userspace/cli/sampling_options.h"
+#include "userspace/cli/start_and_stop.h"
 #include "userspace/profile/input.h"
 #include "userspace/record/process/procfs.h"
 #include "userspace/record/recorder.h"

@@ -8,6 +8,7 @@
 #include "base/usage_error.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/sampling_options.h"
+#include "userspace/cli/start_and_stop.h"
 #include "userspace/cli/trace_output.h"
 #include "userspace/profile/recording_reader.h"
 #include "userspace/record/process/procfs.h"

@@ -3,11 +3,8 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
-#include <algorithm>
-
 #include "base/units.h"
 #include "base/usage_error.h"
-#include "userspace/profile/input.h"
 
 namespace jvmbpf {
 
@@ -59,22 +56,6 @@ Result<View> ViewArguments::parse() const {
     parsed.slower_than = *time;
   }
   return parsed;
-}
-
-Result<Profile> load_and_warn(const std::vector<std::string>& inputs) {
-  auto profile = load_profile(inputs.empty() ? std::vector<std::string>{"jvmbpf.data"} : inputs);
-  if (profile) {
-    for (const std::string& warning : profile->warnings) print_message("warning: " + warning);
-  }
-  return profile;
-}
-
-void move_range_into_inputs(std::vector<std::string>& inputs, View& view) {
-  if (inputs.empty() || !std::ranges::all_of(inputs, is_history)) return;
-  if (view.from.empty() && view.to.empty()) return;
-  for (std::string& input : inputs) input += "@" + view.from + ".." + view.to;
-  view.from.clear();
-  view.to.clear();
 }
 
 }  // namespace jvmbpf

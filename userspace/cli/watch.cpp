@@ -10,6 +10,7 @@
 #include "userspace/cli/commands.h"
 #include "userspace/cli/push_options.h"
 #include "userspace/cli/sampling_options.h"
+#include "userspace/cli/start_and_stop.h"
 #include "userspace/push/uploads.h"
 
 namespace jvmbpf {

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <ctime>
 #include <tuple>
 
 #include "base/file.h"
@@ -24,14 +23,6 @@ namespace {
 constexpr std::uint64_t kMaxHistoryBytes = std::uint64_t{48} << 20;
 // Files end a little after the minute, and their names are rounded.
 constexpr Nanos kEdgeSlack = 250 * kMillisecond;
-
-std::string local_clock_time(Nanos unix_time) {
-  const std::time_t seconds = unix_time / kSecond;
-  std::tm local{};
-  std::string text(32, '\0');
-  text.resize(std::strftime(text.data(), text.size(), "%FT%T", ::localtime_r(&seconds, &local)));
-  return text;
-}
 
 // True if the recording is whole.
 Result<bool> add_recording(std::string_view bytes, const std::string& path, Profile& profile) {
@@ -83,8 +74,8 @@ Result<void> check_size(const std::vector<Listed>& files) {
   }
   if (bytes <= kMaxHistoryBytes) return {};
   return Error{fmt::format("the {} files from {} to {} hold {}, which is too much to read at once",
-                           files.size(), local_clock_time(files.front().time.from),
-                           local_clock_time(files.back().time.to), format_size(bytes))}
+                           files.size(), format_local_time(files.front().time.from),
+                           format_local_time(files.back().time.to), format_size(bytes))}
       .with_hint("choose a shorter range, such as --from -10m");
 }
 
@@ -142,8 +133,8 @@ Result<void> read_history(const std::string& directory, const std::string& from,
   }
   if (files.empty()) {
     return Error{"nothing was recorded in that time range"}.with_hint(
-        fmt::format("{} has files from {} to {}", directory, local_clock_time(whole.from),
-                    local_clock_time(whole.to)));
+        fmt::format("{} has files from {} to {}", directory, format_local_time(whole.from),
+                    format_local_time(whole.to)));
   }
   TRY(check_size(files));
 
@@ -154,7 +145,7 @@ Result<void> read_history(const std::string& directory, const std::string& from,
   if (has_outstanding && (!listed_at || std::abs(*listed_at - wanted.to) > kEdgeSlack)) {
     profile.warnings.push_back(
         "leaks and live are listed at the end of each file, and " +
-        (listed_at ? "those shown are of " + local_clock_time(*listed_at) : "none has ended yet"));
+        (listed_at ? "those shown are of " + format_local_time(*listed_at) : "none has ended yet"));
   }
 
   const Nanos origin = profile.info.start_unix_time;

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <protozero/pbf_writer.hpp>
 #include <random>
+#include <set>
 
 #include "base/fd.h"
 #include "userspace/profile/messages.h"
@@ -35,6 +36,7 @@ struct RecordingWriter::State {
   std::vector<std::uint64_t> periods;  // By event.
   std::vector<CpuHistory> cpus;
   std::vector<std::string> cut_reasons{""};
+  std::set<std::string> notes;
   std::uint32_t processes = 0;
   std::uint32_t threads = 0;
 };
@@ -185,7 +187,9 @@ void RecordingWriter::add_lost(std::string_view cause, std::uint64_t count) {
   state_->chunk.put(kLost, encode_message(Lost{std::string{cause}, count}));
 }
 
-void RecordingWriter::add_note(std::string_view note) { state_->chunk.put(kNote, note); }
+void RecordingWriter::add_note(std::string_view note) {
+  if (state_->notes.emplace(note).second) state_->chunk.put(kNote, note);
+}
 
 void RecordingWriter::set_cost(const Cost& cost) { state_->chunk.put(kCost, encode_message(cost)); }
 

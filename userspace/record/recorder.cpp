@@ -71,7 +71,7 @@ Result<void> record(const RecordOptions& options, ChildCommand* command, const R
   TRY(target.install(sampler));
 
   if (options.delay > 0 && command != nullptr) TRY(std::exchange(command, nullptr)->release());
-  TRY(target.wait_out_delay(options.delay, hooks.stop_fd));
+  TRY(target.end_watch().wait_out_delay(options.delay, hooks.stop_fd));
 
   FrameTable frames;
   TRY_VALUE(sideband, Sideband::open());

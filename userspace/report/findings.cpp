@@ -1,10 +1,10 @@
 #include "userspace/report/findings.h"
 
-#include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "userspace/report/findings/inquiry.h"
 
 namespace jvmbpf {
@@ -46,10 +46,6 @@ Selection weighed(Selection selection, const Profile& profile) {
   selection.total = 0;
   for (const Sample* sample : selection.samples) selection.total += sample->weight;
   return selection;
-}
-
-std::string shell_quoted(const std::string& word) {
-  return "'" + absl::StrReplaceAll(word, {{"'", R"('\'')"}}) + "'";
 }
 
 }  // namespace

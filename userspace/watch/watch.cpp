@@ -22,8 +22,6 @@ constexpr std::uint64_t kFewestFiles = 4;
 // An upload, and a restart, decode a whole file within the recorder.
 constexpr std::uint64_t kLargestFile = 16 << 20;
 
-bool is_disk_full(const Error& error) { return error.code() == ENOSPC || error.code() == EDQUOT; }
-
 class Watcher final : public Rotation {
  public:
   Watcher(const WatchOptions& options, WatchDirectory& directory, const WatchHooks& hooks)
@@ -112,7 +110,7 @@ class Watcher final : public Rotation {
       return;
     }
     paused_at_ = now();
-    const bool is_full = is_disk_full(written.error());
+    const bool is_full = written.error().is_disk_full();
     hooks_.log(fmt::format("{}; writing is paused until {}, and samples are counted as lost",
                            written.error().message(),
                            is_full ? "the full disk has room" : "it works again"));
@@ -140,7 +138,7 @@ Result<void> watch(const WatchOptions& options, ChildCommand* command, WatchDire
                    const WatchHooks& hooks) {
   Watcher watcher{options, directory, hooks};
   // On a full disk it must start all the same, to delete old files.
-  if (const auto reported = watcher.report_health(); !reported && !is_disk_full(reported.error()))
+  if (const auto reported = watcher.report_health(); !reported && !reported.error().is_disk_full())
     return reported;
   const auto started = [&]() -> Result<void> {
     const Retention& retention = directory.retention();

@@ -62,8 +62,8 @@ class TimeGauges final : public Collector {
 
   void read_throttling(const SampledProcess& process, Nanos time, Batch& batch) {
     // The limit may be an ancestor's, as with a pod.
-    for (auto directory = mounts_.controller_directory("cpu", process.cgroups).value_or("");
-         directory.find('/') != std::string::npos; directory.resize(directory.rfind('/'))) {
+    const auto own = mounts_.controller_directory("cpu", process.cgroups);
+    for (const std::string& directory : directory_and_ancestors(own.value_or(""))) {
       Throttling& known = throttling_[directory];
       if (std::exchange(known.read_at, time) == time) return;
       const auto total = throttled_time(directory);

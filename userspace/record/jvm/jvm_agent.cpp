@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "symbolizer/unwind/host_walker.h"
-#include "userspace/record/process/mapped_files.h"
 
 namespace jvmbpf {
 namespace {
@@ -44,12 +43,7 @@ void JvmAgent::add_waiting(StagedSample sample, const sample_record& header, boo
 }
 
 void JvmAgent::await_frames(StagedSample sample, const sample_record& header) {
-  const MappedFile* previous = nullptr;
-  for (const Site& site : sample.sites) {
-    if (site.file != nullptr && std::exchange(previous, site.file) != site.file) {
-      files_.insert(site.file->shared_from_this());
-    }
-  }
+  files_.add(sample.sites);
   add_waiting(std::move(sample), header, false);
 }
 

@@ -1,15 +1,14 @@
 #pragma once
 
 #include <deque>
-#include <memory>
 #include <optional>
-#include <set>
 
 #include "bpf/sampler_abi.h"
 #include "symbolizer/stitch/audit.h"
 #include "symbolizer/stitch/stitcher.h"
 #include "userspace/record/agent/agent_link.h"
 #include "userspace/record/pipeline/batch.h"
+#include "userspace/record/pipeline/held_files.h"
 
 namespace jvmbpf {
 
@@ -51,7 +50,7 @@ class JvmAgent {
   std::deque<Waiting> waiting_;
   std::size_t waiting_sites_ = 0;
   // Waiting samples and native roots point at these, for longer than the pipeline would keep them.
-  std::set<std::shared_ptr<MappedFile>> files_;
+  HeldFiles files_;
   Nanos latest_question_ = 0;
   Nanos next_cleaning_ = 0;
 };

@@ -41,9 +41,9 @@ bool cgroup_lacks_headroom(const MemoryFiles& files, const std::string& director
 }  // namespace
 
 bool is_near_memory_limit(std::string directory) {
-  for (; directory.starts_with('/'); directory.resize(directory.rfind('/'))) {
+  for (const std::string& each : directory_and_ancestors(std::move(directory))) {
     for (const MemoryFiles& files : kMemoryFilesOfV1AndV2) {
-      if (cgroup_lacks_headroom(files, directory)) return true;
+      if (cgroup_lacks_headroom(files, each)) return true;
     }
   }
   return false;

@@ -3,6 +3,7 @@
 #include <memory>
 #include <set>
 #include <span>
+#include <utility>
 
 #include "userspace/record/pipeline/batch.h"
 #include "userspace/record/process/mapped_files.h"
@@ -13,8 +14,11 @@ namespace jvmbpf {
 class HeldFiles {
  public:
   void add(std::span<const Site> sites) {
+    const MappedFile* previous = nullptr;
     for (const Site& site : sites) {
-      if (site.file != nullptr) files_.insert(site.file->shared_from_this());
+      if (site.file != nullptr && std::exchange(previous, site.file) != site.file) {
+        files_.insert(site.file->shared_from_this());
+      }
     }
   }
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/clock.h"
 #include "base/stand_in.h"
 #include "userspace/record/process/mapped_files.h"
 
@@ -88,12 +87,8 @@ bool NamingStage::is_interrupt_work(const StagedSample& sample, std::span<const 
 
 void NamingStage::write(const StagedSample& sample, Counts& lost) {
   const std::optional<Process>& process = sample.thread->process->description;
-  const Pid pid = process ? process->pid : Pid{};
-  if (!budgets_.allows(pid, now())) {
-    ++lost[ProcessBudgets::kLossCause];
-    return;
-  }
-  const ProcessBudgets::Meter meter{budgets_, pid};
+  const ProcessBudgets::Meter meter{budgets_, process ? process->pid : Pid{}};
+  if (!meter.admits_sample(lost)) return;
   const std::span<const FrameId> stack = namer_.name(sample);
   if (sample.on_idle_cpu && !is_interrupt_work(sample, stack)) return;
   if (output_.add(sample, stack)) ++samples_written_;

@@ -41,6 +41,12 @@ ProcessBudgets::Meter::~Meter() {
   budgets_.bill(pid_, end, cpu_time, frame_bytes_added_by_this_thread() - bytes_at_start_);
 }
 
+bool ProcessBudgets::Meter::admits_sample(Counts& lost) const {
+  if (is_within_budget()) return true;
+  ++lost["process too costly"];
+  return false;
+}
+
 bool ProcessBudgets::allows(Pid pid, Nanos time) const {
   const auto debt = debts_.find(pid);
   return debt == debts_.end() ||

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "base/types.h"
+#include "userspace/profile/model.h"
 
 namespace jvmbpf {
 
@@ -12,14 +13,16 @@ namespace jvmbpf {
 // a faked JVM. Real programs stay far below the limits. For one thread.
 class ProcessBudgets {
  public:
-  static constexpr const char* kLossCause = "process too costly";
-
   // Bills a process for what the thread does while this lives.
   class Meter {
    public:
     Meter(ProcessBudgets& budgets, Pid pid);
     Meter(const Meter&) = delete;
     ~Meter();
+
+    [[nodiscard]] bool is_within_budget() const { return budgets_.allows(pid_, start_); }
+    // If it doesn't, it counts the sample as lost.
+    bool admits_sample(Counts& lost) const;
 
    private:
     ProcessBudgets& budgets_;
@@ -28,7 +31,6 @@ class ProcessBudgets {
     std::uint64_t bytes_at_start_;
   };
 
-  // While this is false, its samples are to be counted as lost.
   [[nodiscard]] bool allows(Pid pid, Nanos time) const;
   void bill(Pid pid, Nanos time, Nanos cpu_time, std::uint64_t frame_bytes);
 

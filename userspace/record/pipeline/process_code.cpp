@@ -1,7 +1,5 @@
 #include "userspace/record/pipeline/process_code.h"
 
-#include <algorithm>
-
 #include "base/clock.h"
 
 namespace jvmbpf {
@@ -14,11 +12,7 @@ bool is_generated(const Mapping& mapping) {
 }
 
 // Until its exec, a JVM's child is in Java code that keeps no frame pointers.
-bool is_fork_of_a_jvm(ProcessImage& image) {
-  return !image.sampled->jvm && std::ranges::any_of(image.space.current(), [](const Mapping& each) {
-    return each.path.ends_with("/libjvm.so");
-  });
-}
+bool is_fork_of_a_jvm(const SampledProcess& process) { return process.maps_libjvm && !process.jvm; }
 
 }  // namespace
 
@@ -54,8 +48,9 @@ stop_reason ProcessCode::find_rule(ProcessImage& image, Pid task, VirtAddr pc, N
   const std::uint32_t directory = directory_of(*image.sampled, *mapping);
   if (file == nullptr) {
     rule.cfa = CFA_NO_TABLE;
-    return directory == DIRECTORY_FRAME_POINTERS && !is_fork_of_a_jvm(image) ? STOP_NONE
-                                                                             : STOP_JAVA_OFF;
+    return directory == DIRECTORY_FRAME_POINTERS && !is_fork_of_a_jvm(*image.sampled)
+               ? STOP_NONE
+               : STOP_JAVA_OFF;
   }
   if (directory == DIRECTORY_UNREADABLE_FILE) return STOP_NO_TABLE;
   if (directory != mapping->published_directory) image.sampled->entry_outdated = true;
@@ -74,7 +69,7 @@ void ProcessCode::publish(ProcessImage& image) {
                       .version = ++version_,
                       .first_mapping = first,
                       .mappings = static_cast<__u32>(mappings.size())};
-  const bool has_unwalked_java = is_fork_of_a_jvm(image);
+  const bool has_unwalked_java = is_fork_of_a_jvm(process);
   for (std::size_t i = 0; i < mappings.size(); ++i) {
     Mapping& mapping = mappings[i];
     if (mapping.first_version == 0) mapping.first_version = entry.version;

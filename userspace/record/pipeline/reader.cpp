@@ -38,8 +38,8 @@ Nanos Reader::run(Nanos start, const RecordHooks& hooks) {
     }
     Nanos wake = more ? 0 : std::min({now() + kRoundInterval, next_chunk, next_file, deadline});
     for (const Collector* each : collectors_) wake = std::min(wake, each->wants_round_by());
-    ended = session_.target.wait_for_end(wake, hooks.stop_fd,
-                                         {session_.sampler.wake_fd(), sideband_.wake_fd()});
+    ended = session_.target.end_watch().wait_for_end(
+        wake, hooks.stop_fd, {session_.sampler.wake_fd(), sideband_.wake_fd()});
   }
   const Nanos end = now();
   for (Collector* collector : collectors_) collector->stop();

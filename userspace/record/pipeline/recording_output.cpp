@@ -24,7 +24,7 @@ std::uint64_t peak_resident_bytes() {
 }
 
 const char* cause_of_failed_write(const Error& error) {
-  return error.code() == ENOSPC || error.code() == EDQUOT ? "disk full" : "write failed";
+  return error.is_disk_full() ? "disk full" : "write failed";
 }
 
 }  // namespace

@@ -11,6 +11,8 @@ namespace {
 constexpr Nanos kLongestRecordDelay = 2 * kSecond;
 constexpr Nanos kKeepQuietThreads = 60 * kSecond;
 
+bool is_libjvm(const Mapping& mapping) { return base_name(mapping.path) == "libjvm.so"; }
+
 }  // namespace
 
 Resolver::Resolver(const RecordOptions& options, std::uint32_t cgroup_hierarchy, Sampler& sampler,
@@ -29,6 +31,10 @@ void Resolver::follow_events(Batch& batch) {
     } else {
       processes_.apply(event);
     }
+    if (std::holds_alternative<SidebandEvent::EventsLost>(event.what)) {
+      batch.notes.emplace_back(
+          "some process events were missed, so processes that ended meanwhile may have cut stacks");
+    }
     const auto* range = std::get_if<MappedRange>(&event.what);
     if (range != nullptr ? range->inode != 0
                          : std::holds_alternative<SidebandEvent::Forked>(event.what)) {
@@ -39,7 +45,9 @@ void Resolver::follow_events(Batch& batch) {
 
 void Resolver::look_for_jvm(ProcessImage& image, Pid task) {
   for (Mapping& mapping : image.space.current()) {
-    if (base_name(mapping.path) != "libjvm.so") continue;
+    if (!is_libjvm(mapping)) continue;
+    image.sampled->maps_libjvm = true;
+    if (image.ended) return;
     if (const MappedFile* libjvm = code_.file_of(image, mapping, task)) {
       image.sampled->jvm =
           std::make_unique<Jvm>(image.pid, image.started, mapping, *libjvm, options_, frames_);
@@ -58,11 +66,12 @@ SampledProcess& Resolver::catch_up(ProcessImage& image, Pid task, Batch& batch) 
   if (!image.sampled) {
     image.sampled = std::make_shared<SampledProcess>();
     image.sampled->key = next_key_++;
+    image.sampled->maps_libjvm = std::ranges::any_of(image.space.current(), is_libjvm);
     labeller_.describe(image);
   }
   SampledProcess& process = *image.sampled;
   if (std::exchange(image.changed, false)) {
-    if (!process.jvm && !image.ended) look_for_jvm(image, task);
+    if (!process.jvm) look_for_jvm(image, task);
     process.description_changed |= process.description.name != image.name;
     process.description.name = image.name;
   }
@@ -96,11 +105,8 @@ void Resolver::for_each_jvm(
 void Resolver::resolve(const RawSample& sample, Batch& batch) {
   const sample_record& header = *sample.header;
   const auto time = static_cast<Nanos>(header.time);
-  if (!budgets_.allows(Pid{header.pid}, now())) {
-    ++batch.lost[ProcessBudgets::kLossCause];
-    return;
-  }
   const ProcessBudgets::Meter meter{budgets_, Pid{header.pid}};
+  if (!meter.admits_sample(batch.lost)) return;
   const bool in_own_program = !sample.has(SAMPLE_IN_EXEC | SAMPLE_KERNEL_ONLY);
   ProcessImage& image =
       processes_.image_at(Pid{header.pid}, time, in_own_program ? header.image : 0);
@@ -136,8 +142,8 @@ void Resolver::resolve(std::span<const RawSample> samples, Batch& batch) {
   std::erase_if(jvms_, [&](const std::weak_ptr<SampledProcess>& entry) {
     const auto process = entry.lock();
     if (!process) return true;
-    if (!budgets_.allows(process->description.pid, now())) return false;
     const ProcessBudgets::Meter meter{budgets_, process->description.pid};
+    if (!meter.is_within_budget()) return false;
     process->jvm->poll(batch);
     if (AgentLink* link = process->jvm->agent_link()) {
       process->api_spans.read(

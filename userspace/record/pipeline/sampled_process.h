@@ -37,6 +37,7 @@ struct SampledProcess {
   Nanos last_sample = 0;
   std::uint32_t mount_namespace = 0;
 
+  bool maps_libjvm = false;
   std::unique_ptr<Jvm> jvm;
   ApiSpanReader api_spans;
   std::optional<InnerThreads> inner_threads;

@@ -25,8 +25,7 @@ bool has_inode(const Result<FoundFile>& file, std::uint64_t inode) {
 }
 
 Result<FoundFile> find_map_file(Pid task, const MappedRange& range) {
-  return FoundFile::at(
-      proc_path(task, fmt::format("map_files/{:x}-{:x}", raw(range.start), raw(range.end))));
+  return FoundFile::at(map_file_path(task, range.start, range.end));
 }
 
 // Each way can lead to another file by now, so the inode is checked.

@@ -58,6 +58,14 @@ std::string cgroup_label(const std::vector<CgroupMembership>& memberships,
   return best == memberships.end() ? "" : best->path;
 }
 
+std::vector<std::string> directory_and_ancestors(std::string directory) {
+  std::vector<std::string> directories;
+  for (; directory.starts_with('/'); directory.resize(directory.rfind('/'))) {
+    directories.push_back(directory);
+  }
+  return directories;
+}
+
 CgroupMounts CgroupMounts::read() {
   const auto mountinfo = read_file("/proc/self/mountinfo");
   return parse(mountinfo ? *mountinfo : "", read_memberships(static_cast<Pid>(::getpid())));

@@ -25,6 +25,9 @@ std::vector<CgroupMembership> read_memberships(Pid pid);
 // hierarchy, v2, v1's cpu and systemd, and then the others.
 std::string cgroup_label(const std::vector<CgroupMembership>& memberships, std::uint32_t preferred);
 
+// `directory` and each one above it, but for "/". None if it is empty.
+std::vector<std::string> directory_and_ancestors(std::string directory);
+
 // As the kernel side knows a cgroup.
 struct CgroupId {
   std::uint32_t hierarchy = 0;
@@ -52,8 +55,6 @@ class CgroupMounts {
   // The directory with a controller's files for a process, in v1 if it is bound there.
   [[nodiscard]] std::optional<std::string> controller_directory(
       std::string_view controller, const std::vector<CgroupMembership>& memberships) const;
-  [[nodiscard]] const std::vector<Mount>& mounts() const { return mounts_; }
-
   [[nodiscard]] std::optional<CgroupId> identify(const std::string& directory) const;
 
  private:

@@ -1,44 +1,11 @@
 #include "userspace/record/target/target.h"
 
-#include <absl/strings/numbers.h>
-#include <poll.h>
-
 #include <algorithm>
 
-#include "base/clock.h"
-#include "base/file.h"
-#include "userspace/record/jvm/java_command.h"
 #include "userspace/record/process/procfs.h"
+#include "userspace/record/target/process_lookup.h"
 
 namespace jvmbpf {
-namespace {
-
-bool has_name(Pid pid, const std::string& name) {
-  if (read_program_name(pid) == name) return true;
-  const std::vector<std::string> words = read_command_line(pid);
-  if (words.empty()) return false;
-  if (base_name(words.front()) == name) return true;
-  // A class can be given without its package.
-  const auto main = main_class_or_jar(pid);
-  return main && (*main == name || (main->ends_with("." + name) && !main->ends_with(".jar")));
-}
-
-Result<std::vector<Pid>> processes_called(const std::string& name) {
-  if (std::uint32_t id = 0; absl::SimpleAtoi(name, &id)) {
-    const auto status = read_file(proc_path(Pid{id}, "status"));
-    const auto process = status ? number_after(*status, "Tgid:") : std::nullopt;
-    if (process) return std::vector{static_cast<Pid>(*process)};
-    return Error{"no process has the id " + name}.with_hint("find it with ps, or give its name");
-  }
-  std::vector<Pid> pids = all_pids();
-  std::erase_if(
-      pids, [&](Pid pid) { return pid == static_cast<Pid>(::getpid()) || !has_name(pid, name); });
-  if (!pids.empty()) return pids;
-  return Error{"no process is called " + name}.with_hint(
-      "give a process id, a program's name, a main class or a jar");
-}
-
-}  // namespace
 
 Result<void> Target::find_processes(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
@@ -111,8 +78,7 @@ Result<Target> Target::find(const TargetOptions& options, const ChildCommand* co
   }
   if (command != nullptr) target.command_ = command->pid();
   for (const Pid pid : command != nullptr ? std::vector{command->pid()} : target.named_) {
-    target.waits_for_processes_ = true;
-    if (auto handle = open_pidfd(pid)) target.end_handles_.push_back(std::move(*handle));
+    target.end_watch_.add(pid);
   }
   return target;
 }
@@ -135,8 +101,8 @@ Result<void> Target::install(Sampler& sampler) const {
 bool Target::in_target_cgroup(Pid pid) const {
   for (const CgroupMembership& member : read_memberships(pid)) {
     if (member.hierarchy != cgroup_hierarchy()) continue;
-    for (auto directory = mounts_.directory_of(member.hierarchy, member.path).value_or("");
-         directory.find('/') != std::string::npos; directory.resize(directory.rfind('/'))) {
+    const auto own = mounts_.directory_of(member.hierarchy, member.path);
+    for (const std::string& directory : directory_and_ancestors(own.value_or(""))) {
       const auto cgroup = mounts_.identify(directory);
       if (cgroup && cgroups_.contains(*cgroup)) return true;
     }
@@ -153,32 +119,6 @@ std::vector<Pid> Target::current_processes(const Sampler& sampler) const {
   std::vector<Pid> pids = named_.empty() ? all_pids() : named_;
   std::erase_if(pids, [&](Pid pid) { return !includes(pid, sampler); });
   return pids;
-}
-
-bool Target::wait_for_end(Nanos deadline, int stop_fd, std::initializer_list<int> wake_fds) {
-  std::vector<pollfd> events;
-  events.reserve(end_handles_.size() + wake_fds.size() + 1);
-  for (const Fd& handle : end_handles_) events.push_back({handle.get(), POLLIN, 0});
-  for (const int fd : wake_fds) events.push_back({fd, POLLIN, 0});
-  events.push_back({stop_fd, POLLIN, 0});
-  const Nanos left = std::max<Nanos>(deadline - now(), 0);
-  const timespec timeout{left / kSecond, left % kSecond};
-  ::ppoll(events.data(), events.size(), &timeout, nullptr);
-  for (std::size_t i = 0; i < end_handles_.size(); ++i) {
-    if (events[i].revents != 0) end_handles_[i] = Fd{};
-  }
-  std::erase_if(end_handles_, [](const Fd& handle) { return !handle; });
-  return events.back().revents != 0 || (waits_for_processes_ && end_handles_.empty());
-}
-
-Result<void> Target::wait_out_delay(Nanos delay, int stop_fd) {
-  for (const Nanos begin = now() + delay; now() < begin;) {
-    if (wait_for_end(begin, stop_fd, {})) {
-      return Error{"it ended before --delay had passed, so nothing was recorded"}.with_hint(
-          "use a shorter delay");
-    }
-  }
-  return {};
 }
 
 }  // namespace jvmbpf

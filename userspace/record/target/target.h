@@ -8,10 +8,11 @@
 #include "userspace/record/options.h"
 #include "userspace/record/target/cgroups.h"
 #include "userspace/record/target/command.h"
+#include "userspace/record/target/end_watch.h"
 
 namespace jvmbpf {
 
-// What is profiled, found on this machine, and the processes whose end ends the recording.
+// What is profiled, found on this machine.
 class Target {
  public:
   // `command` is the prepared COMMAND, if there is one.
@@ -33,11 +34,7 @@ class Target {
   // The processes in the target now. It looks at every process, so ask seldom.
   [[nodiscard]] std::vector<Pid> current_processes(const Sampler& sampler) const;
 
-  // Sleeps until `deadline`, or until one of `wake_fds` is readable. True if the recording is to
-  // end: `stop_fd` is readable, or the processes that it waits for have all ended.
-  bool wait_for_end(Nanos deadline, int stop_fd, std::initializer_list<int> wake_fds);
-  // Fails if the recording is to end before then.
-  Result<void> wait_out_delay(Nanos delay, int stop_fd);
+  [[nodiscard]] EndWatch& end_watch() { return end_watch_; }
 
  private:
   Result<void> find_processes(const std::vector<std::string>& names);
@@ -53,8 +50,7 @@ class Target {
   std::string container_;
   ContainerIndex containers_;
   CgroupMounts mounts_;
-  std::vector<Fd> end_handles_;
-  bool waits_for_processes_ = false;
+  EndWatch end_watch_;
 };
 
 }  // namespace jvmbpf

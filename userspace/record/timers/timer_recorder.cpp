@@ -104,7 +104,7 @@ Result<void> TimerRecording::connect() {
                   no_bpf_.text());
       advice_at = kNoDeadline;
     }
-    if (target_.wait_for_end(now() + 5 * kMillisecond, hooks_.stop_fd, {})) break;
+    if (target_.end_watch().wait_for_end(now() + 5 * kMillisecond, hooks_.stop_fd, {})) break;
   }
   return first_failure_.value_or(
       no_bpf_.with_context("no JVM ran for long enough to be sampled by its agent"));
@@ -139,7 +139,9 @@ Result<void> TimerRecording::run(ChildCommand* unreleased) {
       next_chunk = time + kTimerChunk;
       hooks_.progress({time - start, naming.samples_written(), lost});
     }
-    if (target_.wait_for_end(std::min(now() + kTimerRound, deadline), hooks_.stop_fd, {})) break;
+    if (target_.end_watch().wait_for_end(std::min(now() + kTimerRound, deadline), hooks_.stop_fd,
+                                         {}))
+      break;
   }
   const Nanos end = now();
   for (TimedJvm& jvm : jvms_) jvm.finish(batch_);
@@ -155,7 +157,7 @@ Result<void> record_with_timers(const RecordOptions& options, Target& target, Ch
   if (command != nullptr && (target.follows_children() || options.delay > 0)) {
     TRY(std::exchange(command, nullptr)->release());
   }
-  TRY(target.wait_out_delay(options.delay, hooks.stop_fd));
+  TRY(target.end_watch().wait_out_delay(options.delay, hooks.stop_fd));
   TimerRecording recording{options, target, hooks, no_bpf};
   TRY(recording.connect());
   return recording.run(command);

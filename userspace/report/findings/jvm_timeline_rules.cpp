@@ -1,6 +1,6 @@
 // What a JVM's own timeline shows: long stops, and the end of its warm-up.
 
-#include <fmt/chrono.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -38,8 +38,7 @@ std::optional<Finding> long_pauses(const Suspect& suspect, const JvmActivity& jv
 // Of a `watch` directory only a part is loaded, so seconds from its start would mislead.
 std::string as_from_option(const Suspect& suspect, Nanos time) {
   if (suspect.process.key == 0) return fmt::format("{:.1f}", to_seconds(time));
-  const std::time_t seconds = (suspect.profile.info.start_unix_time + time + kSecond - 1) / kSecond;
-  return fmt::format("{:%FT%T}", fmt::localtime(seconds));
+  return format_local_time(suspect.profile.info.start_unix_time + time + kSecond - 1);
 }
 
 std::optional<Finding> end_of_warm_up(const Suspect& suspect, const JvmActivity& jvm) {

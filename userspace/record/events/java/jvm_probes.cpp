@@ -61,8 +61,7 @@ Result<std::vector<BpfLink>> JvmProbes::attach(Pid pid, const Result<Points>& po
       return point.address >= each.start && point.address < each.end;
     });
     if (range == ranges.end()) return Error{"the code to probe is not where it says"};
-    TRY_VALUE(file, open_regular(proc_path(pid, fmt::format("map_files/{:x}-{:x}",
-                                                            raw(range->start), raw(range->end)))));
+    TRY_VALUE(file, open_regular(map_file_path(pid, range->start, range->end)));
     const FileOffset offset{raw(range->offset) + raw(point.address) - raw(range->start)};
     TRY_VALUE(event, open_uprobe(file, {.instruction = offset}, pid));
     TRY_VALUE(link, programs_.attach(program_, std::move(event), point.cookie));

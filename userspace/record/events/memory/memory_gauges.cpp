@@ -60,7 +60,7 @@ class MemoryGauges final : public Collector {
   static void find_limit(WatchedJvm& jvm) {
     jvm.limit = kNoMemoryLimit;
     jvm.limited_cgroup = jvm.cgroup;
-    for (std::string at = jvm.cgroup; at.starts_with('/'); at.resize(at.rfind('/'))) {
+    for (const std::string& at : directory_and_ancestors(jvm.cgroup)) {
       const auto limit = cgroup_number(at, "/memory.max", "/memory.limit_in_bytes").value_or(0);
       if (limit == 0 || limit >= jvm.limit) continue;
       jvm.limit = limit;

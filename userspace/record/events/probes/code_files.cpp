@@ -115,8 +115,7 @@ std::vector<CodeFile> mapped_code_files(Pid pid) {
   if (!ranges) return files;
   for (const MappedRange& range : *ranges) {
     if (range.inode == 0 || !seen.emplace(range.inode, range.path).second) continue;
-    auto file = open_regular(
-        proc_path(pid, fmt::format("map_files/{:x}-{:x}", raw(range.start), raw(range.end))));
+    auto file = open_regular(map_file_path(pid, range.start, range.end));
     if (file) files.push_back({range.path, std::move(*file), true});
   }
   return files;

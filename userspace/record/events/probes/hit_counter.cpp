@@ -1,78 +1,27 @@
 #include "userspace/record/events/probes/hit_counter.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
-#include <fmt/core.h>
 
-#include <algorithm>
 #include <atomic>
 
-#include "base/clock.h"
-#include "base/embedded.h"
 #include "base/usage_error.h"
-#include "userspace/record/options.h"
-#include "userspace/record/target/target.h"
+#include "userspace/record/events/probes/probe_programs.h"
 
 namespace jvmbpf {
-
-EMBEDDED_FILE(probe_object)
-
 namespace {
 
 // On each CPU. At 10 to 20 µs a walk, the rate costs 1 to 2% and the burst under half a second.
 constexpr std::uint32_t kGuardedRate = 1000;
 constexpr std::uint64_t kUnthinnedBurst = 20'000;
-// A uprobe's trap takes microseconds, sampled or not.
-constexpr std::uint64_t kUprobeHitsPerSecond = 10'000;
-constexpr std::uint64_t kUprobeBurst = 250'000;
 
 std::uint64_t load_shared(__u64& value) { return std::atomic_ref{value}.load(); }
 
 }  // namespace
 
-Result<BpfPrograms> load_probe_programs(Session& session, EventId id, probe_config config,
-                                        std::initializer_list<std::string_view> programs) {
-  TRY_VALUE(object, session.sampler.open_programs(probe_object()));
-  config.event = raw(id);
-  config.own_pid = static_cast<__u32>(::getpid());
-  config.command_pid = raw(session.target.command().value_or(Pid{}));
-  config.cpus = static_cast<__u32>(libbpf_num_possible_cpus());
-  object.set_constants(".rodata.probe", config);
-  for (const char* map : {"scratches", "rule_caches", "hit_slots"}) {
-    bpf_map__set_max_entries(object.map(map), config.cpus + SPARE_SLOTS);
-  }
-  for (const char* name : {"on_overflow", "on_tracepoint", "on_kprobe", "on_uprobe",
-                           "on_safepoint_tick", "on_arrival"}) {
-    object.load_only_if(name, std::ranges::find(programs, name) != programs.end());
-  }
-  TRY(object.load());
-  return std::move(object);
-}
-
 Result<void> refuse_min(const EventRequest& request) {
   if (!request.min) return {};
   return usage_error("-e " + request.name + " has no duration, so it takes no min=")
       .with_hint("every=N takes one sample for each N");
-}
-
-HitAllowance HitAllowance::for_uprobes() { return {kUprobeHitsPerSecond, kUprobeBurst}; }
-
-bool HitAllowance::is_spent(std::uint64_t hits, std::size_t busy_cpus) {
-  const Nanos time = now();
-  if (began_at_ == 0) began_at_ = checked_at_ = time - 1;
-  const double seconds = static_cast<double>(time - std::exchange(checked_at_, time)) / kSecond;
-  const auto fresh = static_cast<double>(hits - std::exchange(hits_, hits));
-  const double allowed =
-      seconds * per_second_ * static_cast<double>(std::max<std::size_t>(busy_cpus, 1));
-  ahead_ = std::max(0.0, ahead_ + fresh - allowed);
-  return ahead_ > burst_;
-}
-
-std::string HitAllowance::detach_note(const std::string& label) const {
-  return fmt::format(
-      "{} was detached after {:.1f} s and {} hits, since it was slowing the target. Nothing later "
-      "was counted; probe a function that is called less often",
-      label, static_cast<double>(checked_at_ - began_at_) / kSecond, hits_);
 }
 
 Result<HitCounter::Loaded> HitCounter::load(Session& session, EventId id, const char* program,
