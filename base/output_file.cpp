@@ -29,8 +29,7 @@ bool is_our_own_way_to_a_device(const std::string& path) {
   struct stat entry {};
   struct stat target {};
   return ::lstat(path.c_str(), &entry) == 0 && ::stat(path.c_str(), &target) == 0 &&
-         !S_ISREG(target.st_mode) &&
-         (is_ours(entry) || (!S_ISLNK(entry.st_mode) && !S_ISFIFO(entry.st_mode)));
+         !S_ISREG(target.st_mode) && (is_ours(entry) || S_ISCHR(entry.st_mode));
 }
 
 }  // namespace
@@ -58,6 +57,10 @@ OutputFile::~OutputFile() {
 }
 
 Result<OutputFile> OutputFile::create(const std::string& path, mode_t mode) {
+  if (struct stat entry{}; ::lstat(path.c_str(), &entry) == 0 && S_ISDIR(entry.st_mode)) {
+    errno = EISDIR;
+    return explain_write_error(Error::from_errno("cannot write", path));
+  }
   const bool names_descriptor = path.starts_with("/dev/std") || path.starts_with("/dev/fd/") ||
                                 path.starts_with("/proc/self/fd/");
   if (names_descriptor || is_our_own_way_to_a_device(path)) {

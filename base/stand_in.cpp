@@ -26,6 +26,7 @@
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/file.h"
+#include "base/thread_work.h"
 
 namespace jvmbpf {
 namespace {
@@ -36,6 +37,8 @@ constexpr Nanos kLeastPatience = 20 * kMillisecond;
 constexpr Nanos kPatienceReturnsAfter = 60 * kSecond;
 constexpr Nanos kLeaveSuspectAloneFor = 10 * kSecond;
 constexpr std::size_t kMaxHungStandIns = 256;
+constexpr std::ptrdiff_t kMaxHangsOfAProcess = 3;
+constexpr Nanos kLongestUsualErrand = kMillisecond;
 constexpr unsigned kLongestErrandSeconds = 20;  // Ends one that we exit without waiting for.
 constexpr int kStandInNiceness = -15;           // The reader thread waits for it.
 
@@ -129,24 +132,31 @@ std::optional<ErrandOutput> receive_errand_message(const Fd& socket, ErrandHeade
   return body;
 }
 
-[[noreturn]] void serve_errands(const Fd& socket) {
-  close_all_descriptors_but({socket.get()});
+// The alarm is off only while it sleeps for a request, so nothing else can go on for ever.
+[[noreturn]] void serve_errands(const Fd& socket) noexcept {
   sigset_t all;
   ::sigfillset(&all);
   ::sigdelset(&all, SIGALRM);
   ::sigprocmask(SIG_SETMASK, &all, nullptr);
   ::signal(SIGALRM, SIG_DFL);
+  ::alarm(kLongestErrandSeconds);
+  close_all_descriptors_but({socket.get()});
   ::prctl(PR_SET_NAME, "jvmbpf-reads");
   ::setpriority(PRIO_PROCESS, 0, kStandInNiceness);
-  for (ErrandHeader request; auto body = receive_errand_message(socket, request);) {
+  for (;;) {
+    ::alarm(0);
+    pollfd next{socket.get(), POLLIN, 0};
+    ::poll(&next, 1, -1);
     ::alarm(kLongestErrandSeconds);
+    ErrandHeader request;
+    auto body = receive_errand_message(socket, request);
+    if (!body) break;
     const auto output = request.errand({body->fd ? body->fd.get() : AT_FDCWD,
                                         std::move(body->bytes), request.position, request.amount});
     const bool sent =
         output ? send_errand_message(socket, {}, output->bytes, output->fd.get())
                : send_errand_message(socket, {.failed = 1, .error_code = output.error().code()},
                                      output.error().message(), -1);
-    ::alarm(0);
     if (!sent) break;
   }
   ::_exit(0);
@@ -191,7 +201,7 @@ class StandInPool {
   Result<ErrandOutput> run(Errand errand, const ErrandInput& input, const std::string& suspect) {
     std::unique_lock lock{mutex_};
     forget_ended_hangs();
-    if (hung_.contains(suspect) || hung_.size() >= kMaxHungStandIns) return hang_error();
+    if (is_barred(suspect)) return hang_error();
     if (idle_.empty()) {
       TRY_VALUE(started, StandIn::start());
       idle_.push_back(std::move(started));
@@ -201,11 +211,13 @@ class StandInPool {
     const Nanos patience = patience_;
     lock.unlock();
 
+    const Nanos start = now();
     ErrandHeader header{errand, input.position, input.amount};
     auto reply = send_errand_message(stand_in.socket, header, input.text, input.fd) &&
                          stand_in.answers_within(patience)
                      ? receive_errand_message(stand_in.socket, header)
                      : std::nullopt;
+    thread_work.time_waited += std::max<Nanos>(now() - start - kLongestUsualErrand, 0);
     lock.lock();
     if (!reply) {
       abandon(stand_in.pid, suspect);
@@ -222,14 +234,28 @@ class StandInPool {
   struct Hang {
     pid_t pid;
     Nanos look_again;
+    Pid process;  // That it worked for.
   };
 
-  static Error hang_error() { return Error{"its file system does not answer", ETIMEDOUT}; }
+  static Error hang_error() {
+    ++thread_work.timeouts;
+    return Error{"its file system does not answer", ETIMEDOUT};
+  }
+
+  // A process has paths without end, so one that keeps hanging us is a suspect itself.
+  [[nodiscard]] bool is_barred(const std::string& suspect) const {
+    const auto is_its_hang = [](const auto& hang) {
+      return hang.second.process == thread_work.process;
+    };
+    return hung_.contains(suspect) || hung_.size() >= kMaxHungStandIns ||
+           (thread_work.process != Pid{} &&
+            std::ranges::count_if(hung_, is_its_hang) >= kMaxHangsOfAProcess);
+  }
 
   void abandon(pid_t pid, const std::string& suspect) {
     ::kill(pid, SIGKILL);
     last_hang_ = now();
-    hung_.emplace(suspect, Hang{pid, last_hang_ + kLeaveSuspectAloneFor});
+    hung_.emplace(suspect, Hang{pid, last_hang_ + kLeaveSuspectAloneFor, thread_work.process});
     patience_ = std::max(patience_ / 2, kLeastPatience);
     ++hangs;
   }

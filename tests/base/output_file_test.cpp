@@ -58,7 +58,11 @@ TEST(OutputFile, ReplacesAnotherUsersFifoOrLinkToADevice) {
   std::filesystem::create_symlink("/dev/null", folder / "own");
   std::filesystem::create_symlink("/dev/null", folder / "link");
   ASSERT_EQ(::mkfifo((folder / "fifo").c_str(), 0666), 0);
-  for (const char* name : {"link", "fifo"}) {
+  ASSERT_EQ(::mknod((folder / "socket").c_str(), S_IFSOCK | 0666, 0), 0);
+  ASSERT_EQ(::mkdir((folder / "folder").c_str(), 0777), 0);
+  ASSERT_EQ(::chown((folder / "folder").c_str(), 4321, 4321), 0);
+  EXPECT_EQ(OutputFile::create(folder / "folder").error().code(), EISDIR);
+  for (const char* name : {"link", "fifo", "socket"}) {
     ASSERT_EQ(::lchown((folder / name).c_str(), 4321, 4321), 0);
     must(must(OutputFile::create(folder / name)).commit());
     EXPECT_TRUE(is_regular_file(std::filesystem::symlink_status(folder / name))) << name;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/frame_table.h"
+#include "base/thread_work.h"
 #include "userspace/record/pipeline/process_budgets.h"
 #include "userspace/record/process/address_space.h"
 
@@ -41,6 +42,27 @@ TEST(ProcessBudgets, CountTheNamesThatAProcessMakesUp) {
   }
   EXPECT_NEAR(megabytes, 128, 2);
   EXPECT_TRUE(budgets.allows(kOther, now()));
+}
+
+TEST(ProcessBudgets, CountTheTimeThatAProcessMakesUsWait) {
+  ProcessBudgets budgets;
+  {
+    const ProcessBudgets::Meter meter{budgets, kCostly};
+    thread_work.time_waited += 1000 * kSecond;
+  }
+  { const ProcessBudgets::Meter meter{budgets, kOther}; }
+  EXPECT_FALSE(budgets.allows(kCostly, now()));
+  EXPECT_TRUE(budgets.allows(kOther, now()));
+}
+
+TEST(AddressSpaceOfAHoarder, StaysWithinItsLimitWhenOneMappingIsSplitWithoutEnd) {
+  AddressSpace space;
+  space.add({VirtAddr{0}, VirtAddr{1 << 30}, FileOffset{}, 0, ""}, 0);
+  for (std::uint64_t page = 1; page < 3 * AddressSpace::kMaxMappings; page += 2) {
+    space.add({VirtAddr{page << 12}, VirtAddr{(page + 1) << 12}, FileOffset{}, page, "/a"}, 1);
+    ASSERT_LE(space.current().size(), AddressSpace::kMaxMappings);
+  }
+  EXPECT_EQ(space.find(VirtAddr{1 << 12}, 2)->inode, 1U);
 }
 
 TEST(AddressSpaceOfAHoarder, KeepsShortPathsAndIsNotCopiedToEachChild) {

@@ -18,6 +18,7 @@ class FuseServer {
   // From now on it takes each request and never answers, which no signal gets its caller out of.
   void hang() const { server_.shared().ordered = true; }
   [[nodiscard]] std::uint64_t unanswered() const { return server_.shared().count; }
+  [[nodiscard]] Pid pid() const { return server_.pid(); }
   // Fails those requests, so that their callers can be killed.
   void end() const { server_.kill(); }
 

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/found_file.h"
 #include "base/stand_in.h"
+#include "base/thread_work.h"
 #include "tests/hostile/bystanders.h"
 #include "tests/hostile/fuse_server.h"
 #include "tests/support/must.h"
@@ -118,6 +119,30 @@ TEST(WorkingFuse, HoldsAProgramWhoseStacksAreRight) {
   EXPECT_SHARE(stacks.complete().with_in_order({"main", "run_spin", "middle", "leaf"}), stacks, 90);
 }
 
+TEST(StalledFuse, HoldsAProgramThatIsReadOnceItAnswersAgain) {
+  REQUIRE_BPF();
+  REQUIRE_FUSE();
+  IN_OWN_NAMESPACES();
+  const FuseServer fuse{bytes_of_native_workload()};
+  const Child program = start_ready({fuse.path() + "/on_fuse", "spin", "600"});
+  program.wait_for_cpu(50 * kMillisecond);
+  program.signal(SIGSTOP);
+  Recorder recorder{{"-p", program.pid_text(), "-F", "499"}};
+  ::kill(static_cast<pid_t>(fuse.pid()), SIGSTOP);
+  program.signal(SIGCONT);
+  recorder.child().wait_for(
+      [&] { return recorder.facts().json.find("did not answer") != std::string::npos; }, "a hang");
+  EXPECT_EQ(recorder.stacks().with("run_spin").total(), 0);
+
+  ::kill(static_cast<pid_t>(fuse.pid()), SIGCONT);
+  program.signal(SIGSTOP);
+  ::sleep(10);  // That long, a file system is left alone.
+  program.signal(SIGCONT);
+  recorder.child().wait_for(
+      [&] { return recorder.stacks().complete().with("run_spin").total() > 0; }, "whole stacks");
+  recorder.stop();
+}
+
 TEST(FuseFile, IsCopiedButNeverOpenedEvenBehindAnOverlay) {
   REQUIRE_ROOT();
   REQUIRE_FUSE();
@@ -148,6 +173,21 @@ TEST(FuseFile, ThatHasHungIsNotAskedAgain) {
   }
   EXPECT_EQ(hung_errands(), 1U);
   EXPECT_TRUE(read_file(proc_path(static_cast<Pid>(::getpid()), "maps")));
+}
+
+TEST(FuseFile, HangsOfOneProcessBarOnlyThatProcess) {
+  REQUIRE_ROOT();
+  REQUIRE_FUSE();
+  IN_OWN_NAMESPACES();
+  const FuseServer fuse{"served"};
+  fuse.hang();
+  thread_work.process = Pid{1};
+  for (int name = 0; name < 300; ++name) {
+    EXPECT_FALSE(FoundFile::at(fuse.path() + "/" + std::to_string(name)));
+  }
+  EXPECT_EQ(hung_errands(), 3U);
+  thread_work.process = Pid{2};
+  EXPECT_TRUE(FoundFile::at(native_workload("spin")[0]));
 }
 
 }  // namespace

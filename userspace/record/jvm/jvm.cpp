@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "base/clock.h"
+#include "base/thread_work.h"
 #include "symbolizer/hotspot/walk_layout.h"
 #include "userspace/record/jvm/java_command.h"
 #include "userspace/record/jvm/jvm_facts.h"
@@ -70,8 +71,9 @@ void Jvm::make_plan() {
     entry_outdated_ = has_news_ = true;
     return;
   }
+  const TimeoutWatch timeouts;
   const auto read = read_layout();
-  if ((!read && read.error().code() == EAGAIN) || !memory_) {
+  if ((!read && (read.error().code() == EAGAIN || timeouts.has_seen_one())) || !memory_) {
     attach_at_ = now() + kYoungJvmGrace;
     return;
   }

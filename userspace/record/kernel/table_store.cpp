@@ -9,6 +9,7 @@
 #include <bit>
 
 #include "base/clock.h"
+#include "base/thread_work.h"
 
 namespace jvmbpf {
 namespace {
@@ -45,8 +46,10 @@ std::uint32_t TableStore::rule_number(const unwind_rule& rule) {
 // Each process's next sample brings a stack copy, and we publish it again.
 void TableStore::withdraw_processes() {
   std::atomic_ref{tables_.state.generation}.fetch_add(1);
+  const Nanos start = now();
   // Waits until the walks under way have ended. Kernels with nohz_full refuse; a walk takes µs.
   if (::syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0) != 0) ::usleep(10'000);
+  thread_work.time_waited += now() - start;
   next_mapping_ = 0;
 }
 

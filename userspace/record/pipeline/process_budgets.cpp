@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/frame_growth.h"
+#include "base/thread_work.h"
 
 namespace jvmbpf {
 namespace {
@@ -24,7 +25,9 @@ ProcessBudgets::Meter::Meter(ProcessBudgets& budgets, Pid pid)
     : budgets_(budgets),
       pid_(pid),
       start_(now()),
+      waited_at_start_(thread_work.time_waited),
       bytes_at_start_(frame_bytes_added_by_this_thread()) {
+  thread_work.process = pid;
   if (start_ < budgets_.cpu_clock_read_ + kCpuClockLifetime) return;
   budgets_.cpu_clock_ = now(CLOCK_THREAD_CPUTIME_ID);
   budgets_.cpu_clock_read_ = start_;
@@ -38,7 +41,9 @@ ProcessBudgets::Meter::~Meter() {
     cpu_time =
         now(CLOCK_THREAD_CPUTIME_ID) - budgets_.cpu_clock_ - (start_ - budgets_.cpu_clock_read_);
   }
-  budgets_.bill(pid_, end, cpu_time, frame_bytes_added_by_this_thread() - bytes_at_start_);
+  thread_work.process = Pid{};
+  budgets_.bill(pid_, end, cpu_time + thread_work.time_waited - waited_at_start_,
+                frame_bytes_added_by_this_thread() - bytes_at_start_);
 }
 
 bool ProcessBudgets::Meter::admits_sample(Counts& lost) const {

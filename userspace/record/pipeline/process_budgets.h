@@ -28,6 +28,7 @@ class ProcessBudgets {
     ProcessBudgets& budgets_;
     Pid pid_;
     Nanos start_;
+    Nanos waited_at_start_;
     std::uint64_t bytes_at_start_;
   };
 

@@ -1,9 +1,12 @@
 #include "userspace/record/pipeline/process_code.h"
 
 #include "base/clock.h"
+#include "base/thread_work.h"
 
 namespace jvmbpf {
 namespace {
+
+static_assert(AddressSpace::kMaxMappings <= MAX_MAPPINGS);
 
 bool is_generated(const Mapping& mapping) {
   if (mapping.file) return mapping.file->kind == MappedFile::Kind::kGenerated;
@@ -17,12 +20,17 @@ bool is_fork_of_a_jvm(const SampledProcess& process) { return process.maps_libjv
 }  // namespace
 
 MappedFile* ProcessCode::file_of(ProcessImage& image, Mapping& mapping, Pid task) {
-  if (!mapping.file && !is_generated(mapping)) {
+  const bool tries_again = mapping.open_again_at != 0 && now() >= mapping.open_again_at;
+  if (tries_again || (!mapping.file && !is_generated(mapping))) {
+    const TimeoutWatch timeouts;
     mapping.file = files_.open(task, image.sampled->mount_namespace, mapping);
     if (mapping.file->kind == MappedFile::Kind::kUnreadable && task != image.pid && !image.ended) {
       // It may be only the thread that has gone.
       mapping.file = files_.open(image.pid, image.sampled->mount_namespace, mapping);
     }
+    const bool may_pass =
+        mapping.file->kind == MappedFile::Kind::kUnreadable && timeouts.has_seen_one();
+    mapping.open_again_at = may_pass ? now() + kSecond : 0;
     image.sampled->entry_outdated = true;
   }
   return is_generated(mapping) ? nullptr : mapping.file.get();

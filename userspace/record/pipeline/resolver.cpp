@@ -4,6 +4,7 @@
 #include <iterator>
 
 #include "base/clock.h"
+#include "base/thread_work.h"
 
 namespace jvmbpf {
 namespace {
@@ -49,8 +50,14 @@ void Resolver::look_for_jvm(ProcessImage& image, Pid task) {
     image.sampled->maps_libjvm = true;
     if (image.ended) return;
     if (const MappedFile* libjvm = code_.file_of(image, mapping, task)) {
-      image.sampled->jvm =
+      const TimeoutWatch timeouts;
+      auto jvm =
           std::make_unique<Jvm>(image.pid, image.started, mapping, *libjvm, options_, frames_);
+      if (mapping.open_again_at != 0 || timeouts.has_seen_one()) {
+        image.changed = true;  // So that a later sample looks again.
+        return;
+      }
+      image.sampled->jvm = std::move(jvm);
       image.sampled->entry_outdated = true;
       jvms_.push_back(image.sampled);
       return;

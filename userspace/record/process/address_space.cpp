@@ -57,10 +57,13 @@ bool AddressSpace::add(MappedRange range, Nanos time) {
     added.first_version = 0;
     added.replaced_code = true;
   }
+  // Splitting makes mappings too. Past the limit, what is left of the split ones is dropped.
+  const bool overflows = current_.size() - (last - first) + pieces.size() >= kMaxMappings;
+  if (overflows) pieces.clear();
   pieces.push_back(std::move(added));
   std::ranges::sort(pieces, {}, &Mapping::start);
   current_.insert(current_.erase(first, last), pieces.begin(), pieces.end());
-  return replaces;
+  return replaces || overflows;
 }
 
 Mapping* AddressSpace::find(VirtAddr address, Nanos time) {

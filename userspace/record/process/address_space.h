@@ -16,6 +16,7 @@ struct Mapping : MappedRange {
   Nanos from = 0;
   Nanos until = std::numeric_limits<Nanos>::max();
   std::shared_ptr<MappedFile> file;  // Opened when it is first sampled.
+  Nanos open_again_at = 0;           // If a file system did not answer.
   std::uint32_t first_version = 0;   // Of the first process_entry that held it.
   std::uint32_t published_directory = 0;
   bool replaced_code = false;  // Other code lay at these addresses before.
