@@ -16,6 +16,11 @@ public final class Profiled {
   private static long state = 1;
   private static int block;
 
+  // Work before main, long enough to be sampled.
+  static {
+    spin(40);
+  }
+
   public static void main(String[] args) throws Exception {
     double seconds = Double.parseDouble(args[1]);
     block = Integer.parseInt(args[2]);
