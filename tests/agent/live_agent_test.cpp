@@ -114,8 +114,8 @@ TEST_P(LiveAgent, AnswersInStubsAndHalfBuiltFrames) {
     AgentLink link{jvm.pid(), {}};
     await_link(link);
     ASSERT_TRUE(link.answers_signals()) << link.failure().value_or(Error{""}).text();
-    const auto stacks = ask_agent(jvm, link, workload, 300);
-    EXPECT_GE(count_with(stacks, step), 285) << ::testing::PrintToString(stacks);
+    const auto stacks = ask_agent(jvm, link, workload, 1000);
+    EXPECT_GE(count_with(stacks, step), 950) << ::testing::PrintToString(stacks);
     expect_quiet_exit(jvm);
   }
 }
@@ -168,8 +168,8 @@ TEST_P(LiveAgent, ServesFromAgentpathWithoutAttachingAndLoadsOnce) {
   AgentLink link{jvm.pid(), {.may_load = false}};
   await_link(link);
   ASSERT_TRUE(link.answers_signals());
-  const auto stacks = ask_agent(jvm, link, "split", 50);
-  EXPECT_GE(count_with(stacks, "workloads.Split.step"), 45) << ::testing::PrintToString(stacks);
+  const auto stacks = ask_agent(jvm, link, "split", 200);
+  EXPECT_GE(count_with(stacks, "workloads.Split.step"), 180) << ::testing::PrintToString(stacks);
   EXPECT_EQ(threads_named(jvm.pid(), channel::kName).size(), 1U);
   expect_quiet_exit(jvm);
 }

@@ -11,8 +11,8 @@ using ::testing::HasSubstr;
 
 class Timers : public ::testing::Test {
  protected:
-  [[nodiscard]] Child start(const std::string& workloads) const {
-    return start_ready(unprivileged(java_workload(default_jdk(), workloads, {}, kit_.path())));
+  [[nodiscard]] Child start(const std::string& workloads, const Command& flags = {}) const {
+    return start_ready(unprivileged(java_workload(default_jdk(), workloads, flags, kit_.path())));
   }
   Kit kit_;
 };
@@ -22,7 +22,7 @@ bool has_timers(const Child& jvm) {
 }
 
 TEST_F(Timers, GiveNativeFramesAndInterruptNoSystemCall) {
-  Child jvm = start("jni,allocate,blocking");
+  Child jvm = start("jni,allocate,blocking", {"-Xmn4m"});  // So that its own threads have work.
   Child recorder = kit_.start_recording(jvm);
   jvm.wait_for_cpu(2 * kSecond);
   recorder.signal(SIGINT);

@@ -63,7 +63,7 @@ TEST_P(AgentOnJdk, AnswersAreWholeInStubsAndUnderSystemCalls) {
   // G1's copy barrier is C++, which AsyncGetCallTrace can't leave without frame pointers.
   Child jvm =
       start_with_agent(GetParam(), "dispatch,arraycopy,socket", directory, {"-XX:+UseSerialGC"});
-  const Stacks all = record_answers(jvm, kSecond);
+  const Stacks all = record_answers(jvm, 3 * kSecond);
   for (const auto& [thread, step] : {std::pair{"dispatch", "workloads.Dispatch.step"},
                                      {"arraycopy", "workloads.ArrayCopy.step"},
                                      {"socket", "workloads.SocketRead.step"}}) {
@@ -201,12 +201,12 @@ TEST_F(AttachedAgent, AWrongWalkIsCaughtByTheAudit) {
         return recorder.facts().process(jvm.pid()).jvm_mode == "agct";
       },
       "the switch");
-  jvm.wait_for_cpu(kSecond);
+  jvm.wait_for_cpu(2 * kSecond);
   recorder.stop();
   const ProcessFacts facts = recorder.facts().process(jvm.pid());
   EXPECT_GE(facts.audited, 100);
   EXPECT_EQ(facts.agreed, 0);
-  const Stacks late = recorder.stacks({"--by", "thread", "--from", "-0.7"}).rooted_at("split");
+  const Stacks late = recorder.stacks({"--by", "thread", "--from", "-1.7"}).rooted_at("split");
   EXPECT_SHARE(late.complete().with_chain(kSplitChain), late, 95);
   expect_unharmed(jvm);
 }

@@ -58,6 +58,13 @@ std::vector<MatrixCell> matrix_cells() {
 // Fewer samples than this can't tell 99.9% from 99.99%, so they are judged only in the JVM's total.
 constexpr std::int64_t kEnoughToJudgeAlone = 2000;
 
+std::int64_t samples_at_work(const std::string& workload, const Stacks& thread) {
+  const Stacks complete = thread.complete();
+  // Under ZGC on JDK 11, the copy stub gets only the name of its blob.
+  return complete.with_in_order(working_frames(workload)).total() +
+         complete.with_chain({"*.ArrayCopy.step", "StubRoutines"}).total();
+}
+
 // Returns the workload's cell of the table.
 std::string check_workload(const std::string& workload, const Stacks& thread) {
   SCOPED_TRACE(workload);
@@ -66,10 +73,7 @@ std::string check_workload(const std::string& workload, const Stacks& thread) {
     return is_possible_stack(workload, stack);
   };
   EXPECT_SHARE(complete.where(possible), complete, 100);
-  // Under ZGC on JDK 11, the copy stub gets only the name of its blob.
-  const Stacks in_nameless_stub = complete.with_chain({"*.ArrayCopy.step", "StubRoutines"});
-  EXPECT_GT(complete.with_in_order(working_frames(workload)).total() + in_nameless_stub.total(), 0)
-      << thread;
+  EXPECT_GT(samples_at_work(workload, thread), 0) << thread;
   if (thread.total() >= kEnoughToJudgeAlone) {
     EXPECT_SHARE(complete, thread, 99.9);
   }
@@ -124,7 +128,9 @@ TEST_P(Completeness, StacksAreWholeAndRight) {
     const Stacks all = record_until_judged(record, [&](const Stacks& so_far) {
       return is_cut_too_often(so_far) || std::ranges::any_of(workloads, [&](const auto& workload) {
                const Stacks thread = so_far.rooted_at(workload);
-               return thread.total() >= kEnoughToJudgeAlone && is_cut_too_often(thread);
+               return thread.total() >= kEnoughToJudgeAlone
+                          ? is_cut_too_often(thread)
+                          : samples_at_work(workload, thread) == 0;
              });
     });
     EXPECT_SHARE(all.complete(), all, 99.9);

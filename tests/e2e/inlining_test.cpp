@@ -12,10 +12,13 @@ class PreciseInlining : public LiveTest {
     std::string report;
   };
 
-  // The JVM waits for its compiler, so that `step` is compiled however busy the machine is.
+  // The JVM waits for its compiler, so that `step` is compiled however busy the machine is. With
+  // AVX-512, C2 would expand a copy of bytes in place, and keep no record of where that came from.
   static Seen record_from_start(const std::string& mode) {
+    const Command options = {"-Xbatch", "-XX:+UnlockDiagnosticVMOptions",
+                             "-XX:ArrayOperationPartialInlineSize=0"};
     Recorder recorder{Command{"-F", "999", "--java", mode, "--"} +
-                      java_workload(default_jdk(), "arraycopy", {"-Xbatch"}) + Command{"4"}};
+                      java_workload(default_jdk(), "arraycopy", options) + Command{"4"}};
     recorder.wait();
     const Command view = {"--include", "ArrayCopy.step", "--from", "-1"};
     return {recorder.stacks(view + Command{"--annotate"}).with("*_arraycopy*").with("*.step_[j]"),

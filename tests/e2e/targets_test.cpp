@@ -37,7 +37,7 @@ TEST_F(Target, WholeMachineHasStacksForTwoJvmsMemcachedAndC) {
   Recorder recorder{{"-a", "-F", "999"}};
   for (const Child* busy : {&program, &load, &split, &inflate}) {
     busy->signal(SIGCONT);
-    (busy == &load ? server : *busy).wait_for_cpu(kSecond / 5);
+    (busy == &load ? server : *busy).wait_for_cpu(kSecond * 3 / 4);
   }
   recorder.stop();
 

@@ -115,6 +115,11 @@ void NamingStage::write(Batch& batch) {
   for (const std::string& note : batch.notes) output_.add_note(note);
   for (const std::string& note : batch.lasting_notes) output_.add_lasting_note(note);
   for (const auto& file : batch.unused_files) namer_.forget(*file);
+  if (const std::uint64_t hangs = hung_errands(); std::exchange(hangs_noted_, hangs) != hangs) {
+    output_.add_note(
+        "a FUSE or network file system did not answer, so processes that use it lack frames or "
+        "names");
+  }
   if (!batch.flush_at) return;
   namer_.keep_within_budget();
   if (batch.ends_file) {
@@ -130,11 +135,6 @@ void NamingStage::close_file(std::uint64_t bpf_map_bytes) {
     output_.add_note(
         "kernel frames have no names, and interrupt work on idle CPUs is left out: set "
         "kernel.kptr_restrict to 0 or 1");
-  }
-  if (const std::uint64_t hangs = hung_errands(); std::exchange(hangs_noted_, hangs) != hangs) {
-    output_.add_note(
-        "a FUSE or network file system did not answer, so processes that use it lack frames or "
-        "names");
   }
   output_.set_map_bytes(bpf_map_bytes);
 }

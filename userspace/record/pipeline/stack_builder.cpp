@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "symbolizer/hotspot/flush_stub.h"
 #include "userspace/record/kernel/perf_registers.h"
 
 namespace jvmbpf {
@@ -67,7 +68,8 @@ StackBuilder::StackBuilder(const RecordOptions& options, ProcessCode& code, Fram
       code_(code),
       frames_(frames),
       unknown_code_(frames.intern({.name = "[unknown]", .flags = kFrameUnnamed})),
-      gap_(frames.intern({.name = "[missing frames]", .flags = kFrameUnnamed})) {}
+      gap_(frames.intern({.name = "[missing frames]", .flags = kFrameUnnamed})),
+      flush_stub_(frames.intern({.name = std::string{kFlushStubName}, .kind = FrameKind::kJvm})) {}
 
 bool StackBuilder::add_native_frame(const Job& job, const raw_frame& frame, bool walked_in_kernel) {
   const VirtAddr address{std::uint64_t{frame.address} - ((frame.flags & FRAME_EXACT_PC) ? 0 : 1)};
@@ -110,7 +112,8 @@ bool StackBuilder::add_frames(const Job& job, std::span<const raw_frame> frames,
   return true;
 }
 
-WalkResult StackBuilder::finish_walk(ProcessImage& image, const RawSample& sample) {
+WalkResult StackBuilder::finish_walk(const Job& job, const RawSample& sample) {
+  ProcessImage& image = job.image;
   const sample_record& header = *sample.header;
   const RuleLookup find_rule = [&](VirtAddr pc, unwind_rule& rule) {
     const stop_reason stop =
@@ -121,8 +124,12 @@ WalkResult StackBuilder::finish_walk(ProcessImage& image, const RawSample& sampl
   const StackCopy stack{VirtAddr{header.stack_start}, sample.stack};
   const LazyMemory memory{image};
   const Jvm* jvm = image.sampled->jvm.get();
+  const auto past_stub = jvm != nullptr && jvm->is_starting()
+                             ? caller_of_flush_stub(*sample.position, memory, stack)
+                             : std::nullopt;
+  if (past_stub) job.out.sites.push_back(Site::named(flush_stub_));
   const WalkInput input{
-      .start = *sample.position,
+      .start = past_stub ? *past_stub : *sample.position,
       .stack = sample.thread_is_waiting ? static_cast<const Memory&>(memory) : stack,
       .process = memory,
       .find_rule = find_rule,
@@ -146,7 +153,7 @@ void StackBuilder::build(ProcessImage& image, const RawSample& sample, StagedSam
   auto stop = static_cast<stop_reason>(sample.header->stop);
   if (!add_frames(job, sample.user_frames, true)) return;
   if (sample.position != nullptr) {
-    WalkResult rest = finish_walk(image, sample);
+    WalkResult rest = finish_walk(job, sample);
     sample_record header = *sample.header;
     if (sample.has(SAMPLE_COPIED_BY_PERF)) {
       header.epoch = drop_outdated_java_frames(*image.sampled, out.time, rest);

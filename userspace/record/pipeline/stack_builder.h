@@ -29,7 +29,7 @@ class StackBuilder {
   // False if the stack must end here.
   bool add_frames(const Job& job, std::span<const raw_frame> frames, bool walked_in_kernel);
   bool add_native_frame(const Job& job, const raw_frame& frame, bool walked_in_kernel);
-  WalkResult finish_walk(ProcessImage& image, const RawSample& sample);
+  WalkResult finish_walk(const Job& job, const RawSample& sample);
 
   const RecordOptions& options_;
   ProcessCode& code_;
@@ -37,7 +37,7 @@ class StackBuilder {
   HostWalker walker_;
   ReplayFolder cut_stacks_{options_.cut_stack_directory};
   std::vector<FrameId> java_frames_;
-  FrameId unknown_code_, gap_;
+  FrameId unknown_code_, gap_, flush_stub_;
 };
 
 }  // namespace jvmbpf
