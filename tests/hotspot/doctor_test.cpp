@@ -48,8 +48,22 @@ TEST(DoctorCommand, FailsWithoutPrivileges) {
   EXPECT_THAT(doctor.out, ::testing::HasSubstr("FAIL  recording needs root"));
 }
 
+TEST(DoctorCommand, FindsAJvmByNameAndOffersTimersWithoutBpf) {
+  REQUIRE_ROOT();
+  IN_OWN_NAMESPACES();
+  const ParkedJvm jvm{default_jdk(), {}};
+  EXPECT_THAT(run_jvmbpf({"doctor", "-p", "workloads"}).err,
+              ::testing::HasSubstr("workloads.Parked?"));
+  const Command without_bpf{"setpriv", "--bounding-set=-all,+sys_ptrace", jvmbpf_program()};
+  EXPECT_THAT(run(without_bpf + Command{"doctor", "-p", "Parked"}).out,
+              ::testing::HasSubstr("mode      timers: "));
+  EXPECT_THAT(run(without_bpf + Command{"list", "-p", "Parked", "Safepoint"}).err,
+              ::testing::HasSubstr("run it with sudo"));
+}
+
 TEST(DoctorCommand, RefusesWhatIsNotAJvm) {
-  EXPECT_EQ(run_jvmbpf({"doctor", "-p", "shop"}).status, 2);
+  EXPECT_THAT(run_jvmbpf({"doctor", "-p", "no-such-program"}).err,
+              ::testing::HasSubstr("no process is called"));
   EXPECT_THAT(run_jvmbpf({"doctor", "-p", "99999999"}).err, ::testing::HasSubstr("no process"));
   const Outcome native = run_jvmbpf({"doctor", "-p", std::to_string(::getpid())});
   EXPECT_EQ(native.status, 1);

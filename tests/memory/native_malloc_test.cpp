@@ -15,7 +15,7 @@ Stacks allocated_by(const Command& workload, const std::string& event, int block
   Recorder recorder{{"-p", program.pid_text(), "-e", event}};
   program.send_line(std::to_string(blocks));
   program.wait_for_output("done");
-  recorder.stop();
+  EXPECT_THAT(recorder.stop().out, testing::Not(testing::HasSubstr("the agent")));
   return Stacks::parse(run_jvmbpf({"report", recorder.file(), "-f", "folded"}).out);
 }
 

@@ -66,6 +66,13 @@ TEST_F(During, CountsGcPausesAndThrottlingInsideTheCalls) {
   EXPECT_THAT(during_text(view, found), HasSubstr("1 call ran on virtual threads"));
 }
 
+TEST_F(During, GivesNoTimesIfNoCallWasSlowEnough) {
+  add(kSpanCall, "shop.Cart.total", ThreadId{0}, 100, 50);
+  const View view{.during = "shop.Cart.total", .slower_than = kSecond};
+  EXPECT_EQ(during_text(view, summary(view)),
+            "During shop.Cart.total: 0 calls slower than 1.00 s, of 1 recorded.\n\n");
+}
+
 TEST_F(During, NamesWhatWasRecordedWhenNothingMatches) {
   add(kSpanCall, "shop.Cart.total", ThreadId{0}, 100, 50);
   const auto selection = select_samples(shop_.profile, {.during = "Young pause"});

@@ -132,5 +132,16 @@ TEST(Limits, FoldedCountsThatCannotBeAddedExactlyAreRefused) {
   EXPECT_THAT(fed.error().text(), HasSubstr("line 3 takes the total past the limit"));
 }
 
+TEST(RecordedParts, ThatAreOutOfOrderOrRangeAreDamage) {
+  for (const auto& [from, to] : {TimeRange{-1, 1}, {9, 8}, {0, 1}, {5, 9}, {9, INT64_MAX}}) {
+    MadeRecording made;
+    made.writer.add_part(2, 5);
+    made.writer.add_part(from, to);
+    must(made.writer.finish(10));
+    EXPECT_THAT(must(read_bytes(made.bytes)).warnings,
+                testing::ElementsAre(testing::HasSubstr("damaged")));
+  }
+}
+
 }  // namespace
 }  // namespace jvmbpf::test

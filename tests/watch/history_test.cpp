@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/support/must.h"
+#include "tests/support/skip.h"
 #include "tests/support/watcher.h"
 #include "userspace/profile/input.h"
 #include "userspace/profile/recording_writer.h"
@@ -139,6 +140,34 @@ TEST_F(History, PruningDeletesOnlyItsOwnOldestFiles) {
   for (const std::string& path : others) EXPECT_TRUE(exists(path)) << path;
 }
 
+TEST_F(History, SparedFilesGoOnlyForTheirSize) {
+  const std::vector<std::string> own{write_minute(0), write_minute(1), write_minute(2)};
+  const Nanos time = kMidnight + 9 * kMinute;
+  Retention retention{.keep = kSecond, .spared_before = kMidnight + 2 * kMinute};
+  must(must(WatchDirectory::open(directory_.path(), retention)).prune(time));
+  EXPECT_TRUE(exists(own[0]));
+  EXPECT_FALSE(exists(own[2]));
+  retention.max_bytes = std::filesystem::file_size(own[1]);
+  must(must(WatchDirectory::open(directory_.path(), retention)).prune(time));
+  EXPECT_FALSE(exists(own[0]));
+  EXPECT_TRUE(exists(own[1]));
+}
+
+TEST_F(History, KeepWithoutAUnitWarnsAndSparesEarlierRuns) {
+  REQUIRE_BPF();
+  const std::string earlier = write_minute(0);
+  const auto watch_with = [&](const Command& keep) {
+    return run_jvmbpf(Command{"watch", "--dir", directory_.path()} + keep + Command{"--", "true"});
+  };
+  for (const Command& keep :
+       {Command{"--keep", "7"}, Command{"--config", directory_.write("toml", "keep = 7")}}) {
+    EXPECT_THAT(watch_with(keep).err, HasSubstr("--keep 7 means 7 seconds"));
+    EXPECT_TRUE(exists(earlier));
+  }
+  EXPECT_THAT(watch_with({"--keep", "7s"}).err, ::testing::Not(HasSubstr("--keep")));
+  EXPECT_FALSE(exists(earlier));
+}
+
 TEST(CpuBudget, IgnoresABurstLowersUnderLoadAndRecovers) {
   CpuBudget budget{0.01, 4, 19};
   Nanos time = 0, cpu_time = 0;
@@ -170,7 +199,7 @@ TEST(WatchOptions, MistakesAreNamedWithStatus2) {
       {valid + Command{"--max-size", "500"}, "--max-size"},
       {valid + Command{"--cpu-budget", "nan"}, "--cpu-budget"},
       {valid + Command{"--config", directory / "absent"}, "absent"},
-      {valid + Command{"--config", directory.write("a", "kepp = 1\n")}, "kepp"},
+      {valid + Command{"--config", directory.write("a", "max_size = 1\n")}, "unknown key max_size"},
       {valid + Command{"--config", directory.write("b", "\r\n# Note\r\nkeep = \"x\"\r\n")}, "'x'"},
       {valid + Command{"--config", directory.write("c", "event = [\"io,min=y\"]")}, "'y'"},
       {valid + Command{"--every", "z", "--config", directory.write("d", "every = 5")}, "'z'"}};

@@ -78,7 +78,10 @@ TEST_F(Watching, FilesOpenAloneAndAddUpToTheCpuTime) {
   ASSERT_GE(finished_files(files_).size(), 4U);
   for (const std::string& file : finished_files(files_)) {
     const Outcome report = run_jvmbpf({"report", file, "-f", "folded"});
-    EXPECT_EQ(report.err, "");
+    // The first or last file can be too short for a sample.
+    EXPECT_EQ(report.err, report.out.empty()
+                              ? "jvmbpf: warning: the report is empty. The input has no samples.\n"
+                              : "");
     const Stacks stacks = Stacks::parse(report.out);
     if (stacks.total() > 100) {
       EXPECT_SHARE(stacks.with_chain(kSpinChain), stacks, 95);

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <cerrno>
 #include <memory>
 
 #include "base/file.h"
@@ -8,6 +9,18 @@
 #include "userspace/record/agent/library.h"
 
 namespace jvmbpf {
+namespace {
+
+Error explain_install_error(const Error& error) {
+  if (!error.hint().empty()) return error;
+  if (error.code() == EACCES || error.code() == EPERM) {
+    return error.with_hint("run it with sudo, or give --dir a directory that you may write in");
+  }
+  return error.with_hint(error.is_disk_full() ? "free some space, or give --dir another directory"
+                                              : "give --dir another directory");
+}
+
+}  // namespace
 
 Command agent_command() {
   const auto directory = std::make_shared<std::string>();
@@ -31,9 +44,10 @@ Command agent_command() {
                     "Record a whole run, with or without root"}},
       .run = [directory]() -> Result<int> {
         if (directory->empty()) return usage_error("agent needs --dir DIR");
-        TRY_VALUE(path, install_agent(*directory));
-        TRY(install_jar_and_program(*directory));
-        TRY(write_all(STDOUT_FILENO, path + "\n"));
+        const auto path = install_agent(*directory);
+        const Result<void> installed = path ? install_jar_and_program(*directory) : path.error();
+        if (!installed) return explain_install_error(installed.error());
+        TRY(write_all(STDOUT_FILENO, *path + "\n"));
         return 0;
       },
   };

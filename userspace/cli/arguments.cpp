@@ -1,6 +1,7 @@
 // The only file that includes CLI11, which is slow to compile.
 
 #include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
@@ -76,8 +77,10 @@ Result<bool> parse_arguments(const Command& command, const std::vector<std::stri
   } catch (const CLI::FileError& error) {
     return usage_error(std::string{"--config: "} + error.what());
   } catch (const CLI::ConfigError& error) {
-    return usage_error(std::string{"--config: "} + error.what())
-        .with_hint("its keys are the long options without dashes, as in keep = \"2d\"");
+    return usage_error(
+               "--config: " +
+               absl::StrReplaceAll(error.what(), {{"INI was not able to parse", "unknown key"}}))
+        .with_hint("its keys are the long options without the leading --, as in max-size = \"2G\"");
   } catch (const CLI::ParseError& error) {
     return usage_error(error.what());
   }

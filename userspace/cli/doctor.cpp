@@ -1,13 +1,13 @@
-#include <absl/strings/numbers.h>
-
 #include <cerrno>
+#include <map>
 #include <memory>
 
-#include "base/usage_error.h"
 #include "userspace/cli/commands.h"
 #include "userspace/record/jvm/examination.h"
 #include "userspace/record/kernel/kernel_findings.h"
+#include "userspace/record/kernel/kernel_support.h"
 #include "userspace/record/process/procfs.h"
+#include "userspace/record/target/process_lookup.h"
 #include "userspace/report/layout.h"
 #include "userspace/report/output.h"
 
@@ -27,6 +27,16 @@ bool write_kernel_findings(Output& out) {
   return can_record;
 }
 
+// What `record -p` falls back on.
+std::string mode_without_bpf(const JvmFacts& jvm) {
+  if (!plan_java_profiling(jvm, {.mode = JavaMode::kAgct}).use_agent) {
+    return "none: without BPF it needs the agent, and does not accept one; start it with "
+           "-agentpath (see `jvmbpf agent --help`), or use sudo";
+  }
+  return "timers: without BPF, `record -p` samples it by its agent's CPU timers, with no kernel "
+         "frames";
+}
+
 void write_jvm_findings(Output& out, Pid pid, const JvmExamination& jvm) {
   const JvmDescription& description = jvm.description;
   const JavaPlan plan = plan_java_profiling(jvm.facts, {});
@@ -36,6 +46,7 @@ void write_jvm_findings(Output& out, Pid pid, const JvmExamination& jvm) {
   out.write("\n" + wrap(fmt::format("JVM {}  ", raw(pid)), description.main));
   if (!description.version.empty())
     row("version", description.version + ", " + description.vm_name);
+  if (!check_kernel_support()) return row("mode", mode_without_bpf(jvm.facts));
   row("mode", fmt::format("{}: {}", to_string(plan.mode), plan.reason));
   row("layout", jvm.layout_problem);
   if (plan.precise_inlining && jvm.facts.layout_known) {
@@ -82,24 +93,33 @@ Result<JvmExamination> examine_named_jvm(Pid pid) {
   return **std::move(jvm);
 }
 
-Result<int> run_doctor(const std::string& pid_text) {
-  std::uint32_t number = 0;
-  std::optional<JvmExamination> named;
-  if (!pid_text.empty()) {
-    if (!absl::SimpleAtoi(pid_text, &number)) {
-      return usage_error("-p takes a process id, not '" + pid_text + "'");
+// A name may also fit processes that are no JVMs, such as the script that started one.
+Result<std::map<Pid, JvmExamination>> examine_jvms_called(const std::string& name) {
+  TRY_VALUE(pids, processes_called(name));
+  std::map<Pid, JvmExamination> jvms;
+  std::optional<Error> failure;
+  for (const Pid pid : pids) {
+    if (auto jvm = examine_named_jvm(pid)) {
+      jvms.emplace(pid, *std::move(jvm));
+    } else {
+      failure = jvm.error();
     }
-    TRY_VALUE(jvm, examine_named_jvm(Pid{number}));
-    named = std::move(jvm);
+  }
+  if (jvms.empty() && failure) return *failure;
+  return jvms;
+}
+
+Result<int> run_doctor(const std::string& name) {
+  std::map<Pid, JvmExamination> named;
+  if (!name.empty()) {
+    TRY_VALUE(jvms, examine_jvms_called(name));
+    named = std::move(jvms);
   }
   bool can_record = false;
   TRY(write_to_path("-", [&](Output& out) -> Result<void> {
     can_record = write_kernel_findings(out);
-    if (named) {
-      write_jvm_findings(out, Pid{number}, *named);
-    } else {
-      write_every_jvm(out);
-    }
+    for (const auto& [pid, jvm] : named) write_jvm_findings(out, pid, jvm);
+    if (name.empty()) write_every_jvm(out);
     return {};
   }));
   return can_record ? 0 : 1;
@@ -110,12 +130,12 @@ Result<int> run_doctor(const std::string& pid_text) {
 Command doctor_command() {
   auto pid = std::make_shared<std::string>();
   return {.name = "doctor",
-          .usage = "[-p PID]",
+          .usage = "[-p PID|NAME]",
           .summary = "Say what this kernel allows, and how each JVM would be profiled",
           .description =
               "It reads each JVM, and neither signals nor changes any. The status is 1 if this "
               "machine can't record.",
-          .options = {{"-p,--pid", "PID", "Only this JVM.", pid.get()}},
+          .options = {{"-p,--pid", "PID|NAME", "Only this JVM, or those of this name.", pid.get()}},
           .examples = {{"sudo jvmbpf doctor", "Check this machine and all of its JVMs."}},
           .run = [pid] { return run_doctor(*pid); }};
 }

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <fnmatch.h>
 
+#include <cerrno>
 #include <memory>
 #include <set>
 
@@ -61,7 +62,8 @@ void list_machine_events(EventListing& listing, bool with_functions) {
 
 Result<void> list_process_probes(EventListing& listing, Pid pid) {
   TRY_VALUE(root, open_directory(proc_path(pid, "root")));
-  for (const CodeFile& file : mapped_code_files(pid)) {
+  TRY_VALUE(files, mapped_code_files(pid));
+  for (const CodeFile& file : files) {
     const auto code = ProbeFile::open(file.fd, file.path, root);
     if (!code) continue;
     const std::string prefix = fmt::format("uprobe:{}:", base_name(file.path));
@@ -83,13 +85,21 @@ Result<int> run_list(const ListArguments& arguments) {
     list_machine_events(listing, !pattern.empty());
   } else {
     TRY_VALUE(target, Target::find({.processes = arguments.processes}, nullptr));
-    for (const Pid pid : target.named_processes()) TRY(list_process_probes(listing, pid));
+    for (const Pid pid : target.named_processes()) {
+      const auto listed = list_process_probes(listing, pid);
+      if (listed) continue;
+      const Error& why = listed.error();
+      return why.with_context(fmt::format("reading the code of process {}", raw(pid)))
+          .with_hint(why.code() == EACCES || why.code() == EPERM
+                         ? "run it with sudo, even for a process of your own"
+                         : "check that it is still running");
+    }
   }
   TRY(write_all(STDOUT_FILENO, listing.text()));
   if (!listing.text().empty()) return 0;
   return Error{"nothing matches '" + pattern + "'"}.with_hint(
       arguments.processes.empty() ? "add -p PID for a process's functions and USDT probes"
-                                  : "run as root; a stripped file names few of its functions");
+                                  : "a stripped file names few of its functions");
 }
 
 }  // namespace
@@ -107,8 +117,8 @@ Command list_command() {
       .options = {{"-p,--pid", "PID|NAME", "This process's functions and USDT probes instead",
                    &arguments->processes}},
       .operands = &arguments->patterns,
-      .examples = {{"jvmbpf list sched:", "The scheduler's tracepoints"},
-                   {"jvmbpf list -p shop.Main 'libjvm*Safepoint'", "Functions of a JVM"}},
+      .examples = {{"sudo jvmbpf list sched:", "The scheduler's tracepoints"},
+                   {"sudo jvmbpf list -p shop.Main 'libjvm*Safepoint'", "Functions of a JVM"}},
       .run = [arguments] { return run_list(*arguments); },
   };
 }

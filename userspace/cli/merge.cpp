@@ -5,7 +5,9 @@
 #include "base/usage_error.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/inputs.h"
+#include "userspace/cli/output_options.h"
 #include "userspace/profile/rewrite.h"
+#include "userspace/profile/selection.h"
 #include "userspace/report/formats.h"
 
 namespace jvmbpf {
@@ -20,10 +22,14 @@ Result<int> run_merge(const MergeArguments& arguments) {
   if (arguments.inputs.empty() || arguments.output.empty()) {
     return usage_error("merge needs INPUT... and -o FILE");
   }
+  TRY(refuse_picture(arguments.output));
   TRY_VALUE(profile, load_and_warn(arguments.inputs));
   if (std::ranges::any_of(profile.processes, is_placeholder)) {
     return Error{"folded stacks can't become a recording"}.with_hint(
         "merge them with `jvmbpf report -f folded`");
+  }
+  if (profile.duration > 0 && recorded_time(profile) == 0) {
+    print_message("warning: nothing was recorded in that time range");
   }
   join_repeats(profile);
   if (const Format* format = format_of_path(arguments.output)) {
@@ -33,7 +39,7 @@ Result<int> run_merge(const MergeArguments& arguments) {
   }
   TRY_VALUE(file, OutputFile::create(arguments.output, 0600));
   TRY(write_as_recording(profile, [&](std::string_view bytes) { return file.write(bytes); }));
-  TRY(file.commit());
+  TRY(file.commit_keeping_old());
   return 0;
 }
 
@@ -46,7 +52,8 @@ Command merge_command() {
           .summary = "Join recordings, or parts of them, into one",
           .description =
               "INPUT is a recording, and INPUT@FROM..TO takes a time range. The result "
-              "lasts from the first one's start to the last one's end.",
+              "reports as its inputs do: time between them, or outside a range, does not count. An "
+              "earlier recording FILE becomes FILE.old.",
           .options = {{"-o,--output", "FILE",
                        "The new recording. A name such as flame.html gets that report",
                        &arguments->output}},

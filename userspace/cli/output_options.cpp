@@ -1,5 +1,6 @@
 #include "userspace/cli/output_options.h"
 
+#include <absl/strings/match.h>
 #include <unistd.h>
 
 #include <array>
@@ -21,6 +22,16 @@ bool holds_a_recording(const std::string& path) {
 
 }  // namespace
 
+Result<void> refuse_picture(const std::string& path) {
+  for (const char* extension :
+       {".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".pdf", ".ps", ".eps"}) {
+    if (!absl::EndsWithIgnoreCase(path, extension)) continue;
+    return usage_error("-o " + path + ": jvmbpf writes no " + extension + " files")
+        .with_hint("for a flame graph, end the name in .svg or .html");
+  }
+  return {};
+}
+
 std::vector<Option> OutputArguments::options(bool for_diff) {
   std::vector<std::string> formats;
   for (const Format& known : report_formats()) {
@@ -31,6 +42,7 @@ std::vector<Option> OutputArguments::options(bool for_diff) {
 }
 
 Result<const Format*> OutputArguments::choose_format() const {
+  if (format.empty()) TRY(refuse_picture(path));
   const Format* chosen = format.empty() ? format_of_path(path) : format_named(format);
   if (chosen == nullptr) chosen = &report_formats().front();
   if (chosen->binary && (path.empty() || path == "-") && ::isatty(STDOUT_FILENO) != 0) {

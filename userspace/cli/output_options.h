@@ -19,4 +19,7 @@ struct OutputArguments {
   [[nodiscard]] Result<const Format*> choose_format() const;
 };
 
+// Fails on a name such as flame.png, which promises a format that jvmbpf does not write.
+Result<void> refuse_picture(const std::string& path);
+
 }  // namespace jvmbpf

@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <memory>
+#include <set>
 
 #include "base/file.h"
 #include "base/output_file.h"
@@ -11,6 +12,7 @@
 #include "base/units.h"
 #include "base/usage_error.h"
 #include "userspace/cli/commands.h"
+#include "userspace/cli/output_options.h"
 #include "userspace/cli/sampling_options.h"
 #include "userspace/cli/start_and_stop.h"
 #include "userspace/profile/input.h"
@@ -45,6 +47,7 @@ Result<RecordOptions> parse_record_options(const RecordArguments& arguments) {
   if (arguments.output.empty() || arguments.output == "-") {
     return usage_error("-o takes a file's name, since the summary goes to standard output");
   }
+  TRY(refuse_picture(arguments.output));
   if (arguments.driven && !options.target.command.empty()) {
     return usage_error("--driven takes no command, since it uses standard input and output");
   }
@@ -102,8 +105,11 @@ std::string describe_end(const RecordOptions& options) {
   return options.target.processes.empty() ? "until Ctrl-C" : "until the target ends, or Ctrl-C";
 }
 
-Result<void> record_to_file(const RecordOptions& options, ChildCommand* command, int stop_fd,
-                            const std::string& path, bool driven) {
+using Warnings = std::set<std::string>;
+
+// Gives the warnings that it printed.
+Result<Warnings> record_to_file(const RecordOptions& options, ChildCommand* command, int stop_fd,
+                                const std::string& path, bool driven) {
   TRY_VALUE(file, OutputFile::create(path, 0600));
   const ProgressLine progress{options, driven};
   const auto started = [&]() -> Result<void> {
@@ -118,19 +124,30 @@ Result<void> record_to_file(const RecordOptions& options, ChildCommand* command,
     }
     return {};
   };
-  return record(options, command,
-                {.output = [&](std::string_view bytes) { return file.write(bytes); },
-                 .stop_fd = stop_fd,
-                 .started = started,
-                 .progress = [&](const Progress& so_far) { progress.show(so_far); },
-                 .warn = print_message});
+  Warnings warned;
+  const auto warn = [&](std::string_view warning) {
+    warned.emplace(warning);
+    print_message(warning);
+  };
+  TRY(record(options, command,
+             {.output = [&](std::string_view bytes) { return file.write(bytes); },
+              .stop_fd = stop_fd,
+              .started = started,
+              .progress = [&](const Progress& so_far) { progress.show(so_far); },
+              .warn = warn}));
+  return warned;
 }
 
-Result<void> present(const std::string& recording, const std::string& output, int summary_fd) {
+Result<void> present(const std::string& recording, const std::string& output,
+                     const Warnings& warned, int summary_fd) {
   struct stat status {};
   if (::stat(recording.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
   TRY_VALUE(profile, load_profile({recording}));
+  // The summary repeats no warning, but a report is read later and needs them all.
+  std::vector<std::string> all_notes = profile.notes;
+  std::erase_if(profile.notes, [&](const std::string& note) { return warned.contains(note); });
   TRY(write_to_descriptor(summary_fd, [&](Output& out) { return write_summary(profile, out); }));
+  profile.notes = std::move(all_notes);
   if (const Format* format = format_of_path(output)) {
     TRY(write_to_path(output, [&](Output& out) { return format->write(profile, View{}, out); }));
     print_message("wrote " + output + ", and the recording " + recording);
@@ -168,11 +185,12 @@ Result<int> run_record(const RecordArguments& arguments) {
   TRY_VALUE(command, prepare_command(options));
   TRY_VALUE(stop, watch_stop_signals());
   const std::string recording = recording_path_for(arguments.output);
-  TRY(record_to_file(options, command ? &*command : nullptr, stop.get(), recording, false));
+  TRY_VALUE(warned,
+            record_to_file(options, command ? &*command : nullptr, stop.get(), recording, false));
 
   const int status = command ? end_command(*command, stop.get()) : 0;
   // Standard output is the command's, if there is one.
-  TRY(present(recording, arguments.output, command ? STDERR_FILENO : STDOUT_FILENO));
+  TRY(present(recording, arguments.output, warned, command ? STDERR_FILENO : STDOUT_FILENO));
   return status;
 }
 

@@ -6,6 +6,7 @@
 #include "userspace/cli/inputs.h"
 #include "userspace/cli/output_options.h"
 #include "userspace/cli/view_options.h"
+#include "userspace/report/text_parts.h"
 
 namespace jvmbpf {
 namespace {
@@ -24,6 +25,10 @@ Result<int> run_report(const ReportArguments& arguments) {
   TRY_VALUE(profile, load_and_warn(inputs));
   TRY(write_to_path(arguments.output.path,
                     [&](Output& out) { return format->write(profile, view, out); }));
+  if (format->write == write_text) return 0;  // It says so itself, if it is empty.
+  if (const auto shown = select_samples(profile, view); shown && shown->samples.empty()) {
+    print_message("warning: the report is empty. " + why_empty(profile, view, *shown));
+  }
   return 0;
 }
 

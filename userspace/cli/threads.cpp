@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/usage_error.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/sampling_options.h"
 #include "userspace/profile/frame_name.h"
@@ -76,6 +77,10 @@ std::string thread_text(const Profile& profile, const Sample& sample) {
 }
 
 Result<int> run_threads(const SamplingArguments& arguments) {
+  if (!arguments.names_a_target()) {
+    return usage_error("threads needs a target")
+        .with_hint("give -a, -p PID, --cgroup PATH or --container NAME");
+  }
   TRY_VALUE(options, arguments.parse());
   TRY_VALUE(profile, glance_at(options));
   const auto samples = one_sample_each(profile);

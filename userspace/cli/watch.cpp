@@ -1,10 +1,13 @@
 #include "userspace/watch/watch.h"
 
+#include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/strip.h>
+#include <fmt/core.h>
 
 #include <memory>
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "base/usage_error.h"
 #include "userspace/cli/commands.h"
@@ -52,7 +55,7 @@ Result<WatchOptions> parse_watch_options(const WatchArguments& arguments) {
   return WatchOptions{std::move(record), *every, percent / 100, arguments.metrics};
 }
 
-Result<Retention> parse_retention(const WatchArguments& arguments) {
+Result<Retention> parse_retention(const WatchArguments& arguments, Nanos every) {
   const auto keep = parse_time(arguments.keep);
   if (!keep) return usage_error("--keep", keep.error());
   if (*keep == 0) return usage_error("--keep must be more than 0");
@@ -61,12 +64,20 @@ Result<Retention> parse_retention(const WatchArguments& arguments) {
   if (*size < kSmallestMaxSize) {
     return usage_error("--max-size must be at least 1k").with_hint("give a unit, as in 500M");
   }
-  return Retention{*keep, *size};
+  Retention retention{*keep, *size};
+  if (absl::ascii_isalpha(arguments.keep.back())) return retention;
+  // Less than one file's length was surely meant as days, and must not cost the history.
+  const bool is_slip = *keep < every;
+  if (is_slip) retention.spared_before = now(CLOCK_REALTIME);
+  print_message(fmt::format(
+      "warning: --keep {0} means {0} seconds{1}; give a unit, as in {0}d or {0}s", arguments.keep,
+      is_slip ? ", so it is not applied to the files of earlier runs" : ""));
+  return retention;
 }
 
 Result<int> run_watch(const WatchArguments& arguments) {
   TRY_VALUE(options, parse_watch_options(arguments));
-  TRY_VALUE(retention, parse_retention(arguments));
+  TRY_VALUE(retention, parse_retention(arguments, options.every));
   TRY_VALUE(push, arguments.push.parse());
   TRY_VALUE(command, prepare_command(options.record));
   TRY_VALUE(stop, watch_stop_signals());

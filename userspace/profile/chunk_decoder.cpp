@@ -86,9 +86,18 @@ void ChunkDecoder::start(const RecordingInfo& info) {
 }
 
 void ChunkDecoder::extend_to(Nanos elapsed) {
-  TimeRange& range = profile_.recorded.back();
-  range.to = std::max(range.to, offset_ + elapsed);
-  profile_.duration = std::max(profile_.duration, range.to);
+  elapsed_ = std::max(elapsed_, elapsed);
+  if (!has_parts_) profile_.recorded.back() = extent();
+  profile_.duration = std::max(profile_.duration, extent().to);
+}
+
+// The first part takes the place of the whole extent.
+void ChunkDecoder::add_part(Nanos from, Nanos to) {
+  require(from >= 0 && from <= to && to <= kMaxTime);
+  require(!has_parts_ || offset_ + from > profile_.recorded.back().to);
+  if (!std::exchange(has_parts_, true)) profile_.recorded.pop_back();
+  profile_.recorded.push_back({offset_ + from, offset_ + to});
+  extend_to(to);
 }
 
 void ChunkDecoder::read_message(std::uint32_t field, std::string_view bytes) {
@@ -126,6 +135,10 @@ void ChunkDecoder::read_message(std::uint32_t field, std::string_view bytes) {
       const auto lost = decode_message<Lost>(bytes);
       profile_.lost[lost.cause] += lost.count;
       return;
+    }
+    case kPart: {
+      const auto part = decode_message<Part>(bytes);
+      return add_part(part.from, part.to);
     }
     case kNote:
       return profile_.notes.push_back(to_valid_utf8(bytes));

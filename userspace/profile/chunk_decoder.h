@@ -17,6 +17,8 @@ class ChunkDecoder {
   // False if the chunk is malformed. None of its samples are then kept.
   bool add(std::string_view chunk);
   [[nodiscard]] bool finished() const { return finished_; }
+  // From its start to its end on the profile's time line, with any gaps.
+  [[nodiscard]] TimeRange extent() const { return {offset_, offset_ + elapsed_}; }
 
  private:
   struct Node {
@@ -26,6 +28,7 @@ class ChunkDecoder {
   void read_message(std::uint32_t field, std::string_view bytes);
   void start(const RecordingInfo& info);
   void extend_to(Nanos elapsed);
+  void add_part(Nanos from, Nanos to);
   void read_sample();
   StackId read_stack();
   void define_frame();
@@ -35,6 +38,8 @@ class ChunkDecoder {
   bool started_ = false;
   bool finished_ = false;
   Nanos offset_ = 0;  // This recording's start on the profile's time line.
+  Nanos elapsed_ = 0;
+  bool has_parts_ = false;
   Cost earlier_cost_;
   std::array<std::string_view, kColumnCount> columns_;
 

@@ -1,6 +1,7 @@
 #include "userspace/profile/input.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdio>
 #include <filesystem>
 #include <memory>
@@ -29,7 +30,8 @@ InputName split_input(const std::string& input) {
   return {input.substr(0, at), input.substr(at + 1, dots - at - 1), input.substr(dots + 2)};
 }
 
-Result<void> read_input(std::FILE* file, const std::string& path, Profile& profile) {
+// Gives the input's place on the profile's time line. Folded stacks have none.
+Result<TimeRange> read_input(std::FILE* file, const std::string& path, Profile& profile) {
   std::string buffer(std::size_t{1} << 18, '\0');
   const auto next_block = [&] {
     return std::string_view{buffer.data(), std::fread(buffer.data(), 1, buffer.size(), file)};
@@ -40,8 +42,18 @@ Result<void> read_input(std::FILE* file, const std::string& path, Profile& profi
     if (std::ferror(file) != 0) return Error::from_errno("reading failed");
     return reader.finish(path);
   };
-  return is_recording(block) ? read_with(RecordingReader{profile})
-                             : read_with(FoldedReader{profile});
+  if (!is_recording(block)) {
+    TRY(read_with(FoldedReader{profile}));
+    return TimeRange{};
+  }
+  RecordingReader reader{profile};
+  TRY(read_with(reader));
+  return reader.extent();
+}
+
+Result<void> explain_refusal(const Result<void>& read) {
+  if (read || (read.error().code() != EACCES && read.error().code() != EPERM)) return read;
+  return read.error().with_hint("run it with sudo, or have the owner give you access");
 }
 
 Result<void> add_file(const InputName& name, Profile& profile) {
@@ -52,12 +64,10 @@ Result<void> add_file(const InputName& name, Profile& profile) {
         .with_hint("name a readable recording, or make one with `jvmbpf record`");
   }
   const ProfileMark mark = ProfileMark::of(profile);
-  if (const auto read = read_input(file.get(), name.path, profile); !read) {
-    return read.error().with_context("cannot read " + name.path);
-  }
+  const auto read = read_input(file.get(), name.path, profile);
+  if (!read) return read.error().with_context("cannot read " + name.path);
   if (name.from.empty() && name.to.empty()) return {};
-  const bool has_times = std::ssize(profile.recorded) > mark.recorded;
-  const TimeRange whole = has_times ? profile.recorded.back() : TimeRange{};
+  const TimeRange whole = *read;
   TRY_VALUE(range, parse_time_range(name.from, name.to, profile.info.start_unix_time + whole.from,
                                     whole.to - whole.from));
   const TimeRange kept{whole.from + range.from, whole.from + range.to};
@@ -85,7 +95,7 @@ Result<Profile> load_profile(const std::vector<std::string>& inputs) {
     const std::size_t samples = profile.samples.size();
     const std::size_t processes = profile.processes.size();
     const std::size_t warnings = profile.warnings.size();
-    TRY(add_file(name, profile));
+    TRY(explain_refusal(add_file(name, profile)));
     if (profile.processes.size() == processes || profile.processes.back().key == 0) continue;
     series.push_back({samples, profile.samples.size(), processes, profile.processes.size(),
                       profile.info.start_unix_time + profile.recorded.back().to,
@@ -95,7 +105,7 @@ Result<Profile> load_profile(const std::vector<std::string>& inputs) {
   keep_one_outstanding_list(std::move(series), profile.info.start_unix_time + profile.duration,
                             profile);
   for (const InputName& name : directories)
-    TRY(read_history(name.path, name.from, name.to, profile));
+    TRY(explain_refusal(read_history(name.path, name.from, name.to, profile)));
   if (is_series) join_files(profile);
   return profile;
 }

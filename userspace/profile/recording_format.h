@@ -68,6 +68,7 @@ enum ChunkField : std::uint32_t {
   kCutReason = 13,
   kRestartStacks = 14,
   kPadding = 15,
+  kPart = 16,
   kFirstColumn = 32,  // Column N is field kFirstColumn + N.
 };
 

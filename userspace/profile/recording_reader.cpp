@@ -110,13 +110,13 @@ Result<void> RecordingReader::feed(std::string_view bytes) {
   return {};
 }
 
+TimeRange RecordingReader::extent() const { return state_->decoder.extent(); }
+
 Result<void> RecordingReader::finish(std::string_view file_name) {
   const State& state = *state_;
   if (state.offset == 0) return Error{"it ends inside its header, and holds no samples"};
   if (state.decoder.finished() && state.pending.empty()) return {};
-  const TimeRange whole = state.offset > kHeaderSize && !state.profile.recorded.empty()
-                              ? state.profile.recorded.back()
-                              : TimeRange{};
+  const TimeRange whole = state.offset > kHeaderSize ? extent() : TimeRange{};
   state.profile.warnings.push_back(
       fmt::format("{} is {} at byte {}; showing the {} before that", to_valid_utf8(file_name),
                   state.damaged ? "damaged" : "cut short, or still being written,", state.offset,

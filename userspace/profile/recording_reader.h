@@ -25,6 +25,9 @@ class RecordingReader {
   // At the end of the input: adds a warning to the profile if the recording was cut or damaged.
   Result<void> finish(std::string_view file_name);
 
+  // From the recording's start to its end on the profile's time line, with any gaps.
+  [[nodiscard]] TimeRange extent() const;
+
  private:
   struct State;
   std::unique_ptr<State> state_;

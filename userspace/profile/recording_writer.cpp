@@ -191,6 +191,10 @@ void RecordingWriter::add_note(std::string_view note) {
   if (state_->notes.emplace(note).second) state_->chunk.put(kNote, note);
 }
 
+void RecordingWriter::add_part(Nanos from, Nanos to) {
+  state_->chunk.put(kPart, encode_message(Part{from, to}));
+}
+
 void RecordingWriter::set_cost(const Cost& cost) { state_->chunk.put(kCost, encode_message(cost)); }
 
 Result<void> RecordingWriter::flush(Nanos elapsed) {

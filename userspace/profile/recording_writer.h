@@ -45,6 +45,8 @@ class RecordingWriter {
   void add_span(const Span& span);
   void add_lost(std::string_view cause, std::uint64_t count);  // Counts add up; 0 lists the cause.
   void add_note(std::string_view note);
+  // For a recording with gaps: each part that has none, in order and not touching.
+  void add_part(Nanos from, Nanos to);
   void set_cost(const Cost& cost);
 
   // Writes what was added as one chunk. `elapsed` is the recording's duration so far.

@@ -3,6 +3,8 @@
 #include <map>
 #include <tuple>
 
+#include "userspace/profile/selection.h"
+
 namespace jvmbpf {
 namespace {
 
@@ -77,6 +79,14 @@ Result<void> write_as_recording(const Profile& profile, RecordingWriter::Output 
   for (const Span& span : profile.spans) {
     writer.add_span(span);
     TRY(end_full_chunk());
+  }
+  if (recorded_time(profile) < profile.duration) {
+    const std::vector<TimeRange> parts = recorded_parts(profile);
+    if (parts.empty()) writer.add_part(0, 0);  // No part would mean all of the time.
+    for (const TimeRange& part : parts) {
+      writer.add_part(part.from, part.to);
+      TRY(end_full_chunk());
+    }
   }
   for (const auto& [cause, count] : profile.lost) writer.add_lost(cause, count);
   for (const std::string& note : profile.notes) writer.add_note(note);

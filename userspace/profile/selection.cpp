@@ -129,20 +129,6 @@ Result<void> check_keys_are_known(const Profile& profile, const View& view) {
   return {};
 }
 
-Nanos recorded_within(const Profile& profile, const TimeRange& range) {
-  if (profile.recorded.empty()) return range.to - range.from;
-  std::vector<TimeRange> parts = profile.recorded;
-  std::ranges::sort(parts, {}, &TimeRange::from);
-  Nanos total = 0;
-  Nanos counted_to = range.from;
-  for (const TimeRange& part : parts) {
-    const Nanos end = std::min(part.to, range.to);
-    total += std::max<Nanos>(end - std::max(part.from, counted_to), 0);
-    counted_to = std::max(counted_to, end);
-  }
-  return total;
-}
-
 // The part of a sample that lies in the range, or null. A range that ends with the recording is
 // open.
 const Sample* part_within(const Sample& sample, bool lasts, bool has_end, Selection& selection) {
@@ -163,6 +149,25 @@ const Sample* part_within(const Sample& sample, bool lasts, bool has_end, Select
 }
 
 }  // namespace
+
+std::vector<TimeRange> recorded_parts(const Profile& profile) {
+  std::vector<TimeRange> parts = profile.recorded;
+  if (parts.empty()) parts.push_back({0, profile.duration});
+  for (TimeRange& part : parts) {
+    part = {std::max<Nanos>(part.from, 0), std::min(part.to, profile.duration)};
+  }
+  std::erase_if(parts, [](const TimeRange& part) { return part.to <= part.from; });
+  merge_ranges(parts);
+  return parts;
+}
+
+Nanos recorded_within(const Profile& profile, const TimeRange& range) {
+  Nanos total = 0;
+  for (const TimeRange& part : recorded_parts(profile)) {
+    total += std::max<Nanos>(std::min(part.to, range.to) - std::max(part.from, range.from), 0);
+  }
+  return total;
+}
 
 bool has_lasting_samples(const Event& event) {
   return event.name == "wall" || event.name == "offcpu" || event.name == "io";

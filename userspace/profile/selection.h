@@ -30,6 +30,13 @@ struct Selection {
   }
 };
 
+// The times that the inputs cover: in order, not touching, and none of them empty.
+std::vector<TimeRange> recorded_parts(const Profile& profile);
+Nanos recorded_within(const Profile& profile, const TimeRange& range);
+inline Nanos recorded_time(const Profile& profile) {
+  return recorded_within(profile, {0, profile.duration});
+}
+
 // Whether a sample of this event, unless it is a running tick, lasts from its time for its weight.
 bool has_lasting_samples(const Event& event);
 

@@ -45,9 +45,12 @@ Result<Nanos> parse_bound(std::string_view text, Nanos start, Nanos duration) {
   if (text.find(':') != std::string_view::npos) {
     return parse_clock_time(std::string{text}, start, duration);
   }
-  if (!text.starts_with('-')) return parse_time(text);
-  TRY_VALUE(before_end, parse_time(text.substr(1)));
-  return duration - before_end;
+  const bool from_end = text.starts_with('-');
+  const auto time = parse_time(text.substr(from_end ? 1 : 0));
+  if (time) return from_end ? duration - *time : *time;
+  return time.error().with_hint(
+      "count from the start (90, 500ms, 5m) or the end (-30s), or give a clock time (15:00, "
+      "2026-01-31T15:00)");
 }
 
 // A clock time that today has yet to reach means today, if the range begins today.

@@ -90,11 +90,13 @@ Result<DuringSummary> summarise_during(const Profile& profile, const View& view,
 std::string during_text(const View& view, const DuringSummary& summary) {
   const std::string slower =
       view.slower_than > 0 ? " slower than " + format_duration(view.slower_than) : "";
-  std::string text =
-      wrap("", fmt::format("During {}: {}{}, of {} recorded. They took {}, and the longest {}.",
-                           view.during, counted(summary.calls, "call"), slower,
-                           format_count(summary.named), format_duration(summary.time),
-                           format_duration(summary.longest)));
+  const std::string took = summary.calls == 0 ? ""
+                                              : fmt::format(" They took {}, and the longest {}.",
+                                                            format_duration(summary.time),
+                                                            format_duration(summary.longest));
+  std::string text = wrap(
+      "", fmt::format("During {}: {}{}, of {} recorded.{}", view.during,
+                      counted(summary.calls, "call"), slower, format_count(summary.named), took));
   Nanos sampled = 0;
   for (const Nanos time : summary.by_state) add_time(sampled, time);
   std::vector<std::vector<std::string>> rows{{"share", "time", "the thread was"}};

@@ -44,13 +44,22 @@ Result<Statistics> whole_statistics(const Profile& profile) {
   return statistics;
 }
 
+// "START for 20 s", and " within 1h 05m" if there are gaps.
+std::string when_recorded(const Profile& profile) {
+  const std::vector<TimeRange> parts = recorded_parts(profile);
+  const TimeRange span = parts.empty() ? TimeRange{} : TimeRange{parts[0].from, parts.back().to};
+  const std::string length = format_duration(recorded_time(profile));
+  const std::string with_gaps = format_duration(span.to - span.from);
+  return fmt::format("{:%F %T %Z} for {}{}",
+                     fmt::localtime((profile.info.start_unix_time + span.from) / kSecond), length,
+                     with_gaps == length ? "" : " within " + with_gaps);
+}
+
 std::string recording_lines(const Profile& profile) {
   if (profile.format_version == 0) return "Folded stacks, which say nothing of their origin.\n";
   const RecordingInfo& info = profile.info;
-  return wrap("Recorded  ", fmt::format("{:%F %T %Z} for {}, by jvmbpf {} (format {})",
-                                        fmt::localtime(info.start_unix_time / kSecond),
-                                        format_duration(profile.duration), info.jvmbpf_version,
-                                        profile.format_version)) +
+  return wrap("Recorded  ", fmt::format("{}, by jvmbpf {} (format {})", when_recorded(profile),
+                                        info.jvmbpf_version, profile.format_version)) +
          wrap("Command   ", info.command_line) +
          wrap("Machine   ",
               fmt::format("{}, Linux {} on {}, {} ({}), {}, clock source {}", info.host,
@@ -148,7 +157,7 @@ Result<void> write_json_info(const Profile& profile, Output& out) {
     processes.push_back(process_facts(profile.processes[raw(each.process)], each.quality));
   }
   write_json_line({{"format_version", profile.format_version},
-                   {"duration_s", to_seconds(profile.duration)},
+                   {"duration_s", to_seconds(recorded_time(profile))},
                    {"events", events},
                    {"samples", statistics.quality.samples},
                    {"complete", statistics.quality.complete},

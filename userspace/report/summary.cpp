@@ -16,6 +16,7 @@ Result<void> write_summary(const Profile& profile, Output& out) {
         function_table(tree, selection, function_totals(tree), kFunctions)}) {
     if (!table.empty()) out.print("{}\n", table);
   }
+  out.write(other_events_line(profile, selection));
   out.write(note_lines(profile, statistics, kProcesses));
   out.write(unsampled_time_line(statistics));
   out.write(quality_lines(profile, statistics.quality));

@@ -122,8 +122,7 @@ Result<void> write_text(const Profile& profile, const View& view, Output& out) {
     out.write(during_text(view, summary));
   }
   if (selection.samples.empty()) {
-    out.write(profile.samples.empty() ? "The input has no samples.\n"
-                                      : "No sample matches the filters.\n");
+    out.write(wrap("", why_empty(profile, view, selection)));
   } else {
     View callers_first = view;
     callers_first.reverse = false;
@@ -138,6 +137,7 @@ Result<void> write_text(const Profile& profile, const View& view, Output& out) {
     write_hottest_stacks(tree, selection, out);
   }
   if (!is_recording) return {};
+  out.write(other_events_line(profile, selection));
   out.write(imprecision_note(statistics.quality));
   out.write(note_lines(profile, statistics, kProcesses));
   out.write(unsampled_time_line(statistics));

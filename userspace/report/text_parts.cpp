@@ -71,6 +71,37 @@ std::string_view cut_advice(std::string_view reason, const std::optional<JvmInfo
   return {};
 }
 
+std::string why_empty(const Profile& profile, const View& view, const Selection& selection) {
+  if (profile.duration > 0 && selection.duration == 0) {
+    const Nanos start = profile.info.start_unix_time;
+    return fmt::format(
+        "Nothing was recorded in that time range. The input spans {}, from {} to {}.",
+        format_duration(profile.duration), format_local_time(start),
+        format_local_time(start + profile.duration));
+  }
+  if (profile.samples.empty()) return "The input has no samples.";
+  const std::string& event = profile.events[raw(selection.event)].name;
+  if (std::ranges::count(profile.samples, selection.event, &Sample::event) == 0) {
+    return "The input has no " + event + " samples.";
+  }
+  const std::pair<bool, const char*> filters[] = {{!view.where.empty(), "--where"},
+                                                  {!view.include.empty(), "--include"},
+                                                  {!view.exclude.empty(), "--exclude"},
+                                                  {!view.from.empty(), "--from"},
+                                                  {!view.to.empty(), "--to"},
+                                                  {!view.during.empty(), "--during"},
+                                                  {view.slower_than > 0, "--slower-than"},
+                                                  {view.no_idle, "--no-idle"}};
+  std::vector<std::string> given;
+  for (const auto& [is_given, option] : filters) {
+    if (is_given) given.emplace_back(option);
+  }
+  const bool has_pattern = !view.where.empty() || !view.include.empty();
+  return fmt::format("No {} sample passes {}.{}", event,
+                     given.empty() ? "the filters" : absl::StrJoin(given, " and "),
+                     has_pattern ? " Case matters in a pattern, unless it starts with (?i)." : "");
+}
+
 std::string process_table(const Profile& profile, const Selection& selection,
                           const Statistics& statistics, std::size_t limit) {
   if (statistics.processes.empty()) return "";
@@ -99,6 +130,18 @@ std::string function_table(const CallTree& tree, const Selection& selection,
                     tree.names[function.name].text});
   }
   return count == 0 ? "" : format_table(rows) + rest_line(count, limit);
+}
+
+std::string other_events_line(const Profile& profile, const Selection& selection) {
+  if (profile.events.size() < 2) return "";
+  std::vector<std::uint64_t> samples(profile.events.size());
+  for (const Sample& sample : profile.samples) samples[raw(sample.event)] += sample.count;
+  std::vector<std::string> others;
+  for (std::size_t id = 0; id < samples.size(); ++id) {
+    if (id == raw(selection.event)) continue;
+    others.push_back(profile.events[id].name + " (" + counted(samples[id], "sample") + ")");
+  }
+  return wrap("Other events: ", absl::StrJoin(others, ", ") + ". `report -e NAME` shows one.");
 }
 
 std::string quality_lines(const Profile& profile, const Quality& quality) {

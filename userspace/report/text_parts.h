@@ -18,11 +18,16 @@ std::string rest_line(std::size_t count, std::size_t limit);
 // What would make stacks that were cut for `reason` whole. Empty if nothing is known to.
 std::string_view cut_advice(std::string_view reason, const std::optional<JvmInfo>& jvm);
 
+// Why `selection` has no samples, in a sentence or two.
+std::string why_empty(const Profile& profile, const View& view, const Selection& selection);
+
 // Each is whole lines, or empty if it has nothing to say.
 std::string process_table(const Profile& profile, const Selection& selection,
                           const Statistics& statistics, std::size_t limit);
 std::string function_table(const CallTree& tree, const Selection& selection,
                            std::span<const FunctionTotal> functions, std::size_t limit);
+// The events that `selection` leaves out, and how to see them.
+std::string other_events_line(const Profile& profile, const Selection& selection);
 // Samples kept, lost and cut. Lost samples are those of the whole recording.
 std::string quality_lines(const Profile& profile, const Quality& quality);
 // Idle, stolen, throttled and outside time.

@@ -136,15 +136,20 @@ Result<bool> WatchDirectory::end_file(Nanos length) {
 Result<void> WatchDirectory::prune(Nanos unix_time) {
   if (now() >= next_scan_) TRY(scan());
   Result<void> status;
-  while (!finished_.empty()) {
-    const auto& [file, size] = finished_.front();
+  for (auto oldest = finished_.begin(); oldest != finished_.end();) {
+    const auto& [file, size] = *oldest;
     const bool is_old = unix_time - (file.start + file.length.value_or(0)) > retention_.keep;
-    if (!is_old && bytes() <= retention_.max_bytes) break;
+    const bool fits = bytes() <= retention_.max_bytes;
+    if (fits && !is_old) break;
+    if (fits && file.start < retention_.spared_before) {
+      ++oldest;
+      continue;
+    }
     if (::unlinkat(directory_.get(), file.name.c_str(), 0) != 0 && errno != ENOENT) {
       status = Error::from_errno("cannot delete", path_ + "/" + file.name);
     }
     finished_bytes_ -= size;
-    finished_.pop_front();
+    oldest = finished_.erase(oldest);
   }
   return status;
 }

@@ -13,6 +13,7 @@ namespace jvmbpf {
 struct Retention {
   Nanos keep = 7 * 24 * 3600 * kSecond;
   std::uint64_t max_bytes = std::uint64_t{1} << 30;
+  Nanos spared_before = 0;  // A Unix time. Files that began earlier go only for their size.
 };
 
 // The writing side of a `watch` directory. It touches only the files that list_history() gives.

@@ -32,7 +32,8 @@ Result<std::string> install_file(const std::string& directory, const char* name,
                                  std::string_view bytes) {
   std::error_code error;
   std::filesystem::create_directories(directory, error);
-  if (error) return Error{fmt::format("cannot create {}: {}", directory, error.message())};
+  if (error)
+    return Error{fmt::format("cannot create {}: {}", directory, error.message()), error.value()};
   TRY_VALUE(handle, open_directory(directory));
 
   // A process that has mapped an earlier file of this name keeps that one.

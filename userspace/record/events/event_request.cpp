@@ -30,6 +30,11 @@ Result<EventRequest> parse_event_request(std::string_view text) {
     text = text.substr(0, comma);
   }
   if (text.empty()) return usage_error("-e needs an event's name");
+  if (text.find(',') != std::string_view::npos && !text.starts_with("uprobe:") &&
+      !text.starts_with("java:")) {
+    return usage_error("-e takes one event, not '" + std::string{text} + "'")
+        .with_hint("repeat it, as in -e cpu -e alloc; only min=TIME and every=N follow a comma");
+  }
   request.name = text;
   return request;
 }

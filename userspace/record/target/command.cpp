@@ -86,9 +86,13 @@ Result<void> ChildCommand::release() {
   ::send(link_.get(), "", 1, MSG_NOSIGNAL);
   int error = 0;
   if (::read(link_.get(), &error, sizeof(error)) == sizeof(error)) {
+    const bool is_number = program_.find_first_not_of("0123456789,") == std::string::npos;
     errno = error;
-    return Error::from_errno("cannot run", program_)
-        .with_hint("check its name, and the PATH that sudo sets");
+    const Error failure = Error::from_errno("cannot run", program_);
+    return failure.with_hint(
+        is_number && !program_.empty()
+            ? "to profile a running process, write -p " + program_
+            : "check its name, and the PATH that sudo sets; a running process takes -p NAME");
   }
   link_ = Fd{};
   return {};

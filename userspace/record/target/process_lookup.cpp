@@ -3,6 +3,7 @@
 #include <absl/strings/numbers.h>
 
 #include "base/file.h"
+#include "userspace/record/events/probes/nearest_names.h"
 #include "userspace/record/jvm/java_command.h"
 #include "userspace/record/process/procfs.h"
 
@@ -19,6 +20,16 @@ bool has_name(Pid pid, const std::string& name) {
   return main && (*main == name || (main->ends_with("." + name) && !main->ends_with(".jar")));
 }
 
+NearestNames names_like(const std::string& name) {
+  NearestNames nearest{name};
+  for (const Pid pid : all_pids()) {
+    if (pid == static_cast<Pid>(::getpid())) continue;
+    if (const auto program = read_program_name(pid)) nearest.offer(*program);
+    if (const auto main = main_class_or_jar(pid)) nearest.offer(*main);
+  }
+  return nearest;
+}
+
 }  // namespace
 
 Result<std::vector<Pid>> processes_called(const std::string& name) {
@@ -33,7 +44,7 @@ Result<std::vector<Pid>> processes_called(const std::string& name) {
       pids, [&](Pid pid) { return pid == static_cast<Pid>(::getpid()) || !has_name(pid, name); });
   if (!pids.empty()) return pids;
   return Error{"no process is called " + name}.with_hint(
-      "give a process id, a program's name, a main class or a jar");
+      names_like(name).question() + "give a process id, a program's name, a main class or a jar");
 }
 
 }  // namespace jvmbpf

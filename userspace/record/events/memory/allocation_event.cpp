@@ -45,7 +45,10 @@ class AllocationSampler final : public AllocationEvent {
 
   void take(ProcessImage& image, const sample_record& record, StagedSample sample,
             Batch& batch) override {
-    if (record.detail[1] == CALL_WITHOUT_AGENT) return batch.samples.push_back(std::move(sample));
+    if (record.detail[1] == CALL_WITHOUT_AGENT) {
+      has_native_samples_ = true;
+      return batch.samples.push_back(std::move(sample));
+    }
     if (record.detail[1] >= channel::kAllocationCalls) return;
     name_leaf(sample, channel::kAllocationCallNames[record.detail[1]]);
     const live_block block{record.image, record.detail[0]};
@@ -71,9 +74,16 @@ class AllocationSampler final : public AllocationEvent {
     for (auto& entry : held_) batch.samples.push_back(std::move(entry.second));
     std::ranges::stable_sort(batch.samples, {}, &StagedSample::time);
     files_.hand_to(batch);
-    if (!probes_.found_any())
+    if (probes_.found_any()) return;
+    if (request_.leaks) {
       batch.notes.emplace_back(
-          "malloc and leaks are sampled only in JVMs that have the agent, and there was none");
+          "leaks is sampled only in JVMs that have the agent, and there was none");
+    }
+    if (request_.allocated && !has_native_samples_) {
+      batch.notes.emplace_back(
+          "malloc has no samples: no JVM had the agent, and other processes allocated too little; "
+          "a lower every=N samples more");
+    }
   }
 
   [[nodiscard]] std::uint64_t map_bytes() const override { return programs_.map_bytes(); }
@@ -150,6 +160,7 @@ class AllocationSampler final : public AllocationEvent {
   HeldFiles files_;  // Held samples point at them.
   std::size_t forget_at_ = 0;
   std::uint64_t untracked_ = 0;
+  bool has_native_samples_ = false;
 };
 
 }  // namespace

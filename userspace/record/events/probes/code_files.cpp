@@ -108,16 +108,21 @@ class ExpectedFiles {
 
 }  // namespace
 
-std::vector<CodeFile> mapped_code_files(Pid pid) {
+Result<std::vector<CodeFile>> mapped_code_files(Pid pid) {
   std::vector<CodeFile> files;
   std::set<std::pair<std::uint64_t, std::string>> seen;
-  const auto ranges = read_executable_maps(pid);
-  if (!ranges) return files;
-  for (const MappedRange& range : *ranges) {
+  std::optional<Error> failure;
+  TRY_VALUE(ranges, read_executable_maps(pid));
+  for (const MappedRange& range : ranges) {
     if (range.inode == 0 || !seen.emplace(range.inode, range.path).second) continue;
     auto file = open_regular(map_file_path(pid, range.start, range.end));
-    if (file) files.push_back({range.path, std::move(*file), true});
+    if (file) {
+      files.push_back({range.path, std::move(*file), true});
+    } else {
+      failure = file.error();
+    }
   }
+  if (files.empty() && failure) return *failure;
   return files;
 }
 

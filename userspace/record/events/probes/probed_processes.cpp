@@ -41,7 +41,7 @@ std::vector<CodeFile> ProbedProcesses::files_of(Pid pid) const {
       files.push_back({probe.name.file, std::move(*file)});
     }
   }
-  std::ranges::move(mapped_code_files(pid), std::back_inserter(files));
+  if (auto mapped = mapped_code_files(pid)) std::ranges::move(*mapped, std::back_inserter(files));
   return files;
 }
 
