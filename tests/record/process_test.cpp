@@ -1,4 +1,6 @@
 #include <gmock/gmock.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
 
 #include "tests/support/child.h"
 #include "userspace/record/kernel/kernel_support.h"
@@ -107,6 +109,21 @@ TEST(KernelSupport, JudgesTheUpstreamVersion) {
   EXPECT_THAT(check_kernel_version({5, 7, 19}).error().text(), ::testing::HasSubstr("too old"));
   EXPECT_TRUE(check_kernel_version({5, 8, 0}));
   EXPECT_TRUE(check_walker_version({6, 1, 36}));
+}
+
+TEST(Procfs, AKilledProcessIsEndingBeforeItsMemoryGoes) {
+  test::Child child{{"sh", "-c", "echo ready; read line"}};
+  child.wait_for_output("ready");
+  EXPECT_FALSE(is_ending(child.pid()));
+  const auto pid = static_cast<pid_t>(raw(child.pid()));
+  ASSERT_EQ(::ptrace(PTRACE_SEIZE, pid, 0, PTRACE_O_TRACEEXIT), 0);
+  child.signal(SIGKILL);
+  ASSERT_EQ(::waitpid(pid, nullptr, 0), pid);
+  EXPECT_FALSE(read_command_line(child.pid()).empty());
+  EXPECT_TRUE(is_ending(child.pid()));
+  ::ptrace(PTRACE_DETACH, pid, 0, 0);
+  child.wait();
+  EXPECT_TRUE(is_ending(child.pid()));
 }
 
 TEST(PerfEvent, ReadsACpuListWithGaps) {

@@ -283,7 +283,8 @@ TEST_F(Watching, AJvmKilledAtItsMemoryLimitLeavesItsGrowthItsLeakAndTheKill) {
   ASSERT_FALSE(resident.empty());
   EXPECT_GT(std::ranges::max(resident) - resident.front(), 80'000'000);
   EXPECT_EQ(kills, 1);
-  EXPECT_THAT(run_jvmbpf({"report", files_}).out, HasSubstr("OOM"));
+  EXPECT_THAT(run_jvmbpf({"report", files_}).out,
+              ::testing::ContainsRegex("OOM killer(.|\n)*ended[ \n]+then"));
   const auto leaked = [&](const Command& range) {
     const Command report{jvmbpf_program(), "report", files_, "-f", "folded", "-e", "leaks"};
     return Stacks::parse(output_of(report + range))

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include <charconv>
+#include <csignal>
 #include <memory>
 
 #include "base/careful_io.h"
@@ -96,14 +97,21 @@ std::optional<std::string> read_program_name(Pid pid) {
   return file.starts_with(*name) ? std::string{file} : *name;
 }
 
+bool is_ending(Pid pid) {
+  const auto status = read_file(proc_path(pid, "status"));
+  if (!status || read_command_line(pid).empty()) return true;
+  const std::uint64_t pending = number_after(*status, "ShdPnd:", 16).value_or(0);
+  return ((pending >> (SIGKILL - 1)) & 1) != 0;
+}
+
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
-std::optional<std::uint64_t> number_after(std::string_view text, std::string_view key) {
+std::optional<std::uint64_t> number_after(std::string_view text, std::string_view key, int base) {
   while (!text.empty()) {
     std::string_view line = take_field(text, '\n');
     if (!line.starts_with(key)) continue;
     line.remove_prefix(std::min(line.size(), line.find_first_not_of(" \t", key.size())));
-    return to_number(line, 10);
+    return to_number(line, base);
   }
   return std::nullopt;
 }

@@ -113,7 +113,7 @@ class MemoryGauges final : public Collector {
       batch.notes.push_back(
           fmt::format("the kernel's OOM killer ended {} in the cgroup of JVM {}, which {}",
                       count == 1 ? "a process" : fmt::format("{} processes", count), raw(jvm.pid),
-                      read_command_line(jvm.pid).empty() ? "ended then" : "lived on"));
+                      is_ending(jvm.pid) ? "ended then" : "lived on"));
     }
   }
 
