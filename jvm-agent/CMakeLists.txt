@@ -10,7 +10,7 @@ target_include_directories(jvmbpf-agent PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(jvmbpf-agent SYSTEM PRIVATE ${JVMTI_INCLUDE_DIR} ${JVMTI_INCLUDE_DIR}/linux)
 target_compile_options(jvmbpf-agent PRIVATE
   -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics -fvisibility=hidden -fno-stack-protector
-  -fno-sanitize=all -U_FORTIFY_SOURCE -fasynchronous-unwind-tables)
+  -fno-sanitize=all -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS -fasynchronous-unwind-tables)
 target_link_options(jvmbpf-agent PRIVATE
   -nostdlib -fno-sanitize=all LINKER:-z,now,-z,nodelete,-z,noexecstack,--build-id,--strip-debug)
 # Otherwise atomics call libgcc, which the agent does without.

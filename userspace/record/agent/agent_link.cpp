@@ -53,6 +53,7 @@ Result<void> ensure_agent(Pid pid, const AgentOptions& options, const std::stop_
       std::string said =
           absl::StrReplaceAll(reply.substr(reply.find('\n') + 1, 300), {{"\n", " "}});
       absl::StripAsciiWhitespace(&said);
+      if (said.empty()) said = "it gave no reason, as JDK 8 does when dlopen fails";
       return Error{"it did not load the agent: " + said};
     }
     std::this_thread::sleep_for(std::chrono::milliseconds{50 << attempt});
