@@ -22,17 +22,21 @@ namespace {
 
 constexpr unsigned kAttachChildSeconds = 75;  // More than the limits of all its steps.
 
+// Comes before any allocation, which can hang in the child of a process that has threads.
+void limit_lifetime() {
+  ::signal(SIGALRM, SIG_DFL);
+  ::alarm(kAttachChildSeconds);
+  for (const int signal : {SIGPIPE, SIGINT, SIGTERM, SIGHUP}) ::signal(signal, SIG_IGN);
+  sigset_t none;
+  ::sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+}
+
 // The child may outlive the recorder, and must not keep its events, locks or terminal alive.
 void leave_the_recorder(const std::vector<int>& kept) {
   ::setsid();
   ::prctl(PR_SET_NAME, "jvmbpf-attach");
   close_all_descriptors_but(kept);
-  for (const int signal : {SIGPIPE, SIGINT, SIGTERM, SIGHUP}) ::signal(signal, SIG_IGN);
-  ::signal(SIGALRM, SIG_DFL);
-  sigset_t none;
-  ::sigemptyset(&none);
-  ::sigprocmask(SIG_SETMASK, &none, nullptr);
-  ::alarm(kAttachChildSeconds);
 }
 
 // Only the effective ids change, so that user can neither signal this process nor read its memory.
@@ -55,6 +59,7 @@ using AttachRequest = decltype(request_agent_load);
 // The report is "+REPLY", or "-MESSAGE\0HINT".
 [[noreturn]] void run_attach_child(const AttachTarget& target, std::optional<bool> attach_disabled,
                                    AttachRequest* request, const Fd& report) {
+  limit_lifetime();
   leave_the_recorder({target.pidfd.get(), target.proc.get(), target.root.get(), report.get()});
   const auto recorder_listens = [&] {
     pollfd pipe{.fd = report.get()};
