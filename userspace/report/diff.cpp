@@ -1,6 +1,7 @@
 #include "userspace/report/diff.h"
 
 #include <absl/container/flat_hash_map.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
