@@ -79,7 +79,8 @@ fetch_arm64_root() {
     libstdc++-12-dev libgmock-dev openjdk-17-jdk-headless base-files bash busybox-static coreutils \
     grep mawk sed util-linux >&2
   mkdir -p usr/{bin,sbin,lib}
-  ln -s usr/{bin,sbin,lib} .
+  # Ninja shortens lib/gcc/../../include as text; without that link it rebuilds everything each time.
+  ln -s usr/{bin,sbin,lib,include} .
   for package in "$archives"/*.deb; do
     dpkg-deb --fsys-tarfile "$package" | tar --extract --keep-directory-symlink --no-same-owner
   done
