@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 #include <re2/re2.h>
+#include <unistd.h>
 
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -33,6 +34,17 @@ class CollectingJvm {
     const std::size_t printed = jvm_.out().size();
     jvm_.send_line(line);
     jvm_.wait_for([&] { return jvm_.out().find("done", printed) != std::string::npos; }, line);
+  }
+
+  // ZGC starts cycles by itself for a while after a burst, and the log would outrun the recording.
+  void wait_for_a_quiet_log() const {
+    jvm_.wait_for(
+        [&] {
+          const std::string before = log();
+          ::usleep(300'000);
+          return log() == before;
+        },
+        "the collector to rest");
   }
 
   // Ends the recording, and gives the JVM's part of the JSON report.
@@ -103,6 +115,7 @@ void expect_pauses_as_logged(const Jdk& jdk, const std::string& collector, const
   CollectingJvm jvm{jdk, Command{"-XX:+Use" + collector + "GC"} + flags};
   jvm.order(is_full_run() ? "young 100 60" : "young 8 100");
   jvm.order("full");
+  jvm.wait_for_a_quiet_log();
   const json timeline = jvm.timeline();
   const json& pauses = timeline.at("gc_pauses").at("listed");
   const std::vector<LoggedPause> logged = pauses_in(jvm.log());
