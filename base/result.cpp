@@ -26,6 +26,8 @@ Error Error::with_hint(std::string hint) const {
 
 bool Error::is_disk_full() const { return code_ == ENOSPC || code_ == EDQUOT; }
 
+bool Error::is_denied() const { return code_ == EACCES || code_ == EPERM; }
+
 std::string Error::text() const { return hint_.empty() ? message_ : message_ + "; " + hint_; }
 
 }  // namespace jvmbpf

@@ -23,6 +23,7 @@ class Error {
   [[nodiscard]] const std::string& hint() const { return hint_; }
   [[nodiscard]] int code() const { return code_; }
   [[nodiscard]] bool is_disk_full() const;
+  [[nodiscard]] bool is_denied() const;
   // The message and the hint on one line.
   [[nodiscard]] std::string text() const;
 

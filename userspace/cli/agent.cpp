@@ -1,6 +1,5 @@
 #include <unistd.h>
 
-#include <cerrno>
 #include <memory>
 
 #include "base/file.h"
@@ -13,7 +12,7 @@ namespace {
 
 Error explain_install_error(const Error& error) {
   if (!error.hint().empty()) return error;
-  if (error.code() == EACCES || error.code() == EPERM) {
+  if (error.is_denied()) {
     return error.with_hint("run it with sudo, or give --dir a directory that you may write in");
   }
   return error.with_hint(error.is_disk_full() ? "free some space, or give --dir another directory"

@@ -67,7 +67,7 @@ void write_every_jvm(Output& out) {
     if (jvm && *jvm) write_jvm_findings(out, pid, **jvm);
     if (problem == EAGAIN) out.print("\nJVM {}  is starting or ending\n", raw(pid));
     jvms += (jvm && *jvm) || problem == EAGAIN ? 1 : 0;
-    unreadable += problem == EACCES || problem == EPERM ? 1 : 0;
+    unreadable += !jvm && jvm.error().is_denied() ? 1 : 0;
   }
   if (jvms == 0) out.write("\nNo JVM was found.\n");
   if (unreadable > 0) {

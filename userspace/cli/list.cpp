@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 #include <fnmatch.h>
 
-#include <cerrno>
 #include <memory>
 #include <set>
 
@@ -90,9 +89,8 @@ Result<int> run_list(const ListArguments& arguments) {
       if (listed) continue;
       const Error& why = listed.error();
       return why.with_context(fmt::format("reading the code of process {}", raw(pid)))
-          .with_hint(why.code() == EACCES || why.code() == EPERM
-                         ? "run it with sudo, even for a process of your own"
-                         : "check that it is still running");
+          .with_hint(why.is_denied() ? "run it with sudo, even for a process of your own"
+                                     : "check that it is still running");
     }
   }
   TRY(write_all(STDOUT_FILENO, listing.text()));

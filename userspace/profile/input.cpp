@@ -1,7 +1,6 @@
 #include "userspace/profile/input.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdio>
 #include <filesystem>
 #include <memory>
@@ -52,7 +51,7 @@ Result<TimeRange> read_input(std::FILE* file, const std::string& path, Profile& 
 }
 
 Result<void> explain_refusal(const Result<void>& read) {
-  if (read || (read.error().code() != EACCES && read.error().code() != EPERM)) return read;
+  if (read || !read.error().is_denied()) return read;
   return read.error().with_hint("run it with sudo, or have the owner give you access");
 }
 

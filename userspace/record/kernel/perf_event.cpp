@@ -47,7 +47,7 @@ Result<Fd> open_cpu_event(perf_event_attr attributes, int cpu) {
       ::syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC))};
   if (event) return event;
   const Error error = Error::from_errno("cannot open a perf event on CPU", std::to_string(cpu));
-  if (error.code() != EACCES && error.code() != EPERM) return error;
+  if (!error.is_denied()) return error;
   return error.with_hint("run as root; in a container, also allow perf_event_open in seccomp");
 }
 
