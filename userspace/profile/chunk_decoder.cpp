@@ -137,7 +137,7 @@ void ChunkDecoder::read_message(std::uint32_t field, std::string_view bytes) {
       return;
     }
     case kPart: {
-      const auto part = decode_message<Part>(bytes);
+      const auto part = decode_message<TimeRange>(bytes);
       return add_part(part.from, part.to);
     }
     case kNote:

@@ -39,7 +39,7 @@ auto fields_of(Is<Span> auto& m) {
 }
 auto fields_of(Is<Detail> auto& m) { return std::tie(m.first, m.second); }
 auto fields_of(Is<Lost> auto& m) { return std::tie(m.cause, m.count); }
-auto fields_of(Is<Part> auto& m) { return std::tie(m.from, m.to); }
+auto fields_of(Is<TimeRange> auto& m) { return std::tie(m.from, m.to); }
 auto fields_of(Is<Cost> auto& m) { return std::tie(m.cpu_time, m.peak_rss_bytes, m.bpf_map_bytes); }
 
 template <typename T>
@@ -126,7 +126,7 @@ RECORDING_MESSAGE(Numbered<Thread>);
 RECORDING_MESSAGE(Gauge);
 RECORDING_MESSAGE(Span);
 RECORDING_MESSAGE(Lost);
-RECORDING_MESSAGE(Part);
+RECORDING_MESSAGE(TimeRange);
 RECORDING_MESSAGE(Cost);
 
 }  // namespace jvmbpf::recording

@@ -21,11 +21,6 @@ struct Lost {
   std::uint64_t count = 0;
 };
 
-struct Part {
-  Nanos from = 0;
-  Nanos to = 0;
-};
-
 template <typename T>
 std::string encode_message(const T& message);
 

@@ -35,6 +35,11 @@ struct RecordingInfo {
   std::uint64_t memory_bytes = 0;
 };
 
+struct TimeRange {
+  Nanos from = 0;
+  Nanos to = 0;
+};
+
 struct Event {
   std::string name;          // As `-e` spells it, without options.
   std::string unit;          // "ns", "bytes" or "count".

@@ -36,11 +36,6 @@ inline bool is_placeholder(const Process& process) {
   return process.pid == Pid{0} && process.name.empty();
 }
 
-struct TimeRange {
-  Nanos from = 0;
-  Nanos to = 0;
-};
-
 // One or more recordings, in memory. Every id in it is in range, and every string is valid UTF-8.
 struct Profile {
   std::uint32_t format_version = 0;  // 0 for input that is not a recording.

@@ -192,7 +192,7 @@ void RecordingWriter::add_note(std::string_view note) {
 }
 
 void RecordingWriter::add_part(Nanos from, Nanos to) {
-  state_->chunk.put(kPart, encode_message(Part{from, to}));
+  state_->chunk.put(kPart, encode_message(TimeRange{from, to}));
 }
 
 void RecordingWriter::set_cost(const Cost& cost) { state_->chunk.put(kCost, encode_message(cost)); }
