@@ -25,6 +25,9 @@ TEST_F(Timers, GiveNativeFramesAndInterruptNoSystemCall) {
   Child jvm = start("jni,allocate,blocking", {"-Xmn4m"});  // So that its own threads have work.
   Child recorder = kit_.start_recording(jvm);
   jvm.wait_for_cpu(2 * kSecond);
+  // The function is so short that few ticks land in it.
+  jvm.wait_for([&] { return kit_.stacks().with("Java_workloads_JniCalls_mix").total() > 0; },
+               "a sample in the JNI function");
   recorder.signal(SIGINT);
   ASSERT_EQ(recorder.wait().status, 0);
   EXPECT_THAT(finish(jvm).out, ContainsRegex("calls=[1-9][0-9]* eintr=0 short=0"));

@@ -52,7 +52,10 @@ TEST_F(NativeProgram, HundredRunsOfTwentyMillisecondsReachStart) {
 }
 
 TEST_F(NativeProgram, UnwindsOutOfPltEntries) {
-  const Stacks all = record_native_mode("plt");
+  // On some CPUs only a few ticks in a thousand land on the entry's one instruction.
+  const Stacks all = record_until_judged(
+      [] { return record_native_mode("plt"); },
+      [](const Stacks& so_far) { return so_far.with("labs@plt").total() == 0; });
   EXPECT_SHARE(reaching_main(all).with_chain({"main", "run_plt"}), all, 99);
   EXPECT_GT(all.with_chain({"run_plt", "labs@plt"}).total(), 0) << all;
 }
