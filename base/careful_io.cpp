@@ -42,12 +42,6 @@ Result<ErrandOutput> read_memory_errand(const ErrandInput& input) {
   return ErrandOutput{std::move(bytes)};
 }
 
-Result<ErrandOutput> write_byte_errand(const ErrandInput& input) {
-  const auto value = static_cast<std::uint8_t>(input.amount);
-  if (::pwrite(input.fd, &value, 1, static_cast<off_t>(input.position)) != 1) return Error{""};
-  return ErrandOutput{};
-}
-
 }  // namespace
 
 Result<Fd> open_carefully(int directory, const std::string& path, int flags) {
@@ -65,14 +59,13 @@ Result<std::string> read_link_carefully(int directory, const std::string& path) 
   return std::move(output.bytes);
 }
 
-bool read_memory_carefully(const Fd& memory, std::uint64_t address, void* out, std::size_t size) {
-  if (!needs_stand_ins()) return read_exactly_at(memory.get(), address, out, size);
+bool read_memory_carefully(const Fd& memory, ServedMappingCheck& served, std::uint64_t address,
+                           void* out, std::size_t size) {
+  if (!needs_stand_ins() || served.maps_none()) {
+    return read_exactly_at(memory.get(), address, out, size);
+  }
   const auto output = run_errand(read_memory_errand, {memory.get(), "", address, size});
   return output && output->bytes.copy(static_cast<char*>(out), size) == size;
-}
-
-bool write_byte_carefully(const Fd& memory, std::uint64_t address, std::uint8_t value) {
-  return static_cast<bool>(run_errand(write_byte_errand, {memory.get(), "", address, value}));
 }
 
 }  // namespace jvmbpf

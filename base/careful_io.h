@@ -9,6 +9,7 @@
 
 #include "base/fd.h"
 #include "base/result.h"
+#include "base/served_mappings.h"
 
 namespace jvmbpf {
 
@@ -16,8 +17,8 @@ Result<Fd> open_carefully(int directory, const std::string& path, int flags);
 Result<std::string> read_file_carefully(int directory, const std::string& path, std::size_t limit);
 Result<std::string> read_link_carefully(int directory, const std::string& path);
 
-// Both take /proc/PID/mem. All of the bytes, or false.
-bool read_memory_carefully(const Fd& memory, std::uint64_t address, void* out, std::size_t size);
-bool write_byte_carefully(const Fd& memory, std::uint64_t address, std::uint8_t value);
+// From /proc/PID/mem. All of the bytes, or false.
+bool read_memory_carefully(const Fd& memory, ServedMappingCheck& served, std::uint64_t address,
+                           void* out, std::size_t size);
 
 }  // namespace jvmbpf

@@ -4,9 +4,11 @@
 
 #include <cstddef>
 #include <string>
+#include <vector>
 
 #include "base/fd.h"
 #include "base/result.h"
+#include "base/stand_in.h"
 
 namespace jvmbpf {
 
@@ -25,6 +27,8 @@ class FoundFile {
   [[nodiscard]] const struct stat& status() const { return status_; }
   // It is on FUSE, or may be. Its server decides what status() says, and when a read returns.
   [[nodiscard]] bool is_served() const { return is_served_; }
+  // The same, or it is on a network file system.
+  [[nodiscard]] bool has_a_server() const { return has_a_server_; }
 
   // Refuses a served file, since even closing one can hang.
   [[nodiscard]] Result<Fd> open() const;
@@ -35,11 +39,18 @@ class FoundFile {
 
  private:
   static Result<FoundFile> examine(Fd handle, const std::string& path);
+  [[nodiscard]] Result<ErrandOutput> run(Errand errand, std::uint64_t amount = 0) const;
 
   Fd handle_;
   std::string path_;
   struct stat status_ {};
   bool is_served_ = false;
+  bool has_a_server_ = false;
+  bool is_on_a_disk_ = false;  // So nothing needs a stand-in.
 };
+
+// The first names in a folder that another user controls, with the same care.
+std::vector<std::string> list_folder_in_root(const Fd& root, const std::string& path,
+                                             std::size_t most);
 
 }  // namespace jvmbpf

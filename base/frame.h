@@ -17,10 +17,17 @@ enum class FrameKind : std::uint8_t {
   kLabel = 7,    // Not code: an allocated class, a peer, a `--by` root.
 };
 
+constexpr bool is_java_frame(FrameKind kind) {
+  return kind == FrameKind::kInterpreted || kind == FrameKind::kC1 || kind == FrameKind::kC2 ||
+         kind == FrameKind::kInlined;
+}
+
 // Bits of Frame::flags, stored likewise.
-constexpr std::uint8_t kFrameUnnamed = 1;       // `libfoo.so+0x1a40`, `[jit]`, `[unloaded]`.
-constexpr std::uint8_t kFrameImprecise = 2;     // Its inlining is that of the next safepoint.
-constexpr std::uint8_t kFrameNativeMethod = 4;  // A Java method declared `native`.
+constexpr std::uint8_t kFrameUnnamed = 1;          // `libfoo.so+0x1a40`, `[jit]`, `[unloaded]`.
+constexpr std::uint8_t kFrameImprecise = 2;        // Its inlining is that of the next safepoint.
+constexpr std::uint8_t kFrameNativeMethod = 4;     // A Java method declared `native`.
+constexpr std::uint8_t kFrameInferred = 8;         // From the checks around the instruction.
+constexpr std::uint8_t kFrameMayHideInlined = 16;  // The instruction may be an inlined callee's.
 
 // One function at one line. The strings are borrowed, and may hold any bytes.
 struct Frame {
@@ -31,6 +38,7 @@ struct Frame {
   std::uint32_t line = 0;
   FrameKind kind = FrameKind::kNative;
   std::uint8_t flags = 0;
+  std::uint64_t address = 0;  // Of the instruction, in its module or code blob. 0 if not kept.
 
   bool operator==(const Frame&) const = default;
 };

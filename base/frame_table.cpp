@@ -23,9 +23,9 @@ thread_local std::uint64_t frame_bytes_added = 0;
 std::uint64_t frame_bytes_added_by_this_thread() { return frame_bytes_added; }
 
 struct FrameTable::Storage {
-  // Name, module, file and signature as string numbers; then line, kind and flags.
+  // Name, module, file and signature as string numbers; then line, kind, flags and address.
   using Packed = std::tuple<std::uint32_t, std::uint32_t, std::uint32_t, std::uint32_t,
-                            std::uint32_t, FrameKind, std::uint8_t>;
+                            std::uint32_t, FrameKind, std::uint8_t, std::uint64_t>;
   struct Entry {
     Packed frame;
     std::uint32_t leases = 0;
@@ -62,7 +62,7 @@ struct FrameTable::Storage {
   void free_unused_strings() {
     std::vector<bool> used(strings.size());
     for (const auto& [frame, id] : frame_ids) {
-      const auto& [name, module, file, signature, line, kind, flags] = frame;
+      const auto& [name, module, file, signature, line, kind, flags, address] = frame;
       used[name] = used[module] = used[file] = used[signature] = true;
     }
     absl::erase_if(string_ids, [&](const auto& entry) {
@@ -117,7 +117,8 @@ FrameId FrameTable::intern(const Frame& frame) {
                                storage.intern(frame.signature),
                                frame.line,
                                frame.kind,
-                               frame.flags};
+                               frame.flags,
+                               frame.address};
   const auto [found, added] = storage.frame_ids.try_emplace(packed);
   FrameId& id = found->second;
   if (added) {
@@ -137,9 +138,10 @@ Frame FrameTable::operator[](FrameId id) const {
   const std::lock_guard lock{storage_->mutex};
   Storage::Entry& entry = storage_->frames[raw(id)];
   entry.looked_up = true;
-  const auto& [name, module, file, signature, line, kind, flags] = entry.frame;
+  const auto& [name, module, file, signature, line, kind, flags, address] = entry.frame;
   const auto& strings = storage_->strings;
-  return {strings[name], strings[module], strings[file], strings[signature], line, kind, flags};
+  return {strings[name], strings[module], strings[file], strings[signature], line,
+          kind,          flags,           address};
 }
 
 std::size_t FrameTable::size() const {

@@ -29,11 +29,11 @@ std::optional<std::string> Memory::c_string(std::uint64_t address, std::size_t l
 
 Result<ProcessMemory> ProcessMemory::open(Pid pid) {
   TRY_VALUE(fd, open_carefully(AT_FDCWD, proc_path(pid, "mem"), O_RDONLY));
-  return ProcessMemory{std::move(fd)};
+  return ProcessMemory{pid, std::move(fd)};
 }
 
 bool ProcessMemory::read(VirtAddr address, void* out, std::size_t size) const {
-  return read_memory_carefully(fd_, raw(address), out, size);
+  return read_memory_carefully(fd_, served_, raw(address), out, size);
 }
 
 }  // namespace jvmbpf

@@ -7,6 +7,7 @@
 
 #include "base/fd.h"
 #include "base/result.h"
+#include "base/served_mappings.h"
 #include "base/types.h"
 
 namespace jvmbpf {
@@ -38,8 +39,9 @@ class ProcessMemory final : public Memory {
   bool read(VirtAddr address, void* out, std::size_t size) const override;
 
  private:
-  explicit ProcessMemory(Fd fd) : fd_(std::move(fd)) {}
+  ProcessMemory(Pid pid, Fd fd) : fd_(std::move(fd)), served_(pid) {}
   Fd fd_;
+  mutable ServedMappingCheck served_;
 };
 
 }  // namespace jvmbpf

@@ -9,6 +9,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <random>
+#include <thread>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -32,6 +34,58 @@ bool is_our_own_way_to_a_device(const std::string& path) {
          !S_ISREG(target.st_mode) && (is_ours(entry) || S_ISCHR(entry.st_mode));
 }
 
+Error in_use(const std::string& path) {
+  return Error{"another jvmbpf is writing " + path, EBUSY}.with_hint(
+      "wait until it ends, or choose another file with -o");
+}
+
+// Locks of an open file go with it, even on SIGKILL. Where there are none, nothing is refused.
+void set_lock(const Fd& file, struct flock range) { ::fcntl(file.get(), F_OFD_SETLK, &range); }
+
+std::optional<struct flock> lock_in_the_way(const Fd& file, struct flock range) {
+  if (::fcntl(file.get(), F_OFD_GETLK, &range) != 0 || range.l_type == F_UNLCK) return std::nullopt;
+  return range;
+}
+
+// A recorder holds a write lock on its file, which other machines see too, and no reader can fake.
+Result<void> check_not_in_use(const std::string& path) {
+  struct stat entry {};
+  if (::lstat(path.c_str(), &entry) != 0 || !S_ISREG(entry.st_mode)) return {};
+  const auto file = open_regular(path);
+  if (file && lock_in_the_way(*file, {.l_type = F_RDLCK})) return in_use(path);
+  return {};
+}
+
+// FNV-1a, which unlike std::hash is the same in every build.
+off_t lock_offset_of(std::string_view name) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : name) hash = (hash ^ static_cast<std::uint8_t>(byte)) * 0x100000001b3;
+  return static_cast<off_t>(hash >> 2);
+}
+
+// Until sampling starts there is no file to lock, and a lock file would outlast a kill. So a name
+// is one locked byte of its folder. A folder takes only shared locks: each rival sets its own, then
+// looks for another, and steps back for a random time in case they came together.
+Result<Fd> lock_name(const std::filesystem::path& path) {
+  constexpr int kAttempts = 12;
+  Fd folder{::open((path.parent_path() / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+  const auto byte = [offset = lock_offset_of(path.filename().native())](short type) {
+    const struct flock range {
+      .l_type = type, .l_start = offset, .l_len = 1
+    };
+    return range;
+  };
+  std::random_device random;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    set_lock(folder, byte(F_RDLCK));
+    const auto rival = lock_in_the_way(folder, byte(F_WRLCK));
+    if (!rival || rival->l_len != 1) return folder;  // A wider lock is some other program's.
+    set_lock(folder, byte(F_UNLCK));
+    std::this_thread::sleep_for(std::chrono::microseconds{random() % 20'000});
+  }
+  return in_use(path);
+}
+
 }  // namespace
 
 std::optional<Owner> sudo_caller() {
@@ -49,8 +103,10 @@ OutputFile::OutputFile(Fd fd, std::string path, std::string temporary)
     : fd_(std::move(fd)), path_(std::move(path)), temporary_(std::move(temporary)) {}
 
 OutputFile::OutputFile(OutputFile&& other) noexcept
-    : OutputFile(std::move(other.fd_), std::move(other.path_),
-                 std::exchange(other.temporary_, {})) {}
+    : fd_(std::move(other.fd_)),
+      name_lock_(std::move(other.name_lock_)),
+      path_(std::move(other.path_)),
+      temporary_(std::exchange(other.temporary_, {})) {}
 
 OutputFile::~OutputFile() {
   if (!temporary_.empty()) ::unlink(temporary_.c_str());
@@ -81,6 +137,17 @@ Result<OutputFile> OutputFile::create(const std::string& path, mode_t mode) {
   return OutputFile{std::move(fd), path, std::move(temporary)};
 }
 
+Result<OutputFile> OutputFile::claim(const std::string& path) {
+  TRY_VALUE(file, create(path, 0600));
+  if (file.temporary_.empty()) return std::move(file);  // A device is for all.
+  TRY_VALUE(name_lock, lock_name(path));
+  TRY(check_not_in_use(path));
+  TRY(check_not_in_use(path + ".old"));
+  file.name_lock_ = std::move(name_lock);
+  set_lock(file.fd_, {.l_type = F_WRLCK});
+  return std::move(file);
+}
+
 Result<void> OutputFile::write(std::string_view bytes) {
   if (const auto written = write_all(fd_.get(), bytes); !written) {
     errno = written.error().code();
@@ -91,6 +158,7 @@ Result<void> OutputFile::write(std::string_view bytes) {
 
 Result<void> OutputFile::commit() {
   if (temporary_.empty()) return {};
+  TRY(check_not_in_use(path_));
   if (struct stat status{}; ::fstat(fd_.get(), &status) == 0 && status.st_nlink == 0) {
     const std::string nameless = fmt::format("/proc/self/fd/{}", fd_.get());
     const auto link_as = [&](const std::string& name) {
@@ -114,8 +182,11 @@ Result<void> OutputFile::commit() {
 }
 
 Result<void> OutputFile::commit_keeping_old() {
+  if (temporary_.empty()) return {};
   const std::string old = path_ + ".old";
-  if (!temporary_.empty() && std::rename(path_.c_str(), old.c_str()) != 0 && errno != ENOENT) {
+  TRY(check_not_in_use(path_));
+  TRY(check_not_in_use(old));
+  if (std::rename(path_.c_str(), old.c_str()) != 0 && errno != ENOENT) {
     return explain_write_error(Error::from_errno("cannot keep the earlier file as", old));
   }
   return commit();

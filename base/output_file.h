@@ -24,6 +24,9 @@ std::optional<Owner> sudo_caller();
 class OutputFile {
  public:
   static Result<OutputFile> create(const std::string& path, mode_t mode = 0666);
+  // For a recording, with mode 0600. While this object lives, another claim of the name fails with
+  // EBUSY, and no other OutputFile replaces the file.
+  static Result<OutputFile> claim(const std::string& path);
   OutputFile(OutputFile&& other) noexcept;
   OutputFile& operator=(OutputFile&&) = delete;
   ~OutputFile();
@@ -39,6 +42,7 @@ class OutputFile {
   OutputFile(Fd fd, std::string path, std::string temporary);
 
   Fd fd_;
+  Fd name_lock_;
   std::string path_;
   std::string temporary_;  // Empty once there is nothing to rename.
 };

@@ -5,7 +5,6 @@
 #include <linux/capability.h>
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -26,6 +25,7 @@
 #include "base/clock.h"
 #include "base/descriptors.h"
 #include "base/file.h"
+#include "base/own_cost.h"
 #include "base/thread_work.h"
 
 namespace jvmbpf {
@@ -40,7 +40,6 @@ constexpr std::size_t kMaxHungStandIns = 256;
 constexpr std::ptrdiff_t kMaxHangsOfAProcess = 3;
 constexpr Nanos kLongestUsualErrand = kMillisecond;
 constexpr unsigned kLongestErrandSeconds = 20;  // Ends one that we exit without waiting for.
-constexpr int kStandInNiceness = -15;           // The reader thread waits for it.
 
 const pid_t kProcessWithStandIns = ::getpid();
 
@@ -142,7 +141,6 @@ std::optional<ErrandOutput> receive_errand_message(const Fd& socket, ErrandHeade
   ::alarm(kLongestErrandSeconds);
   close_all_descriptors_but({socket.get()});
   ::prctl(PR_SET_NAME, "jvmbpf-reads");
-  ::setpriority(PRIO_PROCESS, 0, kStandInNiceness);
   for (;;) {
     ::alarm(0);
     pollfd next{socket.get(), POLLIN, 0};
@@ -177,6 +175,7 @@ struct StandIn {
     const pid_t pid = ::fork();
     if (pid < 0) return Error::from_errno("cannot start a process to read from");
     if (pid == 0) serve_errands(theirs);
+    helper_has_started(pid);
     return StandIn{pid, std::move(ours)};
   }
 
@@ -253,6 +252,7 @@ class StandInPool {
   }
 
   void abandon(pid_t pid, const std::string& suspect) {
+    helper_has_ended(pid);
     ::kill(pid, SIGKILL);
     last_hang_ = now();
     hung_.emplace(suspect, Hang{pid, last_hang_ + kLeaveSuspectAloneFor, thread_work.process});
@@ -299,6 +299,12 @@ std::string name_of_suspect(const ErrandInput& input, Suspect suspect) {
 bool needs_stand_ins() {
   static const bool is_privileged = may_read_other_users();
   return is_privileged && has_seen_a_served_file_system() && ::getpid() == kProcessWithStandIns;
+}
+
+bool device_has_a_server(unsigned major, unsigned minor) {
+  const std::string path =
+      fmt::format("{}/{}:{}{}", kBackingDevices, major, minor, major != 0 ? "-fuseblk" : "");
+  return ::access(path.c_str(), F_OK) == 0;
 }
 
 Result<ErrandOutput> run_errand(Errand errand, const ErrandInput& input, Suspect suspect) {

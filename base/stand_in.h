@@ -37,6 +37,9 @@ Result<ErrandOutput> run_errand(Errand errand, const ErrandInput& input,
 // Whether run_errand() uses a stand-in. Once true, it stays so.
 bool needs_stand_ins();
 
+// Whether that device is a mount of FUSE or NFS. It asks no server.
+bool device_has_a_server(unsigned major, unsigned minor);
+
 // How many errands have hung so far.
 std::uint64_t hung_errands();
 

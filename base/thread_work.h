@@ -8,9 +8,10 @@ namespace jvmbpf {
 
 // Ties delays deep in a call to the profiled process that caused them.
 struct ThreadWork {
-  Pid process{};               // What the thread works for now, if it is one process.
-  Nanos time_waited = 0;       // In all, for stand-ins and for the kernel side.
-  std::uint64_t timeouts = 0;  // Errands that hung, or were refused for an earlier hang.
+  Pid process{};                   // What the thread works for now, if it is one process.
+  Nanos time_waited = 0;           // In all, for stand-ins and for the kernel side.
+  std::uint64_t timeouts = 0;      // Errands that hung, or were refused for an earlier hang.
+  Nanos cpu_time_of_programs = 0;  // The host's, that the thread ran.
 };
 
 inline thread_local ThreadWork thread_work;

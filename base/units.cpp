@@ -79,6 +79,10 @@ std::string format_count(std::uint64_t count) {
   return fmt::format("{},{:03}", format_count(count / 1000), count % 1000);
 }
 
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+}
+
 std::string format_local_time(Nanos unix_time) {
   const std::time_t seconds = unix_time / kSecond;
   std::tm local{};

@@ -17,6 +17,8 @@ Result<std::uint64_t> parse_size(std::string_view text);
 std::string format_duration(Nanos duration);    // "850 us", "1.25 s", "5m 03s".
 std::string format_size(std::uint64_t bytes);   // "512 B", "1.50 MB".
 std::string format_count(std::uint64_t count);  // "11,873".
+// "1 sample", "1,200 samples".
+std::string counted(std::uint64_t count, std::string_view noun);
 // "2026-03-01T14:05:00", as --from reads it.
 std::string format_local_time(Nanos unix_time);
 // "12.3%". Only none is "0.0%" and only all is "100.0%", so rounding hides no loss.

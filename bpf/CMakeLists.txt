@@ -7,10 +7,11 @@ set(BPF_FLAGS -target bpf -mcpu=v3 -O2 -g -Wall -Wextra -Werror -I${PROJECT_SOUR
 if(JVMBPF_ARCHITECTURE STREQUAL arm64)
   list(APPEND BPF_FLAGS -DJVMBPF_ARM64)
 endif()
-add_library(bpf_object STATIC)
 
-# NAME.bpf.c becomes the embedded file NAME_object.
-file(GLOB sources CONFIGURE_DEPENDS *.bpf.c)
+# NAME.bpf.c becomes the header "skeletons/NAME_bpf.h", which holds the object and the struct NAME_bpf.
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/include)
+file(MAKE_DIRECTORY ${generated}/skeletons)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.bpf.c)
 foreach(source ${sources})
   cmake_path(GET source STEM name)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/${name}.bpf.o)
@@ -19,5 +20,14 @@ foreach(source ${sources})
     COMMAND ${BPF_CLANG} ${BPF_FLAGS} -MD -MF ${object}.d -c ${source} -o ${object}
     DEPENDS ${source}
     DEPFILE ${object}.d)
-  jvmbpf_embed(bpf_object ${name}_object ${object})
+  set(skeleton ${generated}/skeletons/${name}_bpf.h)
+  add_custom_command(
+    OUTPUT ${skeleton}
+    COMMAND ${BPFTOOL} gen skeleton ${object} name ${name}_bpf > ${skeleton}.new
+    COMMAND ${CMAKE_COMMAND} -E rename ${skeleton}.new ${skeleton}
+    DEPENDS ${object})
+  list(APPEND skeletons ${skeleton})
 endforeach()
+
+add_library(bpf_skeletons INTERFACE ${skeletons})
+target_include_directories(bpf_skeletons SYSTEM INTERFACE ${generated})

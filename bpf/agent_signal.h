@@ -2,25 +2,20 @@
 // Asks the agent for a thread's Java frames, by a signal that never interrupts a system call.
 #pragma once
 
-#include "bpf/maps.h"
+#include "bpf/task.h"
 
 #define SIGURG 23
 #define MAX_SIGNALS_OWED 4096
 
 // By tid. A thread that dies inside its call leaves its entry, until the space is needed.
-struct {
-  __uint(type, BPF_MAP_TYPE_LRU_HASH);
-  __uint(max_entries, MAX_SIGNALS_OWED);
-  __type(key, __u32);
-  __type(value, __u64);
-} signals_owed SEC(".maps");
+RECENT_VALUES(signals_owed, __u32, __u64, MAX_SIGNALS_OWED);
 
 static __always_inline int owe_signal(struct task_struct* task, struct sampler_state* shared) {
-  const __u32 tid = task->pid;
-  const __u64 started = task->start_time;
+  const __u32 tid = READ(task, pid);
+  const __u64 started = READ(task, start_time);
   if (bpf_map_lookup_elem(&signals_owed, &tid)) return 1;
   if (bpf_map_update_elem(&signals_owed, &tid, &started, BPF_ANY)) return 0;
-  __sync_fetch_and_add(&shared->signals_owed, 1);
+  ATOMIC_ADD(&shared->signals_owed, 1);
   return 1;
 }
 
@@ -30,7 +25,11 @@ static __always_inline int signal_agent(struct task_struct* task, struct process
                                         struct sampler_state* shared, int has_java_frames) {
   const int in_syscall = sample->flags & SAMPLE_IN_SYSCALL;
   if (process->signal_mode == SIGNAL_AUDIT) {
-    if (in_syscall || sample->stop != STOP_ROOT || !has_java_frames) return 0;
+    const int can_compare =
+        config.copies_by_perf
+            ? sample->user_ip - process->jvm.code_cache.begin < process->jvm.code_cache.size
+            : sample->stop == STOP_ROOT && has_java_frames;
+    if (in_syscall || !can_compare) return 0;
     if (sample->time < process->next_audit) return 0;
     process->next_audit = sample->time + process->audit_interval;
   } else if (process->signal_mode != SIGNAL_JAVA ||
@@ -44,12 +43,11 @@ static __always_inline int signal_agent(struct task_struct* task, struct process
 static __always_inline void pay_owed_signal(void) {
   struct sampler_state* shared = element_at(&state, 0);
   if (!shared || shared->signals_owed == 0) return;
-  struct task_struct* task = bpf_get_current_task_btf();
-  const __u32 tid = task->pid;
+  struct task_struct* task = current_task();
+  const __u32 tid = READ(task, pid);
   const __u64* started = bpf_map_lookup_elem(&signals_owed, &tid);
   if (!started) return;
-  const int same_thread = *started == task->start_time;
-  if (bpf_map_delete_elem(&signals_owed, &tid) == 0)
-    __sync_fetch_and_add(&shared->signals_owed, -1);
+  const int same_thread = *started == READ(task, start_time);
+  if (bpf_map_delete_elem(&signals_owed, &tid) == 0) ATOMIC_ADD(&shared->signals_owed, -1);
   if (same_thread) bpf_send_signal_thread(SIGURG);
 }

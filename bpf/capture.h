@@ -3,84 +3,91 @@
 #pragma once
 
 #include "bpf/agent_signal.h"
+#include "bpf/scratch.h"
 #include "bpf/tables.h"
 #include "bpf/target_filter.h"
+#include "bpf/thread_name.h"
 #include "bpf/unwind/unwind.h"
 
-#define KERNEL_STACK_BYTES (MAX_KERNEL_FRAMES * 8)
-#define STACK_COPY_BYTES (MAX_STACK_PAGES * PAGE_BYTES)
 #define RED_ZONE 128
 #define EAGER_INTERVAL_NS 2000000  // Keeps a high frequency from paying for a wake-up each time.
 
-struct scratch {
-  __u64 busy;  // A probe can be preempted, or hit again in an interrupt.
-  struct sample_record sample;
-  struct saved_registers registers;  // Here, since the BPF stack is scarce.
-  struct walk_position top;
-  struct walk walk;
-  // The record goes on from the walk's last frame.
-  char overflow[KERNEL_STACK_BYTES + sizeof(struct walk_position) + STACK_COPY_BYTES +
-                sizeof(struct sample_record)];
-};
+// The verifier follows every round of a loop, so a walk is a short loop of short loops.
+#define STEPS_AT_ONCE 128
 
-// By CPU, and one map per .bpf.c file, since a tick can interrupt a probe. A per-CPU array can't
-// hold values of this size.
-struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY);
-  __type(key, __u32);
-  __type(value, struct scratch);
-} scratches SEC(".maps");
-
-static long walk_one_step(__u32 index, struct walk** w) {
-  (void)index;
-  return walk_step(*w);
+WALK_FUNCTION(start_walk, struct walk* w) {
+  begin_walk(w);
+  return 0;
 }
 
-WALK_FUNCTION walk_user_stack(struct walk* w) {
-  if (!w) return 0;
-  begin_walk(w);
-  bpf_loop(MAX_STEPS, walk_one_step, &w, 0);
-  if (w->at.stop == STOP_NONE) w->at.stop = STOP_TOO_DEEP;
+WALK_FUNCTION(take_step, struct walk* w) { return walk_step(w); }
+
+WALK_FUNCTION(take_steps, struct walk* w) {
+  for (__u64 i = 0; i < STEPS_AT_ONCE; i++) {
+    KEEP_BOUND(i);
+    if (take_step(w)) return 1;
+  }
   return 0;
+}
+
+static __always_inline void walk_user_stack(struct walk* w) {
+  start_walk(w);
+  for (__u64 i = 0; i < MAX_STEPS / STEPS_AT_ONCE; i++) {
+    KEEP_BOUND(i);
+    if (take_steps(w)) return;
+  }
+  w->at.stop = STOP_TOO_DEEP;
 }
 
 static __always_inline void describe_task(struct sample_record* sample, struct task_struct* task,
                                           __u32 level) {
-  struct task_struct* leader = task->group_leader;
-  const __u32 inner_level = task->thread_pid->level;
-  sample->pid = id_at_level(leader, level);
-  sample->tid = id_at_level(task, level);
-  sample->inner_tid = inner_level == level ? sample->tid : id_at_level(task, inner_level);
-  sample->thread_start = task->start_time;
-  sample->image = leader->start_time + task->self_exec_id;
-  sample->mount_namespace = task->nsproxy->mnt_ns->ns.inum;
+  const __u32 inner_level = READ(task, thread_pid, level);
+  sample->pid = pid_at_level(task, level);
+  sample->tid = tid_at_level(task, level);
+  sample->inner_tid = inner_level == level ? sample->tid : tid_at_level(task, inner_level);
+  sample->thread_start = READ(task, start_time);
+  sample->image = image_of(task);
+  sample->mount_namespace = READ(task, nsproxy, mnt_ns, ns.inum);
   bpf_get_current_comm(sample->comm, sizeof(sample->comm));
-  if (BPF_CORE_READ_BITFIELD(task, in_execve)) sample->flags |= SAMPLE_IN_EXEC;
+  if (READ_BITFIELD(task, in_execve)) sample->flags |= SAMPLE_IN_EXEC;
+}
+
+// False for a kernel thread, and for a task whose user memory is gone.
+static __always_inline int read_user_registers(struct saved_registers* regs,
+                                               struct task_struct* task) {
+  return READ(task, mm) && !(READ(task, flags) & PF_KTHREAD) &&
+         !bpf_probe_read_kernel(regs, sizeof(*regs), user_registers_of(task)) && regs->ip != 0;
 }
 
 // Returns the reason if there is no user stack to walk.
 static __always_inline int load_user_registers(struct scratch* s, struct task_struct* task,
                                                int in_kernel) {
   struct saved_registers* regs = &s->registers;
-  if (!task->mm || (task->flags & PF_KTHREAD) ||
-      bpf_probe_read_kernel(regs, sizeof(*regs), (void*)bpf_task_pt_regs(task)) || regs->ip == 0) {
+  if (!read_user_registers(regs, task)) {
     s->sample.flags |= SAMPLE_KERNEL_ONLY;
     return STOP_ROOT;
   }
-  if (!IS_64_BIT_MODE(regs->mode)) return STOP_UNSUPPORTED_RULE;
+  if (!CAN_WALK_MODE(regs->mode)) return STOP_UNSUPPORTED_RULE;
   number_registers(s->walk.at.gpr, regs);
   start_at_registers(&s->walk.at, regs->ip, THREAD_POINTER(task));
+  s->walk.at.is_32_bit = !IS_64_BIT_MODE(regs->mode);
   s->sample.user_ip = regs->ip;
   s->sample.user_sp = regs->sp;
   if (in_kernel && IS_IN_SYSTEM_CALL(task, regs)) s->sample.flags |= SAMPLE_IN_SYSCALL;
   return STOP_NONE;
 }
 
-static __always_inline struct process_entry* find_process(struct task_struct* task, __u64 image,
-                                                          const struct sampler_state* shared) {
-  struct process_entry* process = bpf_task_storage_get(&processes, task->group_leader, NULL, 0);
-  if (!process || process->generation != shared->generation) return NULL;
-  if (process->image == 0) process->image = image;
+static __always_inline struct process_entry* find_process(struct task_struct* task, __u32 pid) {
+  const struct sampler_state* shared = element_at(&state, 0);
+  const __u32* index = bpf_map_lookup_elem(&entry_of_pid, &pid);
+  struct process_entry* process = index ? element_at(&process_entries, *index) : NULL;
+  if (!shared || !process || process->generation != shared->generation || process->pid != pid) {
+    return NULL;
+  }
+  const __u64 image = image_of(task);
+  if (process->image == 0 && READ(task, group_leader, start_time) <= process->published_at) {
+    process->image = image;
+  }
   return process->image == image ? process : NULL;
 }
 
@@ -97,11 +104,29 @@ static __always_inline void use_process(struct scratch* s, const struct process_
   }
   if (w->tables_version != process->version) {
     bpf_probe_read_kernel(&w->jvm, sizeof(w->jvm), &process->jvm);
+    bpf_probe_read_kernel(&s->name_layout, sizeof(s->name_layout), &process->thread_names);
     w->tables_version = process->version;
   }
   if (process->epoch_address && read_user(w, &s->sample.epoch, 8, process->epoch_address)) {
     s->sample.epoch = NO_EPOCH;
   }
+}
+
+NAME_INLINE int read_name_memory(const void* memory, void* out, __u32 size, __u64 address) {
+  (void)memory;
+  return bpf_probe_read_user(out, size, (const void*)address) != 0;
+}
+
+// Now, since a thread may have another name for each request that it serves.
+__noinline int read_java_name(__u32 slot) {
+  struct scratch* s = element_at(&scratches, slot);
+  if (config.copies_by_perf || !s || !s->walk.has_jvm || !s->walk.jvm.thread.slot) return 0;
+  const __u64 thread = name_number(NULL, s->walk.at.thread_pointer + s->walk.jvm.thread.slot, 8);
+  read_thread_name(NULL, &s->name_layout, thread, &s->name);
+  if (s->name.header.is_known) {
+    s->sample.name_size = sizeof(s->name.header) + ((s->name.header.size + 7) & ~7);
+  }
+  return 0;
 }
 
 // The frames and kernel addresses come first in a record. This gives the place after them.
@@ -116,11 +141,14 @@ static __always_inline char* after_frames(struct scratch* s, __u64 kernel_depth)
 
 // Appends the walk's position and the stack above it. A page that is not resident reads as zeros,
 // which no walk gets past.
-WALK_FUNCTION copy_stack(struct scratch* s, __u64 main_stack_top) {
+__noinline int copy_stack(__u32 slot, __u64 main_stack_top) {
+  struct scratch* s = element_at(&scratches, slot);
   if (!s) return 0;
   char* out = after_frames(s, s->sample.kernel_depth);
   bpf_probe_read_kernel(out, sizeof(struct walk_position), &s->walk.at);
   out += sizeof(struct walk_position);
+  s->sample.flags |= SAMPLE_HAS_STACK;
+  if (config.copies_by_perf) return 0;
 
   const __u64 sp = s->walk.at.regs.sp;
   const __u64 start = (sp - RED_ZONE) & ~(__u64)(PAGE_BYTES - 1);
@@ -133,11 +161,11 @@ WALK_FUNCTION copy_stack(struct scratch* s, __u64 main_stack_top) {
       s->sample.stack_size = offset + PAGE_BYTES;
     }
   }
-  s->sample.flags |= SAMPLE_HAS_STACK;
   return 0;
 }
 
-WALK_FUNCTION send_record(struct scratch* s, int urgent) {
+__noinline int send_record(__u32 slot, int urgent) {
+  struct scratch* s = element_at(&scratches, slot);
   struct sampler_state* shared = element_at(&state, 0);
   if (!s || !shared) return 0;
   s->sample.user_depth = s->walk.depth;
@@ -145,8 +173,18 @@ WALK_FUNCTION send_record(struct scratch* s, int urgent) {
   if (s->sample.flags & SAMPLE_HAS_STACK)
     size += sizeof(struct walk_position) + s->sample.stack_size;
   KEEP_BOUND(size);
-  if (size > sizeof(s->walk.frames) + sizeof(s->overflow) - sizeof(s->sample)) return 0;
+  __u64 name_size = s->sample.name_size, payload_size = s->sample.payload_size;
+  KEEP_BOUND(name_size);
+  KEEP_BOUND(payload_size);
+  if (size > sizeof(s->walk.frames) + STACK_PARTS_BYTES || name_size > sizeof(s->name) ||
+      payload_size > sizeof(s->payload)) {
+    return 0;
+  }
   char* record = (char*)s->walk.frames;
+  if (name_size) bpf_probe_read_kernel(record + size, name_size, &s->name);
+  size += name_size;
+  if (payload_size) bpf_probe_read_kernel(record + size, payload_size, s->payload);
+  size += payload_size;
   __builtin_memcpy(__builtin_assume_aligned(record + (size & ~7ULL), 8), &s->sample,
                    sizeof(s->sample));
 
@@ -164,13 +202,45 @@ WALK_FUNCTION send_record(struct scratch* s, int urgent) {
 struct capture_request {
   __u64 weight;
   __u64 detail[2];
-  __u32 level;  // As admit() gave it.
-  __u32 slot;   // Of the scratch space, where that is not the CPU's own.
+  __u32 level;         // As admit() gave it.
+  __u16 payload_size;  // Of what the event has put into the scratch space.
   __u8 event;
   __u8 in_kernel;   // So there is a kernel stack.
   __u8 may_signal;  // Only where the thread goes straight back to the sampled code.
 };
 
+// Returns whether the record is to have a walk_position.
+static __always_inline int walk_in_kernel(struct scratch* s, const struct process_entry* process) {
+  struct walk* w = &s->walk;
+  if (process) {
+    use_process(s, process);
+    read_java_name(w->slot);
+    if (config.copy_cut_stacks) bpf_probe_read_kernel(&s->top, sizeof(s->top), &w->at);
+    walk_user_stack(w);
+  }
+  s->sample.stop = w->at.stop;
+  const int is_replay_case = w->at.stop != STOP_NEEDS_TABLE;
+  if (is_replay_case && (!config.copy_cut_stacks || w->at.stop == STOP_ROOT)) return 0;
+  // Stack copies take only the first half of the ring, so that they never cost a sample.
+  if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > config.ring_bytes / 2) return 0;
+  if (is_replay_case) {
+    bpf_probe_read_kernel(&w->at, sizeof(w->at), &s->top);
+    w->depth = 0;
+  }
+  return 1;
+}
+
+// Likewise. The recorder knows the copy by its time.
+static __always_inline int copy_by_perf(struct scratch* s, void* context) {
+  if (bpf_perf_event_output(context, &perf_copies, BPF_F_CURRENT_CPU, &s->sample.time, 8)) {
+    s->sample.stop = STOP_UNREADABLE_STACK;
+    return 0;
+  }
+  s->sample.flags |= SAMPLE_COPIED_BY_PERF;
+  return 1;
+}
+
+// `s` is claimed, and `task` is the current one.
 static __always_inline void capture_into(struct scratch* s, void* context, struct task_struct* task,
                                          const struct capture_request* request) {
   struct sampler_state* shared = element_at(&state, 0);
@@ -184,59 +254,44 @@ static __always_inline void capture_into(struct scratch* s, void* context, struc
   sample->event = request->event;
   sample->detail[0] = request->detail[0];
   sample->detail[1] = request->detail[1];
+  sample->payload_size = request->payload_size;
   sample->cpu = bpf_get_smp_processor_id();
   describe_task(sample, task, request->level);
 
   w->depth = 0;
   w->java_frames = 0;
   w->max_depth = config.max_depth;
-  w->slot = request->slot ? request->slot : sample->cpu;
-  w->at.stop = load_user_registers(s, task, request->in_kernel);
+  sample->stop = load_user_registers(s, task, request->in_kernel);
   struct process_entry* process = NULL;
-  if (w->at.stop == STOP_NONE) {
-    process = find_process(task, sample->image, shared);
+  int wants_copy = 0;
+  if (sample->stop == STOP_NONE) {
+    process = find_process(task, sample->pid);
     w->at.stop = STOP_NEEDS_TABLE;
+    wants_copy = config.copies_by_perf ? copy_by_perf(s, context) : walk_in_kernel(s, process);
   }
-  if (process) {
-    use_process(s, process);
-    if (config.copy_cut_stacks) bpf_probe_read_kernel(&s->top, sizeof(s->top), &w->at);
-    walk_user_stack(w);
+  // A sample with a weight must still count, but a tick without its stack says nothing.
+  if (config.copies_by_perf && sample->stop == STOP_UNREADABLE_STACK && request->weight == 0) {
+    COUNT(ring_full);
+    return;
   }
-  sample->stop = w->at.stop;
   if (process && request->may_signal &&
       signal_agent(task, process, sample, shared, w->java_frames != 0)) {
     sample->flags |= SAMPLE_SIGNALLED;
-  }
-
-  // Stack copies take only the first half of the ring, so that they never cost a sample.
-  int wants_copy = sample->stop == STOP_NEEDS_TABLE ||
-                   (config.copy_cut_stacks && process && sample->stop != STOP_ROOT);
-  if (wants_copy && bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > config.ring_bytes / 2) {
-    wants_copy = 0;
-  }
-  if (wants_copy && sample->stop != STOP_NEEDS_TABLE) {
-    bpf_probe_read_kernel(&w->at, sizeof(w->at), &s->top);
-    w->depth = 0;
   }
   if (request->in_kernel) {
     const long bytes = bpf_get_stack(context, after_frames(s, 0), KERNEL_STACK_BYTES, 0);
     if (bytes > 0) sample->kernel_depth = (__u64)bytes / 8;
   }
-  if (wants_copy) copy_stack(s, task->mm->start_stack);
+  if (wants_copy) copy_stack(w->slot, READ(task, mm, start_stack));
   const int is_eager = process && sample->time < process->eager_until &&
                        sample->time > shared->reader_asleep + EAGER_INTERVAL_NS;
-  send_record(s, wants_copy || is_eager);
+  send_record(w->slot, (wants_copy && !config.copies_by_perf) || is_eager);
 }
 
-// `task` is the current one.
 static __always_inline void capture(void* context, struct task_struct* task,
                                     const struct capture_request* request) {
-  struct scratch* s = element_at(&scratches, bpf_get_smp_processor_id());
+  struct scratch* s = claim_scratch(0);
   if (!s) return;
-  if (__sync_lock_test_and_set(&s->busy, 1)) {
-    COUNT(scratch_busy);
-    return;
-  }
   capture_into(s, context, task, request);
-  s->busy = 0;
+  release_scratch(s);
 }

@@ -7,7 +7,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#include "bpf/architecture.h"
+#include "bpf/unwind/architecture.h"
 #ifdef JVMBPF_ARM64
 #include "bpf/saved_registers_arm64.h"
 #else
@@ -66,6 +66,8 @@ struct mm_struct {
   unsigned long start_stack;
 };
 struct task_struct {
+  void* stack;
+  struct completion* vfork_done;
   unsigned int flags;
   int pid;
   int tgid;

@@ -21,10 +21,10 @@ struct {
 
 SEC("kprobe")
 int on_sampled_call(struct saved_registers* call) {
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   struct malloc_state* shared = element_at(&malloc_states, 0);
   if (!shared || shared->stopped) return 0;
-  struct live_block block = {task->group_leader->start_time + task->self_exec_id, ARGUMENT_2(call)};
+  struct live_block block = {image_of(task), ARGUMENT_2(call)};
   if (ARGUMENT_1(call) == CALL_FREE) {
     bpf_map_delete_elem(&live_blocks, &block);
     return 0;
@@ -34,7 +34,7 @@ int on_sampled_call(struct saved_registers* call) {
   const __u8 unused = 0;
   if (!block.address || bpf_map_update_elem(&live_blocks, &block, &unused, BPF_ANY)) {
     block.address = 0;
-    __sync_fetch_and_add(&shared->untracked, 1);
+    ATOMIC_ADD(&shared->untracked, 1);
   }
   const struct capture_request request = {
       .weight = ARGUMENT_3(call),

@@ -5,6 +5,7 @@
 #include "bpf/malloc_abi.h"
 
 #define ALLOCATOR_STACK_BYTES 512  // More than one of the family uses before it calls another.
+#define MAX_OUTER_CALLS 2048
 
 const volatile struct native_malloc_config native SEC(".rodata.native");
 
@@ -13,13 +14,13 @@ SHARED_ARRAY(native_states, struct native_malloc_state, 1);
 struct outer_call {
   __u64 function, sp, return_address, size, alignment;
 };
-TASK_STORAGE(outer_calls, struct outer_call);
+RECENT_VALUES(outer_calls, struct task_key, struct outer_call, MAX_OUTER_CALLS);
 
 // musl's calloc calls malloc, and so does glibc's realloc of null: the same bytes, seen twice.
 static __always_inline int is_inner_call(struct task_struct* task, struct saved_registers* call,
                                          __u64 size, __u64 alignment) {
-  struct outer_call* outer =
-      bpf_task_storage_get(&outer_calls, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  const struct task_key thread = key_of(task);
+  struct outer_call* outer = value_or_new(&outer_calls, &thread, &(struct outer_call){0});
   if (!outer) return 0;
   if (call->ip != outer->function && outer->sp - call->sp < ALLOCATOR_STACK_BYTES &&
       size - outer->size <= outer->alignment &&
@@ -33,12 +34,11 @@ static __always_inline int is_inner_call(struct task_struct* task, struct saved_
 static __always_inline int sample_call(struct saved_registers* call, __u64 size, __u64 alignment) {
   struct native_malloc_state* shared = element_at(&native_states, 0);
   if (!shared) return 0;
-  __sync_fetch_and_add(&shared->hits, 1);
-  struct task_struct* task = bpf_get_current_task_btf();
+  ATOMIC_ADD(&shared->hits, 1);
+  struct task_struct* task = current_task();
   const int level = admit(task);
   if (level < 0 || !shared->running || size > LARGEST_ALLOCATION) return 0;
-  // A child of vfork meets its parent's probes too.
-  if ((__u64)id_at_level(task->group_leader, level) != bpf_get_attach_cookie(call)) return 0;
+  if (!is_own_uprobe(call, task, pid_at_level(task, level))) return 0;
   if (is_inner_call(task, call, size, alignment)) return 0;
   if (bpf_get_prandom_u32() % native.interval >= size) return 0;
   const struct capture_request request = {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
 // The events that count hits: perf counters, tracepoints and probes. `ttsp` shares their walker.
 
-#include "bpf/probe_slots.h"
+#include "bpf/capture.h"
 #include "bpf/safepoint_delay.h"
 #include "bpf/window.h"
 
@@ -48,21 +48,21 @@ static __always_inline int takes_sample(struct hit_slot* slot) {
   return 1;
 }
 
-// `owner` is the process that a uprobe was put on: a child of vfork meets its parent's too.
-static __always_inline void count_hit(void* context, __u64 amount, int in_kernel, __u32 owner) {
-  struct task_struct* task = bpf_get_current_task_btf();
+static __always_inline void count_hit(void* context, __u64 amount, int in_kernel, int is_uprobe) {
+  struct task_struct* task = current_task();
   const int level = admit(task);
   if (level < 0) return;
   const __u32* paused = element_at(&is_paused, 0);
   if (!paused || *paused || is_outside_window(task)) return;
-  const __u32 pid = id_at_level(task->group_leader, level);
-  if (pid == 0 || pid == probe.own_pid || (owner && pid != owner)) return;
-  if (pid == probe.command_pid && (task->group_leader->flags & PF_FORKNOEXEC)) return;
+  const __u32 pid = pid_at_level(task, level);
+  if (pid == 0 || pid == probe.own_pid || (is_uprobe && !is_own_uprobe(context, task, pid))) return;
+  if (pid == probe.command_pid && (READ(task, group_leader, flags) & PF_FORKNOEXEC)) return;
 
-  const int index = claim_slot();
-  struct scratch* s = element_at(&scratches, index);
+  struct scratch* s = claim_scratch(probe.cpus);
+  if (!s) return;
+  const __u32 index = s->walk.slot;
   struct hit_slot* slot = element_at(&hit_slots, index);
-  if (!s || !slot) return;
+  if (!slot) return release_scratch(s);
   const __u64 total = slot->total + amount;
   const int sampled = takes_sample(slot);
   // In this order, since the recorder reads them in the other.
@@ -73,12 +73,11 @@ static __always_inline void count_hit(void* context, __u64 amount, int in_kernel
     const struct capture_request request = {.weight = amount,
                                             .detail = {total, index},
                                             .level = level,
-                                            .slot = index,
                                             .event = probe.event,
                                             .in_kernel = in_kernel};
     capture_into(s, context, task, &request);
   }
-  s->busy = 0;
+  release_scratch(s);
 }
 
 SEC("perf_event")
@@ -102,6 +101,6 @@ int on_kprobe(void* context) {
 
 SEC("kprobe")
 int on_uprobe(void* context) {
-  count_hit(context, 1, 0, bpf_get_attach_cookie(context));
+  count_hit(context, 1, 0, 1);
   return 0;
 }

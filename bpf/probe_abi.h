@@ -4,9 +4,6 @@
 
 #include <linux/types.h>
 
-// Beyond one per CPU: a uprobe's program can be preempted, and any can be hit in an interrupt.
-#define SPARE_SLOTS 8
-
 enum recording_limit { RECORD_ALWAYS, RECORD_IN_WINDOWS, RECORD_NEVER };
 
 struct probe_config {

@@ -16,10 +16,10 @@ struct pt_regs___call {
 #pragma clang attribute pop
 
 // As of the last switch, or of clone: only a main thread sets its own.
-#define THREAD_POINTER(task) ((task)->thread.uw.tp_value)
-#define SYSTEM_CALL_NUMBER(saved) ((saved)->syscallno)
-#define SYSTEM_CALL_ARGUMENT_1(saved) ((saved)->orig_x0)
-#define SYSTEM_CALL_ARGUMENT_2(saved) ((saved)->regs[1])
+#define THREAD_POINTER(task) READ(task, thread.uw.tp_value)
+#define SYSTEM_CALL_NUMBER(saved) READ(saved, syscallno)
+#define SYSTEM_CALL_ARGUMENT_1(saved) READ(saved, orig_x0)
+#define SYSTEM_CALL_ARGUMENT_2(saved) READ(saved, regs[1])
 
 // user_pt_regs, which is ABI. pt_regs and a perf_event program's context start with one.
 struct saved_registers {
@@ -30,10 +30,13 @@ struct saved_registers {
 #define ARGUMENT_1(regs) ((regs)->x[0])
 #define ARGUMENT_2(regs) ((regs)->x[1])
 #define ARGUMENT_3(regs) ((regs)->x[2])
+#define ARGUMENT_4(regs) ((regs)->x[3])
+#define ARGUMENT_5(regs) ((regs)->x[4])
 #define IS_KERNEL_MODE(mode) (((mode)&0xf) != 0)
 #define IS_64_BIT_MODE(mode) (((mode)&0x10) == 0)
+#define CAN_WALK_MODE IS_64_BIT_MODE
 #define IS_IN_SYSTEM_CALL(task, regs) \
-  (SYSTEM_CALL_NUMBER((struct pt_regs___call*)bpf_task_pt_regs(task)) >= 0)
+  (SYSTEM_CALL_NUMBER((struct pt_regs___call*)user_registers_of(task)) >= 0)
 
 static __always_inline void number_registers(__u64* gpr, const struct saved_registers* regs) {
   bpf_probe_read_kernel(gpr, USER_REGISTERS * sizeof(*gpr), regs);

@@ -11,10 +11,10 @@ struct pt_regs___call {
 };
 #pragma clang attribute pop
 
-#define THREAD_POINTER(task) ((task)->thread.fsbase)
-#define SYSTEM_CALL_NUMBER(regs) ((regs)->orig_ax)
-#define SYSTEM_CALL_ARGUMENT_1(regs) ((regs)->di)
-#define SYSTEM_CALL_ARGUMENT_2(regs) ((regs)->si)
+#define THREAD_POINTER(task) READ(task, thread.fsbase)
+#define SYSTEM_CALL_NUMBER(regs) READ(regs, orig_ax)
+#define SYSTEM_CALL_ARGUMENT_1(regs) READ(regs, di)
+#define SYSTEM_CALL_ARGUMENT_2(regs) READ(regs, si)
 
 // pt_regs, which is ABI. A perf_event or kprobe program's context starts with one.
 struct saved_registers {
@@ -25,8 +25,11 @@ struct saved_registers {
 #define ARGUMENT_1(regs) ((regs)->di)
 #define ARGUMENT_2(regs) ((regs)->si)
 #define ARGUMENT_3(regs) ((regs)->dx)
+#define ARGUMENT_4(regs) ((regs)->cx)
+#define ARGUMENT_5(regs) ((regs)->r8)
 #define IS_KERNEL_MODE(mode) (((mode)&3) == 0)
 #define IS_64_BIT_MODE(mode) (((mode)&0xffff) == 0x33)
+#define CAN_WALK_MODE(mode) (IS_64_BIT_MODE(mode) || ((mode)&0xffff) == 0x23)
 #define IS_IN_SYSTEM_CALL(task, regs) ((__s64)(regs)->orig_ax >= 0)
 
 static __always_inline void number_registers(__u64* gpr, const struct saved_registers* regs) {

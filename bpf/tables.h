@@ -2,7 +2,7 @@
 // The kernel side's way from an address to its unwind rule.
 #pragma once
 
-#include "bpf/table_maps.h"
+#include "bpf/maps.h"
 #include "bpf/unwind/primitives.h"
 
 #define SEARCH_STEPS 16  // Enough for MAX_MAPPINGS, and for a row per byte of a chunk.
@@ -39,7 +39,7 @@ static __always_inline __u64 unless_negative(__u64 difference) {
 // Both searches run a fixed number of steps with no branch on what they read, so the verifier has
 // one path to check. Each gives the last entry that starts at or before its key. The counters
 // have 64 bits, since Linux 6.1 can lose track of a narrower one that is spilled to the stack.
-WALK_FUNCTION search_mappings(__u32 first, __u32 count, __u64 pc) {
+__noinline int search_mappings(__u32 first, __u32 count, __u64 pc) {
   for (__u64 i = 0; i < SEARCH_STEPS && count > 1; i++) {
     KEEP_BOUND(i);
     const __u32 half = count / 2;
@@ -51,7 +51,7 @@ WALK_FUNCTION search_mappings(__u32 first, __u32 count, __u64 pc) {
   return (int)first;
 }
 
-WALK_FUNCTION search_rows(__u32 first, __u32 count, __u32 offset) {
+__noinline int search_rows(__u32 first, __u32 count, __u32 offset) {
   for (__u64 i = 0; i < SEARCH_STEPS && count > 1; i++) {
     KEEP_BOUND(i);
     const __u32 half = count / 2;
@@ -87,8 +87,8 @@ static __always_inline int search_tables(struct walk* w, __u64 pc) {
   return STOP_NONE;
 }
 
-WALK_FUNCTION find_rule(struct walk* w, __u64 pc) {
-  if (!w || w->mappings == 0) return STOP_NEEDS_TABLE;
+WALK_FUNCTION(find_rule, struct walk* w, __u64 pc) {
+  if (w->mappings == 0) return STOP_NEEDS_TABLE;
   struct rule_cache* cache = element_at(&rule_caches, w->slot);
   if (!cache) return STOP_NEEDS_TABLE;
   struct cached_rule* cached = &cache->entries[(pc ^ pc >> 9) % CACHED_RULES];

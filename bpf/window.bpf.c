@@ -8,23 +8,23 @@ SHARED_ARRAY(window_hits, __u64, 2);  // Of the beginning and of the end.
 SEC("kprobe")
 int on_begin(void* context) {
   (void)context;
-  struct task_struct* task = bpf_get_current_task_btf();
-  struct window* window =
-      bpf_task_storage_get(&windows, task->group_leader, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  struct task_struct* task = current_task();
+  const struct task_key process = key_of(READ(task, group_leader));
+  struct window* window = value_or_new(&windows, &process, &(struct window){0});
   if (!window) return 0;
-  window->opener = task->pid;
+  window->opener = READ(task, pid);
   window->opened_at = bpf_ktime_get_ns();
   __u64* count = element_at(&window_hits, 0);
-  if (count) __sync_fetch_and_add(count, 1);
+  if (count) ATOMIC_ADD(count, 1);
   return 0;
 }
 
 SEC("kprobe")
 int on_end(void* context) {
   (void)context;
-  struct window* window = open_window_of(bpf_get_current_task_btf());
+  struct window* window = open_window_of(current_task());
   if (window) window->opened_at = 0;
   __u64* count = element_at(&window_hits, 1);
-  if (count) __sync_fetch_and_add(count, 1);
+  if (count) ATOMIC_ADD(count, 1);
   return 0;
 }

@@ -2,19 +2,22 @@
 // Whether a process is between two functions: those of --begin and --end, or of a safepoint.
 #pragma once
 
-#include "bpf/maps.h"
 #include "bpf/probe_abi.h"
+#include "bpf/task.h"
+
+#define MAX_WINDOWS 1024  // More than there can be processes with uprobes.
 
 struct window {
   __u64 opened_at;  // 0 while it is closed.
   __u64 opener;     // That thread's id.
 };
 
-TASK_STORAGE(windows, struct window);  // The leader's.
+RECENT_VALUES(windows, struct task_key, struct window, MAX_WINDOWS);
 SHARED_ARRAY(window_limit, __u32, 1);  // enum recording_limit.
 
 static __always_inline struct window* open_window_of(struct task_struct* task) {
-  struct window* window = bpf_task_storage_get(&windows, task->group_leader, NULL, 0);
+  const struct task_key process = key_of(READ(task, group_leader));
+  struct window* window = bpf_map_lookup_elem(&windows, &process);
   return window && window->opened_at ? window : NULL;
 }
 

@@ -7,6 +7,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 if(CMAKE_BUILD_TYPE MATCHES "^(Release|Sanitize)$")
   set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile sources in batches")
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "Sources in a batch")
+  set(JVMBPF_PRECOMPILE ON)  # Elsewhere it would defeat ccache, or need a build before clang-tidy.
 endif()
 # g++ takes the sources in a batch for headers, where an anonymous namespace would be a mistake.
 if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)

@@ -1,7 +1,7 @@
 include(GNUInstallDirs)
 
 install(TARGETS jvmbpf)
-install(FILES README.md LICENSE NOTICE bpf/LICENSE.GPL-2.0 TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE NOTICE bpf/LICENSE.GPL-2.0 TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(FILES deploy/jvmbpf.toml DESTINATION ${CMAKE_INSTALL_DOCDIR}/deploy)
 

@@ -1,4 +1,4 @@
-# Points the targets of Dependencies.cmake at archives, so that the program needs only glibc.
+# Points the targets of Dependencies.cmake at archives, so that the program needs no library.
 
 function(find_archive variable name)
   find_library(archive NAMES lib${name}.a NO_CACHE)
@@ -40,6 +40,3 @@ endforeach()
 # Debian has no archive of {fmt}, and as headers alone it would be compiled into every source.
 add_library(fmt_archive STATIC cmake/fmt_archive.cpp)
 set(fmt_library fmt_archive)
-
-# A library that is loaded later, such as libdebuginfod, must keep its own copy of libelf.
-add_link_options(LINKER:--exclude-libs,ALL)

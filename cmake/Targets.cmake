@@ -21,7 +21,7 @@ function(jvmbpf_test name)
   add_executable(${name} ${sources})
   target_compile_options(${name} PRIVATE -O0)  # Optimising tests costs more time than it saves.
   target_link_libraries(${name} PRIVATE ${ARGN} test_support GTest::gmock GTest::gtest_main)
-  if(CMAKE_BUILD_TYPE STREQUAL Release)
+  if(JVMBPF_PRECOMPILE)
     target_precompile_headers(${name} REUSE_FROM test_support)
     # A suite whose libraries define macros that the header tests reads the header as text.
     target_compile_options(${name} PRIVATE -Wno-error=invalid-pch)

@@ -6,7 +6,7 @@ RUN tools/run --version && cmake --install build --prefix /opt/jvmbpf
 
 FROM debian:12-slim
 RUN apt-get update && \
-    apt-get install -y --no-install-recommends ca-certificates libcurl4 libdebuginfod1 && \
+    apt-get install -y --no-install-recommends ca-certificates curl && \
     rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/jvmbpf /usr/local
 ENTRYPOINT ["jvmbpf"]

@@ -10,6 +10,9 @@ spec:
     metadata:
       labels:
         app.kubernetes.io/name: jvmbpf
+      annotations:
+        # Kubernetes before 1.30 refuses the field that replaces this.
+        container.apparmor.security.beta.kubernetes.io/jvmbpf: unconfined
     spec:
       hostPID: true
       # So that recordings carry the node's name.
@@ -18,16 +21,31 @@ spec:
       automountServiceAccountToken: false
       nodeSelector:
         kubernetes.io/os: linux
-        kubernetes.io/arch: amd64
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - { key: kubernetes.io/arch, operator: In, values: [amd64, arm64] }
       tolerations:
         - operator: Exists
       containers:
         - name: jvmbpf
-          image: IMAGE # Built from deploy/Dockerfile.
+          image: IMAGE # Built from deploy/Dockerfile, for each architecture.
           args: [watch, -a, --dir, /var/lib/jvmbpf, --keep, 7d, --max-size, 1G]
+          env:
+            - name: DEBUGINFOD_CACHE_PATH # Used if DEBUGINFOD_URLS is added here.
+              value: /var/cache/jvmbpf
           securityContext:
-            # The runtime's AppArmor and SELinux profiles would hide the other containers.
-            privileged: true
+            # docs/production.md says what each is for.
+            capabilities:
+              drop: [ALL]
+              add: [SYS_ADMIN, SYS_PTRACE, DAC_OVERRIDE, SYSLOG, SYS_NICE, SYS_RESOURCE, IPC_LOCK, SETUID, SETGID]
+            # The runtime's own profiles would hide the other containers.
+            seLinuxOptions:
+              type: spc_t
+            seccompProfile:
+              type: Unconfined
             readOnlyRootFilesystem: true
           resources:
             requests:
@@ -38,8 +56,14 @@ spec:
           volumeMounts:
             - name: history
               mountPath: /var/lib/jvmbpf
+            - name: debug-files
+              mountPath: /var/cache/jvmbpf
       volumes:
         - name: history
           hostPath:
             path: /var/lib/jvmbpf
+            type: DirectoryOrCreate
+        - name: debug-files
+          hostPath:
+            path: /var/cache/jvmbpf
             type: DirectoryOrCreate

@@ -12,7 +12,8 @@ target_compile_options(jvmbpf-agent PRIVATE
   -O2 -fno-exceptions -fno-rtti -fno-threadsafe-statics -fvisibility=hidden -fno-stack-protector
   -fno-sanitize=all -U_FORTIFY_SOURCE -U_GLIBCXX_ASSERTIONS -fasynchronous-unwind-tables)
 target_link_options(jvmbpf-agent PRIVATE
-  -nostdlib -fno-sanitize=all LINKER:-z,now,-z,nodelete,-z,noexecstack,--build-id,--strip-debug)
+  -nostdlib -fno-sanitize=all
+  LINKER:-z,now,-z,nodelete,-z,noexecstack,-Bsymbolic,--build-id,--strip-debug)
 # Otherwise atomics call libgcc, which the agent does without.
 if(JVMBPF_ARCHITECTURE STREQUAL arm64)
   target_compile_options(jvmbpf-agent PRIVATE -mno-outline-atomics)

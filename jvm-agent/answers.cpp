@@ -7,6 +7,7 @@
 #include <csignal>
 #include <initializer_list>
 
+#include "jvm-agent/other_agents.h"
 #include "jvm-agent/ring.h"
 #include "jvm-agent/session.h"
 #include "jvm-agent/ticks.h"
@@ -155,9 +156,19 @@ void on_signal(int signal, siginfo_t* info, void* context) {
   }
 }
 
-// The handler stays for good: a later one may chain to it.
+struct sigaction current_action() {
+  struct sigaction current {};
+  ::sigaction(SIGURG, nullptr, &current);
+  return current;
+}
+
+bool is_an_agents(const struct sigaction& action) {
+  return is_in_an_agent(reinterpret_cast<void*>(action.sa_sigaction));
+}
+
 bool install_handler() {
-  if (::sigaction(SIGURG, nullptr, &earlier_action) != 0) return false;
+  if (current_action().sa_sigaction == on_signal) return true;
+  earlier_action = current_action();
   struct sigaction action {};
   action.sa_sigaction = on_signal;
   action.sa_flags = SA_SIGINFO | SA_RESTART | (earlier_action.sa_flags & SA_ONSTACK);
@@ -173,22 +184,34 @@ bool install_handler() {
 bool start_answers() {
   if (vm.async_get_call_trace == nullptr || !vm.has_thread_key) return false;
   if (!handler_installed) handler_installed = install_handler();
-  if (has_earlier_handler()) control().conditions |= channel::kSignalShared;
+  if (is_an_agents(earlier_action) ? other_agents.shares_signal : has_earlier_handler()) {
+    control().conditions |= channel::kSignalShared;
+  }
   answering = handler_installed && set_event(JVMTI_EVENT_CLASS_LOAD, true);
   return answering;
 }
 
+// Another agent's handler passes our signals on.
 void check_handler(JNIEnv* /*env*/) {
-  struct sigaction current {};
-  if (::sigaction(SIGURG, nullptr, &current) == 0 && current.sa_sigaction != on_signal) {
+  const struct sigaction current = current_action();
+  if (current.sa_sigaction != on_signal && !is_an_agents(current)) {
     control().conditions |= channel::kSignalTaken;
+  }
+}
+
+// The handler stays, since a later one may chain to it. But an earlier agent gets its place back.
+void stop_answers() {
+  answering = false;
+  set_event(JVMTI_EVENT_CLASS_LOAD, false);
+  if (is_an_agents(earlier_action) && current_action().sa_sigaction == on_signal) {
+    handler_installed = ::sigaction(SIGURG, &earlier_action, nullptr) != 0;
   }
 }
 
 }  // namespace
 
 constinit const Feature kAnswersFeature{
-    .needed_for = channel::kAnswers,
+    .needed_for = channel::kAnswers | channel::kAudits,
     // AsyncGetCallTrace refuses to work unless someone listens to this event.
     .set_callbacks =
         [](jvmtiEventCallbacks& callbacks) {
@@ -196,11 +219,7 @@ constinit const Feature kAnswersFeature{
         },
     .start = start_answers,
     .catch_up = check_handler,
-    .stop =
-        [] {
-          answering = false;
-          set_event(JVMTI_EVENT_CLASS_LOAD, false);
-        },
+    .stop = stop_answers,
 };
 
 }  // namespace jvmbpf::agent

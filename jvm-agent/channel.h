@@ -4,20 +4,18 @@
 // through /proc, so the kernel decides who may, and holds a lock on it while it records. The kernel
 // drops that lock however the recorder ends, which is how the agent knows to turn itself off.
 //
-// A JVM can outlive several releases of jvmbpf. So fields, bits and record types are only ever
-// added, readers skip what they don't know, and kVersion changes only if that was not enough.
+// Its name ends in the agent's tag, so both ends are always of one build. See build_tag.h.
 #pragma once
 
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 namespace jvmbpf::channel {
 
 constexpr const char* kName = "jvmbpf-agent";
-constexpr const char* kPathInProc = "/memfd:jvmbpf-agent (deleted)";
-constexpr std::uint64_t kMagic = 0x00'66'70'62'6d'76'6a'7f;  // "\x7fjvmbpf"
-constexpr std::uint32_t kVersion = 1;
+constexpr const char* kPathPrefix = "/memfd:jvmbpf-agent";  // In /proc, of every release's.
 
 constexpr std::size_t kRingOffset = 64 << 10;  // A whole number of pages on every architecture.
 constexpr std::size_t kRingSize = 2 << 20;
@@ -31,10 +29,11 @@ enum class State : std::uint32_t {
   kStarting,  // Publishing the classes and code that were there before.
   kOn,
   kFailed,  // The JVM refused a thread or an event.
+  kBusy,    // The agent of another release is on.
 };
 
 // Bits of Control::wanted and Control::granted.
-constexpr std::uint32_t kAnswers = 1;       // Answer SIGURG.
+constexpr std::uint32_t kAnswers = 1;       // Answer SIGURG, and name every method.
 constexpr std::uint32_t kCompiledCode = 2;  // Publish the JIT's code.
 constexpr std::uint32_t kStubs = 4;         // Publish the interpreter and other generated code.
 constexpr std::uint32_t kAllocations = 8;   // Sample the malloc family.
@@ -43,15 +42,19 @@ constexpr std::uint32_t kHeapSamples = 1 << 5;
 constexpr std::uint32_t kLiveObjects = 1 << 6;  // With that, also report which survive.
 constexpr std::uint32_t kLocks = 1 << 7;
 constexpr std::uint32_t kExceptions = 1 << 8;
-constexpr std::uint32_t kMethods = 1 << 12;  // Make a method_table.h.
-constexpr std::uint32_t kTimers = 1 << 16;   // Send SIGURG by CPU timers. Needs kAnswers.
-constexpr std::uint32_t kSpans = 1 << 17;    // Publish the spans of the Java API.
+constexpr std::uint32_t kAudits = 1 << 9;    // Answer SIGURG, but name only Control::asked_classes.
+constexpr std::uint32_t kNewCode = 1 << 10;  // Publish what the JIT compiles next, up to a limit.
+constexpr std::uint32_t kVariedTlabs = 1 << 11;  // JDK 8 only. See Control::tlab_limit_slot.
+constexpr std::uint32_t kMethods = 1 << 12;      // Make a method_table.h.
+constexpr std::uint32_t kTimers = 1 << 16;       // Send SIGURG by CPU timers. Needs kAnswers.
+constexpr std::uint32_t kSpans = 1 << 17;        // Publish the spans of the Java API.
 
 // Bits of Control::conditions.
 constexpr std::uint32_t kSignalShared = 1;  // An earlier SIGURG handler sees our signals too.
 constexpr std::uint32_t kSignalTaken = 2;   // A later SIGURG handler has replaced the agent's.
 constexpr std::uint32_t kMethodIdsCapped = 4;
 constexpr std::uint32_t kAllocationsThinned = 8;  // The interval was raised for a while.
+constexpr std::uint32_t kNamesDelayed = 16;       // Some classes ran before they were named.
 constexpr std::uint32_t kHeapThinned = 1 << 5;
 constexpr std::uint32_t kParksUnseen = 1 << 6;
 constexpr std::uint32_t kLocksThinned = 1 << 7;
@@ -73,20 +76,29 @@ constexpr const char* kAllocationCallNames[kAllocationCalls] = {
     "free", "malloc", "calloc", "realloc", "aligned_alloc", "memalign", "posix_memalign"};
 constexpr std::uint32_t kMaxAllocationInterval = 1 << 30;
 
-struct Control {
-  std::uint64_t magic;
-  std::uint32_t version;
+constexpr std::uint32_t kMaxAskedClasses = 1024;
 
-  // The recorder fills in its request, adds one to `request`, and wakes that futex.
+// The same for `java.util.Map` and `java/util/Map`. FNV-1a.
+constexpr std::uint32_t hash_of_class_name(std::string_view name) {
+  std::uint32_t hash = 0x811c'9dc5;
+  for (const char c : name)
+    hash = (hash ^ static_cast<std::uint8_t>(c == '/' ? '.' : c)) * 0x100'0193;
+  return hash;
+}
+
+struct Control {
+  // The recorder fills in its request, adds one to `request`, and wakes that futex. It may add
+  // bits to `wanted` later.
   alignas(256) std::atomic<std::uint32_t> request;
   std::atomic<std::uint32_t> wanted;               // 0 turns the agent off.
   std::atomic<std::uint32_t> allocation_interval;  // Bytes per sample.
   std::atomic<std::uint32_t> heap_interval;        // Likewise.
   std::atomic<std::uint64_t> shortest_lock_wait;   // Nanoseconds.
   std::atomic<std::uint64_t> exception_interval;
+  std::atomic<std::uint32_t> tlab_limit_slot;  // Of unsafe_max_tlab_alloc, in the heap's vtable.
 
   // The rest of this block, and the ring, belong to the request that `accepted` equals.
-  alignas(256) std::atomic<std::uint32_t> accepted;
+  alignas(512) std::atomic<std::uint32_t> accepted;
   std::atomic<State> state;
   std::atomic<std::uint32_t> granted;
   std::atomic<std::uint32_t> conditions;
@@ -95,6 +107,7 @@ struct Control {
   std::atomic<std::uint32_t> lost_code;     // Likewise.
   std::atomic<std::uint64_t> allocation_probe;  // Called for each sample; it does nothing.
   std::atomic<std::uint64_t> event_probe;       // Takes a ProbeCall, and does nothing.
+  std::atomic<std::uint64_t> lock_waits;        // A LockWaitsHeader, or 0.
 
   // Bytes ever claimed by the agent's threads, and bytes ever read and zeroed by the recorder.
   alignas(256) std::atomic<std::uint64_t> head;
@@ -104,8 +117,14 @@ struct Control {
   std::atomic<std::uint32_t> lost_ticks;
   std::atomic<std::uint32_t> lost_spans;
   std::atomic<std::uint32_t> moved_spans;  // Dropped, as they had no one thread of the kernel's.
+
+  // The recorder appends the hashes of the classes that its walks have seen.
+  alignas(256) std::atomic<std::uint32_t> asked_class_count;
+  std::atomic<std::uint32_t> asked_classes[kMaxAskedClasses];
 };
-static_assert(offsetof(Control, accepted) == 512 && offsetof(Control, tail) == 1024);
+// Agents of other releases look at these, so they never change. See other_agents.h.
+static_assert(offsetof(Control, state) == 516 && offsetof(Control, conditions) == 524);
+static_assert(State::kStarting == State{1} && State::kOn == State{2} && kSignalShared == 1);
 
 enum class RecordType : std::uint32_t {
   kPadding = 1,  // No record wraps around the end of the ring.

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
+#include "jvm-agent/jdk_changes.h"
 #include "jvm-agent/vm.h"
 
 namespace jvmbpf::agent {
 namespace {
-
-constexpr int kFirstReleaseThatRenewsBytes = 20;
 
 struct Edition {
   jweak klass;
@@ -66,7 +65,7 @@ bool confirm_edition(JNIEnv* env, jclass klass) {
   if (edition == nullptr || edition->outdated || edition->number != edition_number(env, klass)) {
     return false;
   }
-  edition->bytes_are_kept = vm.release < kFirstReleaseThatRenewsBytes;
+  edition->bytes_are_kept = vm.release < jdk::kRenewsClassBytes;
   return true;
 }
 
@@ -87,7 +86,7 @@ void settle_editions(JNIEnv* env, std::span<const jclass> changed) {
 }
 
 bool may_rewrite_for_another_tool(JNIEnv* env, jclass klass) {
-  if (vm.release >= kFirstReleaseThatRenewsBytes) return true;
+  if (vm.release >= jdk::kRenewsClassBytes) return true;
   if (Edition* edition = edition_of(env, klass)) edition->outdated |= edition->bytes_are_kept;
   return false;
 }

@@ -1,17 +1,17 @@
-// Gives every method a jmethodID, which AsyncGetCallTrace needs, and publishes its name. That is
-// done while a reference holds the class, since JVMTI can crash on the id of an unloaded method.
+// Names every method, for stacks that come from AsyncGetCallTrace.
+//
+// JDK 8 searches all of a loader's ids to add one, and holds a lock that class loading needs
+// (JDK-8185348). So there the work is paced, and classes wait for their turn.
 #include "jvm-agent/classes.h"
 
-#include "jvm-agent/buffer.h"
+#include "jvm-agent/class_records.h"
+#include "jvm-agent/pacer.h"
 #include "jvm-agent/ring.h"
 #include "jvm-agent/session.h"
-#include "jvm-agent/vm.h"
+#include "jvm-agent/waiting_classes.h"
 
 namespace jvmbpf::agent {
 namespace {
-
-constexpr std::size_t kClassRecordTarget = 32 << 10;
-constexpr jint kMaxLines = 16'000;  // With two texts of 64 KB, one method still fits a record.
 
 // The JVM never frees an id, so those of classes seen being prepared count for the JVM's whole
 // life.
@@ -19,63 +19,10 @@ std::atomic<std::uint32_t> ids_of_new_classes;
 std::atomic<std::uint32_t> ids_of_old_classes;
 Backlog class_backlog;
 
-void append_method(Buffer& record, jmethodID method) {
-  JvmtiMemory<char> name;
-  JvmtiMemory<char> descriptor;
-  if (vm.jvmti->GetMethodName(method, name.out(), descriptor.out(), nullptr) != JVMTI_ERROR_NONE) {
-    return;
-  }
-  record.append(reinterpret_cast<std::uint64_t>(method));
-  record.append_text(name.get());
-  record.append_text(descriptor.get());
+Pacer naming_pacer;
+std::atomic<std::int64_t> last_class_prepared;
 
-  JvmtiMemory<jvmtiLineNumberEntry> lines;
-  jint count = 0;
-  if (vm.jvmti->GetLineNumberTable(method, &count, lines.out()) != JVMTI_ERROR_NONE ||
-      count > kMaxLines) {
-    count = 0;
-  }
-  record.append(static_cast<std::uint16_t>(count));
-  for (jint i = 0; i < count; ++i) {
-    record.append(channel::LineEntry{static_cast<std::uint16_t>(lines.get()[i].start_location),
-                                     static_cast<std::uint16_t>(lines.get()[i].line_number)});
-  }
-}
-
-void publish_class_record(const Buffer& record) {
-  if (!record.whole()) return;
-  RecordWriter writer{channel::RecordType::kClass, record.size()};
-  if (writer) {
-    writer.append(record.data(), record.size());
-  } else {
-    ++control().lost_classes;
-  }
-}
-
-// Returns how many ids the class has.
-std::uint32_t publish_class(jclass klass) {
-  JvmtiMemory<jmethodID> methods;
-  JvmtiMemory<char> signature;
-  JvmtiMemory<char> source_file;
-  jint count = 0;
-  if (vm.jvmti->GetClassMethods(klass, &count, methods.out()) != JVMTI_ERROR_NONE || count == 0 ||
-      vm.jvmti->GetClassSignature(klass, signature.out(), nullptr) != JVMTI_ERROR_NONE) {
-    return 0;
-  }
-  vm.jvmti->GetSourceFileName(klass, source_file.out());
-
-  Buffer record;
-  record.append_text(signature.get());
-  record.append_text(source_file.get());
-  const std::size_t class_part = record.size();
-  for (jint i = 0; i < count; ++i) {
-    append_method(record, methods.get()[i]);
-    if (i + 1 < count && record.size() < kClassRecordTarget) continue;
-    publish_class_record(record);
-    record.shrink_to(class_part);
-  }
-  return static_cast<std::uint32_t>(count);
-}
+WaitingClasses waiting_classes;
 
 bool may_make_ids(std::uint32_t made) {
   if (made < channel::kMaxMethodIds) return true;
@@ -83,30 +30,72 @@ bool may_make_ids(std::uint32_t made) {
   return false;
 }
 
-void JNICALL on_class_prepare(jvmtiEnv* /*jvmti*/, JNIEnv* /*env*/, jthread /*thread*/,
-                              jclass klass) {
-  if (may_make_ids(ids_of_old_classes + ids_of_new_classes)) {
-    ids_of_new_classes += publish_class(klass);
+bool must_wait() { return vm.release == 8 && !naming_pacer.has_time(); }
+
+std::uint32_t publish_at_pace(jclass klass) {
+  if (vm.release != 8) return publish_class(klass);
+  const bool program_is_loading = monotonic_time() - last_class_prepared < 200'000'000;
+  std::uint32_t ids = 0;
+  naming_pacer.run(program_is_loading ? 12 : 3, [&] { ids = publish_class(klass); });
+  return ids;
+}
+
+void JNICALL on_class_prepare(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*thread*/, jclass klass) {
+  last_class_prepared = monotonic_time();
+  if (!may_make_ids(ids_of_old_classes + ids_of_new_classes + waiting_classes.count())) return;
+  if (must_wait()) {
+    control().conditions |= channel::kNamesDelayed;
+    waiting_classes.add(env, klass);
+  } else {
+    ids_of_new_classes += publish_at_pace(klass);
   }
+}
+
+std::uint32_t publish_waiting_class(JNIEnv* env) {
+  jweak weak = waiting_classes.take();
+  jobject klass = env->NewLocalRef(weak);
+  env->DeleteWeakGlobalRef(weak);
+  if (klass == nullptr) return 0;
+  const std::uint32_t ids = publish_at_pace(static_cast<jclass>(klass));
+  env->DeleteLocalRef(klass);
+  return ids;
 }
 
 // Each JVMTI call is short, and a safepoint can come between any two.
 void publish_loaded_classes(JNIEnv* env) {
-  if (!class_backlog.due(control().lost_classes)) return;
-  if (env->PushLocalFrame(16) != JNI_OK) return env->ExceptionClear();
-  JvmtiMemory<jclass> classes;
-  jint count = 0;
-  if (vm.jvmti->GetLoadedClasses(&count, classes.out()) != JVMTI_ERROR_NONE) count = 0;
   std::uint32_t ids = 0;
-  for (jint i = 0; i < count && may_make_ids(ids); ++i) {
+  for (const LoadedClasses loaded{env}; jclass klass : loaded.all()) {
+    if (!may_make_ids(ids)) break;
     if (!wait_for_room()) {
       ++control().lost_classes;
       break;
     }
-    ids += publish_class(classes.get()[i]);
+    if (must_wait()) {
+      waiting_classes.add(env, klass);
+    } else {
+      ids += publish_at_pace(klass);
+    }
+  }
+  // The recorder takes no stacks from the agent until these have their names.
+  for (std::size_t left = control().state == channel::State::kStarting ? waiting_classes.count()
+                                                                       : 0;
+       left > 0 && may_make_ids(ids) && still_wanted();) {
+    if (must_wait() || !wait_for_room()) {
+      sleep_milliseconds(10);
+    } else {
+      ids += publish_waiting_class(env);
+      --left;
+    }
   }
   if (ids_of_old_classes == 0) ids_of_old_classes = ids;
-  env->PopLocalFrame(nullptr);
+}
+
+void catch_up_classes(JNIEnv* env) {
+  if (class_backlog.due(control().lost_classes)) publish_loaded_classes(env);
+  while (waiting_classes.count() != 0 && !must_wait() &&
+         may_make_ids(ids_of_old_classes + ids_of_new_classes) && wait_for_room()) {
+    ids_of_new_classes += publish_waiting_class(env);
+  }
 }
 
 }  // namespace
@@ -122,10 +111,15 @@ constinit const Feature kClassesFeature{
     .start =
         [] {
           class_backlog.reset();
+          waiting_classes.open();
           return set_event(JVMTI_EVENT_CLASS_PREPARE, true);
         },
-    .catch_up = publish_loaded_classes,
-    .stop = [] { set_event(JVMTI_EVENT_CLASS_PREPARE, false); },
+    .catch_up = catch_up_classes,
+    .stop =
+        [] {
+          set_event(JVMTI_EVENT_CLASS_PREPARE, false);
+          waiting_classes.close(current_env());
+        },
 };
 
 }  // namespace jvmbpf::agent

@@ -1,8 +1,11 @@
 // Publishes where generated code lies, and what is inlined where.
+#include "jvm-agent/code.h"
+
 #include <jvmti.h>
 #include <jvmticmlr.h>
 
 #include "jvm-agent/buffer.h"
+#include "jvm-agent/jdk_changes.h"
 #include "jvm-agent/ring.h"
 #include "jvm-agent/session.h"
 #include "jvm-agent/vm.h"
@@ -13,6 +16,17 @@ namespace {
 Backlog code_backlog;
 Backlog stub_backlog;
 std::atomic<bool> replay_abandoned;
+
+// The JVM makes an id for each method in an event. They are counted by a bit for each hash.
+constexpr std::uint32_t kMaxIdsOfNewCode = 4096;
+std::atomic<std::uint64_t> ids_seen[1024];
+std::atomic<std::uint32_t> ids_of_new_code;
+
+void count_id(jmethodID method) {
+  const std::uint64_t hash = reinterpret_cast<std::uint64_t>(method) * 0x9e37'79b9'7f4a'7c15 >> 48;
+  const std::uint64_t bit = std::uint64_t{1} << hash % 64;
+  if ((ids_seen[hash / 64].fetch_or(bit) & bit) == 0) ++ids_of_new_code;
+}
 
 void publish_code(channel::RecordType type, const void* address, jint size, jmethodID method,
                   const char* rest, std::size_t rest_size) {
@@ -58,6 +72,7 @@ void append_scopes(Buffer& out, const jvmtiCompiledMethodLoadInlineRecord& table
                                     static_cast<std::uint16_t>(kept),
                                     static_cast<std::uint16_t>(scope.numstackframes - kept)});
     for (jint frame = scope.numstackframes - kept - 1; frame >= 0; --frame) {
+      count_id(scope.methods[frame]);
       out.append(pack_frame(scope.methods[frame], scope.bcis[frame]));
     }
     previous = scope;
@@ -67,6 +82,7 @@ void append_scopes(Buffer& out, const jvmtiCompiledMethodLoadInlineRecord& table
 void JNICALL on_method_compiled(jvmtiEnv* /*jvmti*/, jmethodID method, jint size, const void* code,
                                 jint /*map_length*/, const jvmtiAddrLocationMap* /*map*/,
                                 const void* compile_info) {
+  count_id(method);
   Buffer scopes;
   for (const auto* info = static_cast<const jvmtiCompiledMethodLoadRecordHeader*>(compile_info);
        info != nullptr; info = info->next) {
@@ -100,34 +116,45 @@ void stop_compiled_code() {
 }
 
 bool start_compiled_code() {
-  if (vm.release == 8 && vm.update < 382) return false;  // JDK-8305165: posting it can crash.
+  if (!may_post_compiled_code()) return false;
   code_backlog.reset();
+  for (auto& bits : ids_seen) bits = 0;
+  ids_of_new_code = 0;
   return set_event(JVMTI_EVENT_COMPILED_METHOD_UNLOAD, true) &&
          set_event(JVMTI_EVENT_COMPILED_METHOD_LOAD, true);
 }
 
 void catch_up_compiled_code(JNIEnv* /*env*/) {
-  if ((control().conditions & channel::kMethodIdsCapped) == 0) {
-    replay(code_backlog, JVMTI_EVENT_COMPILED_METHOD_LOAD);
-  } else if ((control().granted.fetch_and(~channel::kCompiledCode) & channel::kCompiledCode) != 0) {
-    stop_compiled_code();  // Posting these events makes ids too.
+  const std::uint32_t granted = control().granted & (channel::kCompiledCode | channel::kNewCode);
+  if (granted == 0) return;
+  const bool wants_all = granted != channel::kNewCode;
+  if (!may_post_compiled_code() || (!wants_all && ids_of_new_code >= kMaxIdsOfNewCode)) {
+    stop_compiled_code();
+    control().granted &= ~granted;
     ++control().lost_code;
+  } else if (wants_all) {
+    replay(code_backlog, JVMTI_EVENT_COMPILED_METHOD_LOAD);
   }
 }
 
 bool start_stubs() {
   // JDK-8212155: turning this on while a thread makes a dispatch stub aborts the JVM. Only some
   // updates of 8 and 11 have the fix.
-  if (vm.release < 17) return false;
+  if (vm.release < jdk::kSafeStubEvents) return false;
   stub_backlog.reset();
   return set_event(JVMTI_EVENT_DYNAMIC_CODE_GENERATED, true);
 }
 
 }  // namespace
 
+bool may_post_compiled_code() {
+  if (vm.release == 8 && vm.update < jdk::kSafeCodeEventsInJdk8) return false;
+  return (control().conditions & channel::kMethodIdsCapped) == 0;
+}
+
 // While this is on, the JIT also keeps debug information between safepoints.
 constinit const Feature kCompiledCodeFeature{
-    .needed_for = channel::kCompiledCode,
+    .needed_for = channel::kCompiledCode | channel::kNewCode,
     .set_callbacks =
         [](jvmtiEventCallbacks& callbacks) {
           callbacks.CompiledMethodLoad = on_method_compiled;

@@ -1,6 +1,7 @@
 // Where the JVM enters the agent. Both ways always report success: a failure at start-up would end
 // the JVM, and a recorder believes only what it sees in the channel.
 #include "jvm-agent/launcher.h"
+#include "jvm-agent/other_agents.h"
 #include "jvm-agent/ring.h"
 #include "jvm-agent/session.h"
 #include "jvm-agent/vm.h"
@@ -8,10 +9,10 @@
 namespace jvmbpf::agent {
 namespace {
 
-// False in a second copy of the agent, which leaves everything to the first. Also false in a JVM
+// False in a second copy of this build, which leaves everything to the first. Also false in a JVM
 // that has not finished starting, where the recorder tries again.
 bool become_the_agent(JavaVM* java) {
-  if (process_has_channel()) return false;
+  if (has_channel() || find_other_agents().same_build) return false;
   vm.java = java;
   return java->GetEnv(reinterpret_cast<void**>(&vm.jvmti), JVMTI_VERSION_1_0) == JNI_OK &&
          create_channel();

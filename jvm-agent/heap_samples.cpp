@@ -1,8 +1,11 @@
 // The `alloc` event from JDK 11 on. The JVM samples by moving a TLAB's end, so compiled code and
 // escape analysis stay as they are.
+#include "jvm-agent/heap_weights.h"
+#include "jvm-agent/jdk_changes.h"
 #include "jvm-agent/live_objects.h"
 #include "jvm-agent/probe.h"
 #include "jvm-agent/ring.h"
+#include "jvm-agent/sample_distances.h"
 #include "jvm-agent/session.h"
 #include "jvm-agent/vm.h"
 
@@ -12,29 +15,26 @@ namespace {
 constexpr jint kDefaultHeapInterval = 512 << 10;  // The JVM's.
 
 Thinner heap_thinner;
-std::atomic<std::uint32_t> heap_interval;
 bool has_heap_sampler = false;
 
-// 1 - exp(-x), with no libm.
-double chance_of_a_point(double x) {
-  constexpr int kDoublings = 16;
-  if (x > 30) return 1;
-  const double step = x / (1 << kDoublings);
-  double chance = step * (1 - step / 2);
-  for (int i = 0; i < kDoublings; ++i) chance *= 2 - chance;
-  return chance;
+// Before JDK 18, the size in the event wraps round at 2 GB.
+std::uint64_t size_of_object(jobject object, jlong reported) {
+  if (vm.release < jdk::kWideObjectSizes) vm.jvmti->GetObjectSize(object, &reported);
+  return reported > 0 ? static_cast<std::uint64_t>(reported) : 0;
 }
 
 void JNICALL on_sampled_object(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*thread*/, jobject object,
-                               jclass klass, jlong size) {
-  if (size <= 0 || on_agent_thread()) return;
-  // The distances between sampled bytes are exponential.
-  const auto bytes = static_cast<double>(size);
-  const std::uint64_t weight = heap_thinner.weigh(
-      static_cast<std::uint64_t>(bytes / chance_of_a_point(bytes / heap_interval)));
+                               jclass klass, jlong reported_size) {
+  const std::uint64_t size = size_of_object(object, reported_size);
+  if (size == 0 || on_agent_thread()) return;
+  draw_next_distance(size);
+  const auto humongous =
+      size >= least_humongous_size() ? note_large_object(object) : HumongousObject{};
+  const std::uint64_t weight = heap_thinner.weigh(heap_weight(object, size));
   if (weight == 0) return;
-  channel::ProbeCall call{
-      .kind = channel::ProbeKind::kHeap, .value = weight, .id = follow_object(env, object)};
+  channel::ProbeCall call{.kind = channel::ProbeKind::kHeap,
+                          .value = weight,
+                          .id = follow_object(env, object, humongous)};
   set_class(call, klass);
   fire_probe(call);
 }
@@ -48,14 +48,18 @@ jvmtiCapabilities heap_sampler_capability() {
 // Only one agent in a JVM can have the capability.
 bool start_heap_samples() {
   const jvmtiCapabilities capability = heap_sampler_capability();
-  heap_interval = control().heap_interval.load();
-  if (vm.release < 11 || heap_interval == 0 || heap_interval > channel::kMaxAllocationInterval ||
+  const std::uint32_t heap_interval = control().heap_interval;
+  if (vm.release < jdk::kHeapSampler || heap_interval == 0 ||
+      heap_interval > channel::kMaxAllocationInterval ||
       vm.jvmti->AddCapabilities(&capability) != JVMTI_ERROR_NONE) {
     return false;
   }
   has_heap_sampler = true;
   heap_thinner.start(heap_interval, channel::kHeapThinned);
-  return vm.jvmti->SetHeapSamplingInterval(static_cast<jint>(heap_interval)) == JVMTI_ERROR_NONE &&
+  const std::uint32_t interval = start_heap_weights(heap_interval, follows_humongous_objects());
+  start_sample_distances(interval);
+  return vm.jvmti->SetHeapSamplingInterval(static_cast<jint>(interval)) == JVMTI_ERROR_NONE &&
+         set_event(JVMTI_EVENT_THREAD_START, true) &&
          set_event(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, true);
 }
 
@@ -63,6 +67,7 @@ void stop_heap_samples() {
   if (!has_heap_sampler) return;
   has_heap_sampler = false;
   set_event(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, false);
+  set_event(JVMTI_EVENT_THREAD_START, false);
   vm.jvmti->SetHeapSamplingInterval(kDefaultHeapInterval);
   const jvmtiCapabilities capability = heap_sampler_capability();
   vm.jvmti->RelinquishCapabilities(&capability);
@@ -73,7 +78,10 @@ void stop_heap_samples() {
 constinit const Feature kHeapSamplesFeature{
     .needed_for = channel::kHeapSamples,
     .set_callbacks =
-        [](jvmtiEventCallbacks& callbacks) { callbacks.SampledObjectAlloc = on_sampled_object; },
+        [](jvmtiEventCallbacks& callbacks) {
+          callbacks.SampledObjectAlloc = on_sampled_object;
+          callbacks.ThreadStart = [](jvmtiEnv*, JNIEnv*, jthread) { draw_first_distance(); };
+        },
     .start = start_heap_samples,
     .catch_up = [](JNIEnv* /*env*/) { heap_thinner.tick(); },
     .stop = stop_heap_samples,

@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "bpf/architecture.h"
+#include "bpf/unwind/architecture.h"
 
 namespace jvmbpf::agent {
 namespace {
@@ -73,15 +73,15 @@ class LoadedLibrary {
   }
 
   // Leaves the page as protected as it was, which need not be as the loader left it.
-  void redirect(const Import& import, void* target) const {
+  void redirect(void** slot, void* value, void* target) const {
     const auto page_size = static_cast<std::uintptr_t>(::getpagesize());
-    void* page = pointer_to<void>(reinterpret_cast<std::uintptr_t>(import.slot) & -page_size);
-    const bool is_protected = !is_writable(import.slot);
-    if (is_protected && (!holds(import.slot, PT_GNU_RELRO) ||
-                         ::mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0)) {
+    void* page = pointer_to<void>(reinterpret_cast<std::uintptr_t>(slot) & -page_size);
+    const bool is_protected = !is_writable(slot);
+    if (is_protected &&
+        (!holds(slot, PT_GNU_RELRO) || ::mprotect(page, page_size, PROT_READ | PROT_WRITE) != 0)) {
       return;
     }
-    __sync_bool_compare_and_swap(import.slot, import.value, target);
+    __sync_bool_compare_and_swap(slot, value, target);
     // The segment's last page is shared with variables, so the loader never protects it.
     if (is_protected && holds(static_cast<char*>(page) + page_size - 1, PT_GNU_RELRO)) {
       ::mprotect(page, page_size, PROT_READ);
@@ -129,7 +129,7 @@ void hook_library(const LoadedLibrary& library, std::span<const ImportHook> hook
     // A program's own stub can be a function's official address, and would call the hook again.
     if (!import.defined_here && library.holds(import.hook.original)) return;
     if (import.unbound || import.value == import.hook.original) {
-      library.redirect(import, import.hook.replacement);
+      library.redirect(import.slot, import.value, import.hook.replacement);
     }
   });
 }
@@ -137,7 +137,8 @@ void hook_library(const LoadedLibrary& library, std::span<const ImportHook> hook
 void unhook_library(const LoadedLibrary& library, std::span<const ImportHook> hooks,
                     bool /*is_glibc*/) {
   library.for_each_import(hooks, [&](const Import& import) {
-    if (import.value == import.hook.replacement) library.redirect(import, import.hook.original);
+    if (import.value == import.hook.replacement)
+      library.redirect(import.slot, import.value, import.hook.original);
   });
 }
 
@@ -176,6 +177,22 @@ void install_hooks(std::span<const ImportHook> hooks) {
 void remove_hooks(std::span<const ImportHook> hooks) {
   while (!visit_whole_libraries(hooks, unhook_library)) {
   }
+}
+
+void replace_pointer(void** slot, void* value, void* target) {
+  struct Change {
+    void** slot;
+    void* value;
+    void* target;
+  } change{slot, value, target};
+  ::dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t, void* data) {
+        const Change& wanted = *static_cast<Change*>(data);
+        const LoadedLibrary library{*info};
+        if (library.holds(wanted.slot)) library.redirect(wanted.slot, wanted.value, wanted.target);
+        return 0;
+      },
+      &change);
 }
 
 }  // namespace jvmbpf::agent

@@ -19,4 +19,7 @@ struct ImportHook {
 void install_hooks(std::span<const ImportHook> hooks);
 void remove_hooks(std::span<const ImportHook> hooks);
 
+// Changes a pointer in a library's data, such as a vtable's, if it still has that value.
+void replace_pointer(void** slot, void* value, void* target);
+
 }  // namespace jvmbpf::agent

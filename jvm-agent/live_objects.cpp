@@ -15,8 +15,11 @@ namespace jvmbpf::agent {
 namespace {
 
 struct Followed {
-  jweak object;
+  jweak object;  // Null for a humongous one.
+  HumongousObject humongous;
   std::uint32_t number;
+
+  [[nodiscard]] bool is_empty() const { return object == nullptr && humongous.serial == 0; }
 };
 
 // The program's threads append, and only the agent's changes what is there. Nobody calls the JVM
@@ -43,10 +46,11 @@ auto with_followed_lock(Work work) {
 
 void release(JNIEnv* env, Followed& entry) {
   if (entry.object != nullptr && env != nullptr) env->DeleteWeakGlobalRef(entry.object);
-  entry.object = nullptr;
+  entry = {};
 }
 
 bool was_collected(JNIEnv* env, const Followed& entry) {
+  if (entry.humongous.serial != 0) return !is_still_there(entry.humongous);
   return entry.object != nullptr && env->IsSameObject(entry.object, nullptr) != JNI_FALSE;
 }
 
@@ -56,7 +60,7 @@ void renew_canaries(JNIEnv* env) {
   if (canary.object != nullptr && canary.number == number) return;
   release(env, canary);
   if (jobject garbage = env->NewByteArray(0)) {
-    canary = {env->NewWeakGlobalRef(garbage), number};
+    canary = {env->NewWeakGlobalRef(garbage), {}, number};
     env->DeleteLocalRef(garbage);
   }
   env->ExceptionClear();
@@ -69,7 +73,7 @@ std::size_t drop_collected(JNIEnv* env) {
   }
   const Followed* end = with_followed_lock([] {
     const Followed* kept = std::remove_if(followed, followed + followed_count,
-                                          [](const Followed& entry) { return !entry.object; });
+                                          [](const Followed& entry) { return entry.is_empty(); });
     followed_count = static_cast<std::size_t>(kept - followed);
     return kept;
   });
@@ -77,21 +81,33 @@ std::size_t drop_collected(JNIEnv* env) {
       +std::as_const(followed), end, [](const Followed& entry) { return entry.number < horizon; }));
 }
 
-void publish_survivors(JNIEnv* env) {
+// True if a collection has ended since the last call.
+bool advance_horizon(JNIEnv* env) {
+  bool collected = false;
   for (const Followed* canary : {&first_canary, &recent_canary}) {
     if (!was_collected(env, *canary)) continue;
     horizon = std::max(horizon, canary->number);
-    survivors_owed = true;
+    collected = true;
   }
-  if (!survivors_owed) return;
-  release(env, first_canary);
-  release(env, recent_canary);
-  const std::size_t count = drop_collected(env);
-  RecordWriter writer{channel::RecordType::kSurvivors, (1 + count) * sizeof(horizon)};
-  if (!writer) return;
-  writer.append(horizon);
-  for (const Followed& entry : std::span{followed, count}) writer.append(entry.number);
-  survivors_owed = false;
+  if (collected) {
+    release(env, first_canary);
+    release(env, recent_canary);
+  }
+  return collected;
+}
+
+// A humongous object seems to be there while another is being made in its place, until that one
+// is noted. So each list is published a round late, after a second look.
+void publish_survivors(JNIEnv* env) {
+  if (survivors_owed) {
+    const std::size_t count = drop_collected(env);
+    RecordWriter writer{channel::RecordType::kSurvivors, (1 + count) * sizeof(horizon)};
+    if (!writer) return;
+    writer.append(horizon);
+    for (const Followed& entry : std::span{followed, count}) writer.append(entry.number);
+  }
+  const bool looked = std::exchange(survivors_owed, advance_horizon(env));
+  if (survivors_owed && !looked) drop_collected(env);
 }
 
 void stop_following() {
@@ -107,12 +123,14 @@ void stop_following() {
 
 }  // namespace
 
-std::uint32_t follow_object(JNIEnv* env, jobject object) {
+bool follows_humongous_objects() { return following && least_humongous_size() != UINT64_MAX; }
+
+std::uint32_t follow_object(JNIEnv* env, jobject object, HumongousObject humongous) {
   if (!following || env->ExceptionCheck() != JNI_FALSE) return 0;
-  Followed entry{env->NewWeakGlobalRef(object), 0};
+  Followed entry{humongous.serial == 0 ? env->NewWeakGlobalRef(object) : nullptr, humongous, 0};
   entry.number = with_followed_lock([&]() -> std::uint32_t {
-    if (!following || entry.object == nullptr || followed_count == std::size(followed)) return 0;
-    followed[followed_count++] = {entry.object, next_number};
+    if (!following || entry.is_empty() || followed_count == std::size(followed)) return 0;
+    followed[followed_count++] = {entry.object, humongous, next_number};
     return next_number++;
   });
   if (entry.number == 0) release(env, entry);
@@ -127,8 +145,8 @@ constinit const Feature kLiveObjectsFeature{
           next_number = 1;
           horizon = 0;
           survivors_owed = false;
-          following = true;
-          return true;
+          following = inspect_g1();
+          return following.load();
         },
     .catch_up =
         [](JNIEnv* env) {

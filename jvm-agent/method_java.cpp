@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "jvm-agent/buffer.h"
+#include "jvm-agent/own_names.h"
 #include "jvm-agent/probe.h"
 #include "jvm-agent/vm.h"
 
@@ -51,8 +52,7 @@ void JNICALL report_method_call(JNIEnv* /*env*/, jclass /*probe*/, jint slot, jl
 template <typename Function>
 bool bind_native(JNIEnv* env, jclass klass, const char* name, const char* descriptor,
                  Function* function) {
-  const JNINativeMethod method{const_cast<char*>(name), const_cast<char*>(descriptor),
-                               reinterpret_cast<void*>(function)};
+  const JNINativeMethod method = native_method(name, descriptor, function);
   return env->RegisterNatives(klass, &method, 1) == JNI_OK;
 }
 
@@ -64,8 +64,7 @@ void JNICALL bind_probe(JNIEnv* env, jclass /*loader*/, jclass probe) {
 
 bool define_boot_class(JNIEnv* env, std::span<const unsigned char> bytes, jclass& defined) {
   if (defined != nullptr) return true;
-  jclass klass = env->DefineClass(nullptr, nullptr, reinterpret_cast<const jbyte*>(bytes.data()),
-                                  static_cast<jsize>(bytes.size()));
+  jclass klass = define_tagged_class(env, bytes.data(), bytes.size());
   if (klass != nullptr) defined = static_cast<jclass>(env->NewGlobalRef(klass));
   return defined != nullptr;
 }
@@ -122,9 +121,9 @@ bool loader_sees_probe(JNIEnv* env, jobject loader) {
   jmethodID for_name = env->GetStaticMethodID(
       class_class, "forName", "(Ljava/lang/String;ZLjava/lang/ClassLoader;)Ljava/lang/Class;");
   if (for_name == nullptr) return false;
-  jstring name =
-      env->NewStringUTF(vm.release == 8 ? "java.lang.JvmbpfProbe8" : "java.lang.JvmbpfProbe9");
-  if (name == nullptr) return false;
+  jmethodID get_name = env->GetMethodID(class_class, "getName", "()Ljava/lang/String;");
+  jobject name = get_name != nullptr ? env->CallObjectMethod(probe_class, get_name) : nullptr;
+  if (env->ExceptionCheck() != 0) return false;
   env->CallStaticObjectMethod(class_class, for_name, name, JNI_FALSE, loader);
   return env->ExceptionCheck() == 0;
 }

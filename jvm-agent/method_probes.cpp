@@ -1,14 +1,14 @@
 // The `java:` event and `trace`: makes the table, and serves the request that the recorder puts
 // there.
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdio>
 
+#include "jvm-agent/jdk_changes.h"
 #include "jvm-agent/method_java.h"
 #include "jvm-agent/method_sites.h"
+#include "jvm-agent/own_names.h"
 #include "jvm-agent/ring.h"
 #include "jvm-agent/session.h"
 #include "jvm-agent/vm.h"
@@ -27,12 +27,8 @@ Probing probing_state = Probing::kNotAsked;
 int cost_measurements = 0;
 
 bool make_probe_table() {
-  table_fd = static_cast<int>(
-      ::syscall(SYS_memfd_create, method_table::kName, MFD_CLOEXEC | MFD_ALLOW_SEALING));
-  if (table_fd < 0 || ::ftruncate(table_fd, method_table::kSize) != 0 ||
-      ::fcntl(table_fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
-    return false;
-  }
+  table_fd = create_shared_memory(method_table::kName, method_table::kSize);
+  if (table_fd < 0) return false;
   void* memory = ::mmap(probe_table, method_table::kSize, PROT_READ | PROT_WRITE,
                         MAP_SHARED | (probe_table != nullptr ? MAP_FIXED : 0), table_fd, 0);
   if (memory == MAP_FAILED) return false;
@@ -48,7 +44,7 @@ bool make_probe_table() {
 }
 
 Probing begin_probing(JNIEnv* env) {
-  if (vm.release < method_table::kFirstReleaseThatKeepsCode && probe_table->may_deoptimise == 0) {
+  if (vm.release < jdk::kRetransformKeepsCode && probe_table->may_deoptimise == 0) {
     probe_table->conditions |= method_table::kWouldDeoptimise;
     return Probing::kRefused;
   }

@@ -1,10 +1,9 @@
 #include "jvm-agent/method_search.h"
 
-#include <fnmatch.h>
-
-#include <cstdio>
+#include <algorithm>
 #include <cstring>
 
+#include "jvm-agent/buffer.h"
 #include "jvm-agent/vm.h"
 
 namespace jvmbpf::agent {
@@ -16,23 +15,20 @@ constexpr const char* kNeverProbed[] = {
     "java.lang.Object.",     "java.lang.VirtualThread", "jdk.internal.misc.Unsafe.",
     "jdk.internal.vm.",      "jvmbpf.probes.",          "sun.misc.Unsafe."};
 
-// Writes "pkg.Class.", and gives its length: 0 for a class that is left alone.
-std::size_t write_class_part(jclass klass, MethodText& name) {
-  JvmtiMemory<char> signature;
-  if (vm.jvmti->GetClassSignature(klass, signature.out(), nullptr) != JVMTI_ERROR_NONE) return 0;
-  const std::size_t length = std::strlen(signature.get()) - 1;
-  if (signature.get()[0] != 'L' || length >= sizeof(name)) return 0;
-  std::memcpy(name, signature.get() + 1, length + 1);
+// Makes "pkg.Class." of a class's signature, in place. Null for a class that is left alone.
+const char* to_class_part(char* signature) {
+  if (signature[0] != 'L') return nullptr;
+  char* name = signature + 1;
   // A lambda's class ends in a number. Before JDK 15, retransforming one can crash (JDK-8145964).
   const char* slash = std::strrchr(name, '/');
-  if (slash != nullptr && slash[1] >= '0' && slash[1] <= '9') return 0;
-  for (char& letter : std::span{name, length}) {
+  if (slash != nullptr && slash[1] >= '0' && slash[1] <= '9') return nullptr;
+  for (char& letter : std::span{name, std::strlen(name)}) {
     if (letter == '/' || letter == ';') letter = '.';
   }
   for (const char* prefix : kNeverProbed) {
-    if (std::strncmp(name, prefix, std::strlen(prefix)) == 0) return 0;
+    if (std::strncmp(name, prefix, std::strlen(prefix)) == 0) return nullptr;
   }
-  return length;
+  return name;
 }
 
 std::span<const method_table::Pattern> asked_patterns() {
@@ -40,10 +36,35 @@ std::span<const method_table::Pattern> asked_patterns() {
   return {probe_table->patterns, count <= method_table::kMaxPatterns ? count : 0};
 }
 
+const char* text_of(const method_table::Pattern& pattern) {
+  return probe_table->pattern_texts + std::min(pattern.text, method_table::kPatternBytes - 1);
+}
+
+// By bytes. fnmatch() would go by the JVM's locale, in which modified UTF-8 may be no valid text.
+bool matches_pattern(const char* pattern, const char* name) {
+  const char* after_star = nullptr;
+  const char* star_end = nullptr;  // In the name.
+  while (*name != '\0') {
+    if (*pattern == '*') {
+      after_star = ++pattern;
+      star_end = name;
+    } else if (*pattern == *name) {
+      ++pattern;
+      ++name;
+    } else if (after_star != nullptr) {
+      pattern = after_star;
+      name = ++star_end;
+    } else {
+      return false;
+    }
+  }
+  return pattern[std::strspn(pattern, "*")] == '\0';
+}
+
 bool may_match_in_class(const char* class_part, std::size_t length) {
   for (const method_table::Pattern& pattern : asked_patterns()) {
-    const std::size_t literal = std::strcspn(pattern.text, "*?[");
-    if (std::strncmp(pattern.text, class_part, literal < length ? literal : length) == 0)
+    const std::size_t literal = std::strcspn(text_of(pattern), "*");
+    if (std::strncmp(text_of(pattern), class_part, literal < length ? literal : length) == 0)
       return true;
   }
   return false;
@@ -53,7 +74,7 @@ std::uint32_t patterns_matching(const char* name) {
   std::uint32_t bits = 0;
   std::uint32_t bit = 1;
   for (const method_table::Pattern& pattern : asked_patterns()) {
-    if (::fnmatch(pattern.text, name, FNM_NOESCAPE) == 0) bits |= bit;
+    if (matches_pattern(text_of(pattern), name)) bits |= bit;
     bit <<= 1;
   }
   return bits;
@@ -70,9 +91,10 @@ bool has_body_to_time(jmethodID method) {
 }  // namespace
 
 void for_each_match(jclass klass, void (*found)(const MatchedMethod&, void*), void* context) {
-  MethodText name;
-  const std::size_t length = write_class_part(klass, name);
-  if (length == 0 || !may_match_in_class(name, length)) return;
+  JvmtiMemory<char> signature;
+  if (vm.jvmti->GetClassSignature(klass, signature.out(), nullptr) != JVMTI_ERROR_NONE) return;
+  const char* class_part = to_class_part(signature.get());
+  if (class_part == nullptr || !may_match_in_class(class_part, std::strlen(class_part))) return;
   jboolean modifiable = JNI_FALSE;
   JvmtiMemory<jmethodID> methods;
   jint count = 0;
@@ -89,9 +111,12 @@ void for_each_match(jclass klass, void (*found)(const MatchedMethod&, void*), vo
         own_name.get()[0] == '<' || !has_body_to_time(method)) {
       continue;
     }
-    std::snprintf(name + length, sizeof(name) - length, "%s", own_name.get());
-    if (const std::uint32_t patterns = patterns_matching(name); patterns != 0) {
-      found({method, name, descriptor.get(), patterns}, context);
+    Buffer name;
+    name.append(class_part, std::strlen(class_part));
+    name.append(own_name.get(), std::strlen(own_name.get()) + 1);
+    if (!name.whole()) continue;
+    if (const std::uint32_t patterns = patterns_matching(name.data()); patterns != 0) {
+      found({method, name.data(), descriptor.get(), patterns}, context);
     }
   }
 }

@@ -7,6 +7,7 @@
 
 #include "jvm-agent/class_editions.h"
 #include "jvm-agent/classes.h"
+#include "jvm-agent/code.h"
 #include "jvm-agent/method_search.h"
 #include "jvm-agent/ring.h"
 #include "jvm-agent/session.h"
@@ -140,22 +141,30 @@ void set_probing_events(bool on) {
   const jvmtiEventMode mode = on ? JVMTI_ENABLE : JVMTI_DISABLE;
   probing->SetEventNotificationMode(mode, JVMTI_EVENT_CLASS_FILE_LOAD_HOOK, nullptr);
   probing->SetEventNotificationMode(mode, JVMTI_EVENT_CLASS_PREPARE, nullptr);
-  if (on && (control().granted & channel::kCompiledCode) == 0) {
+  if (on && !may_post_compiled_code()) {
     probe_table->conditions |= method_table::kCompilationsUnseen;
   } else {
     probing->SetEventNotificationMode(mode, JVMTI_EVENT_COMPILED_METHOD_LOAD, nullptr);
   }
 }
 
+bool add_name(const char* text, std::uint32_t& offset) {
+  const std::size_t size = std::strlen(text) + 1;
+  offset = probe_table->names_size;
+  if (offset + size > method_table::kNameBytes) return false;
+  std::memcpy(probe_table->names + offset, text, size);
+  probe_table->names_size = static_cast<std::uint32_t>(offset + size);
+  return true;
+}
+
 void add_site(const MatchedMethod& match, void* weak_class) {
   const std::uint32_t slot = site_count;
-  if (slot == kMaxMethods) {
+  if (slot == kMaxMethods || !add_name(match.name, probe_table->methods[slot].name) ||
+      !add_name(match.descriptor, probe_table->methods[slot].descriptor)) {
     probe_table->conditions |= method_table::kTooManyMethods;
     return;
   }
   method_table::Method& method = probe_table->methods[slot];
-  std::snprintf(method.name, sizeof(method.name), "%s", match.name);
-  std::snprintf(method.descriptor, sizeof(method.descriptor), "%s", match.descriptor);
   method.patterns = match.patterns;
   probe_table->min[slot] = INT64_MAX;
   for (std::uint32_t i = 0; i < method_table::kMaxPatterns; ++i) {

@@ -11,30 +11,28 @@
 
 namespace jvmbpf::method_table {
 
-// A change of layout takes a new name, since a JVM's agent can be of another release.
-constexpr const char* kName = "jvmbpf-methods-1";
-constexpr const char* kPathInProc = "/memfd:jvmbpf-methods-1 (deleted)";
+constexpr const char* kName = "jvmbpf-methods";
 
 constexpr std::uint32_t kMaxPatterns = 32;
 constexpr std::uint32_t kMaxMethods = 255;  // The next slot is for measuring the probe itself.
 constexpr std::uint32_t kSlots = 256;
 constexpr std::size_t kTextSize = 512;
-
-// Earlier releases discard all compiled code at their first retransformation (JDK-8324241).
-constexpr int kFirstReleaseThatKeepsCode = 23;
+// A class, a method and a descriptor can each have 65,535 bytes, so names lie one after another, in
+// modified UTF-8 and each ended by a zero.
+constexpr std::uint32_t kPatternBytes = 192 << 10;
+constexpr std::uint32_t kNameBytes = 640 << 10;
 
 struct Pattern {
-  char text[kTextSize];  // pkg.Class.method, for fnmatch().
-  std::int64_t min;      // Calls this long are reported one by one.
+  std::uint32_t text;  // In Header::pattern_texts: pkg.Class.method, where * stands for any text.
+  std::int64_t min;    // Calls this long are reported one by one.
 };
 
 enum class MethodState : std::uint32_t { kFound, kProbed, kFailed };
 
 struct Method {
-  char name[kTextSize];  // pkg.Class.method
-  char descriptor[kTextSize];
-  char problem[kTextSize];  // With kFailed.
-  std::uint32_t patterns;   // A bit for each that matches.
+  std::uint32_t name, descriptor;  // In Header::names. The name is pkg.Class.method.
+  char problem[kTextSize];         // With kFailed.
+  std::uint32_t patterns;          // A bit for each that matches.
   std::atomic<MethodState> state;
   std::atomic<std::uint32_t> compiled;  // By the JIT's last tier, since the probe went in.
 };
@@ -63,6 +61,9 @@ struct Header {
   std::atomic<std::uint32_t> probe_cost;  // Nanoseconds added to a call; 0 until measured.
   std::atomic<std::uint32_t> method_count;
   Method methods[kMaxMethods];
+  std::uint32_t names_size;
+  char names[kNameBytes];
+  char pattern_texts[kPatternBytes];
 };
 static_assert(offsetof(Header, allowance) == 64 && offsetof(Header, min) == 1024);
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "jvm-agent/ring.h"
+#include "jvm-agent/scramble.h"
 #include "jvm-agent/vm.h"
 
 namespace jvmbpf::agent {
@@ -14,9 +15,7 @@ constexpr std::int64_t kSamplesPerSecond = 2000;
 constexpr std::int64_t kSamplesPerWidening = 64;
 
 std::uint64_t sampled_unit(std::uint64_t index, std::uint64_t window) {
-  std::uint64_t bits = index * 0x9e37'79b9'7f4a'7c15;
-  for (int round = 0; round < 2; ++round) bits = (bits ^ (bits >> 32)) * 0xd6e8'feb8'6659'fd93;
-  return index * window + (bits >> 16) % window;
+  return index * window + (scramble(index) >> 16) % window;
 }
 
 }  // namespace

@@ -8,13 +8,22 @@
 
 namespace jvmbpf::channel {
 
-enum class ProbeKind : std::uint64_t { kHeap, kMonitor, kPark, kException, kMethod, kSpan };
+enum class ProbeKind : std::uint64_t {
+  kHeap,
+  kMonitor,
+  kPark,
+  kException,
+  kMethod,
+  kSpinBegin,  // These two are of spinning_waits.h.
+  kSpinEnd,
+};
 
 struct ProbeCall {
   ProbeKind kind;
   std::uint64_t value;     // The sample's weight.
   std::uint64_t duration;  // Nanoseconds, up to the call.
   // kHeap: the object's number in kSurvivors records, or 0. kMonitor: ObjectMonitor::_owner.
+  // kSpinBegin and kSpinEnd: the start of their attempt, which pairs them.
   std::uint64_t id;
   char text[224];  // Modified UTF-8, ended by a zero. For a class, its signature.
 };

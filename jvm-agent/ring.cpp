@@ -2,12 +2,12 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cstdio>
 #include <cstring>
 #include <ctime>
+
+#include "jvm-agent/own_names.h"
 
 namespace jvmbpf::agent {
 namespace {
@@ -24,16 +24,6 @@ std::atomic<int> ring_writers;
 
 char* ring_at(std::uint64_t position) {
   return channel_memory + channel::kRingOffset + position % kRingSize;
-}
-
-void* map_sealed(int fd) {
-  // A recorder may open the channel as soon as it sees the mapping.
-  const channel::Control first{.magic = channel::kMagic, .version = channel::kVersion};
-  if (::write(fd, &first, sizeof(first)) < 0 || ::ftruncate(fd, channel::kSize) != 0) {
-    return MAP_FAILED;
-  }
-  if (::fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) return MAP_FAILED;
-  return ::mmap(nullptr, channel::kSize, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 }
 
 void publish(char* record, channel::RecordHeader header) {
@@ -58,25 +48,16 @@ char* claim(std::size_t span, std::size_t limit) {
 
 }  // namespace
 
-bool process_has_channel() {
-  if (channel_memory != nullptr) return true;
-  FILE* maps = std::fopen("/proc/self/maps", "re");
-  if (maps == nullptr) return false;
-  char line[256];
-  bool found = false;
-  while (!found && std::fgets(line, sizeof(line), maps) != nullptr) {
-    found = std::strstr(line, channel::kPathInProc) != nullptr;
-  }
-  std::fclose(maps);
-  return found;
+bool has_channel() { return channel_memory != nullptr; }
+
+bool is_own_channel(std::uintptr_t address) {
+  return address - reinterpret_cast<std::uintptr_t>(channel_memory) < channel::kSize;
 }
 
 bool create_channel() {
-  // The C library has had a function for this only since glibc 2.27.
-  const auto fd = static_cast<int>(
-      ::syscall(SYS_memfd_create, channel::kName, MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  const int fd = create_shared_memory(channel::kName, channel::kSize);
   if (fd < 0) return false;
-  void* memory = map_sealed(fd);
+  void* memory = ::mmap(nullptr, channel::kSize, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
   if (memory == MAP_FAILED) {
     ::close(fd);
     return false;

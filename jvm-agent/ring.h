@@ -8,8 +8,8 @@
 
 namespace jvmbpf::agent {
 
-// Made by this copy of the agent or by another.
-bool process_has_channel();
+bool has_channel();
+bool is_own_channel(std::uintptr_t address);
 bool create_channel();
 channel::Control& control();
 bool recorder_is_alive();

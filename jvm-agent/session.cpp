@@ -7,6 +7,7 @@
 
 #include <ctime>
 
+#include "jvm-agent/other_agents.h"
 #include "jvm-agent/probe.h"
 #include "jvm-agent/ring.h"
 #include "jvm-agent/vm.h"
@@ -18,9 +19,10 @@ using channel::State;
 
 // Names come before the code and the answers that refer to them.
 constexpr const Feature* kFeatures[] = {
-    &kMethodsFeature,      &kAllocationsFeature, &kClassesFeature,     &kStubsFeature,
-    &kCompiledCodeFeature, &kAnswersFeature,     &kLiveObjectsFeature, &kHeapSamplesFeature,
-    &kLocksFeature,        &kExceptionsFeature,  &kSpansFeature,       &kTimersFeature};
+    &kMethodsFeature,     &kAllocationsFeature,  &kClassesFeature, &kAskedClassesFeature,
+    &kStubsFeature,       &kCompiledCodeFeature, &kAnswersFeature, &kLiveObjectsFeature,
+    &kHeapSamplesFeature, &kVariedTlabsFeature,  &kLocksFeature,   &kExceptionsFeature,
+    &kSpansFeature,       &kTimersFeature};
 constexpr timespec kTick{.tv_sec = 0, .tv_nsec = 100'000'000};
 constexpr std::size_t kThreadStackSize = 512 << 10;  // musl's default is too small for a JVM.
 
@@ -30,8 +32,6 @@ std::uint32_t current_request = 0;
 void wait_for_request(const timespec* timeout) {
   ::syscall(SYS_futex, &control().request, FUTEX_WAIT, current_request, timeout, nullptr, 0);
 }
-
-bool still_wanted() { return control().request == current_request && recorder_is_alive(); }
 
 bool prepare_jvmti() {
   jvmtiCapabilities capabilities{};
@@ -46,18 +46,27 @@ bool prepare_jvmti() {
          vm.jvmti->SetEventCallbacks(&callbacks, sizeof(callbacks)) == JVMTI_ERROR_NONE;
 }
 
-void run_features(JNIEnv* env) {
-  const std::uint32_t wanted = control().wanted;
+// Returns the bits that are granted.
+std::uint32_t start_features(std::uint32_t wanted) {
+  control().state = State::kStarting;
   std::uint32_t granted = 0;
   std::uint32_t refused = 0;
   for (const Feature* feature : kFeatures) {
     const std::uint32_t bits = feature->needed_for & wanted & ~refused;
     if (bits != 0) (feature->start() ? granted : refused) |= bits;
   }
-  granted &= ~refused;
-  control().granted = granted;
+  control().granted |= granted & ~refused;
+  return granted & ~refused;
+}
 
+void run_features(JNIEnv* env) {
+  std::uint32_t wanted = 0;
+  std::uint32_t granted = 0;
   while (still_wanted()) {
+    if (const std::uint32_t added = control().wanted & ~wanted) {
+      wanted |= added;
+      granted |= start_features(added);
+    }
     for (const Feature* feature : kFeatures) {
       if ((feature->needed_for & granted) != 0 && feature->catch_up != nullptr) {
         feature->catch_up(env);
@@ -85,9 +94,19 @@ bool serve() {
   return prepared;
 }
 
+// One whose recorder has just gone takes a moment to put everything back.
+bool await_other_agents() {
+  const std::int64_t deadline = monotonic_time() + 3'000'000'000;
+  while ((other_agents = find_other_agents()).serving) {
+    if (monotonic_time() > deadline || !still_wanted()) return false;
+    sleep_milliseconds(50);
+  }
+  return true;
+}
+
 void accept_request() {
   control().granted = 0;
-  control().conditions = 0;
+  control().conditions &= channel::kSignalShared;  // That stays true, and other agents ask.
   control().lost_answers = 0;
   control().lost_classes = 0;
   control().lost_code = 0;
@@ -104,6 +123,11 @@ void* run_agent_thread(void* /*unused*/) {
     while (control().request == current_request) wait_for_request(nullptr);
     current_request = control().request;
     if (control().wanted == 0 || !recorder_is_alive()) continue;
+    if (!await_other_agents()) {
+      control().state = State::kBusy;
+      control().accepted = current_request;
+      continue;
+    }
     accept_request();
     const bool served = serve();
     close_ring();
@@ -124,6 +148,8 @@ void start_agent_thread() {
 }
 
 bool on_agent_thread() { return ::pthread_self() == agent_thread; }
+
+bool still_wanted() { return control().request == current_request && recorder_is_alive(); }
 
 bool wait_for_room() {
   if (!on_agent_thread()) return true;

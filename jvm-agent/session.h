@@ -12,13 +12,14 @@ namespace jvmbpf::agent {
 struct Feature {
   std::uint32_t needed_for;  // Bits of Control::wanted.
   void (*set_callbacks)(jvmtiEventCallbacks&);
-  bool (*start)();
+  bool (*start)();  // Called again if the recorder adds another of those bits.
   // Publishes what was there before `start`, or was lost since. Called about ten times a second.
   void (*catch_up)(JNIEnv*);
   void (*stop)();
 };
 
 extern const Feature kClassesFeature;
+extern const Feature kAskedClassesFeature;
 extern const Feature kCompiledCodeFeature;
 extern const Feature kStubsFeature;
 extern const Feature kAnswersFeature;
@@ -26,6 +27,7 @@ extern const Feature kMethodsFeature;
 extern const Feature kAllocationsFeature;
 extern const Feature kHeapSamplesFeature;
 extern const Feature kLiveObjectsFeature;
+extern const Feature kVariedTlabsFeature;
 extern const Feature kLocksFeature;
 extern const Feature kExceptionsFeature;
 extern const Feature kTimersFeature;
@@ -33,6 +35,8 @@ extern const Feature kSpansFeature;
 
 void start_agent_thread();
 bool on_agent_thread();
+// False once the recorder has gone, or has turned the agent off.
+bool still_wanted();
 
 // Paces the agent's own thread to the recorder; on any other thread it returns at once. False when
 // the recorder has gone.

@@ -27,7 +27,6 @@ class ThreadTimers {
     ::getrlimit(RLIMIT_SIGPENDING, &pending);
     const Lock lock;
     capacity_ = std::min<std::size_t>(kMaxTimers, pending.rlim_cur / 2);
-    period_ = std::max<std::int64_t>(control().timer_period, 1);
   }
 
   void close() {
@@ -104,7 +103,7 @@ class ThreadTimers {
     count_ = static_cast<std::size_t>(kept - entries_);
   }
 
-  [[nodiscard]] int create_timer(int tid) const {
+  static int create_timer(int tid) {
     constexpr unsigned kThreadSchedulerClock = 6;  // As in the kernel's make_thread_cpuclock().
     const auto clock =
         static_cast<clockid_t>(~static_cast<unsigned>(tid) << 3 | kThreadSchedulerClock);
@@ -115,22 +114,13 @@ class ThreadTimers {
     event._sigev_un._tid = tid;
     int timer = -1;
     if (::syscall(SYS_timer_create, clock, &event, &timer) != 0) return -1;
-    // With a random start, a thread that runs for less than a period gets its share of samples.
-    const auto random = static_cast<std::uint64_t>(monotonic_time()) * 0x9e3779b97f4a7c15 >> 32;
-    const itimerspec times{to_timespec(period_),
-                           to_timespec(1 + static_cast<std::int64_t>(random) % period_)};
-    ::syscall(SYS_timer_settime, timer, 0, &times, nullptr);
+    await_first_tick(timer);
     return timer;
-  }
-
-  static timespec to_timespec(std::int64_t time) {
-    return {time / 1'000'000'000, time % 1'000'000'000};
   }
 
   Entry entries_[kMaxTimers]{};
   std::size_t count_ = 0;
   std::size_t capacity_ = 0;
-  std::int64_t period_ = 0;
   unsigned listing_ = 0;
 };
 

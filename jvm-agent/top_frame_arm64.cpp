@@ -1,6 +1,6 @@
 #include <iterator>
 
-#include "bpf/architecture.h"
+#include "bpf/unwind/architecture.h"
 #include "jvm-agent/careful_reader.h"
 #include "jvm-agent/top_frame.h"
 #include "jvm-agent/vm.h"

@@ -6,65 +6,13 @@
 #include <initializer_list>
 
 #include "jvm-agent/careful_reader.h"
+#include "jvm-agent/vm_structs.h"
 
 namespace jvmbpf::agent {
 
 Vm vm;
 
 namespace {
-
-template <typename T>
-T value_at(std::uintptr_t address) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the JVM's tables give addresses as numbers.
-  return address == 0 ? T{} : *reinterpret_cast<const T*>(address);
-}
-
-// HotSpot's description of its own structures.
-class VmStructs {
- public:
-  explicit VmStructs(void* libjvm) : libjvm_(libjvm) {}
-
-  [[nodiscard]] std::uintptr_t offset(const char* type, const char* field) const {
-    return column(type, field, "gHotSpotVMStructEntryOffsetOffset");
-  }
-  [[nodiscard]] std::uintptr_t static_word(const char* type, const char* field) const {
-    return value_at<std::uintptr_t>(column(type, field, "gHotSpotVMStructEntryAddressOffset"));
-  }
-  [[nodiscard]] std::uintptr_t size_of(const char* type) const {
-    const std::uintptr_t stride = variable("gHotSpotVMTypeEntryArrayStride");
-    const std::uintptr_t name_at = variable("gHotSpotVMTypeEntryTypeNameOffset");
-    for (auto entry = variable("gHotSpotVMTypes"); entry != 0 && stride != 0; entry += stride) {
-      const auto* name = value_at<const char*>(entry + name_at);
-      if (name == nullptr) break;
-      if (std::strcmp(name, type) == 0) {
-        return value_at<std::uintptr_t>(entry + variable("gHotSpotVMTypeEntrySizeOffset"));
-      }
-    }
-    return 0;
-  }
-
- private:
-  [[nodiscard]] std::uintptr_t variable(const char* name) const {
-    return value_at<std::uintptr_t>(reinterpret_cast<std::uintptr_t>(::dlsym(libjvm_, name)));
-  }
-
-  std::uintptr_t column(const char* type, const char* field, const char* column_name) const {
-    const std::uintptr_t stride = variable("gHotSpotVMStructEntryArrayStride");
-    const std::uintptr_t type_at = variable("gHotSpotVMStructEntryTypeNameOffset");
-    const std::uintptr_t field_at = variable("gHotSpotVMStructEntryFieldNameOffset");
-    for (auto entry = variable("gHotSpotVMStructs"); entry != 0 && stride != 0; entry += stride) {
-      const auto* entry_type = value_at<const char*>(entry + type_at);
-      const auto* entry_field = value_at<const char*>(entry + field_at);
-      if (entry_type == nullptr || entry_field == nullptr) break;
-      if (std::strcmp(entry_type, type) == 0 && std::strcmp(entry_field, field) == 0) {
-        return value_at<std::uintptr_t>(entry + variable(column_name));
-      }
-    }
-    return 0;
-  }
-
-  void* libjvm_;
-};
 
 // "25.472-b08" is 8u472; later releases say "17.0.15+6" or "25+36".
 void read_version() {

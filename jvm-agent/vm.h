@@ -91,6 +91,12 @@ inline JNIEnv* current_env() {
   return env;
 }
 
+template <typename Function>
+JNINativeMethod native_method(const char* name, const char* descriptor, Function* function) {
+  return {const_cast<char*>(name), const_cast<char*>(descriptor),
+          reinterpret_cast<void*>(function)};
+}
+
 inline bool set_event(jvmtiEvent event, bool on) {
   return vm.jvmti->SetEventNotificationMode(on ? JVMTI_ENABLE : JVMTI_DISABLE, event, nullptr) ==
          JVMTI_ERROR_NONE;

@@ -32,9 +32,10 @@ apt_for() {
   "apt-$2" "${options[@]}" "${@:3}"
 }
 
-# apt_of_debian_11 ARCHITECTURE get|cache ARGUMENT...: from the archive that apt uses for Debian 12.
-apt_of_debian_11() {
-  local state=$cache/$1-debian-11-apt archive
+# apt_of_suite SUITE ARCHITECTURE get|cache ARGUMENT...: from the archive that apt uses for Debian 12.
+apt_of_suite() {
+  local suite=$1 state=$cache/$2-$1-apt archive
+  shift
   local options=(-o APT::Sandbox::User=root -o "APT::Architecture=$1" -o "APT::Architectures=$1"
     -o "Dir::Cache=$state" -o "Dir::State::Lists=$state/lists" -o Dir::State::status=/dev/null
     -o "Dir::Etc::SourceList=$state/sources.list" -o Dir::Etc::SourceParts=/dev/null)
@@ -42,11 +43,13 @@ apt_of_debian_11() {
     mkdir -p "$state"/{lists,archives}/partial
     # shellcheck disable=SC2016 # A field of apt's.
     archive=$(apt-get indextargets --format '$(REPO_URI)' 'Codename: bookworm' 'Label: Debian')
-    echo "deb ${archive%%$'\n'*} bullseye main" >"$state/sources.list"
+    echo "deb ${archive%%$'\n'*} $suite main" >"$state/sources.list"
     apt-get -qq "${options[@]}" update >&2
   fi
   "apt-$2" "${options[@]}" "${@:3}"
 }
+
+apt_of_debian_11() { apt_of_suite bullseye "$@"; }
 
 # fetch_kernel ARCHITECTURE SERIES: with the modules that reach the host's files as early/NN.ko.
 fetch_kernel() {

@@ -66,8 +66,7 @@ WALK_INLINE int set_path_result(struct walk* w, __u32 number, __u64 value, __u64
   return number == 31 ? (int)PATH_GOES_ON : set_path_register(w, number, value, known);
 }
 
-WALK_FUNCTION follow_arithmetic(struct walk* w, __u32 instruction) {
-  if (!w) return PATH_LOST;
+WALK_FUNCTION(follow_arithmetic, struct walk* w, __u32 instruction) {
   const __u32 to = bits_at(instruction, 0, 5);
   const __u32 from = bits_at(instruction, 5, 5);
   const __u32 other = bits_at(instruction, 16, 5);
@@ -201,8 +200,7 @@ WALK_INLINE int follow_jump(struct walk* w, __u64 target) {
   return PATH_GOES_ON;
 }
 
-WALK_FUNCTION follow_branch(struct walk* w, __u32 instruction) {
-  if (!w) return PATH_LOST;
+WALK_FUNCTION(follow_branch, struct walk* w, __u32 instruction) {
   struct arm64_path* path = &w->path;
   const __u64 pc = path->pc - 4;
   const __u64 in_register = CODE_ADDRESS(path_register(w, bits_at(instruction, 5, 5)));
@@ -231,8 +229,7 @@ WALK_FUNCTION follow_branch(struct walk* w, __u32 instruction) {
   return always || tried ? follow_jump(w, pc + words * 4) : (int)PATH_GOES_ON;
 }
 
-WALK_FUNCTION follow_instruction(struct walk* w) {
-  if (!w) return PATH_LOST;
+WALK_FUNCTION(follow_instruction, struct walk* w) {
   struct arm64_path* path = &w->path;
   if (path->pc - path->code_start >= path->code_size) {
     __u64 size = PAGE_BYTES - (path->pc & (PAGE_BYTES - 1));
@@ -258,8 +255,7 @@ WALK_FUNCTION follow_instruction(struct walk* w) {
   return group == 2 || (group & 7) == 7 ? PATH_GOES_ON : PATH_LOST;  // Vectors, or no instruction.
 }
 
-WALK_FUNCTION begin_path(struct walk* w, __u64 begin, __u64 size) {
-  if (!w) return 0;
+WALK_FUNCTION(begin_path, struct walk* w, __u64 begin, __u64 size) {
   struct arm64_path* path = &w->path;
   __builtin_memcpy(path->x, w->at.gpr, sizeof(path->x));
   path->known = w->at.interrupted ? 0xffffffff : 1ULL << REG_FP | 1ULL << REG_SP;
@@ -274,8 +270,7 @@ WALK_FUNCTION begin_path(struct walk* w, __u64 begin, __u64 size) {
 }
 
 // Up to the next event. It can be called again to go on from there.
-WALK_FUNCTION follow_path(struct walk* w) {
-  if (!w) return PATH_LOST;
+WALK_FUNCTION(follow_path, struct walk* w) {
   for (__u64 i = 0; i < MAX_STEPS_AHEAD; i++) {
     const int event = follow_instruction(w);
     if (event != PATH_GOES_ON) return event;

@@ -61,8 +61,7 @@ WALK_INLINE int has_left_trampoline(const struct walk* w, __u64 pc) {
 }
 
 // A frame that was interrupted, or that called native code or a stub.
-WALK_FUNCTION step_top_frame(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(step_top_frame, struct walk* w) {
   struct hotspot_position* at = &w->at.java;
   const int called_out = !w->at.interrupted && !at->call_out_depth;
   // Generated code keeps the thread in a register: all there is to go by without the slot.
@@ -107,8 +106,7 @@ WALK_INLINE void hotspot_step(struct walk* w) {
 
 // The native unwinder gave up, with the reason in w->at.stop. If an anchor leads to older Java
 // frames, emits FRAME_GAP, moves there and clears the reason.
-WALK_FUNCTION hotspot_recover(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(hotspot_recover, struct walk* w) {
   w->java.anchor = w->at.java.anchor;
   if (!w->at.java.passed_entry && !read_thread_anchor(w)) return 0;
   if (!anchor_is_ahead(w) || emit_frame(w, FRAME_GAP, 0, 0, w->at.stop)) return 0;

@@ -41,8 +41,8 @@ WALK_INLINE __u64 call_target(const struct walk* w, __u64 pc) {
   return target;
 }
 
-WALK_FUNCTION follows_call(struct walk* w, __u64 pc, __u32 check) {
-  if (!w || (pc & 3)) return 0;
+WALK_FUNCTION(follows_call, struct walk* w, __u64 pc, __u64 check) {
+  if (pc & 3) return 0;
   if (read_user(w, w->java.call, 4 * CALL_INSTRUCTIONS, pc - 4ULL * CALL_INSTRUCTIONS)) return 0;
   const __u32 call = call_instruction(w, 1);
   if (!is_direct_call(call) && !is_register_call(call)) return 0;
@@ -79,8 +79,8 @@ WALK_INLINE int is_return_or_jump(__u32 instruction) {
 }
 
 // Whether the link is on top of the stack, with the rest of the frame yet to come.
-WALK_FUNCTION has_just_pushed_link(struct walk* w) {
-  if (!w || !w->at.interrupted) return 0;
+WALK_FUNCTION(has_just_pushed_link, struct walk* w) {
+  if (!w->at.interrupted) return 0;
   for (int back = 1; back <= 4; back++) {
     const __u32 instruction = instruction_at(w, -back);
     if (instruction == PUSH_LINK) return 1;

@@ -9,8 +9,8 @@
 #define MAX_BARRIER_FRAME 1024
 
 // The frame pointer is set when most of the frame is in place, and the caller's sp is saved last.
-WALK_FUNCTION leave_method_entry(struct walk* w, __u32 enter) {
-  if (!w || !w->at.interrupted) return 0;
+WALK_FUNCTION(leave_method_entry, struct walk* w, __u32 enter) {
+  if (!w->at.interrupted) return 0;
   const __u32 offset = w->at.regs.pc - w->jvm.interpreter.begin;
   const __u64 fp = offset > enter ? stack_word(w, w->at.regs.fp) : w->at.regs.fp;
   name_top_method(w, w->at.gpr[METHOD_REGISTER], 0);
@@ -20,8 +20,7 @@ WALK_FUNCTION leave_method_entry(struct walk* w, __u32 enter) {
 
 // An intrinsic, or the way out of a frame that has gone: it returns, or jumps to compiled code or
 // to the handler of an exception.
-WALK_FUNCTION leave_frameless_code(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_frameless_code, struct walk* w) {
   // Its jumps lead to other methods' entries, and never far within this code.
   begin_path(w, w->at.regs.pc - 128, 256);
   // An intrinsic keeps its return address in one of x19 to x28 while it calls the maths library. If
@@ -43,8 +42,7 @@ WALK_INLINE int sets_sp_from_register(__u32 instruction) {
 
 // A frame ends with POP_LINK, and soon after sp becomes the caller's. A GC barrier's frame ends
 // with POP_LINK alone.
-WALK_FUNCTION has_left_frame(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(has_left_frame, struct walk* w) {
   for (__s64 at = -1; at >= -HOTSPOT_CODE_BEFORE / 4; at--) {
     const __u32 instruction = instruction_at(w, at);
     if (is_return_or_jump(instruction)) return 0;
@@ -58,8 +56,8 @@ WALK_FUNCTION has_left_frame(struct walk* w) {
 }
 
 // Whether the frame at fp is the running one. An older one is in a call, with frames on top.
-WALK_FUNCTION frame_is_running(struct walk* w, __u64 fp) {
-  if (!w || !is_interpreted_frame(w, w->at.regs.sp, fp)) return 0;
+WALK_FUNCTION(frame_is_running, struct walk* w, __u64 fp) {
+  if (!is_interpreted_frame(w, w->at.regs.sp, fp)) return 0;
   if (!interpreter_last_sp(w, fp)) return 1;
   // That slot is set just before a call, and cleared just after it.
   for (int at = -8; at < 8; at++) {
@@ -68,8 +66,7 @@ WALK_FUNCTION frame_is_running(struct walk* w, __u64 fp) {
   return 0;
 }
 
-WALK_FUNCTION leave_running_frame(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_running_frame, struct walk* w) {
   __u64 fp = w->at.regs.fp;
   if (!frame_is_running(w, fp)) {
     // A GC barrier has a frame of its own on top.

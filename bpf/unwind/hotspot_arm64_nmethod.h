@@ -9,8 +9,7 @@
 
 // What follows a method's code runs with its frame in place: trampolines, and the handlers for
 // exceptions and deoptimisation.
-WALK_FUNCTION leave_method_stubs(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_method_stubs, struct walk* w) {
   w->java.top_frame.flags |= FRAME_OUTER_ONLY;
   const __u64 call = top_register(w, REG_LR) - 4;
   if (call >= w->java.top.code && call < w->java.top.stubs) {
@@ -27,8 +26,7 @@ WALK_FUNCTION leave_method_stubs(struct walk* w) {
 
 // In the body, where a few sequences push things for a moment. A wrapper keeps a true frame
 // pointer.
-WALK_FUNCTION leave_body(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_body, struct walk* w) {
   const __u64 sp = w->at.regs.sp;
   const __u64 fp = w->at.regs.fp;
   const __u64 size = w->java.top.frame_size;
@@ -39,8 +37,7 @@ WALK_FUNCTION leave_body(struct walk* w) {
 }
 
 // By the code ahead, or -1 if that leaves the frame in place.
-WALK_FUNCTION leave_by_path(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_by_path, struct walk* w) {
   const int in_prologue = w->at.interrupted && prologue_start(w);
   if (in_prologue) w->java.top_frame.flags |= FRAME_OUTER_ONLY;
   if (in_prologue && has_just_pushed_link(w)) return try_pushed(w, CALLS_METHOD);

@@ -6,8 +6,7 @@
 
 // It jumps to a method that it has looked up, with the caller's sp in a register, or to a known
 // stub, with sp as it was. To have a call site patched, it builds a frame.
-WALK_FUNCTION leave_adapter(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_adapter, struct walk* w) {
   if (has_just_pushed_link(w)) return try_pushed(w, CALLS_ANY);
   const int event = follow_top_blob(w);
   if (event != PATH_JUMPS || w->path.target) return try_path(w, event, CALLS_ANY);
@@ -16,8 +15,7 @@ WALK_FUNCTION leave_adapter(struct walk* w) {
 }
 
 // The call stub and upcall stubs are called from C, and keep a frame pointer.
-WALK_FUNCTION leave_entry_stub(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_entry_stub, struct walk* w) {
   if (has_just_pushed_link(w)) return try_pushed(w, CALLS_NATIVE);
   const int event = follow_top_blob(w);
   if (event == PATH_RETURNS || (event == PATH_SAVES_LINK && path_knows(w, REG_LR))) {
@@ -27,8 +25,7 @@ WALK_FUNCTION leave_entry_stub(struct walk* w) {
 }
 
 // They end as if they were a frame on top of those that they have thawed.
-WALK_FUNCTION leave_continuation_stub(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_continuation_stub, struct walk* w) {
   if (instruction_at(w, 0) == POP_LINK) return try_pushed(w, CALLS_ANY);
   if (instruction_at(w, 0) == RET_INSTRUCTION) return try_leaf(w, CALLS_ANY);
   return leave_for_frozen_frames(w);
@@ -37,8 +34,8 @@ WALK_FUNCTION leave_continuation_stub(struct walk* w) {
 // The stubs for safepoints and deoptimisation make up their return address, and the latter rebuild
 // the stack. It is in order only while they call the VM. Deoptimisation has by then pushed empty
 // interpreted frames that all have one pc, and fills them in from the oldest.
-WALK_FUNCTION leave_rewriting_stub(struct walk* w) {
-  if (!w || w->at.interrupted || !w->java.top.frame_size) return 0;
+WALK_FUNCTION(leave_rewriting_stub, struct walk* w) {
+  if (w->at.interrupted || !w->java.top.frame_size) return 0;
   const __u64 end = w->at.regs.sp + w->java.top.frame_size;
   const __u64 fp = stack_word(w, end - 16);
   const __u64 pc = CODE_ADDRESS(stack_word(w, end - 8));
@@ -50,8 +47,7 @@ WALK_FUNCTION leave_rewriting_stub(struct walk* w) {
 }
 
 // Most stubs keep a frame pointer, and most are called so that the call proves the return address.
-WALK_FUNCTION leave_called_stub(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_called_stub, struct walk* w) {
   if (has_just_pushed_link(w) && try_pushed(w, CALLS_TOP)) return 1;
   const __u64 fp = w->at.regs.fp;
   const __u64 lr = CODE_ADDRESS(top_register(w, REG_LR));
@@ -60,8 +56,7 @@ WALK_FUNCTION leave_called_stub(struct walk* w) {
   return !is_inner && fp - w->at.regs.sp < MAX_STUB_FRAME && try_link_at(w, fp, CALLS_TOP);
 }
 
-WALK_FUNCTION leave_stub_by_path(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_stub_by_path, struct walk* w) {
   const int event = follow_top_blob(w);
   if (try_path(w, event, CALLS_TOP)) return 1;
   const __u64 lr = CODE_ADDRESS(path_register(w, REG_LR));
@@ -77,8 +72,7 @@ WALK_FUNCTION leave_stub_by_path(struct walk* w) {
 }
 
 // For a stub too long to follow to its end.
-WALK_FUNCTION leave_long_stub(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_long_stub, struct walk* w) {
   const __u64 sp = w->at.regs.sp;
   const __u64 fp = w->at.regs.fp;
   const __u64 pushed = w->path.highest_sp - sp;

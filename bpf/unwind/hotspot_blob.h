@@ -21,6 +21,7 @@ WALK_INLINE __u64 find_heap_block(struct walk* w, __u64 pc) {
   const struct hotspot_heap* heap = &w->jvm.heaps[0];
   if (!in_range(&heap->memory, pc)) heap = &w->jvm.heaps[1];
   if (!in_range(&heap->memory, pc)) heap = &w->jvm.heaps[2];
+  if (!in_range(&heap->memory, pc)) heap = &w->jvm.heaps[3];
   if (!in_range(&heap->memory, pc)) return 0;
   const __u32 shift = w->jvm.segment_shift & 31;
   __u64 segment = (pc - heap->memory.begin) >> shift;
@@ -34,14 +35,25 @@ WALK_INLINE __u64 find_heap_block(struct walk* w, __u64 pc) {
   return 0;
 }
 
-WALK_INLINE __u32 kind_of_name(__u64 name) {
+// An adapter from an AOT cache is named for its arguments, a capital for each: "LLJ", or "".
+WALK_INLINE int is_list_of_arguments(__u64 name) {
+  for (int i = 0; i < 8 && (__u8)name; i++, name >>= 8) {
+    if ((__u8)(name - 'A') > 'Z' - 'A') return 0;
+  }
+  return 1;
+}
+
+WALK_INLINE __u32 kind_of_name(struct walk* w, __u64 address) {
+  if (read_user(w, &w->java.word, 8, address)) return BLOB_STUB;
+  const __u64 name = w->java.word;
   if (STARTS_WITH(name, "nmethod\0")) return BLOB_NMETHOD;
   if (STARTS_WITH(name, "native n")) return BLOB_NATIVE_WRAPPER;
   if (STARTS_WITH(name, "vtable c") || STARTS_WITH(name, "InlineCa")) return BLOB_DISPATCH;
   if (STARTS_WITH(name, "I2C/C2I ") || STARTS_WITH(name, "MethodHa")) return BLOB_ADAPTER;
   if (STARTS_WITH(name, "upcall_s")) return BLOB_UPCALL;
   if (STARTS_WITH(name, "Deoptimi") || STARTS_WITH(name, "Uncommon")) return BLOB_DEOPTIMIZATION;
-  return STARTS_WITH(name, "Safepoin") ? BLOB_SAFEPOINT : BLOB_STUB;
+  if (STARTS_WITH(name, "Safepoin") || STARTS_WITH(name, "polling_")) return BLOB_SAFEPOINT;
+  return is_list_of_arguments(name) ? BLOB_ADAPTER : BLOB_STUB;
 }
 
 WALK_INLINE int is_method_blob(__u32 kind) { return kind <= BLOB_NATIVE_WRAPPER; }
@@ -53,7 +65,7 @@ WALK_INLINE void decode_blob(struct walk* w, __u64 block) {
   const __u64 name = header_word(w, fields->name);
   if (name != w->java.last_name) {
     w->java.last_name = name;
-    w->java.last_kind = kind_of_name(user_word(w, name));
+    w->java.last_kind = kind_of_name(w, name);
   }
   blob->kind = w->java.last_kind;
   blob->start = block + fields->blob;
@@ -68,8 +80,7 @@ WALK_INLINE void decode_blob(struct walk* w, __u64 block) {
 }
 
 // Fills w->java.found, and leaves its header in w->java.header.
-WALK_FUNCTION find_blob(struct walk* w, __u64 pc) {
-  if (!w) return 0;
+WALK_FUNCTION(find_blob, struct walk* w, __u64 pc) {
   const __u64 block = find_heap_block(w, pc);
   if (!block || !read_header(w, block, w->jvm.blob.header_bytes)) return 0;
   decode_blob(w, block);
@@ -77,8 +88,7 @@ WALK_FUNCTION find_blob(struct walk* w, __u64 pc) {
 }
 
 // Fills w->java.site for a return address outside the interpreter.
-WALK_FUNCTION find_site(struct walk* w, __u64 pc) {
-  if (!w) return 0;
+WALK_FUNCTION(find_site, struct walk* w, __u64 pc) {
   struct hotspot_site* site = &w->java.site;
   site->deoptimized = 0;
   site->kind = BLOB_NMETHOD;
@@ -102,8 +112,8 @@ WALK_FUNCTION find_site(struct walk* w, __u64 pc) {
 }
 
 // Finds the blob of a frame that may be half built, as w->java.top.
-WALK_FUNCTION find_top_blob(struct walk* w) {
-  if (!w || !find_blob(w, w->at.regs.pc)) return 0;
+WALK_FUNCTION(find_top_blob, struct walk* w) {
+  if (!find_blob(w, w->at.regs.pc)) return 0;
   struct hotspot_blob* top = &w->java.top;
   *top = w->java.found;
   if (!is_method_blob(top->kind)) return 1;

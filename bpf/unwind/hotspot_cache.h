@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
-// Remembers return addresses in compiled methods from sample to sample. The host has no cache.
+// Remembers return addresses in compiled methods from sample to sample.
 #pragma once
 
 #include "bpf/unwind/hotspot_memory.h"
-
-#ifdef __bpf__
 
 #define SITE_CACHE_BITS 15  // javac has about 20,000 sampled call sites.
 
@@ -16,12 +14,26 @@ struct cached_site {
   __u64 checked;  // The seal, plus the count of compilations when the blob was last seen alive.
 };
 
+#ifdef __bpf__
+
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __uint(max_entries, 1 << SITE_CACHE_BITS);
   __type(key, __u32);
   __type(value, struct cached_site);
 } java_sites SEC(".maps");
+
+WALK_INLINE struct cached_site* cached_site_at(struct walk* w, __u32 index) {
+  (void)w;
+  return bpf_map_lookup_elem(&java_sites, &index);
+}
+
+#else
+
+// Null if this walk has no cache. The file that includes the unwinder defines it.
+static struct cached_site* cached_site_at(struct walk* w, __u32 index);
+
+#endif
 
 WALK_INLINE __u64 mix_into(__u64 hash, __u64 word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
@@ -32,9 +44,8 @@ WALK_INLINE __u64 site_key(const struct walk* w, __u64 pc) {
   return mix_into(mix_into(0, w->process_key), pc);
 }
 
-WALK_INLINE struct cached_site* site_entry(__u64 key) {
-  const __u32 index = key >> (64 - SITE_CACHE_BITS);
-  return bpf_map_lookup_elem(&java_sites, &index);
+WALK_INLINE struct cached_site* site_entry(struct walk* w, __u64 key) {
+  return cached_site_at(w, key >> (64 - SITE_CACHE_BITS));
 }
 
 // Whether the remembered w->java.site still holds. A freed blob keeps its compile id while its
@@ -58,7 +69,7 @@ WALK_INLINE int site_is_alive(struct walk* w) {
 // nothing, the blob need not be read again.
 WALK_INLINE int recall_site(struct walk* w, __u64 pc) {
   const __u64 key = site_key(w, pc);
-  volatile struct cached_site* entry = site_entry(key);
+  volatile struct cached_site* entry = site_entry(w, key);
   if (!entry) return 0;
   const __u64 place = entry->place;
   const __u64 frame = entry->frame;
@@ -77,7 +88,7 @@ WALK_INLINE int recall_site(struct walk* w, __u64 pc) {
 WALK_INLINE void remember_site(struct walk* w, __u64 pc) {
   const struct hotspot_site* site = &w->java.site;
   const __u64 key = site_key(w, pc);
-  struct cached_site* entry = site_entry(key);
+  struct cached_site* entry = site_entry(w, key);
   if (!entry) return;
   const __u64 place = (pc - site->blob) << 32 | site->offset;
   const __u64 frame = (__u64)site->compile_id << 32 | site->frame_size;
@@ -85,10 +96,3 @@ WALK_INLINE void remember_site(struct walk* w, __u64 pc) {
   entry->frame = frame;
   entry->seal = mix_into(mix_into(key, place), frame);
 }
-
-#else
-
-WALK_INLINE int recall_site(struct walk* /*w*/, __u64 /*pc*/) { return 0; }
-WALK_INLINE void remember_site(struct walk* /*w*/, __u64 /*pc*/) {}
-
-#endif

@@ -25,7 +25,7 @@ enum caller_check {
 };
 
 // Each architecture defines it.
-WALK_FUNCTION follows_call(struct walk* w, __u64 pc, __u32 check);
+WALK_INLINE int follows_call(struct walk* w, __u64 pc, __u64 check);
 
 enum frame_verdict { NO_FRAME, LAST_FRAME_TO_CHECK, SIZED_FRAME };
 
@@ -66,8 +66,8 @@ WALK_INLINE int take_caller(struct walk* w, __u64 pc, __u64 sp, __u64 fp, int se
 }
 
 // Moves to the proposed caller if it passes the check, and its own caller is a frame too.
-WALK_FUNCTION try_caller(struct walk* w, __u64 pc, __u64 sp, __u64 fp, __u32 check) {
-  if (!w || !pc) return 0;
+WALK_FUNCTION(try_caller, struct walk* w, __u64 pc, __u64 sp, __u64 fp, __u32 check) {
+  if (!pc) return 0;
   pc = CODE_ADDRESS(pc);
   if (in_range(&w->jvm.interpreter, pc) && w->at.regs.sp - sp <= CALLER_OVERLAP) sp = w->at.regs.sp;
   if (sp - w->at.regs.sp >= MAX_INTERPRETED_FRAME) return 0;
@@ -122,8 +122,7 @@ WALK_INLINE void name_top_method(struct walk* w, __u64 method, __u64 bcp) {
 }
 
 // The index of the method entry that holds pc, or -1.
-WALK_FUNCTION find_method_entry(struct walk* w) {
-  if (!w) return -1;
+WALK_FUNCTION(find_method_entry, struct walk* w) {
   const __u32 offset = w->at.regs.pc - w->jvm.interpreter.begin;
   for (int i = 0; i < HOTSPOT_METHOD_ENTRIES; i++) {
     const struct hotspot_method_entry* entry = &w->jvm.method_entries[i];

@@ -15,8 +15,8 @@
 #define MAX_EMPTY_CHUNKS 8
 
 // Sets w->at.java.continuation_entry to the next one down the stack. False if there is none.
-WALK_FUNCTION find_continuation_entry(struct walk* w) {
-  if (!w || !w->jvm.continuations.return_barrier) return 0;
+WALK_FUNCTION(find_continuation_entry, struct walk* w) {
+  if (!w->jvm.continuations.return_barrier) return 0;
   struct hotspot_position* at = &w->at.java;
   if (!at->continuation_known) {
     if (!find_java_thread(w)) return 0;
@@ -32,8 +32,7 @@ WALK_INLINE int continuation_entry_is_within(struct walk* w, __u64 bytes) {
 
 // Moves to the caller of enterSpecial. That frame is never emitted below the top: a return barrier
 // does not tell where its code is.
-WALK_FUNCTION leave_continuation(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_continuation, struct walk* w) {
   const __u64 entry = w->at.java.continuation_entry;
   w->at.java.continuation_entry = stack_word(w, entry + ENTRY_PARENT);
   const __u64 end = entry + ENTER_SPECIAL_FRAME;
@@ -64,8 +63,7 @@ WALK_INLINE void move_to_frozen(struct walk* w, __u64 link, __u64 sp) {
 
 // Moves to the top frame of the first chunk that has any, from the reference at `field` on, or
 // else to the carrier.
-WALK_FUNCTION enter_next_chunk(struct walk* w, __u64 field) {
-  if (!w) return 0;
+WALK_FUNCTION(enter_next_chunk, struct walk* w, __u64 field) {
   const struct hotspot_continuations* fields = &w->jvm.continuations;
   struct hotspot_position* at = &w->at.java;
   for (int i = 0; i < MAX_EMPTY_CHUNKS; i++) {
@@ -93,8 +91,8 @@ WALK_INLINE int is_frame_at(const struct walk* w, __u64 index, __u64 address, __
 
 // Late in a freeze, the frames on the stack are in the chunk too: it then begins with the frame
 // that called the freezing code. Drops those from the stack, so that none shows twice.
-WALK_FUNCTION drop_frames_just_frozen(struct walk* w) {
-  if (!w || !w->at.java.call_out_depth) return 0;
+WALK_FUNCTION(drop_frames_just_frozen, struct walk* w) {
+  if (!w->at.java.call_out_depth) return 0;
   __u64 address = w->at.regs.pc;
   __u64 detail = 0;
   if (in_range(&w->jvm.interpreter, address)) {
@@ -118,8 +116,7 @@ WALK_FUNCTION drop_frames_just_frozen(struct walk* w) {
   return 0;
 }
 
-WALK_FUNCTION step_return_barrier(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(step_return_barrier, struct walk* w) {
   const struct hotspot_continuations* fields = &w->jvm.continuations;
   // Thawed frames keep their stack arguments between themselves and the entry.
   if (fields->reference_form == REFERENCE_UNKNOWN ||
@@ -139,8 +136,7 @@ WALK_INLINE int leave_chunk(struct walk* w) {
 }
 
 // A collector may be moving the chunk, so the frame is checked as a top frame would be.
-WALK_FUNCTION step_frozen_interpreted(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(step_frozen_interpreted, struct walk* w) {
   const __u64 fp = w->at.regs.fp;
   if (fp < w->at.regs.sp || fp >= w->at.java.chunk_end)
     return stop_walk(w, STOP_JAVA_FROZEN_FRAMES);

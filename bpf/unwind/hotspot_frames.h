@@ -26,8 +26,7 @@ WALK_INLINE int emit_site(struct walk* w) {
 }
 
 // The rarer blobs, which w->java.site describes. False if the frame is not left by its size.
-WALK_FUNCTION prepare_special_frame(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(prepare_special_frame, struct walk* w) {
   const struct hotspot_site* site = &w->java.site;
   if (site->kind == BLOB_UPCALL) {
     // Compiled code hands rbp back as it found it, and so does the interpreter.
@@ -49,8 +48,7 @@ WALK_FUNCTION prepare_special_frame(struct walk* w) {
 }
 
 // C2 uses rbp as any other register, but every frame saves its caller's under the return address.
-WALK_FUNCTION step_compiled(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(step_compiled, struct walk* w) {
   if (!find_site(w, w->at.regs.pc)) return stop_at_bad_frame(w, STOP_JAVA_UNKNOWN_CODE);
   const struct hotspot_site* site = &w->java.site;
   if ((site->kind != BLOB_NMETHOD || !site->frame_size) && !prepare_special_frame(w)) return 0;
@@ -64,8 +62,7 @@ WALK_FUNCTION step_compiled(struct walk* w) {
   return 1;
 }
 
-WALK_FUNCTION step_call_stub(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(step_call_stub, struct walk* w) {
   const __u64 wrapper = entry_call_wrapper(w, w->at.regs.sp, w->at.regs.fp);
   if (!wrapper || w->at.java.chunk) return stop_at_bad_frame(w, STOP_JAVA_BAD_FRAME);
   return leave_entry_frame(w, wrapper + w->jvm.call_wrapper_anchor, w->at.regs.fp);
@@ -83,8 +80,7 @@ WALK_INLINE int step_settled_frame(struct walk* w) {
   return w->at.java.chunk ? stop_walk(w, STOP_JAVA_FROZEN_FRAMES) : step_return_barrier(w);
 }
 
-WALK_FUNCTION step_settled_frames(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(step_settled_frames, struct walk* w) {
   for (int i = 0; i < FRAMES_PER_STEP; i++) {
     if (!step_settled_frame(w)) break;
   }

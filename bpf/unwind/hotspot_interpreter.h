@@ -31,8 +31,8 @@ WALK_INLINE __u64 interpreter_bcp(struct walk* w, __u64 fp) {
 }
 
 // Whether fp is that of a whole interpreted frame. Leaves its method's code in w->java.bytecodes.
-WALK_FUNCTION is_interpreted_frame(struct walk* w, __u64 sp, __u64 fp) {
-  if (!w || fp - sp >= MAX_INTERPRETED_FRAME) return 0;
+WALK_FUNCTION(is_interpreted_frame, struct walk* w, __u64 sp, __u64 fp) {
+  if (fp - sp >= MAX_INTERPRETED_FRAME) return 0;
   const __u64 bcp = interpreter_bcp(w, fp);
   if (interpreter_sender_sp(w, fp) - fp >= MAX_INTERPRETED_FRAME) return 0;
   const __u64 method = stack_word(w, fp + METHOD_SLOT);
@@ -56,8 +56,7 @@ WALK_INLINE int leave_interpreted_frame(struct walk* w) {
   return 1;
 }
 
-WALK_FUNCTION step_interpreted(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(step_interpreted, struct walk* w) {
   const __u64 fp = w->at.regs.fp;
   if (fp - w->at.regs.sp >= MAX_INTERPRETED_FRAME) return stop_walk(w, STOP_JAVA_BAD_FRAME);
   if (w->at.java.unpacking_pc) {

@@ -2,14 +2,14 @@
 // The HotSpot walker's data: what it knows of a JVM, and what it keeps during a walk.
 #pragma once
 
-#include "bpf/abi.h"
+#include "bpf/unwind/abi.h"
 #ifdef JVMBPF_ARM64
 #include "bpf/unwind/hotspot_arm64_frame.h"
 #else
 #include "bpf/unwind/hotspot_x86_frame.h"
 #endif
 
-#define HOTSPOT_HEAPS 3            // Non-methods, profiled and non-profiled code.
+#define HOTSPOT_HEAPS 4            // Non-methods, and profiled, non-profiled and hot code.
 #define HOTSPOT_METHOD_ENTRIES 16  // JDK 8 to 25 need at most 11.
 #define HOTSPOT_HEADER_BYTES 512   // A HeapBlock and an nmethod take at most 392.
 

@@ -8,8 +8,8 @@
 
 // Sets w->at.java.thread to the Thread that owns this stack. False if there is none, and on the
 // host, where what it holds is out of date.
-WALK_FUNCTION find_java_thread(struct walk* w) {
-  if (!w || w->on_host) return 0;
+WALK_FUNCTION(find_java_thread, struct walk* w) {
+  if (w->on_host) return 0;
   struct hotspot_position* at = &w->at.java;
   if (at->thread_checked) return at->thread != 0;
   at->thread_checked = 1;
@@ -30,8 +30,7 @@ WALK_INLINE int read_thread_anchor(struct walk* w) {
 }
 
 // Completes w->java.anchor. False unless it is in generated code, at or below the current frame.
-WALK_FUNCTION anchor_is_ahead(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(anchor_is_ahead, struct walk* w) {
   struct hotspot_anchor* anchor = &w->java.anchor;
   if (!anchor->sp || anchor->sp - w->at.regs.sp >= MAX_STACK_BYTES) return 0;
   if (!anchor->pc) anchor->pc = stack_word(w, anchor->sp - 8);
@@ -54,8 +53,7 @@ WALK_INLINE __u64 entry_call_wrapper(struct walk* w, __u64 sp, __u64 fp) {
 
 // Hands the caller of a call stub or upcall stub to the native unwinder. The anchor, which is on
 // the stack, says where Java frames go on below the native ones.
-WALK_FUNCTION leave_entry_frame(struct walk* w, __u64 anchor, __u64 fp) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_entry_frame, struct walk* w, __u64 anchor, __u64 fp) {
   struct hotspot_position* at = &w->at.java;
   at->anchor.sp = stack_word(w, anchor);
   at->anchor.pc = stack_word(w, anchor + 8);

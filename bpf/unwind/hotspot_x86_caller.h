@@ -35,8 +35,7 @@ WALK_INLINE int stores_rbp(const struct walk* w) {
 }
 
 // Whether one of the last HOTSPOT_CODE_BEFORE bytes of the top blob starts that code.
-WALK_FUNCTION has_just_passed(struct walk* w, __u64 code, __u64 mask) {
-  if (!w) return 0;
+WALK_FUNCTION(has_just_passed, struct walk* w, __u64 code, __u64 mask) {
   const __u64 offset = w->at.regs.pc - w->java.top.code;
   for (__u64 back = 3; back <= HOTSPOT_CODE_BEFORE && back <= offset; back++) {
     if ((code_word(w, -(__s64)back) & mask) == code) return 1;
@@ -53,8 +52,8 @@ WALK_INLINE __u64 call_word(const struct walk* w, int before_pc) {
 // ff /2, through a register or memory.
 WALK_INLINE int is_indirect_call(__u64 word) { return (word & 0x38ff) == 0x10ff; }
 
-WALK_FUNCTION follows_call(struct walk* w, __u64 pc, __u32 check) {
-  if (!w || read_user(w, w->java.call, 16, pc - 16)) return 0;
+WALK_FUNCTION(follows_call, struct walk* w, __u64 pc, __u64 check) {
+  if (read_user(w, w->java.call, 16, pc - 16)) return 0;
   const int direct = STARTS_WITH(call_word(w, 5), CALL);
   const int by_register = (call_word(w, 2) & 0xf8ff) == 0xd0ff;
   if (check == CALLS_NATIVE) {
@@ -82,8 +81,7 @@ WALK_INLINE int try_leaf(struct walk* w, __u32 check) {
 }
 
 // For code that has pushed a few registers, but never rbp.
-WALK_FUNCTION scan_for_return(struct walk* w, __u32 words, __u32 check) {
-  if (!w) return 0;
+WALK_FUNCTION(scan_for_return, struct walk* w, __u32 words, __u32 check) {
   for (__u32 i = 0; i < 64 && i < words; i++) {
     if (try_return_at(w, w->at.regs.sp + (__u64)8 * i, check)) return 1;
   }
@@ -91,8 +89,7 @@ WALK_FUNCTION scan_for_return(struct walk* w, __u32 words, __u32 check) {
 }
 
 // The operand of the next `add rsp` that is no epilogue, unless a `sub rsp` comes first.
-WALK_FUNCTION next_stack_release(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(next_stack_release, struct walk* w) {
   for (int i = 0; i < HOTSPOT_CODE_BYTES - HOTSPOT_CODE_BEFORE - 8; i++) {
     const __u64 word = code_word(w, i);
     if (STARTS_WITH(word, SUB_RSP_8) || STARTS_WITH(word, SUB_RSP_32)) return 0;

@@ -7,8 +7,7 @@
 
 #define EXIT_SEQUENCE_BYTES 40
 
-WALK_FUNCTION leave_intrinsic(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_intrinsic, struct walk* w) {
   const __u64 sp = w->at.regs.sp;
   const __u64 fp = w->at.regs.fp;
   const __u64 r13 = top_register(w, REG_13);
@@ -17,8 +16,7 @@ WALK_FUNCTION leave_intrinsic(struct walk* w) {
          try_caller(w, top_register(w, REG_DI), r13, fp, CALLS_METHOD);
 }
 
-WALK_FUNCTION leave_method_entry(struct walk* w, __u32 pop, __u32 enter) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_method_entry, struct walk* w, __u32 pop, __u32 enter) {
   const __u32 offset = w->at.regs.pc - w->jvm.interpreter.begin;
   const __u64 sp = w->at.regs.sp;
   __u64 pc = top_register(w, REG_AX);
@@ -28,8 +26,7 @@ WALK_FUNCTION leave_method_entry(struct walk* w, __u32 pop, __u32 enter) {
 }
 
 // The fixed part of the frame is being pushed.
-WALK_FUNCTION leave_half_built_frame(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_half_built_frame, struct walk* w) {
   const __u64 fp = w->at.regs.fp;
   const __u64 built = fp - w->at.regs.sp;
   const __u64 sp = built ? stack_word(w, fp + SENDER_SP_SLOT) : top_register(w, REG_13);
@@ -50,8 +47,7 @@ WALK_INLINE int decode_exit(__u64 word) {
 }
 
 // How many bytes before pc the last `leave` of an exit sequence is, or 0.
-WALK_FUNCTION find_exit(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(find_exit, struct walk* w) {
   for (int back = 1; back <= EXIT_SEQUENCE_BYTES; back++) {
     if (!CODE_AT(w, -back, LEAVE)) continue;
     if (decode_exit(code_word(w, 1 - back)) || CODE_AT(w, 1 - back, "\x41\xc6\x87")) return back;
@@ -60,8 +56,8 @@ WALK_FUNCTION find_exit(struct walk* w) {
 }
 
 // After `leave`, rbp is the caller's. If that is compiled, rbp may be of a much older frame.
-WALK_FUNCTION leave_exited_frame(struct walk* w) {
-  if (!w || !w->at.interrupted) return 0;
+WALK_FUNCTION(leave_exited_frame, struct walk* w) {
+  if (!w->at.interrupted) return 0;
   __s64 pop = 1 - find_exit(w);
   if (pop > 0) return 0;
   if (CODE_AT(w, pop, "\x41\xc6\x87")) pop += 8;  // JDK 25 clears a flag of the thread first.
@@ -80,8 +76,7 @@ WALK_INLINE int frame_is_running(struct walk* w) {
          CODE_AT(w, -4, "\x48\x8b\x4d\xf0") || CODE_AT(w, 0, "\x48\xc7\x45\xf0");
 }
 
-WALK_FUNCTION leave_running_frame(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_running_frame, struct walk* w) {
   const __u64 fp = w->at.regs.fp;
   if (!is_interpreted_frame(w, w->at.regs.sp, fp) || !frame_is_running(w)) return 0;
   // The slot is only brought up to date for calls.
@@ -94,8 +89,7 @@ WALK_FUNCTION leave_running_frame(struct walk* w) {
 
 // An exception has removed the frame, and looks for the caller's handler. The return address is in
 // rdx, or pushed on top of the exception.
-WALK_FUNCTION leave_unwound_frame(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_unwound_frame, struct walk* w) {
   for (__u64 pushed = 0; pushed <= 24; pushed += 8) {
     const __u64 sp = w->at.regs.sp + pushed;
     if (pushed >= 16 && try_caller(w, stack_word(w, sp - 16), sp, w->at.regs.fp, CALLS_METHOD)) {

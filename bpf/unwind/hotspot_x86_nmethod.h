@@ -7,8 +7,7 @@
 #define MAX_PUSHED_BYTES 2560  // A GC barrier may save all the vector registers.
 
 // Whether the last `bytes` of code have made room for the frame.
-WALK_FUNCTION has_allocated_frame(struct walk* w, __u64 bytes) {
-  if (!w) return 0;
+WALK_FUNCTION(has_allocated_frame, struct walk* w, __u64 bytes) {
   for (__u32 back = 4; back <= HOTSPOT_CODE_BEFORE && back <= bytes; back++) {
     if (subtracts_from_rsp(w, -(__s64)back)) return 1;
   }
@@ -16,8 +15,8 @@ WALK_FUNCTION has_allocated_frame(struct walk* w, __u64 bytes) {
 }
 
 // Either [bang] push rbp, [mov rbp,rsp], sub rsp; or sub rsp, then a store of rbp.
-WALK_FUNCTION leave_prologue(struct walk* w) {
-  if (!w || !w->at.interrupted) return 0;
+WALK_FUNCTION(leave_prologue, struct walk* w) {
+  if (!w->at.interrupted) return 0;
   const __u64 start = prologue_start(w);
   if (!start) return 0;
   w->java.top_frame.flags |= FRAME_OUTER_ONLY;
@@ -47,8 +46,8 @@ WALK_INLINE int frame_may_have_gone(struct walk* w) {
 }
 
 // add rsp; pop rbp; poll; ret.
-WALK_FUNCTION leave_epilogue(struct walk* w) {
-  if (!w || !w->at.interrupted) return 0;
+WALK_FUNCTION(leave_epilogue, struct walk* w) {
+  if (!w->at.interrupted) return 0;
   int left = 0;
   if (CODE_AT(w, 0, POP_RBP) && follows_frame_release(w, 0)) {
     left = try_pushed(w, CALLS_METHOD);
@@ -60,8 +59,7 @@ WALK_FUNCTION leave_epilogue(struct walk* w) {
 }
 
 // A wrapper keeps a true frame pointer until its `leave`. A method-handle linker has no frame.
-WALK_FUNCTION leave_native_wrapper(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_native_wrapper, struct walk* w) {
   const __u64 sp = w->at.regs.sp;
   const __u64 fp = w->at.regs.fp;
   if (!w->java.top.frame_size) return try_leaf(w, CALLS_METHOD);
@@ -71,10 +69,10 @@ WALK_FUNCTION leave_native_wrapper(struct walk* w) {
          try_link_at(w, fp, CALLS_METHOD);
 }
 
-// The bytes that the pops at pc will take off the stack. C1 passes arguments to one stub that way.
-WALK_FUNCTION pending_pops(struct walk* w) {
-  if (!w) return 0;
-  __u64 word = code_word(w, 0);
+// The bytes that the pops at pc, or after the call there, will take off the stack. C1 passes
+// arguments to one stub that way.
+WALK_FUNCTION(pending_pops, struct walk* w) {
+  __u64 word = code_word(w, w->at.interrupted && CODE_AT(w, 0, CALL) ? 5 : 0);
   int bytes = 0;
   for (int i = 0; i < 4; i++) {
     if (STARTS_WITH(word, "\x41")) word >>= 8;
@@ -86,8 +84,8 @@ WALK_FUNCTION pending_pops(struct walk* w) {
 }
 
 // Whether the code near pc saves or restores registers on top of the frame.
-WALK_FUNCTION may_have_pushed(struct walk* w) {
-  if (!w || prologue_start(w) || CODE_AT(w, 0, RET)) return 0;
+WALK_FUNCTION(may_have_pushed, struct walk* w) {
+  if (prologue_start(w) || CODE_AT(w, 0, RET)) return 0;
   if (!w->at.interrupted || pending_pops(w) || next_stack_release(w)) return 1;
   if ((code_word(w, -1) & 0xf8) == 0x50) return 1;  // push
   // A yield ends in the frame of the continuation's entry, after mov rsp,[r15+N].
@@ -102,13 +100,17 @@ WALK_FUNCTION may_have_pushed(struct walk* w) {
 }
 
 // In the body, where a few sequences push things for a moment.
-WALK_FUNCTION leave_body(struct walk* w) {
-  if (!w || !w->java.top.frame_size) return 0;
+WALK_FUNCTION(leave_body, struct walk* w) {
+  if (!w->java.top.frame_size) return 0;
   const __u64 sp = w->at.regs.sp;
   __u64 pushed = (__u32)pending_pops(w);
   if (!pushed && (!w->at.interrupted || (sp & 8))) pushed = (__u32)next_stack_release(w);
   if (pushed && !((sp + pushed) & 8) && try_sized(w, pushed, CALLS_METHOD)) return 1;
-  return try_sized(w, sp & 8, CALLS_METHOD);
+  if (try_sized(w, sp & 8, CALLS_METHOD)) return 1;
+  // Graal saves rbp only when it needs the register, so the caller's may still be in it.
+  const __u64 end = sp + w->java.top.frame_size;
+  return w->at.interrupted &&
+         try_caller(w, stack_word(w, end - 8), end, w->at.regs.fp, CALLS_METHOD);
 }
 
 WALK_INLINE int is_just_above_sp(const struct walk* w, __u64 address) {
@@ -117,8 +119,8 @@ WALK_INLINE int is_just_above_sp(const struct walk* w, __u64 address) {
 
 // The intrinsic for String.indexOf pushes up to 48 bytes. It keeps the frame's own sp in rcx, and
 // then on top of them.
-WALK_FUNCTION leave_string_search(struct walk* w) {
-  if (!w || !w->at.interrupted || !w->java.top.frame_size) return 0;
+WALK_FUNCTION(leave_string_search, struct walk* w) {
+  if (!w->at.interrupted || !w->java.top.frame_size) return 0;
   const __u64 sp = w->at.regs.sp;
   const __u64 in_rcx = w->at.gpr[REG_CX];
   const __u64 on_top = stack_word(w, sp);
@@ -137,8 +139,8 @@ WALK_FUNCTION leave_string_search(struct walk* w) {
 }
 
 // Only with cause: it would pass over a caller that the checks had refused, and take an older one.
-WALK_FUNCTION search_past_pushes(struct walk* w) {
-  if (!w || !w->java.top.frame_size || !may_have_pushed(w)) return 0;
+WALK_FUNCTION(search_past_pushes, struct walk* w) {
+  if (!w->java.top.frame_size || !may_have_pushed(w)) return 0;
   for (__u64 pushed = 16; pushed < MAX_PUSHED_BYTES; pushed += 16) {
     if (try_sized(w, pushed + (w->at.regs.sp & 8), CALLS_METHOD)) return 1;
   }

@@ -2,7 +2,7 @@
 // x86-64: the caller of a stub or adapter that may be at any instruction.
 #pragma once
 
-#include "bpf/unwind/hotspot_x86_caller.h"
+#include "bpf/unwind/hotspot_x86_ahead.h"
 
 #define SAVED_R13 16  // In the block that HotSpot's pusha writes.
 
@@ -11,8 +11,7 @@
 #define MOV_R13_RSP "\x4c\x8b\xec"
 
 // Whether the adapter has yet to set r13, which may then be that of an older frame.
-WALK_FUNCTION adapter_sets_r13_next(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(adapter_sets_r13_next, struct walk* w) {
   for (int i = 0; i < 64; i++) {
     const __u64 word = code_word(w, i);
     if (STARTS_WITH(word, MOV_R13_RSP) || STARTS_WITH(word, LEA_R13_ABOVE_RSP)) return 1;
@@ -27,8 +26,7 @@ WALK_FUNCTION adapter_sets_r13_next(struct walk* w) {
 
 // An adapter moves its return address down, and that copy outlives the call. Where it lies one
 // frame under the real one, it passes for a method that called itself.
-WALK_FUNCTION sp_may_hold_stale_copy(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(sp_may_hold_stale_copy, struct walk* w) {
   for (int i = 0; i < 4; i++) {
     const __u64 slot = w->at.regs.sp + (__u64)8 * i;
     const __u64 pc = stack_word(w, slot);
@@ -45,8 +43,7 @@ WALK_FUNCTION sp_may_hold_stale_copy(struct walk* w) {
 
 // r13 is the caller's sp, or the place of its return address, and rax holds that address while it
 // is off the stack.
-WALK_FUNCTION leave_adapter(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_adapter, struct walk* w) {
   const __u64 sp = w->at.regs.sp;
   const __u64 fp = w->at.regs.fp;
   if (!w->at.interrupted) {  // It saved every register to have the call site patched.
@@ -75,23 +72,21 @@ WALK_FUNCTION leave_adapter(struct walk* w) {
 }
 
 // The call stub and upcall stubs are called from C, and keep a frame pointer.
-WALK_FUNCTION leave_entry_stub(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_entry_stub, struct walk* w) {
   if (CODE_AT(w, 0, PUSH_RBP MOV_RBP_RSP) || CODE_AT(w, 0, RET)) return try_leaf(w, CALLS_NATIVE);
   if (CODE_AT(w, -1, PUSH_RBP MOV_RBP_RSP)) return try_pushed(w, CALLS_NATIVE);
   return try_link_at(w, w->at.regs.fp, CALLS_NATIVE);
 }
 
-WALK_FUNCTION leave_continuation_stub(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_continuation_stub, struct walk* w) {
   if (CODE_AT(w, 0, POP_RBP RET)) return try_pushed(w, CALLS_ANY);
   if (CODE_AT(w, 0, RET)) return try_leaf(w, CALLS_ANY);
   return leave_for_frozen_frames(w);
 }
 
 // C2's stubs hand an exception on with the thrower's pc in rdx, and no frame.
-WALK_FUNCTION leave_exception_stub(struct walk* w) {
-  if (!w || !w->at.interrupted || !w->java.top.frame_size) return 0;
+WALK_FUNCTION(leave_exception_stub, struct walk* w) {
+  if (!w->at.interrupted || !w->java.top.frame_size) return 0;
   if (CODE_AT(w, 0, POP_RBP POP_RDX JMP_R11)) return try_pushed(w, POLLS);
   const __u64 offset = w->at.regs.pc - w->java.top.code;
   int pc_is_in_rdx =
@@ -104,8 +99,7 @@ WALK_FUNCTION leave_exception_stub(struct walk* w) {
 }
 
 // Where the instructions around pc leave no doubt.
-WALK_FUNCTION leave_stub_edge(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_stub_edge, struct walk* w) {
   const __u64 sp = w->at.regs.sp;
   const __u64 fp = w->at.regs.fp;
   // The nmethod entry barrier pushes -1 before its frame.
@@ -131,8 +125,7 @@ WALK_FUNCTION leave_stub_edge(struct walk* w) {
 }
 
 // Most stubs are called directly, so the call instruction proves the return address.
-WALK_FUNCTION leave_called_stub(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(leave_called_stub, struct walk* w) {
   const __u64 fp = w->at.regs.fp;
   if (fp - w->at.regs.sp < MAX_STUB_FRAME && try_link_at(w, fp, CALLS_TOP)) return 1;
   if (w->at.interrupted && try_leaf(w, CALLS_TOP)) return 1;
@@ -151,8 +144,8 @@ WALK_INLINE int stub_owns_frame_pointer(struct walk* w, __u64 limit) {
 
 // Deoptimisation pushes empty interpreted frames that all have one pc, then a frame of its own, and
 // fills them in from the oldest. None is cleared, so any can look like a whole interpreted frame.
-WALK_FUNCTION leave_unpacking_stub(struct walk* w) {
-  if (!w || w->java.top.kind != BLOB_DEOPTIMIZATION) return 0;
+WALK_FUNCTION(leave_unpacking_stub, struct walk* w) {
+  if (w->java.top.kind != BLOB_DEOPTIMIZATION) return 0;
   const __u64 fp = w->at.regs.fp;
   const __u64 size = w->java.top.frame_size;
   const int is_whole = fp + 16 - (w->at.regs.sp + size) <= 8;
@@ -165,8 +158,8 @@ WALK_FUNCTION leave_unpacking_stub(struct walk* w) {
 }
 
 // A stub of a fixed size that was jumped to, or whose call site has been patched since.
-WALK_FUNCTION leave_sized_stub(struct walk* w) {
-  if (!w || !w->java.top.frame_size) return 0;
+WALK_FUNCTION(leave_sized_stub, struct walk* w) {
+  if (!w->java.top.frame_size) return 0;
   const __u32 check = w->java.top.kind == BLOB_SAFEPOINT ? POLLS : CALLS_ANY;
   const __u64 fp = w->at.regs.fp;
   if (stub_owns_frame_pointer(w, w->java.top.frame_size + 32)) {
@@ -181,15 +174,16 @@ WALK_FUNCTION leave_sized_stub(struct walk* w) {
 }
 
 // The VM calls stubs too: to copy arrays, flush the instruction cache or probe memory.
-WALK_FUNCTION leave_stub_for_native(struct walk* w) {
-  if (!w || w->java.top.frame_size || !w->at.interrupted) return 0;
-  return try_leaf(w, CALLS_NATIVE) ||
+WALK_FUNCTION(leave_stub_for_native, struct walk* w) {
+  if (w->java.top.frame_size || !w->at.interrupted) return 0;
+  // At an aligned sp lies the saved rbp, and what that points at can look like the end of a call.
+  return ((w->at.regs.sp & 8) && try_leaf(w, CALLS_NATIVE)) ||
          (stub_owns_frame_pointer(w, 256) && try_link_at(w, w->at.regs.fp, CALLS_NATIVE));
 }
 
 // A stub of no fixed size that was jumped to, or called through a register.
-WALK_FUNCTION leave_unsized_stub(struct walk* w) {
-  if (!w || w->java.top.frame_size) return 0;
+WALK_FUNCTION(leave_unsized_stub, struct walk* w) {
+  if (w->java.top.frame_size) return 0;
   if (stub_owns_frame_pointer(w, MAX_STUB_FRAME) && try_link_at(w, w->at.regs.fp, CALLS_ANY)) {
     return 1;
   }
@@ -205,8 +199,8 @@ WALK_FUNCTION leave_unsized_stub(struct walk* w) {
 }
 
 // Between two such frames the stub looks like one at its entry, whose caller is the empty frame.
-WALK_FUNCTION note_empty_caller(struct walk* w) {
-  if (!w || w->java.top.kind != BLOB_DEOPTIMIZATION) return 0;
+WALK_FUNCTION(note_empty_caller, struct walk* w) {
+  if (w->java.top.kind != BLOB_DEOPTIMIZATION) return 0;
   const __u64 pc = w->at.regs.pc;
   if (in_range(&w->jvm.interpreter, pc) && !interpreter_last_sp(w, w->at.regs.fp)) {
     w->at.java.unpacking_pc = pc;
@@ -220,6 +214,8 @@ WALK_INLINE int leave_top_stub(struct walk* w) {
   w->java.top_frame.detail = w->java.top.start;
   if (kind == BLOB_DISPATCH) return scan_for_return(w, 4, CALLS_METHOD);
   if (kind == BLOB_ADAPTER) {
+    const int pushed = bytes_pushed_by_barrier(w);
+    if (pushed >= 0 && try_return_at(w, w->at.regs.sp + pushed, CALLS_ANY)) return 1;
     return !sp_may_hold_stale_copy(w) && (leave_adapter(w) || scan_for_return(w, 4, CALLS_METHOD));
   }
   if (kind == BLOB_UPCALL || in_range(&w->jvm.call_stub, pc)) return leave_entry_stub(w);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
-// Steps through native code, by rules compiled from .eh_frame.
+// Steps through native code, by the rules that were compiled for its file.
 #pragma once
 
-#include "bpf/architecture.h"
+#include "bpf/unwind/architecture.h"
 #ifdef JVMBPF_ARM64
 #include "bpf/unwind/native_arm64.h"
 #else
@@ -24,8 +24,9 @@ WALK_INLINE int native_step(struct walk* w) {
   if (stop) return stop;
   if (cfa == CFA_ROOT) return STOP_ROOT;
   if (cfa == CFA_UNSUPPORTED) return STOP_UNSUPPORTED_RULE;
+  if (cfa == CFA_UNKNOWN) return STOP_NO_TABLE;
   if (cfa == CFA_NO_TABLE) return step_without_table(w);
-  stop = cfa == CFA_SIGNAL ? step_signal_frame(w) : step_by_rule(w);
+  stop = step_with_table(w);
   w->at.by_frame_pointer = 0;
   return stop;
 }

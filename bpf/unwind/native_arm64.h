@@ -32,8 +32,7 @@ WALK_INLINE int register_value(const struct walk* w, __u64 number, __u64* out) {
   return 0;
 }
 
-WALK_FUNCTION step_by_rule(struct walk* w) {
-  if (!w) return STOP_BAD_FRAME;
+WALK_FUNCTION(step_by_rule, struct walk* w) {
   const struct unwind_rule* rule = &w->rule;
   const __u64 lower = (__u64)rule->cfa_addend * PAGE_BYTES;
   __u64 fp = w->at.regs.fp;
@@ -60,8 +59,7 @@ WALK_FUNCTION step_by_rule(struct walk* w) {
   return move_to_caller(w, pc, cfa, fp);
 }
 
-WALK_FUNCTION step_signal_frame(struct walk* w) {
-  if (!w) return STOP_BAD_FRAME;
+WALK_FUNCTION(step_signal_frame, struct walk* w) {
   if (w->at.by_frame_pointer) return STOP_NO_TABLE;
   const __u64 saved = w->at.regs.sp + SIGNAL_REGISTERS;
   __u64 pc = 0;
@@ -76,8 +74,7 @@ WALK_FUNCTION step_signal_frame(struct walk* w) {
 
 // Finds the two places that tables don't describe: the signal trampoline, and the first
 // instructions of a new thread, which still has its parent's x30 but no caller.
-WALK_FUNCTION amend_rule(struct walk* w) {
-  if (!w) return 0;
+WALK_FUNCTION(amend_rule, struct walk* w) {
   const __u64* x = w->at.gpr;
   const int is_new_thread = w->at.interrupted && x[0] == 0 &&
                             (x[8] == CLONE3_CALL || (x[8] == CLONE_CALL && x[1] == x[REG_SP]));
@@ -96,16 +93,15 @@ WALK_FUNCTION amend_rule(struct walk* w) {
 
 // A PLT's entries, a linker's veneers and its first entry end with a jump through x16 or x17, and
 // only the first has pushed anything. Returns those bytes, or -1 in other code.
-WALK_FUNCTION linker_stub_pushes(struct walk* w) {
+WALK_FUNCTION(linker_stub_pushes, struct walk* w) {
   __u32 code[6];
-  if (!w || read_user(w, code, sizeof(code), w->path.pc - sizeof(code))) return -1;
+  if (read_user(w, code, sizeof(code), w->path.pc - sizeof(code))) return -1;
   if ((code[5] & ~0x20U) != JUMP_THROUGH_X16) return -1;
   return code[1] == PLT_PUSH ? 16 : 0;
 }
 
 // The vDSO and PLTs have no tables, and like other leaves they have no frame record to follow.
-WALK_FUNCTION step_along_path(struct walk* w) {
-  if (!w) return STOP_BAD_FRAME;
+WALK_FUNCTION(step_along_path, struct walk* w) {
   // Only its own text is known of a function, so a direct jump is followed wherever it leads.
   begin_path(w, PAGE_BYTES, CODE_ADDRESS(~0ULL));
   int event = follow_path(w);
@@ -126,6 +122,11 @@ WALK_FUNCTION step_along_path(struct walk* w) {
   }
   if (!pc || sp < w->at.regs.sp || !path_knows(w, REG_FP)) return STOP_NO_TABLE;
   return move_to_caller(w, pc, sp, w->path.x[REG_FP]) ? STOP_NO_TABLE : STOP_NONE;
+}
+
+WALK_INLINE int step_with_table(struct walk* w) {
+  if (w->rule.cfa >= CFA_GO_CALL) return STOP_GOROUTINE;
+  return w->rule.cfa == CFA_SIGNAL ? step_signal_frame(w) : step_by_rule(w);
 }
 
 WALK_INLINE int step_without_table(struct walk* w) {

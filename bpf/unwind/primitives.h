@@ -8,10 +8,33 @@
 
 #include <bpf/bpf_helpers.h>
 
-// The verifier checks a global function once, not at each call. It must return a scalar, null-check
-// its pointer arguments, and take at most five.
-#define WALK_FUNCTION __attribute__((noinline)) int
 #define WALK_INLINE static __always_inline
+
+// WALK_FUNCTION(name, struct walk* w, up to four numbers) { ... } returns an int. The verifier
+// checks a global function once, not at each call, but before Linux 5.12 it lets none take a
+// pointer. So the walk is passed as its slot, and found again.
+#define WALK_FUNCTION(name, ...)                                        \
+  WALK_INLINE int name##_body(__VA_ARGS__);                             \
+  __noinline int bpf_##name(__u32 slot WORDS_FOR(__u64, __VA_ARGS__)) { \
+    struct walk* w = walk_in(slot);                                     \
+    return w ? name##_body(w WORDS_FOR(, __VA_ARGS__)) : 0;             \
+  }                                                                     \
+  WALK_INLINE int name(struct walk* w WORDS_FOR(__u64, __VA_ARGS__)) {  \
+    return bpf_##name(w->slot WORDS_FOR(, __VA_ARGS__));                \
+  }                                                                     \
+  WALK_INLINE int name##_body(__VA_ARGS__)
+#define WORDS_FOR(type, ...) \
+  SIXTH_OF(__VA_ARGS__, WORDS_4, WORDS_3, WORDS_2, WORDS_1, WORDS_0, )(type)
+#define SIXTH_OF(a, b, c, d, e, sixth, ...) sixth
+#define WORDS_0(type)
+#define WORDS_1(type) , type a
+#define WORDS_2(type) WORDS_1(type), type b
+#define WORDS_3(type) WORDS_2(type), type c
+#define WORDS_4(type) WORDS_3(type), type d
+
+// Null where perf copies the stacks, so that the verifier need not accept the walker.
+WALK_INLINE struct walk* walk_in(__u32 slot);
+
 // Stops clang from dropping a mask or bound that only the verifier needs.
 #define KEEP_BOUND(value) asm volatile("" : "+r"(value))
 
@@ -24,7 +47,7 @@ WALK_INLINE int read_user(struct walk* w, void* out, __u32 size, __u64 address) 
 
 #else
 
-#define WALK_FUNCTION static int
+#define WALK_FUNCTION(name, ...) static int name(__VA_ARGS__)
 #define WALK_INLINE static inline
 #define KEEP_BOUND(value) (void)(value)
 
@@ -37,11 +60,10 @@ static int read_stack_piece(struct walk* w, void* out, __u32 size, __u64 address
 #define PAGE_BYTES 4096
 
 // Sets w->rule for the instruction at `pc`, or returns why there is none. Each build defines it.
-WALK_FUNCTION find_rule(struct walk* w, __u64 pc);
+WALK_INLINE int find_rule(struct walk* w, __u64 pc);
 
 // Moves the window to `address`. It ends with the page, since the next one may be unmapped.
-WALK_FUNCTION fill_window(struct walk* w, __u64 address) {
-  if (!w) return 1;
+WALK_FUNCTION(fill_window, struct walk* w, __u64 address) {
   // A little below as well: frames are read from their return address downwards.
   const __u64 page = address & ~(__u64)(PAGE_BYTES - 1);
   const __u64 start = address - page < 128 ? page : address - 128;

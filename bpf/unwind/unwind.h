@@ -17,6 +17,8 @@ WALK_INLINE void start_at_registers(struct walk_position* at, __u64 pc, __u64 th
   at->thread_pointer = thread_pointer;
   at->interrupted = 1;
   at->by_frame_pointer = 0;
+  at->is_32_bit = 0;
+  __builtin_memset(&at->go, 0, sizeof(at->go));
   __builtin_memset(&at->java, 0, sizeof(at->java));
 }
 

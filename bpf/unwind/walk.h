@@ -2,7 +2,7 @@
 // The state of one stack walk. Like all of unwind/, this is both BPF C and host C++.
 #pragma once
 
-#include "bpf/abi.h"
+#include "bpf/unwind/abi.h"
 #include "bpf/unwind/hotspot_layout.h"
 #ifdef JVMBPF_ARM64
 #include "bpf/unwind/arm64_path.h"
@@ -14,6 +14,13 @@ struct frame_regs {
   __u64 fp;
 };
 
+// Calls between Go and C can nest, and the runtime's own fields tell only of the innermost.
+struct go_position {
+  __u64 goroutine_sp;  // Where each stack goes on, once the walk has left it. Until then 0.
+  __u64 system_sp;
+  __u64 passed_scheduler;
+};
+
 // All that a walk needs to go on, so the host can finish what the kernel began.
 struct walk_position {
   struct frame_regs regs;
@@ -22,7 +29,9 @@ struct walk_position {
   __u64 thread_pointer;       // fsbase, or tpidr_el0.
   __u32 interrupted;       // pc is the sampled instruction, or the one that a signal interrupted.
   __u32 stop;              // enum stop_reason.
-  __u64 by_frame_pointer;  // The last step followed a frame pointer.
+  __u32 by_frame_pointer;  // The last step followed a frame pointer.
+  __u32 is_32_bit;
+  struct go_position go;
   struct hotspot_position java;
 };
 
@@ -39,7 +48,7 @@ struct walk {
   __u32 tables_version;  // These three are the kernel's way to this process's tables.
   __u32 first_mapping;
   __u32 mappings;
-  __u32 slot;               // The CPU, whose caches this walk uses.
+  __u32 slot;               // Of the scratch space that holds this walk, and of its caches.
   struct unwind_rule rule;  // Of the native frame being left.
   struct hotspot_layout jvm;
   struct hotspot_scratch java;

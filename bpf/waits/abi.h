@@ -8,43 +8,55 @@
 struct wait_config {
   __u64 min;  // Shorter waits are dropped.
   __u32 event;
-  __u32 walk_at_switch_out;
+  __u32 walk_in_interrupt;  // For a kernel that has no sched_exit_tp.
 };
+
+#define NOT_YET 0x7fffffffffffffffULL
 
 // In memory that the recorder maps.
 struct wait_control {
-  __u64 threshold;   // A shorter wait is picked in proportion to its length, and weighs this much.
-  __u64 reciprocal;  // 2^62 / threshold, since dividing at every switch is slow.
-  __u64 thinning;    // Divides the rate of walks at switch-out.
-  __u64 end;         // Of the recording, once it has come. Nothing later counts.
-  __u64 now;         // Of this listing.
-  __u64 min_age;     // Of a wait that is listed for the first time.
-  __u64 visited;     // Tasks that this listing has looked at.
-  __u64 next_call;   // The number of the next io_call.
+  __u64 long_wait;     // One of this length is a sample of its own. Shorter ones fill windows.
+  __u64 window;        // How much of them one sample stands for.
+  __u64 report_every;  // Of a thread's time on a CPU, or 0 if that doesn't count.
+  __u64 file;          // Rises when the recorder has forgotten the stacks of open windows.
+  __u64 end;           // Of the recording, once it has come. Nothing later counts.
+  __u64 now;           // Of this listing.
+  __u64 min_age;       // Of a wait that is listed for the first time.
+  __u64 lists_totals;  // In place of waits.
+  __u64 asks_for_all;  // In place of asked_threads.
+  __u64 begin;         // Of the recording, once it has come. Nothing earlier counts.
+  __u64 unfollowed;    // Times that a thread found no room in thread_wait_table.
+  __u64 visited;       // Tasks that this listing has looked at.
 };
 
 // As ThreadState.
 enum wait_state { WAIT_RUNNING, WAIT_RUNNABLE, WAIT_SLEEPING, WAIT_DISK };
 
-// In a sample_record, detail[0] is when the wait began, and detail[1] is a wait_detail.
+// A thread's time is added up in these parts. Unwalked are long waits that found the ring full.
+enum time_part { PART_BLOCKED, PART_RUNNABLE, PART_RUNNING, PART_UNWALKED, TIME_PARTS };
+#define WAIT_PARTS PART_RUNNING
+
+// In a sample_record, detail[1] is a wait_detail.
 enum wait_record_kind {
   WAIT_TICK,    // No wait: the thread was running.
-  WAIT_BEGAN,   // With a stack. weight: how many waits it stands for.
-  WAIT_LISTED,  // It goes on. The host walks the stack.
-  WAIT_ENDED,   // With a stack. weight: the threshold.
-  WAIT_ENDED_BARE,
+  WAIT_LISTED,  // It began at detail[0] and goes on. The host walks the stack.
+  WAIT_ENDED,   // It lasted from detail[0] to `weight`.
+  // `weight` is all that the thread has had since detail[0] of the time_part in `value`, but for
+  // long waits. It closes a window.
+  WAIT_TOTAL,
+  WAIT_LAST_TOTAL,  // The same, as the thread ends.
+  WAIT_IN_POLL,     // Only listed: `since` is the address of a pollfd, for the recorder to read.
+  WAIT_REHEARSED,   // Walked by the host only for its unwind tables.
 };
-
-#define WAIT_PICKED_BLOCKED 1
-#define WAIT_PICKED_RUNNABLE 2
 
 union wait_detail {
   struct {
-    __u64 value : 56;  // How long after its start the thread was runnable, or the io_call's number.
+    __u64 value : 54;  // How long after its start the thread was runnable.
     __u64 kind : 3;
     __u64 state : 2;  // Until it was runnable.
     __u64 woken : 1;
-    __u64 picked : 2;
+    __u64 long_parts : 2;    // A bit for each time_part that is a sample of its own.
+    __u64 picked_parts : 2;  // And for each that now stands for its window.
   } is;
   __u64 bits;
 };
@@ -58,21 +70,33 @@ struct listed_wait {
   __u32 has_stack;
 };
 
+// What it writes of each thread when it lists totals.
+struct listed_totals {
+  __u64 since;
+  __u64 total[TIME_PARTS];
+  __u32 tid;
+  __u32 thread_start;
+};
+
 struct listed_stack {
   struct sample_record header;
   __u64 gpr[USER_REGISTERS];
   __u64 thread_pointer;
   __u64 kernel_frames[MAX_KERNEL_FRAMES];
+  __u64 payload[MAX_PAYLOAD_BYTES / 8];
+};
+
+struct asked_thread {
+  __u32 pid;
+  __u32 inner_tid;
 };
 
 enum io_target { IO_CLOSED, IO_FILE, IO_PIPE, IO_INET, IO_INET6, IO_UNIX, IO_OTHER_SOCKET };
 
-#define IO_CALLS 8192
 #define IO_NAME_BYTES 256
 
-// The latest IO_CALLS of them lie in memory that the recorder maps.
+// The payload of `io`.
 struct io_call {
-  __u64 number;
   __s64 result;
   __u16 system_call;
   __u16 target;     // enum io_target.
@@ -83,3 +107,4 @@ struct io_call {
   // A peer's address, or a path's parts from the last to the first, each with its NUL.
   char name[IO_NAME_BYTES];
 };
+ABI_SIZE(struct io_call, MAX_PAYLOAD_BYTES);

@@ -5,24 +5,21 @@
 #include "bpf/waits/io_calls.h"
 #include "bpf/waits/io_target.h"
 
-// The verifier must see room for a whole name at any place in a name.
-struct padded_io_call {
-  struct io_call call;
-  char spare[IO_NAME_BYTES];
-};
-SHARED_ARRAY(io_calls, struct io_call, IO_CALLS);
+// By tid: the descriptor of a poll that was under way at the start, as the recorder has read it.
 struct {
-  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-  __uint(max_entries, 2);  // For the hook, and for the iterator, which the hook can preempt.
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __uint(max_entries, 1 << 16);
   __type(key, __u32);
-  __type(value, struct padded_io_call);
-} io_drafts SEC(".maps");
+  __type(value, __u32);
+} polled_descriptors SEC(".maps");
 
 static __always_inline int is_io(const struct pt_regs___call* regs) {
-  switch (SYSTEM_CALL_NUMBER(regs)) {
+  const __u64 system_call = SYSTEM_CALL_NUMBER(regs);
+  switch (system_call) {
 #define IO_CASE(name, number, has_bytes) case number:
     IO_SYSTEM_CALLS(IO_CASE)
-    return SYSTEM_CALL_NUMBER(regs) != IO_POLL || (__u32)SYSTEM_CALL_ARGUMENT_2(regs) == 1;
+    return system_call != IO_POLL || (__u32)SYSTEM_CALL_ARGUMENT_2(regs) == 1;
   }
   return 0;
 }
@@ -41,29 +38,33 @@ static __always_inline void note_descriptor(struct thread_wait* wait, struct tas
   wait->file = (__u64)file_at(task, fd);
 }
 
-// Publishes an io_call, and gives the detail that refers to it, or 0 if the call doesn't count.
-static __always_inline __u64 publish_call(__u32 draft, struct task_struct* task,
-                                          const struct thread_wait* wait, __u64 system_call,
-                                          __s64 result) {
-  struct wait_control* control = element_at(&wait_controls, 0);
+// Not for a terminal, an eventfd or a timer.
+static __always_inline int counts_as_io(struct task_struct* task, const struct thread_wait* wait,
+                                        __u64 system_call) {
+  struct file* file = file_at(task, wait->fd);
+  if (!wait->file) return 0;
+  if ((__u64)file != wait->file) return system_call != IO_POLL;  // It was closed meanwhile.
+  const __u32 type = type_of(file);
+  if (system_call == IO_POLL) return type == S_IFSOCK;
+  return type == S_IFSOCK || type == S_IFREG || type == S_IFBLK || type == S_IFIFO;
+}
+
+// Fills `payload` with an io_call, and gives the detail that goes with it.
+static __always_inline __u64 describe_call(void* payload, __u32 draft, struct task_struct* task,
+                                           const struct thread_wait* wait, __u64 system_call,
+                                           __s64 result) {
   struct io_call* call = element_at(&io_drafts, draft);
-  if (!control || !call || !wait->file) return 0;
+  if (!call) return 0;
   __builtin_memset(call, 0, __builtin_offsetof(struct io_call, name));
   struct file* file = file_at(task, wait->fd);
-  if ((__u64)file == wait->file && !describe_target(call, task, file)) return 0;
-  if (system_call == IO_POLL && call->target <= IO_PIPE) return 0;
+  if ((__u64)file == wait->file) describe_target(call, draft, task, file);
   call->result = result;
   call->system_call = system_call;
-  call->number = __sync_fetch_and_add(&control->next_call, 1);
-  struct io_call* shared = element_at(&io_calls, call->number % IO_CALLS);
-  if (!shared) return 0;
-  bpf_probe_read_kernel(shared, sizeof(*shared), call);
+  bpf_probe_read_kernel(payload, sizeof(*call), call);
 
   union wait_detail detail = {.bits = 0};
-  detail.is.value = call->number;
   detail.is.kind = WAIT_ENDED;
-  detail.is.picked = WAIT_PICKED_BLOCKED;
-  const int has_slept = wait->switches != (__u32)MORE_OF(task)->nvcsw;
+  const int has_slept = wait->switches != (__u32)READ(MORE_OF(task), nvcsw);
   if (has_slept) detail.is.state = call->target == IO_FILE ? WAIT_DISK : WAIT_SLEEPING;
   return detail.bits;
 }
@@ -71,7 +72,7 @@ static __always_inline __u64 publish_call(__u32 draft, struct task_struct* task,
 static __always_inline int is_64_bit(struct task_struct* task) {
   __u16 mode = 0;
   bpf_probe_read_kernel(&mode, sizeof(mode),
-                        &((struct saved_registers*)bpf_task_pt_regs(task))->mode);
+                        &((struct saved_registers*)user_registers_of(task))->mode);
   return IS_64_BIT_MODE(mode);
 }
 
@@ -79,12 +80,13 @@ SEC("tp_btf/sys_enter")
 int on_io_entry(__u64* arguments) {
   const struct pt_regs___call* regs = (void*)arguments[0];
   if (!is_io(regs)) return 0;
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   struct thread_wait* wait = wait_of(task);
   if (!wait && admit(task) >= 0 && is_64_bit(task)) wait = make_wait(task, 0, WAIT_RUNNING);
   if (!wait) return 0;
+  close_window_if_full(task, wait, PART_BLOCKED);
   note_descriptor(wait, task, own_descriptor(regs));
-  wait->switches = MORE_OF(task)->nvcsw;
+  wait->switches = READ(MORE_OF(task), nvcsw);
   wait->since = bpf_ktime_get_ns();
   return 0;
 }
@@ -93,25 +95,46 @@ SEC("tp_btf/sys_exit")
 int on_io_exit(__u64* arguments) {
   const struct pt_regs___call* regs = (void*)arguments[0];
   if (!is_io(regs)) return 0;
-  struct task_struct* task = bpf_get_current_task_btf();
+  struct task_struct* task = current_task();
   struct thread_wait* wait = wait_of(task);
   const struct wait_control* control = element_at(&wait_controls, 0);
   if (!wait || !control || wait->since == 0) return 0;
   const __u64 since = wait->since;
   wait->since = 0;
-  const __u64 length = length_until(control, since, bpf_ktime_get_ns());
-  const __u64 threshold = wait->listed == since ? 0 : control->threshold;
-  if (length < settings.min || !pick(control, &wait->credit[0], length, threshold)) return 0;
-  const int level = admit(task);
-  if (level < 0) return 0;
+  const __u64 now = bpf_ktime_get_ns();
+  const __u64 length = length_until(control, since, now);
+  if (length < settings.min || length == 0) return 0;
   if (!wait->file) note_descriptor(wait, task, own_descriptor(regs));  // It began before we did.
-  const struct capture_request request = {
-      .weight = threshold,
-      .detail = {since, publish_call(0, task, wait, SYSTEM_CALL_NUMBER(regs), arguments[1])},
-      .level = level,
-      .event = settings.event};
-  if (request.detail[1] != 0) capture(arguments, task, &request);
+  if (!counts_as_io(task, wait, SYSTEM_CALL_NUMBER(regs))) return 0;
+  union wait_detail parts = {.bits = 0};
+  account(control, wait, wait->listed == since, PART_BLOCKED, length, &parts);
+  const int level = parts.bits ? admit(task) : -1;
+  struct scratch* s = level < 0 ? NULL : claim_scratch(0);
+  if (!s) return 0;
+  const __u64 call =
+      describe_call(s->payload, HOOKS_DRAFT, task, wait, SYSTEM_CALL_NUMBER(regs), arguments[1]);
+  const struct capture_request request = {.weight = now,
+                                          .detail = {since, call | parts.bits},
+                                          .level = level,
+                                          .payload_size = sizeof(struct io_call),
+                                          .event = settings.event};
+  capture_into(s, arguments, task, &request);
+  release_scratch(s);
   return 0;
+}
+
+// The kernel keeps no trace of the descriptor, and the thread's memory can't be read from here.
+static __always_inline void find_polled_descriptor(struct bpf_iter__task* context,
+                                                   struct task_struct* task, __u32 level,
+                                                   struct thread_wait* wait, __u64 address) {
+  struct listed_wait question = {.since = address, .tid = tid_at_level(task, level)};
+  const __u32* fd = bpf_map_lookup_elem(&polled_descriptors, &question.tid);
+  if (fd) {
+    note_descriptor(wait, task, *fd);
+    return;
+  }
+  question.detail.is.kind = WAIT_IN_POLL;
+  bpf_seq_write(context->meta->seq, &question, sizeof(question));
 }
 
 SEC("iter/task")
@@ -122,23 +145,34 @@ int list_io(struct bpf_iter__task* context) {
   control->visited++;
   const int level = admit(task);
   if (level < 0 || (task->flags & (PF_EXITING | PF_KTHREAD))) return 0;
-  const struct pt_regs___call* regs = (void*)bpf_task_pt_regs(task);
+  if (control->lists_totals) {
+    list_totals(context, task, level, control);
+    return 0;
+  }
+  const struct pt_regs___call* regs = user_registers_of(task);
   if (!is_io(regs) || !is_64_bit(task)) return 0;
   struct thread_wait* wait = wait_of(task);
   // A running thread's registers may be those of a call that is over.
-  if (!wait && !is_on_cpu(task) && MORE_OF(task)->__state != 0) {
+  if (!wait && !is_on_cpu(task) && scheduler_state_of(task) != 0) {
     wait = make_wait(task, control->now, WAIT_SLEEPING);
     if (wait && SYSTEM_CALL_NUMBER(regs) != IO_POLL)
       note_descriptor(wait, task, SYSTEM_CALL_ARGUMENT_1(regs));
   }
   if (!wait) return 0;
   const __u64 since = wait->since;
+  if (since != 0 && since == wait->followed_since && !wait->file &&
+      SYSTEM_CALL_NUMBER(regs) == IO_POLL) {
+    find_polled_descriptor(context, task, level, wait, SYSTEM_CALL_ARGUMENT_1(regs));
+  }
   if (!is_due(control, wait, since)) return 0;
   union wait_detail detail = {.bits = 0};
   if (wait->listed != since) {
-    detail.bits = publish_call(1, task, wait, SYSTEM_CALL_NUMBER(regs), 0);
-    if (detail.bits == 0) return 0;
+    if (!counts_as_io(task, wait, SYSTEM_CALL_NUMBER(regs))) return 0;
+    struct listing* out = element_at(&listings, 0);
+    if (!out) return 0;
+    detail.bits =
+        describe_call(out->stack.payload, ITERATORS_DRAFT, task, wait, SYSTEM_CALL_NUMBER(regs), 0);
   }
-  list_wait(context, task, level, wait, since, detail);
+  list_wait(context, task, level, wait, since, detail, sizeof(struct io_call));
   return 0;
 }

@@ -4,7 +4,7 @@
 
 #include <asm/unistd.h>
 
-#include "bpf/architecture.h"
+#include "bpf/unwind/architecture.h"
 
 // A JVM waits for a socket that has a timeout in poll, and reads only when there are bytes.
 #define IO_POLL POLL_SYSTEM_CALL

@@ -81,10 +81,9 @@ struct unix_sock {
 #define MAX_PATH_STEPS 64  // Directories and mounts.
 
 static __always_inline struct file* file_at(struct task_struct* task, __u32 fd) {
-  struct files_struct* files = MORE_OF(task)->files;
-  struct fdtable* table = files->fdt;
+  struct fdtable* table = READ(MORE_OF(task), files, fdt);
   struct file* file = NULL;
-  if (fd < table->max_fds) bpf_probe_read_kernel(&file, sizeof(file), table->fd + fd);
+  if (fd < READ(table, max_fds)) bpf_probe_read_kernel(&file, sizeof(file), READ(table, fd) + fd);
   return file;
 }
 
@@ -92,15 +91,27 @@ static __always_inline __u32 type_of(struct file* file) {
   return BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT;
 }
 
-struct path_walk {
-  struct io_call* call;
+struct io_draft {
+  struct io_call call;
+  char spare[IO_NAME_BYTES];  // The verifier must see room for a whole name at any place in a name.
+  // How far the path has come.
   struct dentry *dentry, *root;
   struct vfsmount *mount, *root_mount;
 };
 
-static long add_path_part(__u32 index, struct path_walk* at) {
-  (void)index;
-  struct io_call* call = at->call;
+enum { HOOKS_DRAFT, ITERATORS_DRAFT, IO_DRAFTS };  // The hook can preempt the iterator.
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, IO_DRAFTS);
+  __type(key, __u32);
+  __type(value, struct io_draft);
+} io_drafts SEC(".maps");
+
+// Non-zero at the path's end.
+__noinline int add_path_part(__u32 draft) {
+  struct io_draft* at = element_at(&io_drafts, draft);
+  if (!at) return 1;
+  struct io_call* call = &at->call;
   struct dentry* dentry = at->dentry;
   struct vfsmount* visible = at->mount;
   call->name_is_cut = 0;
@@ -127,16 +138,18 @@ static long add_path_part(__u32 index, struct path_walk* at) {
 }
 
 // As the task itself would spell it, in its container.
-static __always_inline void describe_path(struct io_call* call, struct task_struct* task,
-                                          struct file* file) {
-  struct fs_struct* fs = MORE_OF(task)->fs;
-  struct path_walk at = {.call = call,
-                         .dentry = BPF_CORE_READ(file, f_path.dentry),
-                         .mount = BPF_CORE_READ(file, f_path.mnt),
-                         .root = BPF_CORE_READ(fs, root.dentry),
-                         .root_mount = BPF_CORE_READ(fs, root.mnt)};
-  call->target = IO_FILE;
-  bpf_loop(MAX_PATH_STEPS, add_path_part, &at, 0);
+__noinline int describe_path(__u32 draft, __u64 file_address, __u64 fs_address) {
+  struct io_draft* at = element_at(&io_drafts, draft);
+  if (!at) return 0;
+  struct file* file = (struct file*)file_address;
+  struct fs_struct* fs = (struct fs_struct*)fs_address;
+  at->dentry = BPF_CORE_READ(file, f_path.dentry);
+  at->mount = BPF_CORE_READ(file, f_path.mnt);
+  at->root = BPF_CORE_READ(fs, root.dentry);
+  at->root_mount = BPF_CORE_READ(fs, root.mnt);
+  at->call.target = IO_FILE;
+  for (__u64 i = 0; i < MAX_PATH_STEPS && !add_path_part(draft); i++) KEEP_BOUND(i);
+  return 0;
 }
 
 // A client's socket has no name, and an accepted one has its listener's.
@@ -170,16 +183,14 @@ static __always_inline void describe_socket(struct io_call* call, struct socket*
   }
 }
 
-// False for what is neither a file, a pipe nor a socket: a terminal, an eventfd, a timer.
-static __always_inline int describe_target(struct io_call* call, struct task_struct* task,
-                                           struct file* file) {
+static __always_inline void describe_target(struct io_call* call, __u32 draft,
+                                            struct task_struct* task, struct file* file) {
   const __u32 type = type_of(file);
   if (type == S_IFSOCK) {
     describe_socket(call, BPF_CORE_READ(file, private_data));
-  } else if (type == S_IFREG || type == S_IFBLK) {
-    describe_path(call, task, file);
   } else if (type == S_IFIFO) {
     call->target = IO_PIPE;
+  } else {
+    describe_path(draft, (__u64)file, (__u64)BPF_CORE_READ(MORE_OF(task), fs));
   }
-  return call->target != IO_CLOSED;
 }

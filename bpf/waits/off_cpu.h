@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
 // Time off the CPU. A switch notes the time, and only a wait that is picked costs a walk.
+//
+// A wait's length is known when the thread is switched in, but its memory can be read only after
+// the switch. Linux 6.16 has a tracepoint there. Before that, the switch makes the CPU interrupt
+// itself: interrupts are off until the thread is the current one, and no user code has run by then.
 #pragma once
 
 #include "bpf/waits/common.h"
@@ -7,32 +11,34 @@
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_NOLOAD 0x400
 
-// From sched_switch to sched_exit_tp, which follows it on the same CPU in the next thread's name.
+#ifdef JVMBPF_ARM64
+#define SELF_INTERRUPT "tp_btf/ipi_entry"
+#else
+#define SELF_INTERRUPT "tp_btf/irq_work_entry"
+#endif
+
+// From sched_switch to the hook that follows it on the same CPU.
+struct picked_wait {
+  struct capture_request request;
+  __u64 is_pending;
+  __u64 place;
+};
 struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
   __uint(max_entries, 1);
   __type(key, __u32);
-  __type(value, struct capture_request);
+  __type(value, struct picked_wait);
 } picked_waits SEC(".maps");
 
-// How often threads switch out at one place, by a hash of the thread and its stack pointer.
-#define SWITCH_SITE_BITS 14
-#define WALKS_PER_SITE 64  // A second.
-struct switch_site {
-  __u32 second;
-  __u32 count;
-  __u32 previous_count;
-  __u32 credit;
-};
+// Nobody reads these. perf raises the interrupt to wake whoever might.
 struct {
-  __uint(type, BPF_MAP_TYPE_ARRAY);
-  __uint(max_entries, 1 << SWITCH_SITE_BITS);
+  __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
   __type(key, __u32);
-  __type(value, struct switch_site);
-} switch_sites SEC(".maps");
+  __type(value, __u32);
+} self_interrupts SEC(".maps");
 
 static __always_inline __u32 state_of(struct task_struct* task) {
-  const __u32 state = MORE_OF(task)->__state;
+  const __u32 state = scheduler_state_of(task);
   if (state == 0) return WAIT_RUNNABLE;
   const int counts_as_load = (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE;
   return counts_as_load ? WAIT_DISK : WAIT_SLEEPING;
@@ -47,114 +53,92 @@ static __always_inline union wait_detail detail_of(const struct thread_wait* wai
   return detail;
 }
 
-// How many waits a walk at this switch-out would stand for, or 0 for no walk. The wait's length
-// isn't known yet, so a place where the thread stops often must not crowd out one where it seldom
-// does.
-static __always_inline __u64 pick_switch_out(struct task_struct* task, __u64 now, __u64 thinning) {
-  __u64 sp = 0;
-  bpf_probe_read_kernel(&sp, sizeof(sp), &((struct saved_registers*)bpf_task_pt_regs(task))->sp);
-  const __u64 hash = (sp + ((__u64)task->pid << 32)) * 0x9e3779b97f4a7c15ULL;
-  struct switch_site* site = element_at(&switch_sites, hash >> (64 - SWITCH_SITE_BITS));
-  if (!site) return 0;
-  const __u32 second = now >> 30;
-  if (site->second != second) {
-    site->previous_count = site->second + 1 == second ? site->count : 0;
-    if (site->previous_count == 0) site->credit = bpf_get_prandom_u32();
-    site->second = second;
-    site->count = 0;
-  }
-  const __u32 rate = ++site->count > site->previous_count ? site->count : site->previous_count;
-  const __u64 times = (1 + rate / WALKS_PER_SITE) * thinning;
-  if (times <= 1) return 1;
-  // A random step, so that the picks don't fall in step with a pattern of waits.
-  const __u64 sum = site->credit + (__u64)bpf_get_prandom_u32() * 2 / times;
-  site->credit = sum;
-  return sum >> 32 ? times : 0;
+// Changes when the thread goes on with its own code.
+static __always_inline __u64 place_of(struct task_struct* task) {
+  const struct saved_registers* regs = user_registers_of(task);
+  __u64 sp = 0, ip = 0;
+  bpf_probe_read_kernel(&sp, sizeof(sp), &regs->sp);
+  bpf_probe_read_kernel(&ip, sizeof(ip), &regs->ip);
+  return sp << 24 ^ ip;
 }
 
-static __always_inline void begin_wait(void* context, struct task_struct* task,
+static __always_inline void begin_wait(const struct wait_control* control, struct task_struct* task,
                                        struct thread_wait* wait, int preempted, __u64 now) {
+  const __u64 ran = time_run(control, wait, now);
   wait->state = preempted ? WAIT_RUNNABLE : state_of(task);
   wait->woken = wait->state == WAIT_RUNNABLE ? now : 0;
   wait->since = now;
-  if (!settings.walk_at_switch_out) return;
-
-  wait->walked = 0;
-  const struct wait_control* control = element_at(&wait_controls, 0);
-  if (!control || now >= control->end) return;
-  const __u64 times = pick_switch_out(task, now, control->thinning);
-  const int level = times ? admit(task) : -1;
-  if (level < 0) return;
-  wait->walked = 1;
-  union wait_detail detail = {.bits = 0};
-  detail.is.kind = WAIT_BEGAN;
-  const struct capture_request request = {.weight = times,
-                                          .detail = {now, detail.bits},
-                                          .level = level,
-                                          .event = settings.event,
-                                          .in_kernel = 1};
-  capture(context, task, &request);
+  wait->ran = ran;
+  close_window_if_full(task, wait, PART_BLOCKED);
+  close_window_if_full(task, wait, PART_RUNNABLE);
+  if (ran - wait->ran_when_reported <= control->report_every) return;
+  wait->ran_when_reported = ran;
+  if (!send_total(task, wait, WAIT_TOTAL, PART_RUNNING, ran))
+    wait->ran = wait->ran_when_reported = 0;
 }
 
-static __always_inline void send_bare_end(struct task_struct* task, __u64 since,
-                                          union wait_detail detail) {
-  const int level = admit(task);
-  if (level < 0) return;
-  struct sample_record* record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
-  if (!record) {
-    COUNT(ring_full);
-    return;
-  }
-  __builtin_memset(record, 0, sizeof(*record));
-  describe_other_task(record, task, level);
-  detail.is.kind = WAIT_ENDED_BARE;
-  record->detail[0] = since;
-  record->detail[1] = detail.bits;
-  record->cpu = bpf_get_smp_processor_id();
-  record->stop = STOP_ROOT;
-  bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
-}
-
-static __always_inline void end_wait(struct task_struct* task, struct thread_wait* wait,
-                                     __u64 now) {
+// True if its stack is to be walked.
+static __always_inline int end_wait(const struct wait_control* control, struct thread_wait* wait,
+                                    __u64 now, struct capture_request* request) {
   const __u64 since = wait->since;
+  wait->running_since = now;
   wait->since = 0;
-  const struct wait_control* control = element_at(&wait_controls, 0);
-  if (!control || since == 0) return;
+  if (since == 0 || wait->has_exited) return 0;
   union wait_detail detail = detail_of(wait, since);
-  if (settings.walk_at_switch_out) {
-    if (wait->walked || wait->listed == since) send_bare_end(task, since, detail);
-    return;
-  }
   const __u64 length = length_until(control, since, now);
-  if (length < settings.min) return;
-  const __u64 blocked = detail.is.woken && detail.is.value < length ? detail.is.value : length;
-  const __u64 threshold = wait->listed == since ? 0 : control->threshold;
-  detail.is.picked =
-      pick(control, &wait->credit[0], blocked, threshold) * WAIT_PICKED_BLOCKED |
-      pick(control, &wait->credit[1], length - blocked, threshold) * WAIT_PICKED_RUNNABLE;
-  struct capture_request* request = detail.is.picked ? element_at(&picked_waits, 0) : NULL;
-  if (!request) return;
+  if (length < settings.min) return 0;
+  __u64 blocked = detail.is.woken ? length_until(control, since, since + detail.is.value) : length;
+  if (blocked > length) blocked = length;
+  account(control, wait, wait->listed == since, PART_BLOCKED, blocked, &detail);
+  account(control, wait, wait->listed == since, PART_RUNNABLE, length - blocked, &detail);
+  if (!detail.is.long_parts && !detail.is.picked_parts) return 0;
   detail.is.kind = WAIT_ENDED;
   *request = (struct capture_request){
-      .weight = threshold, .detail = {since, detail.bits}, .event = settings.event, .in_kernel = 1};
+      .weight = now, .detail = {since, detail.bits}, .event = settings.event, .in_kernel = 1};
+  return 1;
+}
+
+// The thread has gone on, so the stack is lost. The wait still counts.
+static __always_inline void send_unwalked(struct task_struct* task,
+                                          const struct capture_request* request) {
+  send_bare(task, request->weight, request->detail[0], request->detail[1], STOP_UNREADABLE_STACK);
 }
 
 SEC("tp_btf/sched_switch")
 int on_switch(__u64* arguments) {
   struct task_struct* previous = (struct task_struct*)arguments[1];
   struct task_struct* next = (struct task_struct*)arguments[2];
-  struct thread_wait* beginning = NULL;
+  const struct wait_control* control = element_at(&wait_controls, 0);
+  struct picked_wait* picked = element_at(&picked_waits, 0);
+  if (!control || !picked) return 0;
+  __u64 now = 0;
   if (previous->pid != 0 && !(previous->flags & PF_EXITING)) {
-    beginning = wait_of(previous);
-    if (!beginning && admit(previous) >= 0) beginning = make_wait(previous, 0, WAIT_RUNNING);
+    if (picked->is_pending)
+      send_unwalked(previous, &picked->request);  // No interrupt came in time.
+    struct thread_wait* wait = wait_of(previous);
+    if (!wait && admit(previous) >= 0) {
+      wait = make_wait(previous, bpf_ktime_get_ns(), WAIT_RUNNING);
+      if (wait && control->report_every && control->begin != NOT_YET)
+        send_total(previous, wait, WAIT_TOTAL, PART_RUNNING, 0);
+    }
+    if (wait) {
+      now = bpf_ktime_get_ns();
+      // Now and then the switch that ended its last wait was not seen.
+      if (wait->since != 0 &&
+          end_wait(control, wait, wait->woken ? wait->woken : now, &picked->request)) {
+        send_unwalked(previous, &picked->request);
+      }
+      begin_wait(control, previous, wait, (__u8)arguments[0], now);
+    }
   }
   struct thread_wait* ending = next->pid != 0 ? wait_of(next) : NULL;
-  KEEP_BOUND(ending);  // Or clang would OR the two pointers.
-  __u64 now = 0;
-  if (ending) end_wait(next, ending, now = bpf_ktime_get_ns());
-  if (beginning) {
-    begin_wait(arguments, previous, beginning, (__u8)arguments[0], now ? now : bpf_ktime_get_ns());
+  picked->is_pending = 0;
+  if (!ending || !end_wait(control, ending, now ? now : bpf_ktime_get_ns(), &picked->request))
+    return 0;
+  picked->is_pending = 1;
+  if (settings.walk_in_interrupt) {
+    picked->place = place_of(next);
+    bpf_perf_event_output(arguments, &self_interrupts, BPF_F_CURRENT_CPU, &picked->place, 4);
   }
   return 0;
 }
@@ -166,16 +150,33 @@ int on_wakeup(__u64* arguments) {
   return 0;
 }
 
+SEC("tp_btf/sched_wakeup_new")
+int on_new_thread(__u64* arguments) {
+  struct task_struct* task = (struct task_struct*)arguments[0];
+  if (admit(task) >= 0) make_wait(task, bpf_ktime_get_ns(), WAIT_RUNNABLE);
+  return 0;
+}
+
+static __always_inline void walk_picked_wait(void* context) {
+  struct picked_wait* picked = element_at(&picked_waits, 0);
+  if (!picked || !picked->is_pending) return;
+  struct task_struct* task = current_task();
+  if (settings.walk_in_interrupt && place_of(task) != picked->place) return;
+  picked->is_pending = 0;
+  const int level = admit(task);  // It may have left the cgroup.
+  picked->request.level = level;
+  if (level >= 0) capture(context, task, &picked->request);
+}
+
 SEC("tp_btf/sched_exit_tp")
 int on_running_again(__u64* arguments) {
-  struct capture_request* picked = element_at(&picked_waits, 0);
-  if (!picked || picked->detail[0] == 0) return 0;
-  struct capture_request request = *picked;
-  picked->detail[0] = 0;
-  struct task_struct* task = bpf_get_current_task_btf();
-  const int level = admit(task);  // It may have left the cgroup.
-  request.level = level;
-  if (level >= 0) capture(arguments, task, &request);
+  walk_picked_wait(arguments);
+  return 0;
+}
+
+SEC(SELF_INTERRUPT)
+int on_self_interrupt(__u64* arguments) {
+  walk_picked_wait(arguments);
   return 0;
 }
 
@@ -186,13 +187,18 @@ int list_off_cpu(struct bpf_iter__task* context) {
   if (!task || !control) return 0;
   control->visited++;
   const int level = admit(task);
-  if (level < 0 || (task->flags & PF_EXITING) || is_on_cpu(task)) return 0;
+  if (level < 0 || (task->flags & PF_EXITING)) return 0;
+  if (control->lists_totals) {
+    list_totals(context, task, level, control);
+    return 0;
+  }
+  if (is_on_cpu(task)) return 0;
   struct thread_wait* wait = wait_of(task);
   if (!wait) wait = make_wait(task, control->now, state_of(task));
   if (!wait) return 0;
   const __u64 since = wait->since;
   if (is_due(control, wait, since)) {
-    list_wait(context, task, level, wait, since, detail_of(wait, since));
+    list_wait(context, task, level, wait, since, detail_of(wait, since), 0);
   }
   return 0;
 }

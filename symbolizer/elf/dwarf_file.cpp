@@ -47,7 +47,7 @@ bool DwarfBudget::take(std::size_t bytes) {
   return true;
 }
 
-std::optional<DwarfFile> DwarfFile::open(const ElfFile& file, DwarfBudget& budget) {
+std::optional<DwarfFile> DwarfFile::open(const ElfFile& file, DwarfBudget& budget, Use use) {
   auto elf = ElfFile::open(Fd{::fcntl(file.fd().get(), F_DUPFD_CLOEXEC, 0)});
   if (!elf) return std::nullopt;
   DwarfFile dwarf{std::move(*elf)};
@@ -61,7 +61,9 @@ std::optional<DwarfFile> DwarfFile::open(const ElfFile& file, DwarfBudget& budge
   for (std::size_t i = 1; i < sections.size(); ++i) {
     Elf_Scn* section = elf_getscn(handle, i);
     auto [name, header] = sections[i];
-    if (std::ranges::count(kSectionsThatNameCode, name) > 0 && header.sh_type != SHT_NOBITS) {
+    const bool is_needed = use == Use::kNames ? std::ranges::count(kSectionsThatNameCode, name) > 0
+                                              : name == ".debug_frame";
+    if (is_needed && header.sh_type != SHT_NOBITS) {
       if (!charge_for_section(section, header, budget)) return std::nullopt;
       if (name == ".debug_line" && dwarf.lines_ == nullptr) dwarf.lines_ = section;
     } else if (i != names) {

@@ -27,11 +27,13 @@ class DwarfBudget {
   std::size_t taken_ = 0;
 };
 
-// libdw's view of a file, with only the sections that name code.
+// libdw's view of a file, with only the sections that one use needs.
 class DwarfFile {
  public:
+  enum class Use { kNames, kUnwinding };
   // Nothing if there is no DWARF, or it doesn't fit in the budget.
-  static std::optional<DwarfFile> open(const ElfFile& file, DwarfBudget& budget);
+  static std::optional<DwarfFile> open(const ElfFile& file, DwarfBudget& budget,
+                                       Use use = Use::kNames);
 
   [[nodiscard]] Dwarf* get() const { return dwarf_.get(); }
   [[nodiscard]] const ElfFile& elf() const { return elf_; }

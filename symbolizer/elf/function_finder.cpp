@@ -2,6 +2,7 @@
 
 #include "symbolizer/elf/debug_files.h"
 #include "symbolizer/elf/function_bounds.h"
+#include "symbolizer/elf/indirect_functions.h"
 #include "symbolizer/elf/plt.h"
 
 namespace jvmbpf {
@@ -53,7 +54,7 @@ std::string FunctionFinder::symbol_starting_at(ElfAddr start) const {
   return best;
 }
 
-DemangledName FunctionFinder::name_of(ElfAddr start) const {
+DemangledName FunctionFinder::name_of(ElfAddr start) {
   if (plt_entry_at(file_, start)) {
     const auto target = plt_target(file_, start);
     if (!target) return {};
@@ -65,7 +66,11 @@ DemangledName FunctionFinder::name_of(ElfAddr start) const {
   if (auto function = go_ ? go_->function_at(start) : std::nullopt) {
     return {std::move(function->name), {}};
   }
-  return demangle(symbol_starting_at(start));
+  if (const std::string symbol = symbol_starting_at(start); !symbol.empty())
+    return demangle(symbol);
+  if (!variants_) variants_ = name_variants_of_indirect_functions(file_);
+  const auto variant = variants_->find(start);
+  return variant != variants_->end() ? demangle(variant->second) : DemangledName{};
 }
 
 std::size_t FunctionFinder::memory_bytes() const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,7 +25,7 @@ class FunctionFinder {
   // The address itself, when nothing says where its function starts.
   ElfAddr start_of(ElfAddr address);
   // Empty if the function has no name.
-  [[nodiscard]] DemangledName name_of(ElfAddr start) const;
+  DemangledName name_of(ElfAddr start);
 
   [[nodiscard]] std::size_t memory_bytes() const;
 
@@ -36,6 +37,7 @@ class FunctionFinder {
   std::optional<ElfFile> debug_data_;
   std::vector<SymbolTable> tables_;
   std::optional<RangeIndex> bounds_;  // Read when the first address has no symbol.
+  std::optional<std::map<ElfAddr, std::string>> variants_;  // Likewise.
 };
 
 }  // namespace jvmbpf

@@ -56,6 +56,12 @@ class RangeIndex {
     return {std::ranges::lower_bound(ranges_, (end - 1)->start, {}, &Range::start), end};
   }
 
+  // Where the first range above the address starts.
+  [[nodiscard]] std::optional<ElfAddr> next_start(ElfAddr address) const {
+    const auto next = std::ranges::upper_bound(ranges_, raw(address) - base_, {}, &Range::start);
+    return next != ranges_.end() ? std::optional{start_of(*next)} : std::nullopt;
+  }
+
   [[nodiscard]] ElfAddr start_of(const Range& range) const { return ElfAddr{base_ + range.start}; }
   [[nodiscard]] std::size_t memory_bytes() const { return ranges_.capacity() * sizeof(Range); }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "symbolizer/hotspot/name_layout.h"
 #include "symbolizer/hotspot/vm_bytes.h"
 
 namespace jvmbpf {
@@ -11,9 +12,11 @@ namespace {
 
 constexpr int kMaxInlineDepth = 256;  // MaxForceInlineLevel is 100.
 constexpr std::size_t kMaxScopes = 1 << 17;
+constexpr std::uint64_t kMaxCodeSize = 1 << 20;  // The compilers give up at about half of that.
 
 struct NmethodHeader {
   std::uint64_t method, pcs, pcs_end, scopes, scopes_end, metadata;
+  std::uint64_t code, code_end, checks, checks_end, handlers, handlers_end;
   std::uint8_t level;
   bool operator==(const NmethodHeader&) const = default;
 };
@@ -31,12 +34,18 @@ std::optional<NmethodHeader> read_nmethod_header(const Memory& memory, const Nam
   NmethodHeader header{};
   header.method = word(layout.nmethod_method);
   header.level = number(layout.nmethod_level) & 0xff;
+  header.code = layout.blob_code_begin != 0 ? word(layout.blob_code_begin)
+                                            : address + number(layout.blob_code);
+  header.code_end = address + number(layout.nmethod_stubs);
   if (layout.nmethod_immutable == 0) {
     header.scopes = layout.nmethod_scopes_begin != 0 ? word(layout.nmethod_scopes_begin)
                                                      : address + number(layout.nmethod_scopes);
     header.pcs = header.scopes_end = address + number(layout.nmethod_pcs);
     header.pcs_end = address + number(layout.nmethod_dependencies);
     header.metadata = address + number(layout.nmethod_metadata);
+    header.handlers = address + number(layout.nmethod_handlers);
+    header.handlers_end = header.checks = address + number(layout.nmethod_checks);
+    header.checks_end = address + number(layout.blob_size);
     return header;
   }
   // From JDK 23 the debug data is in malloc memory. Once freed, it points at the blob's end.
@@ -47,6 +56,9 @@ std::optional<NmethodHeader> read_nmethod_header(const Memory& memory, const Nam
   header.pcs = data + number(layout.nmethod_pcs);
   header.pcs_end = header.scopes = data + number(layout.nmethod_scopes);
   header.scopes_end = data + size;
+  header.checks = data + (number(layout.nmethod_checks) & 0xffff);
+  header.handlers_end = header.pcs;
+  header.handlers = header.checks_end = data + (number(layout.nmethod_handlers) & 0xffff);
   header.metadata =
       layout.blob_mutable != 0
           ? word(layout.blob_mutable) + number(layout.blob_relocation_size)
@@ -62,7 +74,7 @@ class ScopeDecoder {
 
   struct Decoded {
     std::uint32_t scope = CompiledMethod::kNoScope;
-    bool has_values = false;  // Locals, operands or locks, which only safepoints record.
+    bool has_values = false;
     int frames = 0;
   };
 
@@ -99,31 +111,23 @@ class ScopeDecoder {
   absl::flat_hash_map<std::uint64_t, std::uint32_t> by_content_;
 };
 
-bool read_scope_ranges(const Memory& memory, const NameLayout& layout, const NmethodHeader& header,
-                       CompiledMethod& code) {
-  if (header.pcs == header.pcs_end) return true;  // A native method's wrapper.
+bool read_pc_descs(const Memory& memory, const NameLayout& layout, const NmethodHeader& header,
+                   CompiledMethod& code) {
+  code.is_native_wrapper = header.pcs == header.pcs_end;
+  if (code.is_native_wrapper) return true;
   const VmBytes pcs{memory, header.pcs, header.pcs_end - header.pcs};
   const VmBytes scopes{memory, header.scopes, header.scopes_end - header.scopes};
   if (!pcs) return false;
   ScopeDecoder decoder{scopes.view(), layout.excluded_bytes, code};
-  code.only_safepoints = true;
-  bool after_safepoint = false;
+  code.pc_descs.reserve(pcs.view().size() / layout.pc_desc_size);
   for (std::size_t at = 0; at < pcs.view().size(); at += layout.pc_desc_size) {
-    const auto end = pcs.at<std::int32_t>(at + layout.pc_desc_pc);
-    if (end < 0) continue;  // The first is a sentinel.
+    const auto offset = pcs.at<std::uint32_t>(at + layout.pc_desc_pc);
     const auto decoded = decoder.decode(pcs.at<std::uint32_t>(at + layout.pc_desc_scope));
     if (!decoded) return false;
-    if (decoded->scope != CompiledMethod::kNoScope && !decoded->has_values) {
-      code.only_safepoints = false;
-    }
-    if (!code.ranges.empty()) {
-      if (static_cast<std::uint32_t>(end) < code.ranges.back().end) return false;
-      if (code.ranges.back().scope == decoded->scope && !after_safepoint) code.ranges.pop_back();
-    }
-    after_safepoint = decoded->has_values;
-    code.ranges.push_back({static_cast<std::uint32_t>(end), decoded->scope});
+    if (decoded->scope == CompiledMethod::kNoScope) continue;  // A sentinel stands at each end.
+    if (!code.pc_descs.empty() && offset < code.pc_descs.back().offset) return false;
+    code.pc_descs.push_back({offset, decoded->scope, decoded->has_values});
   }
-  code.ranges.shrink_to_fit();
   code.scopes.shrink_to_fit();
   return true;
 }
@@ -146,6 +150,38 @@ bool read_scope_methods(const Memory& memory, const NmethodHeader& header, Compi
   return code.outer_method != 0;
 }
 
+// A count, then that many pairs. An empty table takes no room.
+std::vector<CompiledCode::ImplicitCheck> read_implicit_checks(const Memory& memory,
+                                                              const NmethodHeader& header) {
+  using Check = CompiledCode::ImplicitCheck;
+  if (header.checks >= header.checks_end) return {};
+  const VmBytes table{memory, header.checks, header.checks_end - header.checks};
+  const std::uint32_t count = table.at<std::uint32_t>(0);
+  if (sizeof(count) + count * sizeof(Check) > table.view().size()) return {};
+  std::vector<Check> checks(count);
+  for (std::size_t i = 0; i < count; ++i) {
+    checks[i] = table.at<Check>(sizeof(count) + i * sizeof(Check));
+  }
+  return checks;
+}
+
+// For each call a row with the number of its handlers and its offset, and then theirs.
+std::vector<std::uint32_t> read_throwing_calls(const Memory& memory, const NmethodHeader& header) {
+  struct Row {
+    std::uint32_t count, offset, depth;
+  };
+  if (header.handlers >= header.handlers_end) return {};
+  const VmBytes table{memory, header.handlers, header.handlers_end - header.handlers};
+  std::vector<std::uint32_t> calls;
+  for (std::size_t at = 0; at + sizeof(Row) <= table.view().size();) {
+    const auto row = table.at<Row>(at);
+    calls.push_back(row.offset);
+    at += (std::size_t{row.count} + 1) * sizeof(Row);
+  }
+  std::ranges::sort(calls);
+  return calls;
+}
+
 }  // namespace
 
 std::optional<CompiledMethod> CompiledMethod::read(const Memory& memory, const NameLayout& layout,
@@ -153,7 +189,7 @@ std::optional<CompiledMethod> CompiledMethod::read(const Memory& memory, const N
                                                    std::uint32_t compile_id) {
   const auto header = read_nmethod_header(memory, layout, address, compile_id);
   CompiledMethod code;
-  if (!header || !read_scope_ranges(memory, layout, *header, code) ||
+  if (!header || !read_pc_descs(memory, layout, *header, code) ||
       !read_scope_methods(memory, *header, code) ||
       read_nmethod_header(memory, layout, address, compile_id) != header) {
     return std::nullopt;
@@ -168,22 +204,28 @@ bool CompiledMethod::is_alive(const Memory& memory, const NameLayout& layout, st
   return header && header->method != 0;
 }
 
-// A PcDesc describes the code that ends at it, so this serves return addresses too.
-std::uint32_t CompiledMethod::scope_at(std::uint32_t pc_offset) const {
-  const auto range = std::partition_point(ranges.begin(), ranges.end(),
-                                          [&](const Range& each) { return each.end < pc_offset; });
-  return range == ranges.end() ? kNoScope : range->scope;
-}
-
-// Calls of leaf routines, such as the array-copy stubs, are no safepoints.
-bool CompiledMethod::is_precise_at(std::uint32_t pc_offset) const {
-  return !only_safepoints || std::ranges::binary_search(ranges, pc_offset, {}, &Range::end);
+const CompiledMethod::PcDesc* CompiledMethod::next_pc_desc(std::uint32_t offset) const {
+  const auto found = std::ranges::lower_bound(pc_descs, offset, {}, &PcDesc::offset);
+  return found == pc_descs.end() ? nullptr : &*found;
 }
 
 std::size_t CompiledMethod::bytes() const {
   constexpr std::size_t kOverhead = 2 * sizeof(CompiledMethod);  // Empty slots, malloc's headers.
-  return kOverhead + ranges.size() * sizeof(Range) + scopes.size() * sizeof(Scope) +
+  return kOverhead + pc_descs.size() * sizeof(PcDesc) + scopes.size() * sizeof(Scope) +
          methods.size() * sizeof(std::uint64_t);
+}
+
+std::optional<CompiledCode> CompiledCode::read(const Memory& memory, const NameLayout& layout,
+                                               std::uint64_t address, std::uint32_t compile_id) {
+  const auto header = read_nmethod_header(memory, layout, address, compile_id);
+  if (!header || header->code_end - header->code > kMaxCodeSize) return std::nullopt;
+  CompiledCode code{std::string(header->code_end - header->code, '\0'),
+                    read_implicit_checks(memory, *header), read_throwing_calls(memory, *header)};
+  if (!memory.read(VirtAddr{header->code}, code.bytes.data(), code.bytes.size()) ||
+      read_nmethod_header(memory, layout, address, compile_id) != header) {
+    return std::nullopt;
+  }
+  return code;
 }
 
 }  // namespace jvmbpf

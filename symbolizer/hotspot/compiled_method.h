@@ -2,12 +2,15 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "base/frame.h"
-#include "symbolizer/hotspot/name_layout.h"
+#include "base/memory.h"
 
 namespace jvmbpf {
+
+struct NameLayout;
 
 // What an nmethod's debug data says of inlining, copied so that it outlasts the code.
 struct CompiledMethod {
@@ -21,10 +24,12 @@ struct CompiledMethod {
     std::uint16_t bci;
     FrameId frame = kNotNamed;
   };
-  // The code up to and including `end`, from the end of the previous range.
-  struct Range {
-    std::uint32_t end;
-    std::uint32_t scope;
+  // A call's lies at its end and a poll's at its start. One that only DebugNonSafepoints records
+  // describes the code that ends at it.
+  struct PcDesc {
+    std::uint32_t offset;
+    std::uint32_t scope : 31;
+    std::uint32_t has_values : 1;  // Locals, operands or locks, which only safepoints record.
   };
 
   // Nothing if the code at `address` is not that compilation, or stopped being it meanwhile.
@@ -34,18 +39,38 @@ struct CompiledMethod {
   static bool is_alive(const Memory& memory, const NameLayout& layout, std::uint64_t address,
                        std::uint32_t compile_id);
 
-  [[nodiscard]] std::uint32_t scope_at(std::uint32_t pc_offset) const;
-  [[nodiscard]] bool is_precise_at(std::uint32_t pc_offset) const;
+  // The first at `offset` or after it, or null.
+  [[nodiscard]] const PcDesc* next_pc_desc(std::uint32_t offset) const;
+  [[nodiscard]] std::uint64_t method_of(std::uint32_t scope) const {
+    return scope == kNoScope ? outer_method : methods[scopes[scope].method];
+  }
   [[nodiscard]] std::size_t bytes() const;
 
-  std::vector<Range> ranges;
+  std::vector<PcDesc> pc_descs;  // In order of offset.
   std::vector<Scope> scopes;
   std::vector<std::uint64_t> methods;
   std::uint64_t outer_method = 0;
   FrameId outer_frame = kNotNamed;  // With no line.
   std::uint32_t read_in_batch = 0;
   FrameKind tier = FrameKind::kC2;
-  bool only_safepoints = false;  // Compiled without DebugNonSafepoints.
+  bool is_native_wrapper = false;
+};
+
+// An nmethod's instructions.
+struct CompiledCode {
+  // An instruction whose fault is a check: a load from null, or in C1's code a division by zero.
+  struct ImplicitCheck {
+    std::uint32_t offset;
+    std::uint32_t continuation;
+  };
+
+  // Nothing in the same cases as CompiledMethod::read().
+  static std::optional<CompiledCode> read(const Memory& memory, const NameLayout& layout,
+                                          std::uint64_t address, std::uint32_t compile_id);
+
+  std::string bytes;
+  std::vector<ImplicitCheck> implicit_checks;
+  std::vector<std::uint32_t> throwing_calls{};  // Where they end, in order. Only C2 lists them all.
 };
 
 }  // namespace jvmbpf

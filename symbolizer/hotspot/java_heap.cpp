@@ -3,33 +3,20 @@
 #include <algorithm>
 #include <bit>
 
+#include "jvm-agent/jdk_changes.h"
 #include "symbolizer/hotspot/page_cache.h"
 #include "symbolizer/hotspot/vm_bytes.h"
-#include "symbolizer/jit/java_names.h"
 
 namespace jvmbpf {
 namespace {
 
 constexpr std::uint32_t kMaxDeclaredFields = 256;
+constexpr int kCompactClassShift = 42;
 
 // The elements of a HotSpot Array<T>, which follow its length.
 VmBytes read_metadata_array(const Memory& memory, std::uint64_t array, std::uint64_t element_size) {
   const std::uint64_t length = memory.get<std::uint32_t>(array).value_or(0);
   return {memory, array + sizeof(std::uint32_t), length * element_size};
-}
-
-void append_modified_utf8(std::string& text, std::uint16_t unit) {
-  if (unit < 0x80) {
-    text += static_cast<char>(unit);
-    return;
-  }
-  if (unit < 0x800) {
-    text += static_cast<char>(0xc0 | unit >> 6);
-  } else {
-    text += static_cast<char>(0xe0 | unit >> 12);
-    text += static_cast<char>(0x80 | (unit >> 6 & 0x3f));
-  }
-  text += static_cast<char>(0x80 | (unit & 0x3f));
 }
 
 }  // namespace
@@ -71,7 +58,8 @@ JavaHeap::JavaHeap(const VmStructs& vm, const Memory& memory, const NameLayout& 
     : memory_(memory),
       compact_headers_(vm.is_on(memory, "UseCompactObjectHeaders")),
       colored_low_bits_(vm.is_on(memory, "UseZGC") &&
-                        (vm.is_on(memory, "ZGenerational") || java_release(vm, memory) >= 24)),
+                        (vm.is_on(memory, "ZGenerational") ||
+                         java_release(vm, memory) >= jdk::kOnlyGenerationalZgc)),
       string_class_(well_known_class(vm, memory, "String")),
       string_value_(find_java_field(vm, memory, layout, string_class_, "value")),
       string_coder_(find_java_field(vm, memory, layout, string_class_, "coder")) {
@@ -89,7 +77,8 @@ JavaHeap::JavaHeap(const VmStructs& vm, const Memory& memory, const NameLayout& 
                          "CompressedKlassPointers::", "_narrow_klass.");
   array_length_ = compact_headers_ ? 8 : classes_.on ? 12 : 16;
   // Before JDK 23 an array's elements start at a multiple of 8.
-  array_data_ = java_release(vm, memory) >= 23 ? array_length_ + 4 : (array_length_ + 11) & ~7U;
+  array_data_ = java_release(vm, memory) >= jdk::kPackedArrays ? array_length_ + 4
+                                                               : (array_length_ + 11) & ~7U;
 }
 
 std::uint64_t JavaHeap::follow_root(std::uint64_t address) const {
@@ -105,7 +94,6 @@ std::uint64_t JavaHeap::follow_field(std::uint64_t address) const {
 }
 
 std::uint64_t JavaHeap::class_of(std::uint64_t object) const {
-  constexpr int kCompactClassShift = 42;
   const VmBytes header{memory_, object, 16};
   if (!classes_.on) return header.at(8);
   const std::uint64_t narrow =
@@ -113,22 +101,26 @@ std::uint64_t JavaHeap::class_of(std::uint64_t object) const {
   return classes_.base + (narrow << classes_.shift);
 }
 
-std::optional<std::string> JavaHeap::string(std::uint64_t object) const {
-  constexpr std::uint64_t kMaxCharacters = 256;
-  if (!string_value_ || class_of(object) != string_class_) return std::nullopt;
-  const std::uint64_t array = follow_field(object + *string_value_);
-  // JDK 8 has a char[]. Later ones have a byte[] of Latin-1 or of UTF-16.
-  const bool wide = !string_coder_ || memory_.get<std::uint8_t>(object + *string_coder_) != 0;
-  const std::size_t width = wide ? 2 : 1;
-  const std::uint64_t length = memory_.get<std::uint32_t>(array + array_length_).value_or(0);
-  const std::uint64_t size = string_coder_ ? length : 2 * length;
-  const VmBytes units{memory_, array + array_data_, std::min(size, kMaxCharacters * width)};
-  if (!units) return std::nullopt;
-  std::string text;
-  for (std::size_t at = 0; at < units.view().size(); at += width) {
-    append_modified_utf8(text, wide ? units.at<std::uint16_t>(at) : units.at<std::uint8_t>(at));
+std::optional<thread_name_layout> JavaHeap::string_layout() const {
+  if (!string_value_) return std::nullopt;
+  const std::uint64_t narrow = (string_class_ - classes_.base) >> classes_.shift;
+  thread_name_layout layout{.heap_base = references_.base,
+                            .class_mask = classes_.on ? UINT32_MAX : UINT64_MAX,
+                            .string_class = classes_.on ? narrow : string_class_,
+                            .class_word = 8,
+                            .value = *string_value_,
+                            .coder = string_coder_.value_or(0),
+                            .array_length = array_length_,
+                            .array_data = array_data_,
+                            .compressed = references_.on,
+                            .shift = static_cast<std::uint16_t>(references_.shift),
+                            .colored_low_bits = colored_low_bits_};
+  if (compact_headers_) {
+    layout.class_word = 0;
+    layout.class_mask = UINT64_MAX << kCompactClassShift;
+    layout.string_class = narrow << kCompactClassShift;
   }
-  return from_modified_utf8(text);
+  return layout;
 }
 
 }  // namespace jvmbpf

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "bpf/thread_name_abi.h"
 #include "symbolizer/hotspot/name_layout.h"
 
 namespace jvmbpf {
@@ -23,8 +24,11 @@ class JavaHeap {
   [[nodiscard]] std::uint64_t follow_root(std::uint64_t address) const;
   [[nodiscard]] std::uint64_t follow_field(std::uint64_t address) const;
 
-  // A java.lang.String's first 256 characters, in UTF-8. Nothing for any other object.
-  [[nodiscard]] std::optional<std::string> string(std::uint64_t object) const;
+  // A Klass*.
+  [[nodiscard]] std::uint64_t class_of(std::uint64_t object) const;
+
+  // The part of it that is about references and Strings. Nothing if a String's fields are unknown.
+  [[nodiscard]] std::optional<thread_name_layout> string_layout() const;
 
  private:
   struct Compression {
@@ -32,7 +36,6 @@ class JavaHeap {
     std::uint64_t base = 0;
     std::uint32_t shift = 0;
   };
-  [[nodiscard]] std::uint64_t class_of(std::uint64_t object) const;
 
   const Memory& memory_;
   Compression references_, classes_;

@@ -3,6 +3,7 @@
 #include <array>
 #include <string>
 
+#include "jvm-agent/jdk_changes.h"
 #include "symbolizer/hotspot/perf_counters.h"
 #include "symbolizer/hotspot/vm_bytes.h"
 
@@ -50,7 +51,7 @@ void JvmMemoryReader::find_code_heaps(const VmStructs& vm) {
   if (const auto only = vm.static_value<std::uint64_t>(memory_, {"CodeCache::_heap"}))
     return add(*only);
   const auto array = vm.static_value<std::uint64_t>(memory_, {"CodeCache::_heaps"});
-  const auto length = vm.offset({"GrowableArrayBase::_len", "GenericGrowableArray::_len"});
+  const auto length = vm.offset(jdk::kArrayLength);
   const auto data = vm.offset({"GrowableArray<int>::_data"});
   if (!array || !length || !data) return;
   const std::uint64_t count = memory_.get<std::uint32_t>(*array + *length).value_or(0);

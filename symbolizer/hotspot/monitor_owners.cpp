@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "jvm-agent/jdk_changes.h"
+#include "symbolizer/hotspot/java_heap.h"
 #include "symbolizer/hotspot/vm_bytes.h"
 
 namespace jvmbpf {
@@ -16,6 +18,29 @@ std::uint64_t member_of(const VmStructs& vm, const Memory& memory, std::uint64_t
 
 }  // namespace
 
+Pid tid_of_java_thread(const VmStructs& vm, const Memory& memory, std::uint64_t thread) {
+  const std::uint64_t os_thread = member_of(vm, memory, thread, jdk::kOsThread);
+  return static_cast<Pid>(member_of(vm, memory, os_thread, {"OSThread::_thread_id"}));
+}
+
+AwaitedMonitor awaited_monitor(const VmStructs& vm, const Memory& memory, std::uint64_t thread) {
+  std::uint64_t monitor = member_of(vm, memory, thread, jdk::kPendingMonitor);
+  if (monitor == 0) {
+    monitor = member_of(vm, memory, thread, jdk::kWaitingMonitor);
+  }
+  const auto layout = NameLayout::read(vm, memory);
+  if (monitor == 0 || !layout) return {};
+  const JavaHeap heap{vm, memory, *layout};
+  std::uint64_t object = member_of(vm, memory, monitor, {"ObjectMonitor::_object"});
+  if (java_release(vm, memory) >= jdk::kObjectsInHandles)
+    object = heap.follow_root(object);  // It is a WeakHandle.
+  const auto name =
+      layout->symbol(memory, pointer_at(memory, heap.class_of(object) + layout->klass_name));
+  AwaitedMonitor awaited{.owner = member_of(vm, memory, monitor, {"ObjectMonitor::_owner"})};
+  if (name) awaited.signature = name->starts_with('[') ? *name : "L" + *name + ";";
+  return awaited;
+}
+
 MonitorOwners::Owner MonitorOwners::read(const VmStructs& vm, const Memory& memory,
                                          std::uint64_t thread) {
   if (const auto id = vm.offset({"JavaThread::_monitor_owner_id"})) {
@@ -23,9 +48,8 @@ MonitorOwners::Owner MonitorOwners::read(const VmStructs& vm, const Memory& memo
     const bool carries = member_of(vm, memory, thread, {"JavaThread::_cont_entry"}) != 0;
     return {thread, carries ? 0 : pointer_at(memory, thread + *id), 0, 0};
   }
-  return {thread, thread,
-          member_of(vm, memory, thread, {"JavaThread::_stack_base", "Thread::_stack_base"}),
-          member_of(vm, memory, thread, {"JavaThread::_stack_size", "Thread::_stack_size"})};
+  return {thread, thread, member_of(vm, memory, thread, jdk::kStackBase),
+          member_of(vm, memory, thread, jdk::kStackSize)};
 }
 
 std::optional<Pid> MonitorOwners::find(const VmStructs& vm, const Memory& memory,
@@ -45,9 +69,7 @@ std::optional<Pid> MonitorOwners::find(const VmStructs& vm, const Memory& memory
   }
   const auto found = std::ranges::find_if(threads_, is_owner);
   if (found == threads_.end() || !read(vm, memory, found->thread).is(owner)) return std::nullopt;
-  const std::uint64_t os_thread =
-      member_of(vm, memory, found->thread, {"JavaThread::_osthread", "Thread::_osthread"});
-  return static_cast<Pid>(member_of(vm, memory, os_thread, {"OSThread::_thread_id"}));
+  return tid_of_java_thread(vm, memory, found->thread);
 }
 
 }  // namespace jvmbpf

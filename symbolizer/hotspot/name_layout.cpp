@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <string_view>
 
+#include "jvm-agent/jdk_changes.h"
 #include "symbolizer/hotspot/page_cache.h"
 #include "symbolizer/hotspot/vm_bytes.h"
 
@@ -15,7 +16,6 @@ constexpr std::uint16_t kMaxSymbolLength = 2048;
 struct NameLayoutRow {
   std::uint32_t NameLayout::*member;
   std::string_view name;
-  std::string_view other_name{};
 };
 
 constexpr NameLayoutRow kNamingSizes[] = {
@@ -32,10 +32,10 @@ constexpr NameLayoutRow kNamingFields[] = {
     {&NameLayout::method_access, "Method::_access_flags"},
     {&NameLayout::const_pool, "ConstMethod::_constants"},
     {&NameLayout::const_words, "ConstMethod::_constMethod_size"},
-    {&NameLayout::const_flags, "ConstMethod::_flags._flags", "ConstMethod::_flags"},
     {&NameLayout::const_code_size, "ConstMethod::_code_size"},
     {&NameLayout::const_name, "ConstMethod::_name_index"},
     {&NameLayout::const_signature, "ConstMethod::_signature_index"},
+    {&NameLayout::const_locals, "ConstMethod::_max_locals"},
     {&NameLayout::pool_holder, "ConstantPool::_pool_holder"},
     {&NameLayout::klass_name, "Klass::_name"},
     {&NameLayout::klass_pool, "InstanceKlass::_constants"},
@@ -45,10 +45,12 @@ constexpr NameLayoutRow kNamingFields[] = {
     {&NameLayout::block_used, "HeapBlock::Header::_used"},
     {&NameLayout::blob_name, "CodeBlob::_name"},
     {&NameLayout::blob_size, "CodeBlob::_size"},
-    {&NameLayout::nmethod_method, "nmethod::_method", "CompiledMethod::_method"},
     {&NameLayout::nmethod_id, "nmethod::_compile_id"},
     {&NameLayout::nmethod_level, "nmethod::_comp_level"},
     {&NameLayout::nmethod_pcs, "nmethod::_scopes_pcs_offset"},
+    {&NameLayout::nmethod_stubs, "nmethod::_stub_offset"},
+    {&NameLayout::nmethod_checks, "nmethod::_nul_chk_table_offset"},
+    {&NameLayout::nmethod_handlers, "nmethod::_handler_table_offset"},
     {&NameLayout::pc_desc_pc, "PcDesc::_pc_offset"},
     {&NameLayout::pc_desc_scope, "PcDesc::_scope_decode_offset"},
 };
@@ -65,7 +67,36 @@ constexpr NameLayoutRow kOptionalNamingFields[] = {
     {&NameLayout::blob_data, "CodeBlob::_data_offset"},
     {&NameLayout::blob_mutable, "CodeBlob::_mutable_data"},
     {&NameLayout::blob_relocation_size, "CodeBlob::_relocation_size"},
+    {&NameLayout::blob_code, "CodeBlob::_code_offset"},
+    {&NameLayout::blob_code_begin, "CodeBlob::_code_begin"},
 };
+
+constexpr std::string_view kLoopTrapReasons[] = {
+    "Deoptimization::Reason_predicate",
+    "Deoptimization::Reason_profile_predicate",
+    "Deoptimization::Reason_loop_limit_check",
+    "Deoptimization::Reason_auto_vectorization_check",
+};
+
+NameLayout::CallSites read_call_site_layout(const VmStructs& vm) {
+  const auto pool_cache = vm.offset({"ConstantPool::_cache"});
+  if (!pool_cache) return {};
+  // From JDK 22. An entry begins with its method.
+  const auto array = vm.offset({"ConstantPoolCache::_resolved_method_entries"});
+  if (const auto index = vm.offset({"ResolvedMethodEntry::_cpool_index"}); array && index) {
+    return {.pool_cache = *pool_cache,
+            .array = *array,
+            .first = sizeof(std::uint64_t),
+            .size = vm.size_of({"ResolvedMethodEntry"}).value_or(0),
+            .flags = *index + 5};
+  }
+  const auto first = vm.size_of({"ConstantPoolCache"});
+  const auto method = vm.offset({"ConstantPoolCacheEntry::_f1"});
+  const auto final_method = vm.offset({"ConstantPoolCacheEntry::_f2"});
+  if (!first || !method || !final_method) return {};
+  return {*pool_cache,  0, *first, vm.size_of({"ConstantPoolCacheEntry"}).value_or(0), *method,
+          *final_method};
+}
 
 Error unknown_name_layout(std::string_view what) {
   return Error{"this JVM does not publish " + std::string{what}, ENOTSUP};
@@ -97,11 +128,15 @@ Result<NameLayout> NameLayout::read(const VmStructs& vm, const Memory& memory) {
     if (size == 0 || size > kMaxStructureSize) return unknown_name_layout(row.name);
     layout.*row.member = size;
   }
-  for (const auto& row : kNamingFields) {
-    const auto offset = vm.offset({row.name, row.other_name});
-    if (!offset) return unknown_name_layout(row.name);
-    layout.*row.member = *offset;
-  }
+  const auto need = [&](std::uint32_t& member, VmStructs::Names names) -> Result<void> {
+    const auto offset = vm.offset(names);
+    if (!offset) return unknown_name_layout(*names.begin());
+    member = *offset;
+    return {};
+  };
+  for (const auto& row : kNamingFields) TRY(need(layout.*row.member, {row.name}));
+  TRY(need(layout.const_flags, jdk::kMethodFlags));
+  TRY(need(layout.nmethod_method, jdk::kNmethodMethod));
   for (const auto& row : kOptionalNamingFields) {
     layout.*row.member = vm.offset({row.name}).value_or(0);
   }
@@ -109,7 +144,11 @@ Result<NameLayout> NameLayout::read(const VmStructs& vm, const Memory& memory) {
   const bool has_end = layout.nmethod_dependencies != 0 || layout.nmethod_immutable_size != 0;
   const bool has_metadata = layout.nmethod_metadata != 0 || layout.blob_mutable != 0;
   if (!has_scopes || !has_end || !has_metadata) return unknown_name_layout("its debug data");
-  layout.excluded_bytes = java_release(vm, memory) >= 20 ? 1 : 0;
+  for (const std::string_view name : kLoopTrapReasons) {
+    if (const auto reason = vm.constant({name})) layout.loop_trap_reasons |= 1U << (*reason & 31);
+  }
+  layout.call_sites = read_call_site_layout(vm);
+  layout.excluded_bytes = java_release(vm, memory) >= jdk::kNoZerosInStreams ? 1 : 0;
   return layout;
 }
 

@@ -1,53 +1,108 @@
 #include "symbolizer/hotspot/thread_names.h"
 
 #include <cerrno>
+#include <cstring>
 
+#include "bpf/thread_name.h"
+#include "jvm-agent/jdk_changes.h"
 #include "symbolizer/hotspot/vm_bytes.h"
+#include "symbolizer/jit/java_names.h"
+
+NAME_INLINE int read_name_memory(const void* memory, void* out, __u32 size, __u64 address) {
+  return !static_cast<const jvmbpf::Memory*>(memory)->read(jvmbpf::VirtAddr{address}, out, size);
+}
 
 namespace jvmbpf {
+namespace {
 
-JavaThreadNames::JavaThreadNames(const VmStructs& vm, const Memory& memory,
-                                 const NameLayout& layout)
-    : vm_(vm),
-      memory_(memory),
-      heap_(vm, memory, layout),
-      object_is_in_handle_(java_release(vm, memory) >= 16),
-      references_go_stale_(vm.is_on(memory, "UseZGC")) {}
+void append_modified_utf8(std::string& text, std::uint16_t unit) {
+  if (unit < 0x80) {
+    text += static_cast<char>(unit);
+    return;
+  }
+  if (unit < 0x800) {
+    text += static_cast<char>(0xc0 | unit >> 6);
+  } else {
+    text += static_cast<char>(0xe0 | unit >> 12);
+    text += static_cast<char>(0x80 | (unit >> 6 & 0x3f));
+  }
+  text += static_cast<char>(0x80 | (unit & 0x3f));
+}
+
+// Where ZGC keeps the bits that mark a reference as out of date. JDK 21 has two forms of it.
+std::uint64_t find_bad_colors(const VmStructs& vm, const Memory& memory, bool is_generational) {
+  const bool is_older_form = !is_generational && java_release(vm, memory) >= jdk::kTwoFormsOfZgc;
+  const std::string type = is_older_form ? "XGlobalsForVMStructs::" : "ZGlobalsForVMStructs::";
+  const char* field = is_generational ? "_ZPointerLoadBadMask"
+                      : is_older_form ? "_XAddressBadMask"
+                                      : "_ZAddressBadMask";
+  const auto globals = vm.static_value<std::uint64_t>(memory, {type + "_instance_p"});
+  const auto offset = vm.offset({type + field});
+  return globals && offset ? pointer_at(memory, *globals + *offset) : 0;
+}
+
+}  // namespace
+
+bool is_short_for(std::string_view comm, std::string_view name) {
+  constexpr std::size_t kStart = 7;
+  if (comm.size() <= kStart || !comm.substr(kStart).starts_with(".."))
+    return name.starts_with(comm);
+  return name.starts_with(comm) ||
+         (name.starts_with(comm.substr(0, kStart)) && name.ends_with(comm.substr(kStart + 2)));
+}
+
+std::optional<std::string> decode_thread_name(std::span<const std::byte> name,
+                                              std::string_view comm, std::string_view before) {
+  thread_name_header header{};
+  if (name.size() < sizeof(header)) return std::nullopt;
+  std::memcpy(&header, name.data(), sizeof(header));
+  if (header.is_known == 0 || name.size() < sizeof(header) + header.size) return std::nullopt;
+  const std::size_t width = header.is_wide != 0 ? 2 : 1;
+  std::string units;
+  for (std::size_t at = 0; at + width <= header.size; at += width) {
+    std::uint16_t unit = 0;
+    std::memcpy(&unit, &name[sizeof(header) + at], width);
+    append_modified_utf8(units, unit);
+  }
+  std::string text = from_modified_utf8(units);
+  // The launcher's thread is the one that the JVM does not name in the kernel.
+  comm = comm.substr(0, comm.find('\xed'));  // Modified UTF-8 differs from there on.
+  const bool is_trusted = header.may_be_stale == 0 || is_short_for(comm, text) || text == "main" ||
+                          (!before.empty() && text == before);
+  return is_trusted ? std::optional{std::move(text)} : std::nullopt;
+}
 
 Result<JavaThreadNames> JavaThreadNames::create(const VmStructs& vm, const Memory& memory) {
   TRY_VALUE(layout, NameLayout::read(vm, memory));
   const std::uint64_t thread_class = well_known_class(vm, memory, "Thread");
-  const auto os_thread = vm.offset({"JavaThread::_osthread", "Thread::_osthread"});
+  const auto os_thread = vm.offset(jdk::kOsThread);
   const auto thread_id = vm.offset({"OSThread::_thread_id"});
   const auto thread_object = vm.offset({"JavaThread::_threadObj"});
   const auto name_field = find_java_field(vm, memory, layout, thread_class, "name");
   const auto java_thread_field = find_java_field(vm, memory, layout, thread_class, "eetop");
-  if (!os_thread || !thread_id || !thread_object || !name_field || !java_thread_field) {
+  const auto strings = JavaHeap{vm, memory, layout}.string_layout();
+  if (!strings || !os_thread || !thread_id || !thread_object || !name_field || !java_thread_field) {
     return Error{"this JVM does not publish where its threads' names are", ENOTSUP};
   }
-  JavaThreadNames names{vm, memory, layout};
+  JavaThreadNames names{vm, memory};
   names.os_thread_ = *os_thread;
   names.thread_id_ = *thread_id;
-  names.thread_object_ = *thread_object;
-  names.name_field_ = *name_field;
-  names.java_thread_field_ = *java_thread_field;
+  names.layout_ = *strings;
+  names.layout_.thread_object = *thread_object;
+  names.layout_.name = *name_field;
+  names.layout_.java_thread = *java_thread_field;
+  names.layout_.object_is_in_handle = java_release(vm, memory) >= jdk::kObjectsInHandles;
+  if (vm.is_on(memory, "UseZGC")) {
+    names.layout_.bad_colors = find_bad_colors(vm, memory, strings->colored_low_bits != 0);
+    if (names.layout_.bad_colors == 0) return Error{"this JVM's ZGC is unknown", ENOTSUP};
+  }
   return names;
 }
 
 std::optional<std::string> JavaThreadNames::name(std::uint32_t inner_tid, std::string_view comm) {
-  const std::uint64_t thread = find_thread(inner_tid);
-  if (thread == 0) return std::nullopt;
-  const std::uint64_t root = thread + thread_object_;
-  const std::uint64_t object =
-      heap_.follow_root(object_is_in_handle_ ? pointer_at(memory_, root) : root);
-  auto text = heap_.string(heap_.follow_field(object + name_field_));
-  // The object points back at its thread, unless it has moved and something else lies there.
-  if (!text || pointer_at(memory_, object + java_thread_field_) != thread) return std::nullopt;
-  // ZGC reuses an object's old place before it mends the references, so this may be any string.
-  // The launcher's thread is the one that the JVM does not name in the kernel.
-  comm = comm.substr(0, comm.find('\xed'));  // Modified UTF-8 differs from there on.
-  if (references_go_stale_ && !text->starts_with(comm) && *text != "main") return std::nullopt;
-  return text;
+  thread_name name{};
+  read_thread_name(&memory_, &layout_, find_thread(inner_tid), &name);
+  return decode_thread_name(std::as_bytes(std::span{&name, 1}), comm);
 }
 
 std::uint32_t JavaThreadNames::tid_of(std::uint64_t thread) const {

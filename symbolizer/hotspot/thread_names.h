@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -9,6 +10,15 @@
 #include "symbolizer/hotspot/java_heap.h"
 
 namespace jvmbpf {
+
+// Whether the kernel's `comm` is that name, or what a JVM makes of it to fit 15 bytes: its start
+// or, from JDK 26, its two ends, as in "Signal ..atcher".
+bool is_short_for(std::string_view comm, std::string_view name);
+
+// In UTF-8, from the bytes of a thread_name. One that may be stale counts only if it is the name
+// that the thread had `before`, or fits `comm`, the kernel's name for it.
+std::optional<std::string> decode_thread_name(std::span<const std::byte> name,
+                                              std::string_view comm, std::string_view before = {});
 
 // The full names of a JVM's threads, of which the kernel keeps 15 bytes at best.
 class JavaThreadNames {
@@ -22,8 +32,11 @@ class JavaThreadNames {
   // `comm` and ask again later.
   std::optional<std::string> name(std::uint32_t inner_tid, std::string_view comm);
 
+  // For the kernel side.
+  [[nodiscard]] const thread_name_layout& layout() const { return layout_; }
+
  private:
-  JavaThreadNames(const VmStructs& vm, const Memory& memory, const NameLayout& layout);
+  JavaThreadNames(const VmStructs& vm, const Memory& memory) : vm_(vm), memory_(memory) {}
 
   [[nodiscard]] std::uint32_t tid_of(std::uint64_t thread) const;
   std::uint64_t find_thread(std::uint32_t tid);
@@ -31,11 +44,8 @@ class JavaThreadNames {
 
   const VmStructs& vm_;
   const Memory& memory_;
-  JavaHeap heap_;
-  std::uint32_t os_thread_ = 0, thread_id_ = 0, thread_object_ = 0;
-  std::uint32_t name_field_ = 0, java_thread_field_ = 0;
-  bool object_is_in_handle_;
-  bool references_go_stale_;
+  thread_name_layout layout_{};
+  std::uint32_t os_thread_ = 0, thread_id_ = 0;
   std::unordered_map<std::uint32_t, std::uint64_t> threads_;
 };
 

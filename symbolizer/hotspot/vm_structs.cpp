@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 
+#include "jvm-agent/jdk_changes.h"
 #include "symbolizer/elf/elf_file.h"
 #include "symbolizer/hotspot/page_cache.h"
 
@@ -30,7 +31,8 @@ std::optional<std::string> vm_name_at(const Memory& memory, std::uint64_t pointe
 struct ExportedTable {
   // `kind` is "Struct", "Type" or "IntConstant". The first column holds the entry's name.
   static Result<ExportedTable> find(const VmStructs& vm, const Memory& memory,
-                                    const std::string& kind, VmStructs::Names columns) {
+                                    const std::string& kind,
+                                    std::initializer_list<std::string_view> columns) {
     const std::string prefix = "gHotSpotVM" + kind;
     std::vector<std::string> names{prefix + "s", prefix + "EntryArrayStride"};
     for (const std::string_view column : columns) {
@@ -152,11 +154,11 @@ Result<void> VmStructs::check_started(const Memory& memory) const {
 }
 
 void VmStructs::read_flags(const Memory& memory) {
-  const auto first = static_value<std::uint64_t>(memory, {"JVMFlag::flags", "Flag::flags"});
-  const auto count = static_value<std::uint64_t>(memory, {"JVMFlag::numFlags", "Flag::numFlags"});
+  const auto first = static_value<std::uint64_t>(memory, jdk::kFlags);
+  const auto count = static_value<std::uint64_t>(memory, jdk::kFlagCount);
   const auto stride = size_of({"JVMFlag", "Flag"});
-  const auto name_offset = offset({"JVMFlag::_name", "Flag::_name"});
-  const auto value_offset = offset({"JVMFlag::_addr", "Flag::_addr"});
+  const auto name_offset = offset(jdk::kFlagName);
+  const auto value_offset = offset(jdk::kFlagValue);
   if (!first || !count || !stride || !name_offset || !value_offset) return;
   for (std::uint64_t i = 0; i < std::min<std::uint64_t>(*count, kMaxVmTableEntries); ++i) {
     const std::uint64_t entry = *first + i * *stride;

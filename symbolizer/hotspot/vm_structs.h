@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -11,6 +10,7 @@
 
 #include "base/memory.h"
 #include "base/result.h"
+#include "jvm-agent/jdk_changes.h"
 
 namespace jvmbpf {
 
@@ -28,7 +28,7 @@ struct LibjvmRange {
 // "Klass::_name". Where a lookup takes several names, the first that this JVM has wins.
 class VmStructs {
  public:
-  using Names = std::initializer_list<std::string_view>;
+  using Names = jdk::Spellings;
 
   // The error's code is EAGAIN until the JVM has generated its interpreter and stubs, and ENOTSUP
   // if it is not a HotSpot that we know. `libjvm` must outlive the result.

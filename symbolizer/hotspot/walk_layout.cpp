@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 
+#include "jvm-agent/jdk_changes.h"
 #include "symbolizer/hotspot/perf_counters.h"
 #include "symbolizer/hotspot/walk_layout_parts.h"
 
@@ -13,12 +14,11 @@ namespace {
 std::vector<std::uint64_t> code_heaps_to_walk(LayoutReader& jvm) {
   if (jvm.vm().static_address({"CodeCache::_heap"})) return {jvm.pointer({"CodeCache::_heap"})};
   const std::uint64_t array = jvm.pointer({"CodeCache::_heaps"});
-  const auto length =
-      jvm.field<std::uint32_t>(array, {"GrowableArrayBase::_len", "GenericGrowableArray::_len"});
+  const auto length = jvm.field<std::uint32_t>(array, jdk::kArrayLength);
   const VirtAddr data{jvm.field(array, {"GrowableArray<int>::_data"})};
   std::vector<std::uint64_t> heaps(length <= HOTSPOT_HEAPS ? length : 0);
   if (heaps.empty() || !jvm.memory().read(data, heaps.data(), heaps.size() * sizeof(heaps[0]))) {
-    jvm.lacks("list of one to three code heaps");
+    jvm.lacks("list of one to four code heaps");
   }
   return heaps;
 }
@@ -40,11 +40,6 @@ void read_heap_layout(LayoutReader& jvm, hotspot_layout& layout) {
   layout.code_cache = {low, high - low};
 }
 
-struct AddressSpelling {
-  std::string_view member;
-  hotspot_address_form form;
-};
-
 void read_blob_layout(LayoutReader& jvm, hotspot_blob_fields& blob) {
   const VmStructs& vm = jvm.vm();
   const std::uint32_t block = jvm.size_of({"HeapBlock"});
@@ -53,12 +48,17 @@ void read_blob_layout(LayoutReader& jvm, hotspot_blob_fields& blob) {
   const auto member = [&](std::string_view name) -> std::uint16_t {
     return block + jvm.offset({name});
   };
-  const auto address = [&](std::initializer_list<AddressSpelling> spellings) {
-    for (const auto& [name, form] : spellings) {
-      if (vm.offset({name})) return hotspot_address_field{member(name), static_cast<__u16>(form)};
-    }
-    if (spellings.end()[-1].form != ADDRESS_ABSENT) jvm.lacks(spellings.begin()->member);
-    return hotspot_address_field{};
+  const auto find = [&](const jdk::BlobPlace& place, hotspot_address_form form) {
+    const auto pointer = vm.offset({place.pointer});
+    const auto offset = pointer ? pointer : vm.offset(place.distance);
+    if (!offset) return hotspot_address_field{0, ADDRESS_ABSENT};
+    return hotspot_address_field{static_cast<__u16>(block + *offset),
+                                 static_cast<__u16>(pointer ? ADDRESS_POINTER : form)};
+  };
+  const auto need = [&](const jdk::BlobPlace& place, hotspot_address_form form) {
+    const hotspot_address_field field = find(place, form);
+    if (field.form == ADDRESS_ABSENT) jvm.lacks(*place.distance.begin());
+    return field;
   };
   blob.blob = block;
   blob.header_bytes = header;
@@ -75,19 +75,12 @@ void read_blob_layout(LayoutReader& jvm, hotspot_blob_fields& blob) {
   // JDK 21 has upcall stubs, but does not publish this field.
   blob.upcall_frame_data = block + vm.offset({"UpcallStub::_frame_data_offset"})
                                        .value_or(vm.size_of({"RuntimeBlob"}).value_or(0) + 16);
-  blob.code = address(
-      {{"CodeBlob::_code_begin", ADDRESS_POINTER}, {"CodeBlob::_code_offset", ADDRESS_FROM_BLOB}});
-  blob.verified_entry = address({{"nmethod::_verified_entry_point", ADDRESS_POINTER},
-                                 {"nmethod::_verified_entry_offset", ADDRESS_FROM_CODE}});
-  blob.osr_entry = address({{"nmethod::_osr_entry_point", ADDRESS_POINTER}});
-  blob.stubs = address({{"nmethod::_stub_offset", ADDRESS_FROM_BLOB}});
-  blob.deopt_handler = address({{"CompiledMethod::_deopt_handler_begin", ADDRESS_POINTER},
-                                {"nmethod::_deopt_handler_offset", ADDRESS_FROM_BLOB},
-                                {"nmethod::_deoptimize_offset", ADDRESS_FROM_BLOB}});
-  blob.deopt_mh_handler = address({{"CompiledMethod::_deopt_mh_handler_begin", ADDRESS_POINTER},
-                                   {"nmethod::_deopt_mh_handler_offset", ADDRESS_FROM_BLOB},
-                                   {"nmethod::_deoptimize_mh_offset", ADDRESS_FROM_BLOB},
-                                   {"", ADDRESS_ABSENT}});
+  blob.code = need(jdk::kCode, ADDRESS_FROM_BLOB);
+  blob.verified_entry = need(jdk::kVerifiedEntry, ADDRESS_FROM_CODE);
+  blob.osr_entry = {member("nmethod::_osr_entry_point"), ADDRESS_POINTER};
+  blob.stubs = {member("nmethod::_stub_offset"), ADDRESS_FROM_BLOB};
+  blob.deopt_handler = need(jdk::kDeoptHandler, ADDRESS_FROM_BLOB);
+  blob.deopt_mh_handler = find(jdk::kDeoptMhHandler, ADDRESS_FROM_BLOB);
 }
 
 void read_frame_layout(LayoutReader& jvm, hotspot_layout& layout) {
@@ -105,7 +98,7 @@ void read_frame_layout(LayoutReader& jvm, hotspot_layout& layout) {
 
 // glibc keeps the values of the first 32 pthread keys in the thread's control block. musl doesn't.
 std::int32_t find_thread_slot(LayoutReader& jvm) {
-  const auto os_thread = jvm.vm().offset({"JavaThread::_osthread", "Thread::_osthread"});
+  const auto os_thread = jvm.vm().offset(jdk::kOsThread);
   const auto pthread_id = jvm.vm().offset({"OSThread::_pthread_id"});
   if (!os_thread || !pthread_id) return 0;
   std::vector<std::uint64_t> threads = jvm.vm().java_threads(jvm.memory());
@@ -128,8 +121,8 @@ std::int32_t find_thread_slot(LayoutReader& jvm) {
 }
 
 void read_thread_layout(LayoutReader& jvm, hotspot_thread_fields& thread) {
-  thread.stack_base = jvm.offset({"JavaThread::_stack_base", "Thread::_stack_base"});
-  thread.stack_size = jvm.offset({"JavaThread::_stack_size", "Thread::_stack_size"});
+  thread.stack_base = jvm.offset(jdk::kStackBase);
+  thread.stack_size = jvm.offset(jdk::kStackSize);
   thread.anchor = jvm.offset({"JavaThread::_anchor"});
   thread.slot = find_thread_slot(jvm);
 }

@@ -6,7 +6,7 @@
 namespace jvmbpf {
 namespace {
 
-constexpr std::size_t kNoInstruction = std::string_view::npos;
+constexpr std::size_t kNoMatch = std::string_view::npos;
 
 std::uint32_t instruction_in(std::string_view code, std::size_t offset) {
   std::uint32_t instruction = 0;
@@ -20,7 +20,7 @@ std::size_t find_instruction(std::string_view code, std::size_t from, std::uint3
   for (; from < code.size(); from += 4) {
     if ((instruction_in(code, from) & mask) == wanted) return from;
   }
-  return kNoInstruction;
+  return kNoMatch;
 }
 
 }  // namespace
@@ -34,7 +34,7 @@ hotspot_method_entry describe_method_entry(std::uint32_t begin, std::string_view
   const std::size_t enter = find_instruction(code, link, ~0U, 0x910003fd | words * 8 << 10);
   const std::size_t last =
       find_instruction(code, enter, 0xffff83ff, 0xa90003ff | (words - 2) << 15);
-  if (last == kNoInstruction) return entry;
+  if (last == kNoMatch) return entry;
   layout.sender_sp_register = instruction_in(code, last) >> 10 & 31;
   entry.enter = begin + enter;
   entry.end = begin + last + 4;
@@ -48,7 +48,7 @@ void read_call_stub_layout(LayoutReader& jvm, hotspot_layout& layout) {
   const std::string code = jvm.code(layout.call_stub_return - kReach, 2 * kReach);
   const std::size_t push = code.rfind("\xfd\x7b\xbf\xa9", kReach);  // stp x29, x30, [sp, #-16]!
   const std::size_t ret = find_instruction(code, kReach, ~0U, 0xd65f03c0);
-  if (push == kNoInstruction || ret == kNoInstruction) return jvm.lacks("known call stub");
+  if (push == kNoMatch || ret == kNoMatch) return jvm.lacks("known call stub");
   // One instruction before may sign x30. Three short branches, which store other types of result,
   // come after the return.
   constexpr std::size_t kBranches = 4 + 3 * 8;

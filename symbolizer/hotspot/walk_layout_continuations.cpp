@@ -1,6 +1,7 @@
 // What the walker needs for virtual threads. HotSpot's tables give almost none of it.
 #include <array>
 
+#include "jvm-agent/jdk_changes.h"
 #include "symbolizer/hotspot/walk_layout_parts.h"
 
 namespace jvmbpf {
@@ -17,19 +18,19 @@ constexpr std::array<std::string_view, 5> kChunkOffsetSymbols = {
     "_ZN23InstanceStackChunkKlass16_offset_of_stackE",
 };
 
-// The usual object layouts of JDK 21 to 25. They serve a stripped libjvm, and spare a search.
+// The usual object layouts from JDK 21 on. They serve a stripped libjvm, and spare a search.
 std::optional<ChunkOffsets> usual_chunk_offsets(const VmStructs& vm, const Memory& memory) {
   const auto major =
       vm.static_value<std::int32_t>(memory, {"Abstract_VM_Version::_vm_major_version"});
-  if (major < 21 || major > 25 || !vm.is_on(memory, "UseCompressedClassPointers")) {
+  if (major < 21 || major > jdk::kNewestKnownChunk ||
+      vm.flag<std::uint8_t>(memory, "UseCompressedClassPointers") == 0) {
     return std::nullopt;
   }
   const bool narrow = vm.is_on(memory, "UseCompressedOops");
   if (!vm.is_on(memory, "UseCompactObjectHeaders")) {
     return narrow ? ChunkOffsets{32, 40, 24, 28, 48} : ChunkOffsets{48, 40, 24, 28, 56};
   }
-  if (narrow) return ChunkOffsets{28, 36, 20, 24, 48};
-  return std::nullopt;
+  return narrow ? ChunkOffsets{28, 36, 20, 24, 48} : ChunkOffsets{48, 40, 20, 24, 56};
 }
 
 std::optional<ChunkOffsets> chunk_offsets_by_symbol(const VmStructs& vm, const Memory& memory) {
@@ -57,10 +58,8 @@ void read_chunk_layout(const VmStructs& vm, const Memory& memory, hotspot_contin
         vm.is_on(memory, "UseZGC") && generational ? REFERENCE_COLORED : REFERENCE_PLAIN;
     return;
   }
-  const auto base = vm.static_value<std::uint64_t>(
-      memory, {"CompressedOops::_base", "CompressedOops::_narrow_oop._base"});
-  const auto shift = vm.static_value<std::uint8_t>(
-      memory, {"CompressedOops::_shift", "CompressedOops::_narrow_oop._shift"});
+  const auto base = vm.static_value<std::uint64_t>(memory, jdk::kOopBase);
+  const auto shift = vm.static_value<std::uint8_t>(memory, jdk::kOopShift);
   if (!base || !shift) return;
   out.reference_form = REFERENCE_COMPRESSED;
   out.heap_base = *base;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "symbolizer/stitch/record_reader.h"
+#include "symbolizer/jit/record_reader.h"
 
 namespace jvmbpf {
 namespace {

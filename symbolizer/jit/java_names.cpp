@@ -62,6 +62,26 @@ std::string from_modified_utf8(std::string_view text) {
   return out;
 }
 
+std::string to_modified_utf8(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    if ((text.front() & 0xf8) != 0xf0 || text.size() < 4) {
+      out += text.front();
+      text.remove_prefix(1);
+      continue;
+    }
+    int code = text.front() & 0x07;
+    for (const char byte : text.substr(1, 3)) code = code << 6 | (byte & 0x3f);
+    code -= 0x10000;
+    for (const int surrogate : {0xd800 | (code >> 10 & 0x3ff), 0xdc00 | (code & 0x3ff)}) {
+      out += '\xed';
+      for (const int shift : {6, 0}) out += static_cast<char>(0x80 | (surrogate >> shift & 0x3f));
+    }
+    text.remove_prefix(4);
+  }
+  return out;
+}
+
 std::string java_class_name(std::string_view internal_name) {
   if (internal_name.starts_with('L') && internal_name.ends_with(';')) {
     internal_name = internal_name.substr(1, internal_name.size() - 2);

@@ -46,11 +46,6 @@ bool drop_below_frozen_frames(std::vector<FrameId>& stack, const FrameTable& fra
 
 }  // namespace
 
-bool is_java_frame(FrameKind kind) {
-  return kind == FrameKind::kInterpreted || kind == FrameKind::kC1 || kind == FrameKind::kC2 ||
-         kind == FrameKind::kInlined;
-}
-
 // AsyncGetCallTrace stops without a word at a frame that it distrusts. That shows as a root which
 // is not the thread's usual one. A thread that began in `run` keeps that root; the main thread and
 // native ones may take another, but not a rare one, nor one that has been seen with a caller.
@@ -74,14 +69,14 @@ bool AgentNamer::reaches_root(const AgentAnswer& answer, bool root_is_run) {
   return true;
 }
 
-std::size_t AgentNamer::inlined_on_top(const AgentAnswer& answer) const {
+std::optional<std::size_t> AgentNamer::inlined_on_top(const AgentAnswer& answer) const {
   const JitCode* code = feed_.code.find(VirtAddr{answer.header.ip}, answer.header.time);
-  if (code == nullptr || code->method == 0) return 0;
+  if (code == nullptr || code->method == 0) return std::nullopt;
   const auto scope = code->frames_at(VirtAddr{answer.header.ip + 1});  // As the JVM looks it up.
   const bool same = scope.size() <= answer.frames.size() &&
                     std::equal(scope.begin(), scope.end(), answer.frames.begin(),
                                [](auto a, auto b) { return a.method == b.method; });
-  return same ? scope.size() - 1 : 0;
+  return same ? std::optional{scope.size() - 1} : std::nullopt;
 }
 
 std::optional<FrameId> AgentNamer::name_stub(VirtAddr address, Nanos time) {
@@ -94,9 +89,13 @@ std::vector<FrameId> AgentNamer::name_compiled(const raw_frame& frame) {
   const JitCode* code = feed_.code.find_nmethod(VirtAddr{std::uint64_t{frame.address}},
                                                 static_cast<std::uint32_t>(frame.detail >> 32));
   if (code == nullptr || code->method == 0) return {};
-  if ((frame.flags & FRAME_OUTER_ONLY) != 0)
-    return name_scope({{code->method, channel::kUnknownBci}});
-  return name_scope(code->frames_at(VirtAddr{raw(code->start) + (frame.detail & UINT32_MAX)}));
+  if (frame.flags == 0) {
+    return name_scope(code->frames_at(VirtAddr{raw(code->start) + (frame.detail & UINT32_MAX)}));
+  }
+  // Between calls only the code itself could tell what is inlined, and that is gone.
+  Frame outer = frames_[name_scope({{code->method, channel::kUnknownBci}}).front()];
+  if ((frame.flags & FRAME_OUTER_ONLY) == 0) outer.flags |= kFrameMayHideInlined;
+  return {frames_.intern(outer)};
 }
 
 std::vector<FrameId> AgentNamer::name_scope(const std::vector<channel::JavaFrame>& scope) {
@@ -115,8 +114,11 @@ NamedStack AgentNamer::java_frames(const AgentAnswer& answer) {
   NamedStack stack;
   if (failed || from_caller) {
     const JitCode* top = feed_.code.find(VirtAddr{header.ip}, header.time);
-    if (top != nullptr && top->method != 0)
+    if (top != nullptr && top->method != 0) {
       stack.frames = name_scope({{top->method, channel::kUnknownBci}});
+    }
+    stack.top = stack.frames.empty() ? NamedStack::Top::kInlinedAreUnmarked
+                                     : NamedStack::Top::kInlinedAreMarked;
   }
   if (failed || answer.frames.empty()) {
     stack.cut = failed ? reason_for_answer(header.code) : "AGCT found no Java frames";
@@ -124,11 +126,16 @@ NamedStack AgentNamer::java_frames(const AgentAnswer& answer) {
   }
 
   // Below the top, all that can be known is that a method which was never compiled is interpreted.
-  const std::size_t inlined = from_caller ? 0 : inlined_on_top(answer);
+  const auto inlined = from_caller ? std::nullopt : inlined_on_top(answer);
   const bool top_is_interpreted = !from_caller && (header.flags & channel::kInInterpreter) != 0;
+  if (inlined) {
+    stack.top = NamedStack::Top::kInlinedAreMarked;
+  } else if (!from_caller && !top_is_interpreted && !feed_.code_is_complete) {
+    stack.top = NamedStack::Top::kInlinedAreUnmarked;
+  }
   for (std::size_t i = 0; i < answer.frames.size(); ++i) {
     const channel::JavaFrame frame = answer.frames[i];
-    FrameKind kind = i < inlined ? FrameKind::kInlined : FrameKind::kC2;
+    FrameKind kind = i < inlined.value_or(0) ? FrameKind::kInlined : FrameKind::kC2;
     if ((i == 0 && top_is_interpreted) ||
         (feed_.code_is_complete && !feed_.code.was_compiled(frame.method))) {
       kind = FrameKind::kInterpreted;

@@ -9,19 +9,21 @@
 #include <vector>
 
 #include "base/frame_table.h"
-#include "bpf/abi.h"
+#include "bpf/unwind/abi.h"
 #include "symbolizer/stitch/agent_feed.h"
 
 namespace jvmbpf {
 
 struct NamedStack {
+  // What an answer says of the methods that are inlined into its top physical frame.
+  enum class Top : std::uint8_t { kExact, kInlinedAreMarked, kInlinedAreUnmarked };
+
   std::vector<FrameId> frames;  // Leaf first.
   std::string_view cut;         // Why the root is missing. A literal; empty if it is there.
+  Top top = Top::kExact;
 };
 
 constexpr std::size_t kMaxRememberedThreads = 1 << 16;
-
-bool is_java_frame(FrameKind kind);
 
 // The feed and the table must outlive it.
 class AgentNamer {
@@ -45,7 +47,7 @@ class AgentNamer {
   };
   std::vector<FrameId> name_scope(const std::vector<channel::JavaFrame>& scope);
   bool reaches_root(const AgentAnswer& answer, bool root_is_run);
-  [[nodiscard]] std::size_t inlined_on_top(const AgentAnswer& answer) const;
+  [[nodiscard]] std::optional<std::size_t> inlined_on_top(const AgentAnswer& answer) const;
 
   AgentFeed& feed_;
   FrameTable& frames_;

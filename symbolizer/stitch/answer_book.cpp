@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "bpf/architecture.h"
+#include "bpf/unwind/architecture.h"
 
 namespace jvmbpf {
 namespace {

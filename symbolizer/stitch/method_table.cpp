@@ -7,12 +7,12 @@
 
 #include "base/clock.h"
 #include "symbolizer/jit/java_names.h"
-#include "symbolizer/stitch/record_reader.h"
+#include "symbolizer/jit/record_reader.h"
 
 namespace jvmbpf {
 namespace {
 
-constexpr std::size_t kMethodBlockBytes = 16 << 10;
+constexpr std::size_t kMethodBlockBytes = 4 << 10;    // Each new name unpacks one.
 constexpr std::uint64_t kIdGroup = 128;               // Ids are addresses, 8 bytes apart.
 constexpr std::size_t kMaxBlocksPerGroup = kIdGroup;  // Only a hostile JVM has more.
 constexpr std::size_t kMaxSampledBytes = 2 << 20;

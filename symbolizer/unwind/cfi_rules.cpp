@@ -24,10 +24,11 @@ std::optional<RegisterPlusOffset> as_register_plus_offset(const Dwarf_Op& op) {
       {static_cast<std::uint64_t>(op.atom - DW_OP_breg0), static_cast<std::int64_t>(op.number)}};
 }
 
-// sp + 8 + ((pc & 15) >= N) * 8, which linkers write for a whole PLT.
+// sp + a word, and another if (pc & 15) >= N, which linkers write for a whole PLT.
 bool is_plt_expression(Expression ops) {
-  return ops.size() == 9 && ops[1].atom == DW_OP_breg16 && ops[2].atom == DW_OP_lit15 &&
-         ops[3].atom == DW_OP_and && ops[5].atom == DW_OP_ge && ops[7].atom == DW_OP_shl;
+  return ops.size() == 9 && (ops[1].atom == DW_OP_breg16 || ops[1].atom == DW_OP_breg8) &&
+         ops[2].atom == DW_OP_lit15 && ops[3].atom == DW_OP_and && ops[5].atom == DW_OP_ge &&
+         ops[7].atom == DW_OP_shl;
 }
 
 }  // namespace
@@ -57,7 +58,7 @@ bool read_cfa(Dwarf_Frame* frame, unwind_rule& rule) {
   return true;
 }
 
-SavedAt saved_at(Dwarf_Frame* frame, int number) {
+SavedAt saved_at(Dwarf_Frame* frame, int number, int fp) {
   std::array<Dwarf_Op, 3> storage{};
   Dwarf_Op* first = nullptr;
   std::size_t count = 0;
@@ -72,7 +73,7 @@ SavedAt saved_at(Dwarf_Frame* frame, int number) {
   if (last.atom == DW_OP_plus_uconst && first->atom == DW_OP_call_frame_cfa) {
     return {SavedAt::kCfa, small};
   }
-  if (last.atom == DW_OP_breg0 + +REG_FP) return {SavedAt::kFramePointer, small};
+  if (last.atom == DW_OP_breg0 + fp) return {SavedAt::kFramePointer, small};
   if (last.atom == DW_OP_regx && last.number < USER_REGISTERS) return {SavedAt::kRegister, small};
   return {SavedAt::kElsewhere};
 }

@@ -28,7 +28,7 @@ unwind_rule with_saved_registers(unwind_rule rule, std::int64_t return_offset,
 }  // namespace
 
 // Whether a return address is signed needs no rule, since every one is stripped.
-unwind_rule rule_of(Dwarf_Frame* frame, int return_column) {
+unwind_rule rule_of(Dwarf_Frame* frame, int return_column, bool /*is_32_bit*/) {
   SavedAt return_address = saved_at(frame, return_column);
   if (return_address.place == SavedAt::kUndefined && return_column == REG_LR) {
     return plain_rule(CFA_ROOT);
@@ -60,8 +60,7 @@ unwind_rule rule_of(Dwarf_Frame* frame, int return_column) {
 }
 
 // Go saves the return address at the bottom of a frame.
-unwind_rule go_rule(std::int32_t frame_size, bool switches_stacks) {
-  if (switches_stacks) return plain_rule(CFA_UNSUPPORTED);
+unwind_rule go_rule(std::int32_t frame_size, bool /*is_32_bit*/) {
   unwind_rule rule = plain_rule(CFA_REGISTER);
   rule.cfa_register = REG_SP;
   rule.cfa_offset = frame_size;

@@ -1,39 +1,63 @@
+#include <array>
 #include <utility>
 
 #include "symbolizer/unwind/cfi_rules.h"
 
 namespace jvmbpf {
+namespace {
 
-unwind_rule rule_of(Dwarf_Frame* frame, int return_column) {
-  const SavedAt return_address = saved_at(frame, return_column);
+// i386 numbers its registers in another order.
+constexpr std::array<__u8, 8> kI386Registers{REG_AX, REG_CX, REG_DX, REG_BX,
+                                             REG_SP, REG_BP, REG_SI, REG_DI};
+constexpr int kI386FramePointer = 5;
+
+}  // namespace
+
+unwind_rule rule_of(Dwarf_Frame* frame, int return_column, bool is_32_bit) {
+  const int fp_number = is_32_bit ? kI386FramePointer : REG_BP;
+  const SavedAt return_address = saved_at(frame, return_column, fp_number);
   if (return_address.place == SavedAt::kUndefined) return plain_rule(CFA_ROOT);
   unwind_rule rule = plain_rule(CFA_UNSUPPORTED);
   if (!read_cfa(frame, rule)) return plain_rule(CFA_UNSUPPORTED);
 
   if (return_address.place == SavedAt::kRegister) {
     rule.return_register = static_cast<__u8>(return_address.value);
-  } else if (return_address.place != SavedAt::kCfa || return_address.value != -8) {
+  } else if (return_address.place != SavedAt::kCfa ||
+             return_address.value != (is_32_bit ? -4 : -8)) {
     return plain_rule(CFA_UNSUPPORTED);
   }
-  const SavedAt fp = saved_at(frame, REG_BP);
+  if (is_32_bit) {
+    rule.flags |= RULE_32_BIT;
+    for (__u8* number : {&rule.cfa_register, &rule.return_register}) {
+      if (*number == NO_REGISTER) continue;
+      if (*number >= kI386Registers.size()) return plain_rule(CFA_UNSUPPORTED);
+      *number = kI386Registers[*number];
+    }
+  }
+  const SavedAt fp = saved_at(frame, fp_number, fp_number);
   if (fp.place == SavedAt::kRegister || fp.place == SavedAt::kElsewhere ||
       !std::in_range<__s16>(fp.value)) {
-    return plain_rule(CFA_UNSUPPORTED);
+    rule.flags |= RULE_FP_LOST;
+  } else {
+    rule.fp_offset = static_cast<__s16>(fp.value);
+    if (fp.place == SavedAt::kFramePointer) rule.flags |= RULE_FP_FROM_FP;
   }
-  rule.fp_offset = static_cast<__s16>(fp.value);
-  rule.fp_from_fp = fp.place == SavedAt::kFramePointer;
-  if (const SavedAt bx = saved_at(frame, REG_BX);
+  if (const SavedAt bx = saved_at(frame, REG_BX, fp_number);
       bx.place == SavedAt::kCfa && std::in_range<__s16>(bx.value)) {
     rule.bx_offset = static_cast<__s16>(bx.value);
   }
   return rule;
 }
 
-unwind_rule go_rule(std::int32_t frame_size, bool switches_stacks) {
-  unwind_rule rule = plain_rule(switches_stacks ? CFA_OTHER_STACK : CFA_REGISTER);
-  rule.cfa_register = switches_stacks ? REG_BP : REG_SP;
-  rule.cfa_offset = switches_stacks ? 16 : frame_size + 8;
-  rule.fp_offset = frame_size == 0 ? 0 : -16;
+unwind_rule go_rule(std::int32_t frame_size, bool is_32_bit) {
+  unwind_rule rule = plain_rule(CFA_REGISTER);
+  rule.cfa_register = REG_SP;
+  rule.cfa_offset = frame_size + (is_32_bit ? 4 : 8);
+  if (is_32_bit) {
+    rule.flags = RULE_32_BIT;
+  } else if (frame_size != 0) {
+    rule.fp_offset = -16;
+  }
   return rule;
 }
 

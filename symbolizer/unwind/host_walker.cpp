@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "bpf/unwind/unwind.h"
 
 struct jvmbpf::HostWalker::State : walk {
   const WalkInput* input = nullptr;
   VirtAddr unreadable_at{};
+  std::vector<cached_site> sites;
 };
 
 static const jvmbpf::WalkInput& input_of(walk* w) {
@@ -25,6 +27,13 @@ static int read_user(walk* w, void* out, __u32 size, __u64 address) {
   if (input_of(w).process.read(jvmbpf::VirtAddr{address}, out, size)) return 0;
   std::memset(out, 0, size);  // As the kernel's helper does.
   return 1;
+}
+
+static cached_site* cached_site_at(walk* w, __u32 index) {
+  if (w->process_key == 0) return nullptr;
+  auto& sites = static_cast<jvmbpf::HostWalker::State*>(w)->sites;
+  sites.resize(std::size_t{1} << SITE_CACHE_BITS);
+  return &sites[index];
 }
 
 static int find_rule(walk* w, __u64 pc) {
@@ -64,6 +73,8 @@ std::string_view cut_reason(stop_reason stop) {
       return "too deep";
     case STOP_NO_MAPPING:
       return "unknown code address";
+    case STOP_GOROUTINE:
+      return "goroutine not reached";
     case STOP_JAVA_OFF:
       return "Java frames not walked";
     case STOP_JAVA_UNKNOWN_CODE:
@@ -90,6 +101,7 @@ WalkResult HostWalker::run(const WalkInput& input) {
   w.unreadable_at = {};
   w.max_depth = std::min<std::uint32_t>(input.max_depth, MAX_FRAMES);
   w.on_host = !input.thread_is_stopped;
+  w.process_key = input.process_key;
   w.has_jvm = input.jvm != nullptr;
   if (input.jvm != nullptr) w.jvm = *input.jvm;
   begin_walk(&w);

@@ -33,6 +33,7 @@ struct WalkInput {
   const hotspot_layout* jvm = nullptr;
   std::uint32_t max_depth = DEFAULT_MAX_FRAMES;
   bool thread_is_stopped = false;  // So its state outside the stack can be trusted too.
+  std::uint64_t process_key = 0;   // As in process_entry. With one, call sites are remembered.
 };
 
 struct WalkResult {

@@ -20,7 +20,7 @@ constexpr std::uint64_t kMaxReplayPiece = 16 << 20;
 
 void visit_position(auto& at, const auto& visit) {
   VISIT(at.regs.pc), VISIT(at.regs.sp), VISIT(at.regs.fp), VISIT(at.bx);
-  VISIT(at.thread_pointer), VISIT(at.interrupted);
+  VISIT(at.thread_pointer), VISIT(at.interrupted), VISIT(at.is_32_bit);
   for (int i = 0; i < USER_REGISTERS; ++i) visit(fmt::format("at.gpr.{}", i), at.gpr[i]);
 }
 
@@ -62,7 +62,7 @@ void visit_layout(auto& jvm, const auto& visit) {
 
 void visit_rule(auto& rule, const auto& visit) {
   visit(rule.cfa), visit(rule.cfa_register), visit(rule.cfa_offset), visit(rule.cfa_addend);
-  visit(rule.fp_offset), visit(rule.fp_from_fp), visit(rule.bx_offset), visit(rule.return_register);
+  visit(rule.fp_offset), visit(rule.flags), visit(rule.bx_offset), visit(rule.return_register);
   visit(rule.return_offset);
 }
 

@@ -1,12 +1,8 @@
 #include "symbolizer/unwind/unwind_table.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
-#include <optional>
-#include <string_view>
+#include <string>
 #include <utility>
 
 #include "symbolizer/unwind/cfi_rules.h"
@@ -14,102 +10,143 @@
 namespace jvmbpf {
 namespace {
 
-using CfiFrame = std::unique_ptr<Dwarf_Frame, DeleteWith<::free>>;
+constexpr std::uint64_t kMostPadding = 16;
 
-// libdw reads what it needs whole, and a sparse file can claim any size at no cost to its owner.
-Dwarf_CFI* open_cfi(const ElfFile& file) {
-  constexpr std::uint64_t kMaxNameBytes = 1 << 20;
-  constexpr std::int64_t kMaxTableBytes = 128 << 20;
-  const auto sections = file.sections();
-  std::size_t names = 0;
-  if (elf_getshdrstrndx(file.get(), &names) != 0) return nullptr;
-  if (names != 0 && (names >= sections.size() || sections[names].header.sh_size > kMaxNameBytes ||
-                     (sections[names].header.sh_flags & SHF_COMPRESSED) != 0)) {
-    return nullptr;
+void append_row(std::vector<UnwindRow>& rows, std::uint64_t offset, const unwind_rule& rule) {
+  if (rows.empty() || std::memcmp(&rows.back().rule, &rule, sizeof(rule)) != 0) {
+    rows.push_back({static_cast<std::uint32_t>(offset), rule});
   }
-  if (file.section(".eh_frame") == nullptr) {
-    // It then reads all of the file. libelf would leak any section that it had read before that.
-    const bool can_read =
-        std::ranges::count(file.segments(), Elf64_Word{PT_GNU_EH_FRAME}, &Elf64_Phdr::p_type) > 0 &&
-        ::lseek(file.fd().get(), 0, SEEK_END) <= kMaxTableBytes &&
-        elf_rawfile(file.get(), nullptr) != nullptr;
-    return can_read ? dwarf_getcfi_elf(file.get()) : nullptr;
-  }
-  bool found = false;
-  for (const ElfFile::Section& section : sections.subspan(1)) {
-    // By libelf's copy of the names, since the file may have changed after we made ours.
-    const char* text = elf_strptr(file.get(), names, section.header.sh_name);
-    const std::string_view name = text != nullptr ? text : "";
-    if (name.starts_with(".eh_frame") && section.header.sh_size > kMaxTableBytes) return nullptr;
-    found |= name == ".eh_frame";
-  }
-  return found && names != 0 ? dwarf_getcfi_elf(file.get()) : nullptr;
-}
-
-CfiFrame cfi_frame_at(Dwarf_CFI* cfi, ElfAddr address) {
-  Dwarf_Frame* frame = nullptr;
-  if (cfi == nullptr || dwarf_cfi_addrframe(cfi, raw(address), &frame) != 0) return nullptr;
-  return CfiFrame{frame};
 }
 
 }  // namespace
 
-UnwindTable::UnwindTable(ElfFile file)
-    : file_(std::move(file)), cfi_(open_cfi(file_)), go_(GoTable::find(file_)) {}
-
-// The `_start` of ld.so and of musl has no table. It ends where the next table begins.
-bool UnwindTable::is_entry_code(ElfAddr address) const {
-  constexpr std::uint64_t kLongestEntryCode = 96;
-  const std::uint64_t entry = raw(file_.entry());
-  if (entry == 0 || raw(address) - entry >= kLongestEntryCode || !cfi_) return false;
-  for (std::uint64_t at = entry; at < raw(address); ++at) {
-    if (cfi_frame_at(cfi_.get(), ElfAddr{at})) return false;
+UnwindTable::UnwindTable(ElfFile file) : file_(std::move(file)), cfi_(file_) {
+  const auto add = [&](std::uint64_t offset, std::uint64_t address, std::uint64_t size) {
+    constexpr std::uint64_t kLimit = std::uint64_t{1} << 62;
+    if (size == 0 || std::max({offset, address, size}) >= kLimit) return;
+    code_.push_back({FileOffset{offset}, {ElfAddr{address}, ElfAddr{address + size}}});
+  };
+  // An executable segment can hold constants too, so sections tell better.
+  for (const auto& [name, section] : file_.sections()) {
+    if ((section.sh_flags & SHF_EXECINSTR) == 0 || section.sh_type == SHT_NOBITS) continue;
+    add(section.sh_offset, section.sh_addr, section.sh_size);
   }
-  return true;
-}
-
-// Go keeps frame pointers, but not in leaf functions, where following them would skip the caller.
-std::optional<UnwindTable::Range> UnwindTable::go_range_at(ElfAddr address) const {
-  const auto function = go_ ? go_->function_at(address) : std::nullopt;
-  if (!function) return std::nullopt;
-  const GoTable::FrameSizes sizes = go_->frame_sizes(*function);
-  const auto step =
-      std::ranges::upper_bound(sizes.steps, address, {}, &GoTable::FrameSizes::Step::end);
-  unwind_rule rule = plain_rule(CFA_NO_TABLE);
-  if (step == sizes.steps.end()) return Range{rule, 16 - raw(address) % 16};  // Padding.
-  if (sizes.is_first_frame || (sizes.switches_stacks && step->size == 0)) {
-    rule.cfa = CFA_ROOT;  // With no frame of its own, it leaves no way back to the other stack.
-  } else if (step->size >= 0 && step->size < INT32_MAX - 8) {
-    rule = go_rule(step->size, sizes.switches_stacks);
-  }
-  return Range{rule, raw(step->end) - raw(address)};
-}
-
-UnwindTable::Range UnwindTable::range_at(FileOffset offset) const {
-  const auto address = file_.to_elf_addr(offset);
-  if (!address) return {plain_rule(CFA_NO_TABLE), 1};
-  const CfiFrame frame = cfi_frame_at(cfi_.get(), *address);
-  if (const auto in_go = frame ? std::nullopt : go_range_at(*address)) return *in_go;
-  if (!frame) return {plain_rule(is_entry_code(*address) ? CFA_ROOT : CFA_NO_TABLE), 1};
-  Dwarf_Addr end = 0;
-  bool is_signal = false;
-  const int return_column = dwarf_frame_info(frame.get(), nullptr, &end, &is_signal);
-  return {is_signal ? plain_rule(CFA_SIGNAL) : rule_of(frame.get(), return_column),
-          end > raw(*address) ? end - raw(*address) : 1};
-}
-
-std::vector<UnwindRow> UnwindTable::compile_chunk(std::uint32_t chunk) const {
-  if (!cfi_ && !go_) return {{0, plain_rule(CFA_NO_TABLE)}};
-  std::vector<UnwindRow> rows;
-  const std::uint64_t start = std::uint64_t{chunk} << CHUNK_SHIFT;
-  for (std::uint64_t offset = 0; offset < CHUNK_BYTES;) {
-    const Range range = range_at(FileOffset{start + offset});
-    if (rows.empty() || std::memcmp(&rows.back().rule, &range.rule, sizeof(unwind_rule)) != 0) {
-      rows.push_back({static_cast<std::uint16_t>(offset), range.rule});
+  if (code_.empty()) {
+    for (const Elf64_Phdr& segment : file_.segments()) {
+      if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
+      add(segment.p_offset, segment.p_vaddr, segment.p_filesz);
     }
-    offset += std::min<std::uint64_t>(range.length, CHUNK_BYTES);
   }
+  std::ranges::sort(code_, {}, &Code::offset);
+  if (auto table = GoTable::find(file_)) go_.emplace(file_, *table);
+}
+
+ElfAddr UnwindTable::derived_rows_at(ElfAddr address, ElfAddr limit, AddressRange gap,
+                                     AddressRange code, std::vector<UnwindRow>& rows) {
+  const ElfAddr end = std::min(limit, gap.end);
+  const std::uint64_t before = std::min(raw(address) - raw(gap.start), UntabledCode::kBytesBefore);
+  const std::uint64_t first = raw(address) - before;
+  // Padding belongs to what follows it, which may be a signal trampoline.
+  const std::uint64_t last =
+      std::min({raw(end) + UntabledCode::kBytesAfter, raw(gap.end) + kMostPadding, raw(code.end)});
+  std::string bytes(last - first, '\0');
+  const auto offset = file_.to_file_offset(ElfAddr{first});
+  if (!offset || !file_.read(*offset, bytes.data(), bytes.size())) {
+    rows.push_back({0, plain_rule(CFA_UNKNOWN)});
+    return end;
+  }
+  UntabledCode untabled{.bytes = bytes, .is_32_bit = file_.machine() == EM_386};
+  if (first == raw(gap.start)) untabled.start = UntabledCode::Start::kBetweenFunctions;
+  if (raw(file_.entry()) >= first && file_.entry() < end) {
+    untabled.program_entry = raw(file_.entry()) - first;
+  }
+  rows = derive_rules(untabled, before, raw(end) - first);
+  for (UnwindRow& row : rows) row.offset -= before;
+  return end;
+}
+
+ElfAddr UnwindTable::rows_at(ElfAddr address, ElfAddr limit, AddressRange code,
+                             std::vector<UnwindRow>& rows) {
+  auto row = cfi_.eh_frame_row(address);
+  if (!row && go_) {
+    if (const auto end = go_->rows_at(address, rows)) return *end;
+  }
+  if (!row) row = cfi_.debug_frame_row(address);
+  if (!row) {
+    const AddressRange gap = cfi_.gap_around(address, code);
+    return derived_rows_at(address, limit, go_ ? go_->outside(address, gap) : gap, code, rows);
+  }
+  // i386 has two layouts of signal frame, and only the instructions say which.
+  if (row->rule.cfa == CFA_SIGNAL && file_.machine() == EM_386) {
+    return derived_rows_at(address, limit, {address, row->end}, code, rows);
+  }
+  if (file_.machine() == EM_386 && row->rule.cfa == CFA_REGISTER && row->rule.cfa_offset == 4) {
+    // glibc's i386 assembly, such as memcpy, pushes without saying so in its table.
+    const AddressRange function = cfi_.gap_around(address, code);
+    if (function.start == address && raw(row->end) + kMostPadding > raw(function.end)) {
+      const ElfAddr end = derived_rows_at(address, limit, {address, row->end}, code, rows);
+      for (UnwindRow& each : rows) {
+        if (each.rule.cfa != CFA_REGISTER) each.rule = row->rule;
+      }
+      return end;
+    }
+  }
+  rows.push_back({0, row->rule});
+  // During a signal trampoline's system call, the pc is past its end.
+  const bool reaches_on = row->rule.cfa == CFA_SIGNAL && !cfi_.eh_frame_row(row->end);
+  return ElfAddr{raw(row->end) + (reaches_on ? 1 : 0)};
+}
+
+std::vector<UnwindRow> UnwindTable::compile_chunk(std::uint32_t chunk) {
+  const std::uint64_t start = std::uint64_t{chunk} << CHUNK_SHIFT;
+  std::vector<UnwindRow> rows, more;
+  std::uint64_t done = 0;
+  for (const auto& [offset, range] : code_) {
+    const std::uint64_t size = raw(range.end) - raw(range.start);
+    if (raw(offset) >= start + CHUNK_BYTES || raw(offset) + size <= start + done) continue;
+    if (raw(offset) > start + done) {
+      append_row(rows, done, plain_rule(CFA_UNKNOWN));
+      done = raw(offset) - start;
+    }
+    const std::uint64_t to_address = raw(range.start) + start - raw(offset);
+    const std::uint64_t end = std::min<std::uint64_t>(CHUNK_BYTES, raw(offset) + size - start);
+    while (done < end) {
+      more.clear();
+      const ElfAddr address{to_address + done};
+      const ElfAddr reached = rows_at(address, ElfAddr{to_address + end}, range, more);
+      const std::uint64_t length = std::min(raw(reached) - raw(address), end - done);
+      for (const UnwindRow& row : more) {
+        if (row.offset < length) append_row(rows, done + row.offset, row.rule);
+      }
+      done += length;
+    }
+  }
+  if (done < CHUNK_BYTES) append_row(rows, done, plain_rule(CFA_UNKNOWN));
   return rows;
+}
+
+// The host can't finish a walk that began on Go's system stack, since the goroutine has moved on.
+std::vector<std::uint32_t> UnwindTable::chunks_needed_ahead() {
+  std::vector<std::uint32_t> chunks;
+  const auto runtime = go_ ? go_->runtime_code() : std::nullopt;
+  const auto first = runtime ? file_.to_file_offset(runtime->start) : std::nullopt;
+  if (!first) return chunks;
+  const std::uint64_t last = raw(*first) + raw(runtime->end) - raw(runtime->start);
+  for (std::uint64_t chunk = raw(*first) >> CHUNK_SHIFT; chunk <= last >> CHUNK_SHIFT; ++chunk) {
+    chunks.push_back(static_cast<std::uint32_t>(chunk));
+  }
+  return chunks;
+}
+
+unwind_rule UnwindTable::rule_at(FileOffset offset) {
+  constexpr std::size_t kMostKeptChunks = 256;
+  const auto chunk = static_cast<std::uint32_t>(raw(offset) >> CHUNK_SHIFT);
+  if (kept_chunks_.size() > kMostKeptChunks) kept_chunks_.clear();
+  std::vector<UnwindRow>& rows = kept_chunks_[chunk];
+  if (rows.empty()) rows = compile_chunk(chunk);
+  const auto after =
+      std::ranges::upper_bound(rows, raw(offset) % CHUNK_BYTES, {}, &UnwindRow::offset);
+  return std::prev(after)->rule;
 }
 
 }  // namespace jvmbpf

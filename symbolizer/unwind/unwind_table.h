@@ -1,45 +1,49 @@
 #pragma once
 
-#include <elfutils/libdw.h>
+#include <absl/container/flat_hash_map.h>
 
 #include <cstdint>
-#include <memory>
+#include <optional>
 #include <vector>
 
-#include "bpf/abi.h"
 #include "symbolizer/elf/elf_file.h"
-#include "symbolizer/elf/go_table.h"
+#include "symbolizer/unwind/call_frame_info.h"
+#include "symbolizer/unwind/derived_rules.h"
+#include "symbolizer/unwind/go_rules.h"
 
 namespace jvmbpf {
 
-// Holds from `offset` up to the next row's.
-struct UnwindRow {
-  std::uint16_t offset;  // Within the chunk.
-  unwind_rule rule;
-};
-
-// Compiles one file's .eh_frame, and a Go program's own table, into the unwinder's rules.
+// Compiles one file's code into the unwinder's rules, from the best source for each address:
+// .eh_frame, a Go program's own table, .debug_frame, or else the instructions.
 class UnwindTable {
  public:
   explicit UnwindTable(ElfFile file);
   UnwindTable(const UnwindTable&) = delete;  // Its members refer to each other.
 
-  // The rows for the CHUNK_BYTES from file offset `chunk * CHUNK_BYTES`. The first has offset 0.
-  [[nodiscard]] std::vector<UnwindRow> compile_chunk(std::uint32_t chunk) const;
-  [[nodiscard]] unwind_rule rule_at(FileOffset offset) const { return range_at(offset).rule; }
+  // The rows for the CHUNK_BYTES from file offset `chunk * CHUNK_BYTES`. Offsets count from there,
+  // and the first is 0.
+  [[nodiscard]] std::vector<UnwindRow> compile_chunk(std::uint32_t chunk);
+  // Chunks that the kernel side needs before a sample asks for them.
+  [[nodiscard]] std::vector<std::uint32_t> chunks_needed_ahead();
+  // For walks with no other store of rules. It keeps the chunks that it compiles.
+  [[nodiscard]] unwind_rule rule_at(FileOffset offset);
 
  private:
-  struct Range {
-    unwind_rule rule;
-    std::uint64_t length;  // At least 1.
+  // Each of these gives rows from `address` on, with offsets from there, and where they end.
+  ElfAddr rows_at(ElfAddr address, ElfAddr limit, AddressRange code, std::vector<UnwindRow>& rows);
+  ElfAddr derived_rows_at(ElfAddr address, ElfAddr limit, AddressRange gap, AddressRange code,
+                          std::vector<UnwindRow>& rows);
+
+  struct Code {
+    FileOffset offset;
+    AddressRange range;
   };
-  [[nodiscard]] Range range_at(FileOffset offset) const;
-  [[nodiscard]] std::optional<Range> go_range_at(ElfAddr address) const;
-  [[nodiscard]] bool is_entry_code(ElfAddr address) const;
 
   ElfFile file_;
-  std::unique_ptr<Dwarf_CFI, DeleteWith<dwarf_cfi_end>> cfi_;  // Null without .eh_frame.
-  std::optional<GoTable> go_;
+  std::vector<Code> code_;  // In the order of the file.
+  CallFrameInfo cfi_;
+  std::optional<GoRules> go_;
+  absl::flat_hash_map<std::uint32_t, std::vector<UnwindRow>> kept_chunks_;
 };
 
 }  // namespace jvmbpf

@@ -1,1 +1,2 @@
 jvmbpf_test(agent_test record)
+add_dependencies(agent_test jvmbpf)

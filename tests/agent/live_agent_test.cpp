@@ -16,9 +16,9 @@
 #include "tests/support/skip.h"
 #include "tests/support/temp_dir.h"
 #include "tests/support/workloads.h"
-#include "userspace/record/agent/agent_channel.h"
-#include "userspace/record/agent/agent_link.h"
-#include "userspace/record/agent/library.h"
+#include "userspace/runtimes/hotspot/agent/agent_channel.h"
+#include "userspace/runtimes/hotspot/agent/agent_link.h"
+#include "userspace/runtimes/hotspot/attach/library.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -295,9 +295,18 @@ Command with_mounts(const std::string& mounts) {
   return {"unshare", "--mount", "sh", "-c", mounts + " && exec \"$@\"", "sh"};
 }
 
+// The checkout may be in /tmp, so the workloads move first.
+Child start_with_own_tmp(const std::string& options, const Command& flags = {}) {
+  const std::string mounts =
+      "mount --bind '" + workloads_dir() + "' /mnt && mount -t tmpfs -o " + options + " none /tmp";
+  return start_ready(with_mounts(mounts) + java_workload(default_jdk(), "split",
+                                                         quiet_loading(default_jdk()) + flags,
+                                                         "/mnt"));
+}
+
 TEST(Attach, FindsAPlaceOutsideANoexecTmp) {
   REQUIRE_ROOT();
-  auto jvm = start_split({}, with_mounts("mount -t tmpfs -o noexec none /tmp"));
+  auto jvm = start_with_own_tmp("noexec");
   EXPECT_EQ(attach_outcome(jvm.pid()), "on");
   EXPECT_THAT(must(read_file(proc_path(jvm.pid(), "maps"))), HasSubstr(" /var/tmp/.jvmbpf-agent-"));
   expect_quiet_exit(jvm);
@@ -305,7 +314,7 @@ TEST(Attach, FindsAPlaceOutsideANoexecTmp) {
 
 TEST(Attach, NamesAReadOnlyTmpAsTheCause) {
   REQUIRE_ROOT();
-  auto jvm = start_split({"-XX:-UsePerfData"}, with_mounts("mount -t tmpfs -o ro none /tmp"));
+  auto jvm = start_with_own_tmp("ro", {"-XX:-UsePerfData"});
   EXPECT_THAT(attach_outcome(jvm.pid()), HasSubstr("its /tmp is read-only"));
   expect_quiet_exit(jvm);
 }

@@ -8,7 +8,7 @@
 #include "jvm-agent/careful_reader.h"
 #include "symbolizer/stitch/audit.h"
 #include "symbolizer/stitch/stitcher.h"
-#include "userspace/record/agent/agent_channel.h"
+#include "userspace/runtimes/hotspot/agent/agent_channel.h"
 
 namespace jvmbpf::test {
 namespace {

@@ -1,6 +1,8 @@
 // `record` without root, beyond the plain case.
 #include <csignal>
+#include <filesystem>
 
+#include "base/units.h"
 #include "tests/api/own_jvm.h"
 
 namespace jvmbpf::test {
@@ -12,7 +14,8 @@ using ::testing::HasSubstr;
 class Timers : public ::testing::Test {
  protected:
   [[nodiscard]] Child start(const std::string& workloads, const Command& flags = {}) const {
-    return start_ready(unprivileged(java_workload(default_jdk(), workloads, flags, kit_.path())));
+    return start_ready(Command{"nice", "-n", "-10"} +
+                       unprivileged(java_workload(default_jdk(), workloads, flags, kit_.path())));
   }
   Kit kit_;
 };
@@ -40,6 +43,29 @@ TEST_F(Timers, GiveNativeFramesAndInterruptNoSystemCall) {
   const Stacks of_the_jvm = all.with("Thread::call_run");
   EXPECT_SHARE(of_the_jvm.complete(), of_the_jvm, 95);
   EXPECT_SHARE(all.complete(), all, 90);
+}
+
+TEST_F(Timers, MissNoTimeOfThreadsThatTheKernelsTickSeldomFinds) {
+  // Most of a short life goes into starting and ending, which has no stack.
+  for (const auto& [mode, with_stacks] : {std::pair{"turns", 90}, {"lives", 10}}) {
+    SCOPED_TRACE(mode);
+    std::filesystem::remove(kit_.file());
+    const Child jvm = start_ready(unprivileged(
+        java_main(default_jdk(), "workloads.Brief", {}, kit_.path()) + Command{mode, "5000"}));
+    Child recorder = kit_.start_recording(jvm);
+    const Nanos start = jvm.cpu_time();
+    jvm.wait_for_cpu(2 * kSecond);
+    jvm.signal(SIGSTOP);
+    const double used = to_seconds(jvm.cpu_time() - start);
+    recorder.signal(SIGINT);
+    ASSERT_EQ(recorder.wait().status, 0);
+    const Stacks all = kit_.stacks();
+    const double sampled = static_cast<double>(all.total()) / 250;
+    EXPECT_GE(sampled, 0.98 * used);
+    EXPECT_LE(sampled, to_seconds(jvm.cpu_time()));
+    EXPECT_SHARE(all.minus(all.with("[cut: no timer]")), all, with_stacks);
+    EXPECT_SHARE(all.with("workloads.Brief.work"), all, 5);
+  }
 }
 
 TEST_F(Timers, GoWhenTheRecorderIsKilled) {

@@ -3,7 +3,9 @@
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 
+#include <barrier>
 #include <filesystem>
+#include <thread>
 
 #include "base/file.h"
 #include "tests/support/must.h"
@@ -41,6 +43,52 @@ TEST(OutputFile, KeepsTheOldFileAndGoesOnWriting) {
   EXPECT_EQ(must(read_file(path)), "one two");
   EXPECT_EQ(must(read_file(path + ".old")), "old");
   EXPECT_EQ(files_in(folder), 2);
+}
+
+TEST(OutputFile, AClaimedNameIsRefusedBeforeAndAfterItsCommit) {
+  const TempDir folder;
+  const std::string path = folder / "out";
+  {
+    OutputFile first = must(OutputFile::claim(path));
+    EXPECT_EQ(OutputFile::claim(folder / "./out").error().code(), EBUSY);
+    EXPECT_TRUE(OutputFile::claim(folder / "other"));
+    EXPECT_EQ(files_in(folder), 0);
+    must(first.write("first"));
+    must(first.commit_keeping_old());
+    EXPECT_THAT(OutputFile::claim(path).error().text(), HasSubstr("another jvmbpf is writing"));
+    EXPECT_EQ(must(OutputFile::create(path)).commit().error().code(), EBUSY);
+  }
+  must(must(OutputFile::claim(path)).commit_keeping_old());
+  EXPECT_EQ(must(read_file(path + ".old")), "first");
+}
+
+TEST(OutputFile, TheOldFileIsNotReplacedWhileItIsWritten) {
+  const TempDir folder;
+  OutputFile second = must(OutputFile::claim(folder.write("out", "finished")));
+  OutputFile first = must(OutputFile::claim(folder / "out.old"));
+  must(first.write("running"));
+  must(first.commit());
+  EXPECT_EQ(second.commit_keeping_old().error().code(), EBUSY);
+  EXPECT_EQ(must(read_file(folder / "out.old")), "running");
+  EXPECT_EQ(must(read_file(folder / "out")), "finished");
+}
+
+TEST(OutputFile, OfClaimsAtOneMomentExactlyOneWins) {
+  constexpr int kRivals = 6;
+  const TempDir folder;
+  std::barrier together{kRivals};
+  std::atomic<int> winners = 0;
+  std::vector<std::jthread> rivals(kRivals);
+  for (std::jthread& rival : rivals) {
+    rival = std::jthread{[&] {
+      together.arrive_and_wait();
+      const auto file = OutputFile::claim(folder / "out");
+      if (file) ++winners;
+      together.arrive_and_wait();
+    }};
+  }
+  rivals.clear();
+  EXPECT_EQ(winners, 1);
 }
 
 TEST(OutputFile, ReplacesALinkAndSparesItsTarget) {

@@ -1,4 +1,4 @@
-#include "userspace/record/containers/container_index.h"
+#include "userspace/system/containers/container_index.h"
 
 #include <gmock/gmock.h>
 #include <sys/stat.h>
@@ -88,6 +88,18 @@ TEST_F(Containers, OfAUserAreNamedFromTheirHomeAlone) {
   EXPECT_EQ(name_at(kUserSlice + "docker-" + kOtherId + ".scope"), "//bbbbbbbbbbbb");
 }
 
+TEST_F(Containers, OfPodmanAreFoundWhereADropInPutsThem) {
+  host_.write("etc/passwd", "ann:x:1000:1000::/home/ann:/bin/sh\n");
+  host_.write("etc/containers/storage.rootful.conf.d/50-data.conf",
+              "[storage]\r\n# graphroot = \"/old\"\r\ngraphroot = '/data'");
+  host_.write("home/ann/.config/containers/storage.conf.d/mine.conf",
+              "[storage]\ngraphroot = \"$HOME/pods\"\n");
+  podman("data/overlay-containers/containers.json", kId, "web");
+  podman("home/ann/pods/overlay-containers/containers.json", kOtherId, "mine");
+  EXPECT_EQ(name_at("/machine.slice/libpod-" + kId + ".scope"), "//web");
+  EXPECT_EQ(name_at(kUserSlice + "libpod-" + kOtherId + ".scope"), "//mine");
+}
+
 TEST_F(Containers, OfAPodAreNamedUnderContainerd) {
   pod_container(kId, "app");
   pod_container(kOtherId, "", "run/k3s/containerd");
@@ -136,6 +148,16 @@ TEST_F(Containers, AreFoundByNameBeforeId) {
   EXPECT_THAT(index_.find("aaaa"), ElementsAre(other));
   EXPECT_THAT(index_.find("we"), IsEmpty());
   EXPECT_THAT(index_.find(""), IsEmpty());
+}
+
+TEST_F(Containers, AreFoundInEitherHierarchyOfAHybridHost) {
+  docker(kId, "web");
+  docker(kOtherId, "db");
+  const std::string web = cgroup("/unified/docker/" + kId);
+  const std::string db = cgroup("/cpu/docker/" + kOtherId);
+  cgroup("/unified/docker/" + kOtherId);
+  EXPECT_THAT(index_.find("web"), ElementsAre(web));
+  EXPECT_THAT(index_.find("db"), ElementsAre(db));
 }
 
 TEST_F(Containers, AreFoundByPod) {

@@ -32,7 +32,8 @@ Stacks record_answers(const Child& jvm, Nanos cpu_time, const std::string& mode 
   const ProcessFacts facts = recorder.facts().process(jvm.pid());
   EXPECT_EQ(facts.jvm_mode, "agct");
   EXPECT_TRUE(facts.agent);
-  return recorder.stacks({"--by", "thread", "--from", from});
+  const Stacks all = recorder.stacks({"--by", "thread", "--from", from});
+  return all.minus(all.with("[jvmbpf]"));  // The time that answering takes, which the CPU decides.
 }
 
 void expect_unharmed(Child& jvm) {
@@ -158,6 +159,10 @@ TEST_F(AttachedAgent, JvmsThatAreHardToAttachToPrintNothing) {
   }
 }
 
+// Where the JVM's code can't be read, an inlined method's time stays with its caller.
+const Command kSplitNotInlined = {"-XX:CompileCommand=quiet",
+                                  "-XX:CompileCommand=dontinline,workloads.Split::*"};
+
 // A JVM whose own tables misdescribe it: `edit` is C that changes each `entry`.
 Command with_edited_tables(const TempDir& directory, const std::string& edit) {
   const std::string source = directory.write("edit.c", R"(
@@ -192,7 +197,7 @@ TEST_F(AttachedAgent, AWrongWalkIsCaughtByTheAudit) {
   const TempDir directory;
   const Command flags = with_edited_tables(
       directory, R"(if (!strcmp(entry->field, "_name_index")) entry->offset += 2;)");
-  Child jvm = start_with_agent(default_jdk(), "split", directory, flags);
+  Child jvm = start_with_agent(default_jdk(), "split", directory, flags + kSplitNotInlined);
   Recorder recorder{{"-p", jvm.pid_text(), "-F", "199"}};
   jvm.wait_for_cpu(kSecond);
   jvm.wait_for(

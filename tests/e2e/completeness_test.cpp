@@ -4,6 +4,7 @@
 #include "tests/e2e/full_run.h"
 #include "tests/e2e/live.h"
 #include "tests/e2e/right_stacks.h"
+#include "tests/support/aot_cache.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -28,7 +29,8 @@ const JvmSetting kJvmSettings[] = {{"NoFlags", {}},
                                    collector("Shenandoah", 17),
                                    {"Xint", {"-Xint"}},
                                    {"C1", {"-XX:TieredStopAtLevel=1"}},
-                                   {"SmallCodeCache", {"-XX:ReservedCodeCacheSize=4m"}}};
+                                   {"SmallCodeCache", {"-XX:ReservedCodeCacheSize=4m"}},
+                                   {"AotCache", {}, 25}};
 
 struct MatrixCell {
   Jdk jdk;
@@ -48,7 +50,7 @@ std::vector<MatrixCell> matrix_cells() {
     const auto jdks = installed_jdks(setting.oldest_jdk);
     if (is_full_run() || setting.flags.empty() || jdks.empty()) {
       for (const auto& jdk : jdks) cells.push_back({jdk, setting});
-    } else if (setting.name != "Shenandoah") {  // A known miss: see docs/completeness.md.
+    } else {
       cells.push_back({jdks[turn % jdks.size()], setting});
     }
   }
@@ -102,8 +104,10 @@ TEST_P(Completeness, StacksAreWholeAndRight) {
   const std::vector<std::string> workloads = {
       "arraycopy", "dispatch", "jni",   "socket",
       "recursion", "callback", "javac", flushes_code ? "churn" : "unload"};
-  const Nanos cpu_time = (is_full_run() ? 10 : setting.flags.empty() ? 4 : 2) * kSecond;
-  Child jvm = start_ready(java_workload(jdk, absl::StrJoin(workloads, ","), setting.flags));
+  const Nanos cpu_time = (is_full_run() ? 10 : setting.name == "NoFlags" ? 4 : 2) * kSecond;
+  const TempDir folder;
+  const Command flags = setting.name == "AotCache" ? aot_cache_flags(jdk, folder) : setting.flags;
+  Child jvm = start_ready(java_workload(jdk, absl::StrJoin(workloads, ","), flags));
   std::string out = jvm.out();
   const std::string err = jvm.err();
   const int release = jdk.major;
@@ -111,32 +115,27 @@ TEST_P(Completeness, StacksAreWholeAndRight) {
   // In this order, because an agent stays.
   for (const std::string mode : {"outside", "auto"}) {
     SCOPED_TRACE(mode);
-    std::string audits;
-    const auto record = [&] {
-      Recorder recorder{{"-p", jvm.pid_text(), "-F", "2999", "--java", mode}};
-      if (mode == "auto" && release < 21) recorder.wait_for_agent();
-      const std::size_t before = jvm.out().size();
-      jvm.send_line("round");
-      out += "round\n";
-      jvm.wait_for_cpu(cpu_time);
-      jvm.wait_for([&] { return jvm.out().find("round\n", before) != std::string::npos; },
-                   "a round");
-      recorder.stop();
-      audits = check_audit(recorder.facts().process(jvm.pid()), mode);
-      return recorder.stacks({"--by", "thread"});
-    };
-    const Stacks all = record_until_judged(record, [&](const Stacks& so_far) {
-      return is_cut_too_often(so_far) || std::ranges::any_of(workloads, [&](const auto& workload) {
-               const Stacks thread = so_far.rooted_at(workload);
-               return thread.total() >= kEnoughToJudgeAlone
-                          ? is_cut_too_often(thread)
-                          : samples_at_work(workload, thread) == 0;
-             });
-    });
+    Recorder recorder{{"-p", jvm.pid_text(), "-F", "2999", "--java", mode}};
+    if (mode == "auto" && release < 21) recorder.wait_for_agent();
+    const std::size_t before = jvm.out().size();
+    jvm.send_line("round");
+    out += "round\n";
+    jvm.wait_for_cpu(cpu_time);
+    jvm.wait_for([&] { return jvm.out().find("round\n", before) != std::string::npos; }, "a round");
+    recorder.stop();
+    const std::string audits = check_audit(recorder.facts().process(jvm.pid()), mode);
+    const Stacks all = recorder.stacks({"--by", "thread"});
     EXPECT_SHARE(all.complete(), all, 99.9);
     std::string row = fmt::format("{} | {} | {}", jdk.major, setting.name, mode);
+    // This JVM frees code within milliseconds of its last use. While the reader compiles its first
+    // unwind tables it is later than that, and rightly says `[unloaded]`.
+    const auto is_judged = [&](const FoldedStack& stack) {
+      return !flushes_code || stack.frames[0] == "churn" || !stack.has("[unloaded]");
+    };
+    const Stacks judged = all.where(is_judged);
+    EXPECT_SHARE(judged, all, 98);
     for (const auto& workload : workloads)
-      row += " | " + check_workload(workload, all.rooted_at(workload));
+      row += " | " + check_workload(workload, judged.rooted_at(workload));
     add_table_row("matrix", fmt::format("{} | {:.2f} | {} | {}", row, percent(all.complete(), all),
                                         all.total(), audits));
   }

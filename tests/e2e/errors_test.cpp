@@ -118,5 +118,19 @@ TEST_F(SecondRecord, KeepsTheEarlierFileAsOld) {
   EXPECT_GT(stacks_of(file).with_chain(kSpinChain).total(), 0);
 }
 
+TEST_F(SecondRecord, IsRefusedWhileTheFirstWritesAndRunsNoCommand) {
+  const Child program = start_ready(native_workload("spin"));
+  Recorder first{{"-p", program.pid_text()}};
+  const std::string mark = first.file() + ".ran";
+  const Outcome second = run_jvmbpf({"record", "-o", first.file(), "--", "touch", mark});
+  EXPECT_EQ(second.status, 1);
+  EXPECT_THAT(second.err, testing::HasSubstr("another jvmbpf is writing " + first.file()));
+  EXPECT_FALSE(exists(mark));
+  EXPECT_FALSE(exists(first.file() + ".old"));
+  program.wait_for_cpu(200 * kMillisecond);
+  first.stop();
+  EXPECT_GT(first.stacks().with_chain(kSpinChain).total(), 0);
+}
+
 }  // namespace
 }  // namespace jvmbpf::test

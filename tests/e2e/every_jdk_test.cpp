@@ -22,16 +22,11 @@ TEST_P(EveryJdk, ShortLivedJvmsAreCompleteAndNamed) {
   const std::string loop = fmt::format(R"(for i in $(seq {}); do "$@" || exit; done)", lives);
   for (const char* mode : kWalkingModes) {
     SCOPED_TRACE(mode);
-    const auto record = [&] {
-      Recorder recorder{Command{"-F", "999", "--java", mode, "--", "sh", "-c", loop, "sh"} +
-                        short_lived_jvm(GetParam())};
-      EXPECT_EQ(recorder.wait().out, "");
-      const Stacks all = recorder.stacks();
-      return all.minus(all.rooted_at("sh")).minus(all.rooted_at("seq"));
-    };
-    const Stacks jvms = record_until_judged(record, [](const Stacks& so_far) {
-      return percent(so_far.where(is_complete_and_named), so_far) < 95;
-    });
+    Recorder recorder{Command{"-F", "999", "--java", mode, "--", "sh", "-c", loop, "sh"} +
+                      short_lived_jvm(GetParam())};
+    EXPECT_EQ(recorder.wait().out, "");
+    const Stacks all = recorder.stacks();
+    const Stacks jvms = all.minus(all.rooted_at("sh")).minus(all.rooted_at("seq"));
     const Stacks good = jvms.where(is_complete_and_named);
     EXPECT_SHARE(good, jvms, 95);
     EXPECT_SHARE(good.with_chain({"workloads.ShortLived.main", "workloads.Split.step"}), jvms, 10);
@@ -110,12 +105,9 @@ TEST_P(RecentJdk, ForeignDowncallAndUpcallAreInOrder) {
       GetParam(), "foreign", {"-XX:CompileCommand=dontinline,workloads.Foreign::inner"}));
   for (const char* mode : kWalkingModes) {
     SCOPED_TRACE(mode);
-    const auto record = [&] {
-      return record_cpu_time(jvm, kSecond, {"-F", "2999", "--java", mode})
-          .stacks({"--by", "thread"})
-          .rooted_at("foreign");
-    };
-    const Stacks thread = record_until_judged(record, is_cut_too_often);
+    const Stacks thread = record_cpu_time(jvm, 2 * kSecond, {"-F", "2999", "--java", mode})
+                              .stacks({"--by", "thread"})
+                              .rooted_at("foreign");
     const auto possible = [](const FoldedStack& stack) {
       return is_possible_stack("foreign", stack);
     };

@@ -120,5 +120,22 @@ TEST_F(JavaOff, ShowsJavaCodeAsJit) {
   EXPECT_EQ(all.with("workloads.Split.*").total(), 0);
 }
 
+using Graal = LiveTest;
+
+// JDK 11 has this compiler, which leaves the caller's rbp in its register for as long as it can.
+TEST_F(Graal, ItsFramesAreWalkedUnderInterpretedCallers) {
+  SKIP_UNLESS(find_jdk(11) != nullptr, "needs JDK 11");
+  const Child jvm = start_ready(java_workload(
+      *find_jdk(11), "split",
+      {"-XX:+UnlockExperimentalVMOptions", "-XX:+UseJVMCICompiler", "-XX:-TieredCompilation",
+       "-Xbatch", "-XX:CompileCommand=quiet", "-XX:CompileCommand=compileonly,workloads.Split::*",
+       "-XX:CompileCommand=exclude,workloads.Split::step"}));
+  jvm.wait_for_cpu(6 * kSecond);
+  const Stacks working =
+      record_cpu_time(jvm, kSecond, {"-F", "999"}).stacks({"--annotate"}).with("workloads.Split.*");
+  EXPECT_SHARE(working.with_leaf("workloads.Split.*_[j]"), working, 50);
+  EXPECT_SHARE(working.complete().with("workloads.Runner.run*"), working, 99);
+}
+
 }  // namespace
 }  // namespace jvmbpf::test

@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include <functional>
 #include <string>
 
 #include "tests/support/recorder.h"
@@ -24,24 +23,8 @@ inline const Patterns kSpinChain = {"main", "run_spin", "middle", "leaf"};
 inline const Patterns kSplitChain = {"workloads.Runner.run", "workloads.Split.step",
                                      "workloads.Split.*"};
 
-// 99.5%. Fewer than 200 audits can't tell that from 100%, so one of them may differ.
 inline void expect_audits_agree(const ProcessFacts& jvm) {
-  EXPECT_LE(jvm.audited - jvm.agreed, std::max<std::int64_t>(jvm.audited / 200, 1))
-      << "of " << jvm.audited;
-}
-
-// A short recording can fall short of a share by chance. So more are added to it, and all are
-// judged together.
-inline Stacks record_until_judged(const std::function<Stacks()>& record,
-                                  const std::function<bool(const Stacks&)>& falls_short) {
-  constexpr int kMostRecordings = 4;
-  Stacks all = record();
-  for (int made = 1; made < kMostRecordings && falls_short(all); ++made) all += record();
-  return all;
-}
-
-inline bool is_cut_too_often(const Stacks& stacks) {
-  return percent(stacks.complete(), stacks) < 99.9;
+  EXPECT_LE(jvm.audited - jvm.agreed, jvm.audited / 200) << "of " << jvm.audited;
 }
 
 // The stacks of one process, out of those grouped `--by pid`.

@@ -53,9 +53,8 @@ TEST_F(NativeProgram, HundredRunsOfTwentyMillisecondsReachStart) {
 
 TEST_F(NativeProgram, UnwindsOutOfPltEntries) {
   // On some CPUs only a few ticks in a thousand land on the entry's one instruction.
-  const Stacks all = record_until_judged(
-      [] { return record_native_mode("plt"); },
-      [](const Stacks& so_far) { return so_far.with("labs@plt").total() == 0; });
+  const Child program = start_ready(native_workload("plt"));
+  const Stacks all = record_cpu_time(program, 3 * kSecond, {"-F", "4999"}).stacks();
   EXPECT_SHARE(reaching_main(all).with_chain({"main", "run_plt"}), all, 99);
   EXPECT_GT(all.with_chain({"run_plt", "labs@plt"}).total(), 0) << all;
 }

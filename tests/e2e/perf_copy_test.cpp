@@ -107,16 +107,5 @@ TEST_F(PerfCopy, CountsWhatAFullBufferLoses) {
   EXPECT_GE(facts.samples + facts.lost["ring full"], 2000) << facts.json;
 }
 
-TEST_F(PerfCopy, OtherEventsAreRefusedWithTheCause) {
-  const TempDir directory;
-  for (const Command& options : {Command{"-e", "wall"}, Command{"-e", "cpu", "-e", "alloc"},
-                                 Command{"--begin", "main", "--end", "exit"}}) {
-    const Outcome outcome =
-        run_jvmbpf(Command{"record", "-o", directory / "out.data"} + options + Command{"true"});
-    EXPECT_EQ(outcome.status, 1);
-    EXPECT_THAT(outcome.err, AllOf(HasSubstr("needs the BPF walker"), HasSubstr("_PERF_COPY")));
-  }
-}
-
 }  // namespace
 }  // namespace jvmbpf::test

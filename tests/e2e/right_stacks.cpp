@@ -72,6 +72,7 @@ bool shape_names_agree(const std::vector<std::string>& methods) {
 }  // namespace
 
 bool is_possible_stack(const std::string& workload, const FoldedStack& stack) {
+  if (stack.frames.size() == 2 && stack.frames[1] == "[jvmbpf]") return true;  // An audit.
   if (!stack.has_in_order({"start_thread", "java.lang.Thread.run", "workloads.Runner.run"})) {
     return false;
   }

@@ -1,1 +1,1 @@
-jvmbpf_test(formats_test report)
+jvmbpf_test(formats_test views)

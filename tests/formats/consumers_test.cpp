@@ -144,6 +144,15 @@ TEST_P(Jfr, TheToolCountsAndPrintsEveryEvent) {
 
 ON_EVERY_JDK(Jfr, 11);
 
+TEST(JfrOptions, SamplesOfALowerFrequencyKeepTheirShare) {
+  ShopProfile shop;
+  for (Sample& sample : shop.profile.samples) {
+    if (sample.event == EventId{0} && sample.time < 2 * kSecond) sample.weight = 25 * kMillisecond;
+  }
+  EXPECT_THAT(quiet_output_of({default_jdk().tool("jfr"), "summary", shop.save("mixed.jfr")}),
+              ContainsRegex("jdk.ExecutionSample +1300 "));
+}
+
 TEST(JfrOptions, OneEventOrNoSamplesStillReads) {
   const ShopProfile shop;
   const Command summary{default_jdk().tool("jfr"), "summary"};

@@ -8,7 +8,7 @@
 
 #include "tests/support/must.h"
 #include "tests/support/temp_dir.h"
-#include "userspace/report/formats.h"
+#include "userspace/views/format_table.h"
 
 namespace jvmbpf::test {
 
@@ -69,8 +69,9 @@ class ShopProfile {
       add(0, 4, std::exchange(start, start + 50), 5, {{name, name, name, name}}, {.cut = 1});
     }
     add(1, 0, 1000, 8, {run, total, label("long[]")});
-    add(2, 1, 7000, 2, {run, walk, label("shop.Tree")});
-    add(3, 1, 1000, 150, {run, walk}, {.state = ThreadState::kSleeping});
+    add(2, 1, 7000, 2, {run, walk, label("shop.Tree")}, {.duration = 5 * kMillisecond});
+    add(3, 1, 1000, 150, {run, walk},
+        {.duration = 10 * kMillisecond, .state = ThreadState::kSleeping});
     add(3, 1, 2500, 50, {run, walk});
   }
 
@@ -98,10 +99,12 @@ class ShopProfile {
                     4,
                     8ULL << 30};
     profile.duration = 10 * kSecond;
-    profile.events = {{"cpu", "ns", 10 * kMillisecond},
-                      {"alloc", "bytes", 512 << 10},
-                      {"lock", "ns", 5 * kMillisecond},
-                      {"wall", "ns", 10 * kMillisecond}};
+    using enum Timing;
+    profile.events = {
+        {"cpu", "ns", 10 * kMillisecond, Quantity::kCpuTime},
+        {"alloc", "bytes", 512 << 10, Quantity::kAllocatedHeap, kInstant, LeafKind::kClass},
+        {"lock", "ns", 5 * kMillisecond, Quantity::kLockWaitTime, kInterval, LeafKind::kClass},
+        {"wall", "ns", 10 * kMillisecond, Quantity::kWallTime, kInterval}};
     const JvmInfo jvm{
         .version = "17.0.15", .vm_name = "OpenJDK", .mode = "auto", .flags = {"-Xmx2g", hostile}};
     profile.processes = {

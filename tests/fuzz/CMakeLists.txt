@@ -10,11 +10,11 @@ target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
 
 # What the fuzzers explore is optimised, and tells them which branches it takes.
 set(explored -O1 -fsanitize=fuzzer-no-link)
-foreach(library base profile symbolizer)
+foreach(library base profile query formats symbolizer)
   target_compile_options(${library} PRIVATE ${explored})
   set_target_properties(${library} PROPERTIES UNITY_BUILD_BATCH_SIZE 8)
 endforeach()
-target_compile_options(report PRIVATE -fsanitize=fuzzer-no-link)  # Too slow to optimise.
-set(parsers agent/agent_channel.cpp events/timeline/jit_parser.cpp events/timeline/pause_parser.cpp)
-list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/userspace/record/)
-set_property(SOURCE ${parsers} TARGET_DIRECTORY record APPEND PROPERTY COMPILE_OPTIONS ${explored})
+target_compile_options(views PRIVATE -fsanitize=fuzzer-no-link)  # Too slow to optimise.
+set(parsers agent/agent_channel.cpp timeline/jit_parser.cpp timeline/pause_parser.cpp)
+list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/userspace/runtimes/hotspot/)
+set_property(SOURCE ${parsers} TARGET_DIRECTORY runtimes APPEND PROPERTY COMPILE_OPTIONS ${explored})

@@ -57,6 +57,21 @@ work_and_send_for() {
 
 stat --file-system --format=%T /sys/fs/cgroup >cgroups.txt
 
+"$workloads/../../record/record_test" --gtest_filter='KernelFreeze.TheRunning*' >freeze.txt
+
+"$jvmbpf" agent --dir /tmp/agent >/dev/null
+mkfifo /tmp/started
+"$java" -cp "$workloads/classes" workloads.Everything /tmp/agent/jvmbpf.jar >/tmp/started &
+everything=$!
+read -r </tmp/started
+for way in "${ways[@]}"; do
+  record_as "$way" events -p $everything -d 5 -e wall -e lock -e alloc -e malloc -e exceptions
+done
+keep threads "$jvmbpf" threads -p $everything
+kill $everything
+record_as usual calls -e io -e sched:sched_switch -e kprobe:pipe_read -e page-faults -- sh -c 'sleep 1 | cat; exit'
+keep warnings dmesg --level=emerg,alert,crit,err,warn
+
 start_container
 jvm=$(pgrep --newest --exact java)
 "$workloads/native_workload" spin 3600 >/dev/null &

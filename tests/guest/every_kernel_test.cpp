@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "tests/e2e/every_event.h"
 #include "tests/guest/guest_checks.h"
 #include "tests/support/guest.h"
 #include "tests/support/jdk.h"
@@ -92,8 +93,7 @@ class EveryKernel : public ::testing::TestWithParam<std::string> {
 
 TEST_P(EveryKernel, Records) {
   REQUIRE_GUEST();
-  const bool has_walker = !GetParam().starts_with("5.");
-  const Command ways = has_walker ? Command{"usual", "copied"} : Command{"usual"};
+  const Command ways{"usual", "copied"};
   const std::string podman = setting("JVMBPF_PODMAN_ROOT");
   // The last two arguments only save time.
   const Command machine{
@@ -109,15 +109,26 @@ TEST_P(EveryKernel, Records) {
   ASSERT_EQ(guest.status, 0) << guest;
 
   EXPECT_THAT(said("cgroups"), HasSubstr("cgroup2fs"));
-  EXPECT_THAT(said("doctor"), AllOf(HasSubstr(has_walker ? "walks stacks in BPF" : kCopyNote),
+  EXPECT_THAT(said("doctor"), AllOf(HasSubstr("walks stacks in BPF"),
                                     HasSubstr("Linux " + GetParam()), HasSubstr("status 0")));
   for (const std::string& way : ways) {
     SCOPED_TRACE(way);
     const std::string summary = said(way + "_all");
-    EXPECT_EQ(summary.find(kCopyNote) == std::string::npos, has_walker && way == "usual");
+    EXPECT_EQ(summary.find(kCopyNote) == std::string::npos, way == "usual");
+    EXPECT_EQ(said(way + "_events").find(kCopyNote) == std::string::npos, way == "usual");
+    expect_each_event_of_everything(file(way + "_events"));
     expect_both_cpus(way + "_hotplug");
     expect_the_whole_guest(way + "_all");
   }
+  EXPECT_THAT(
+      said("freeze"),
+      HasSubstr(GetParam() == "5.10" ? "takes the lock: 0" : "takes the lock: 1, has the fix: 1"));
+  expect_threads_of_everything(said("threads"));
+  for (const char* event : {"io", "sched:sched_switch", "kprobe:pipe_read"}) {
+    const Stacks cat = stacks_of(file("usual_calls"), {"-e", event}).rooted_at("cat");
+    EXPECT_GT(cat.complete().with("read").total(), 0) << event << "\n" << cat;
+  }
+  EXPECT_THAT(said("warnings"), ::testing::Not(HasSubstr("Call Trace")));
   expect_only_the_container("usual_container");
   expect_unnamed_kernel_frames(ways.back() + "_hidden");
   expect_only_timers_in_confidentiality();

@@ -2,10 +2,12 @@
 
 #include <gmock/gmock.h>
 
+#include "base/file.h"
 #include "tests/guest/guest_checks.h"
 #include "tests/report/findings_of.h"
 #include "tests/support/guest.h"
 #include "tests/support/jdk.h"
+#include "tests/support/must.h"
 #include "tests/support/recorder.h"
 
 namespace jvmbpf::test {
@@ -69,6 +71,7 @@ TEST(Guest, RecordsAWholeMachine) {
                                      results);
   ASSERT_EQ(guest.status, 0) << guest;
 
+  EXPECT_THAT(must(read_file(results / "refusal")), testing::HasSubstr("that takes CAP_SYS_ADMIN"));
   expect_no_samples_of_a_halted_cpu(results / "quiet.data");
   expect_samples_of_a_cpu_that_came_back(results / "replugged.data");
   expect_kernel_threads_and_interrupts(results / "kernel.data");
@@ -77,6 +80,23 @@ TEST(Guest, RecordsAWholeMachine) {
   expect_both_java_workloads(busy);
   expect_native_stacks(busy);
   expect_only_the_cgroup(results / "cgroup.data");
+}
+
+// The workloads stop by their own CPU clocks. A real clock would count the host's pauses in those.
+TEST(Guest, TimesStayRightUnderTheKernelsLimitOnTheSampleRate) {
+  REQUIRE_GUEST();
+  const TempDir results;
+  const Outcome guest = run_in_guest(
+      {"--clock", "instructions", "--cpus", "1", source_path("tests/guest/sample_rate_limit.sh"),
+       results.path(), jvmbpf_program(), workloads_dir(), default_jdk().java()},
+      results);
+  ASSERT_EQ(guest.status, 0) << guest;
+  const std::string file = results / "limited.data";
+  const Stacks periods = Stacks::parse(run_jvmbpf({"report", "-f", "folded", file}).out);
+  EXPECT_NEAR(periods.with("run_spin").total(), 999, 100) << periods;
+  EXPECT_NEAR(periods.with("descend").total(), 2 * 999, 200) << periods;
+  EXPECT_THAT(facts_of(file).json,
+              testing::AllOf(HasSubstr("lowered to 240 Hz"), HasSubstr("lowered to 100 Hz")));
 }
 
 }  // namespace

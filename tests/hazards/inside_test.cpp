@@ -9,7 +9,7 @@
 #include "tests/support/recorder.h"
 #include "tests/support/skip.h"
 #include "tests/support/timed_workload.h"
-#include "userspace/record/process/procfs.h"
+#include "userspace/system/procfs.h"
 
 namespace jvmbpf::test {
 namespace {

@@ -9,7 +9,7 @@
 #include "tests/support/must.h"
 #include "tests/support/temp_dir.h"
 #include "tests/support/workloads.h"
-#include "userspace/record/agent/agent_link.h"
+#include "userspace/runtimes/hotspot/agent/agent_link.h"
 
 namespace jvmbpf::test {
 
@@ -25,9 +25,11 @@ inline std::string await_agent(AgentLink& link) {
 }
 
 // A JVM with a parked thread, which loads an agent in silence and uses no CPU.
-inline Child start_idle_jvm(const Jdk& jdk, Command flags = {}, const Command& wrapper = {}) {
+inline Child start_idle_jvm(const Jdk& jdk, Command flags = {}, const Command& wrapper = {},
+                            const std::string& directory = workloads_dir()) {
   if (jdk.major >= 21) flags.insert(flags.begin(), "-XX:+EnableDynamicAgentLoading");
-  return start_ready(wrapper + java_main(jdk, "workloads.Waiting", flags) + Command{"parked"});
+  return start_ready(wrapper + java_main(jdk, "workloads.Waiting", flags, directory) +
+                     Command{"parked"});
 }
 
 inline void expect_silent_exit(Child& jvm) {

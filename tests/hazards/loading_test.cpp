@@ -1,13 +1,9 @@
-// Hazards of getting the agent into a JVM. docs/safety.md says where the others are tested.
-#include <fcntl.h>
-
-#include <cstddef>
-
+// Hazards of getting the agent into a JVM. docs/internals/safety.md says where others are tested.
 #include "tests/hazards/linked_agent.h"
 #include "tests/support/recorder.h"
 #include "tests/support/skip.h"
-#include "userspace/record/agent/agent_channel.h"
-#include "userspace/record/agent/library.h"
+#include "userspace/runtimes/hotspot/agent/agent_channel.h"
+#include "userspace/runtimes/hotspot/attach/library.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -36,32 +32,16 @@ TEST(LoadingHazard, ANewAgentFileLeavesTheMappedOneAlone) {
   expect_silent_exit(jvm);
 }
 
-TEST(LoadingHazard, AnAgentOfAnotherProtocolIsDeclinedAndNotJoinedByASecond) {
-  const TempDir folder;
-  Child jvm = start_idle_jvm(default_jdk(), {"-agentpath:" + must(install_agent(folder.path()))});
-  for (const auto& fd : std::filesystem::directory_iterator{proc_path(jvm.pid(), "fd")}) {
-    std::error_code closed;
-    if (std::filesystem::read_symlink(fd, closed) != channel::kPathInProc) continue;
-    const std::uint32_t next = channel::kVersion + 1;
-    const Fd file{::open(fd.path().c_str(), O_WRONLY | O_CLOEXEC)};
-    ASSERT_GT(::pwrite(file.get(), &next, sizeof(next), offsetof(channel::Control, version)), 0);
-  }
-  AgentLink link{jvm.pid(), {}};
-  EXPECT_THAT(await_agent(link), HasSubstr("the agent of another release"));
-  EXPECT_THAT(must(read_file(proc_path(jvm.pid(), "maps"))),
-              ::testing::Not(HasSubstr("/.jvmbpf-agent-")));
-  expect_silent_exit(jvm);
-}
-
 // As when a whole cgroup is killed, with the process that was attaching.
 TEST(LoadingHazard, FilesOfAnAttachThatWasCutShortAreSwept) {
   REQUIRE_ROOT();
   const char* litter =
-      "mount -t tmpfs none /tmp && touch /tmp/.jvmbpf-agent-in-use.so && "
+      "mount --bind \"$0\" /mnt && mount -t tmpfs none /tmp && "
+      "touch /tmp/.jvmbpf-agent-in-use.so && "
       "touch -d '1 hour ago' /tmp/.jvmbpf-agent-old.so /tmp/.attach_pid$$ /tmp/other && "
       "exec \"$@\"";
   Child jvm = start_idle_jvm(default_jdk(), {"-XX:-UsePerfData"},
-                             {"unshare", "--mount", "sh", "-c", litter, "sh"});
+                             {"unshare", "--mount", "sh", "-c", litter, workloads_dir()}, "/mnt");
   AgentLink link{jvm.pid(), {}};
   EXPECT_EQ(await_agent(link), "on");
   EXPECT_EQ(output_of({"env", "LC_ALL=C", "ls", "-A", proc_path(jvm.pid(), "root/tmp")}),

@@ -79,7 +79,7 @@ TEST(MachineHazard, InAPrivateCgroupNamespaceAFilterIsRightOrAnError) {
          R"(umount -R /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup && exec "$@")", "sh",
          jvmbpf_program(), "record", "-F", "999", "-o", folder / "out.data", "--cgroup", path})};
   };
-  const Outcome refused = record(group.path() + "/wanted").wait();
+  const Outcome refused = record("/elsewhere/wanted").wait();
   EXPECT_EQ(refused.status, 1);
   EXPECT_THAT(refused.err, ::testing::HasSubstr("no cgroup"));
 

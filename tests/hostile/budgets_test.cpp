@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/frame_table.h"
 #include "base/thread_work.h"
-#include "userspace/record/pipeline/process_budgets.h"
-#include "userspace/record/process/address_space.h"
+#include "userspace/tracker/process_budgets.h"
+#include "userspace/tracker/process_table.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -55,14 +55,17 @@ TEST(ProcessBudgets, CountTheTimeThatAProcessMakesUsWait) {
   EXPECT_TRUE(budgets.allows(kOther, now()));
 }
 
-TEST(AddressSpaceOfAHoarder, StaysWithinItsLimitWhenOneMappingIsSplitWithoutEnd) {
-  AddressSpace space;
-  space.add({VirtAddr{0}, VirtAddr{1 << 30}, FileOffset{}, 0, ""}, 0);
-  for (std::uint64_t page = 1; page < 3 * AddressSpace::kMaxMappings; page += 2) {
-    space.add({VirtAddr{page << 12}, VirtAddr{(page + 1) << 12}, FileOffset{}, page, "/a"}, 1);
-    ASSERT_LE(space.current().size(), AddressSpace::kMaxMappings);
+TEST(AddressSpaceOfAHoarder, IsReadAgainRatherThanGrowingWithoutEnd) {
+  ProcessTable table;
+  table.apply({1, kCostly, SidebandEvent::Renamed{"hoarder", true}});
+  const ProcessImage& image = table.image_at(kCostly, 1, 0);
+  table.apply({1, kCostly, MappedRange{VirtAddr{0}, VirtAddr{1 << 30}, FileOffset{}, 0, ""}});
+  for (std::uint64_t page = 1; page < 3 * ProcessTable::kSpareMappings; page += 2) {
+    const VirtAddr start{page << 12}, end{(page + 1) << 12};
+    table.apply({2, kCostly, MappedRange{start, end, FileOffset{}, page, "/a"}});
+    ASSERT_LE(image.space.size(), ProcessTable::kSpareMappings + 1);
   }
-  EXPECT_EQ(space.find(VirtAddr{1 << 12}, 2)->inode, 1U);
+  EXPECT_FALSE(image.mappings_known);
 }
 
 TEST(AddressSpaceOfAHoarder, KeepsShortPathsAndIsNotCopiedToEachChild) {
@@ -73,10 +76,10 @@ TEST(AddressSpaceOfAHoarder, KeepsShortPathsAndIsNotCopiedToEachChild) {
               0);
   };
   add(1);
-  EXPECT_EQ(space.current()[0].path, "/.../libjvm.so");
-  EXPECT_EQ(space.inherited().current().size(), 1U);
+  EXPECT_EQ(space.current()[0]->path, "/.../libjvm.so");
+  EXPECT_EQ(space.inherited().size(), 1U);
   for (std::uint64_t page = 2; page < 4000; ++page) add(page);
-  EXPECT_TRUE(space.inherited().current().empty());
+  EXPECT_EQ(space.inherited().size(), 0U);
 }
 
 }  // namespace

@@ -13,8 +13,9 @@
 #include "tests/support/must.h"
 #include "tests/support/namespaces.h"
 #include "tests/support/skip.h"
-#include "userspace/record/agent/agent_channel.h"
-#include "userspace/record/agent/attach.h"
+#include "userspace/runtimes/hotspot/agent/agent_channel.h"
+#include "userspace/runtimes/hotspot/attach/attach.h"
+#include "userspace/runtimes/hotspot/attach/library.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -44,8 +45,6 @@ class ScribblingAgent {
   explicit ScribblingAgent(unsigned seals = F_SEAL_SHRINK) {
     if (::ftruncate(file_.get(), channel::kSize) != 0) throw_errno("ftruncate");
     ::fcntl(file_.get(), F_ADD_SEALS, seals);
-    control().magic = channel::kMagic;
-    control().version = channel::kVersion;
   }
 
   // Well-framed records until the recorder has read `framed_bytes`, then anything anywhere.
@@ -90,7 +89,7 @@ class ScribblingAgent {
                 channel::kRingSize / 2);
   }
 
-  Fd file_{::memfd_create(channel::kName, MFD_ALLOW_SEALING)};
+  Fd file_{::memfd_create(tagged_name(channel::kName).c_str(), MFD_ALLOW_SEALING)};
   MappedMemory memory_ =
       must(MappedMemory::map(file_.get(), channel::kSize, PROT_READ | PROT_WRITE));
   std::mt19937_64 random_{7};

@@ -15,7 +15,7 @@
 #include "tests/support/paths.h"
 #include "tests/support/skip.h"
 #include "tests/support/temp_dir.h"
-#include "userspace/record/process/mapped_files.h"
+#include "userspace/tracker/mapped_files.h"
 
 namespace jvmbpf::test {
 namespace {

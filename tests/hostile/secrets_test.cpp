@@ -10,7 +10,7 @@
 #include "tests/support/recorder.h"
 #include "tests/support/skip.h"
 #include "tests/support/workloads.h"
-#include "userspace/profile/recording_format.h"
+#include "userspace/formats/recording/recording_format.h"
 
 namespace jvmbpf::test {
 namespace {

@@ -10,6 +10,8 @@
 
 #include "base/file.h"
 #include "base/found_file.h"
+#include "base/memory.h"
+#include "base/own_cost.h"
 #include "base/stand_in.h"
 #include "base/thread_work.h"
 #include "tests/hostile/bystanders.h"
@@ -17,6 +19,8 @@
 #include "tests/support/must.h"
 #include "tests/support/namespaces.h"
 #include "tests/support/skip.h"
+#include "userspace/system/mapping_counts.h"
+#include "userspace/system/procfs.h"
 
 #define REQUIRE_FUSE() SKIP_UNLESS(::access("/dev/fuse", W_OK) == 0, "needs /dev/fuse")
 
@@ -109,6 +113,72 @@ TEST(StuckFuse, NeitherDelaysTheEndNorSpoilsTheStacksOfOthers) {
   EXPECT_THAT(facts.json, testing::HasSubstr("file system did not answer"));
 }
 
+// Each errand puts a stand-in to sleep once.
+std::uint64_t errands_of(const Child& recorder) {
+  std::uint64_t count = 0;
+  for (const Pid pid : all_pids()) {
+    const auto status = read_file(proc_path(pid, "status"));
+    if (status && status->starts_with("Name:\tjvmbpf-reads") &&
+        number_after(*status, "PPid:") == raw(recorder.pid())) {
+      count += number_after(*status, "voluntary_ctxt_switches:").value_or(0);
+    }
+  }
+  return count;
+}
+
+TEST(UnusedFuse, LeavesAJvmsMemoryToBeReadDirectly) {
+  REQUIRE_BPF();
+  REQUIRE_FUSE();
+  IN_OWN_NAMESPACES();
+  const FuseServer fuse{"served"};
+  const Child jvm = start_ready(java_workload(default_jdk(), "javac"));
+  Recorder recorder{{"-p", jvm.pid_text(), "-F", "999", "--java", "outside"}};
+  jvm.wait_for_cpu(kSecond);
+  const std::string io = must(read_file(proc_path(recorder.child().pid(), "io")));
+  const std::uint64_t errands = errands_of(recorder.child());
+  recorder.stop();
+  std::cout << errands << " errands, " << *number_after(io, "syscr:") << " reads\n";
+  EXPECT_GT(errands, 0U);
+  EXPECT_LT(errands, *number_after(io, "syscr:") / 10);
+}
+
+// The process is read directly at first, and then has a page of the server's where we look next.
+TEST(StuckFuse, MappedLaterDoesNotHangReadsOfMemory) {
+  REQUIRE_BPF();
+  REQUIRE_FUSE();
+  IN_OWN_NAMESPACES();
+  use_mapping_counter(count_mappings_off_disk);
+  const FuseServer fuse{"served"};
+  const TempDir empty, overlay;
+  const std::string layers = "lowerdir=" + empty.path() + ":" + fuse.path();
+  ASSERT_EQ(::mount("overlay", overlay.path().c_str(), "overlay", MS_RDONLY, layers.c_str()), 0);
+  const absl::Cleanup unmount = [&] { ::umount2(overlay.path().c_str(), MNT_DETACH); };
+  alignas(65536) static char page[2 * 65536] = "own";
+  const Mock process{"late", [&](Mock::Shared& shared) {
+                       for (shared.ready = true; !shared.ordered;) ::usleep(1000);
+                       map_unread_page(overlay / "file", page);
+                       ++shared.count;
+                       sleep_for_ever(shared);
+                     }};
+  const absl::Cleanup release_all = [&] { fuse.end(); };
+  const auto memory = must(ProcessMemory::open(process.pid()));
+  const auto address = reinterpret_cast<std::uint64_t>(page);
+  const auto helpers_time = [] { return own_cpu_time() - now(CLOCK_PROCESS_CPUTIME_ID); };
+  for (int i = 0; i < 2000; ++i) ASSERT_EQ(memory.get<char>(address), 'o');
+  const Nanos before = helpers_time();
+  EXPECT_GT(before, 100 * kMicrosecond);
+  for (int i = 0; i < 20'000; ++i) ASSERT_EQ(memory.get<char>(address), 'o');
+  EXPECT_LT(helpers_time() - before, 10 * kMillisecond);
+
+  process.shared().ordered = true;
+  wait_until([&] { return process.shared().count != 0; }, "the mapping");
+  // Enough for it to look at the mappings again.
+  for (int i = 0; i < 200; ++i) ASSERT_TRUE(memory.get<char>(address + sizeof(page) - 1));
+  fuse.hang();
+  EXPECT_EQ(memory.get<char>(address), std::nullopt);
+  EXPECT_EQ(hung_errands(), 1U);
+}
+
 TEST(WorkingFuse, HoldsAProgramWhoseStacksAreRight) {
   REQUIRE_BPF();
   REQUIRE_FUSE();
@@ -127,8 +197,9 @@ TEST(StalledFuse, HoldsAProgramThatIsReadOnceItAnswersAgain) {
   const Child program = start_ready({fuse.path() + "/on_fuse", "spin", "600"});
   program.wait_for_cpu(50 * kMillisecond);
   program.signal(SIGSTOP);
-  Recorder recorder{{"-p", program.pid_text(), "-F", "499"}};
+  // Before the recorder starts, since it reads its target's program at once.
   ::kill(static_cast<pid_t>(fuse.pid()), SIGSTOP);
+  Recorder recorder{{"-p", program.pid_text(), "-F", "499"}};
   program.signal(SIGCONT);
   recorder.child().wait_for(
       [&] { return recorder.facts().json.find("did not answer") != std::string::npos; }, "a hang");

@@ -5,7 +5,7 @@
 #include "tests/support/paths.h"
 #include "tests/support/recorder.h"
 #include "tests/support/skip.h"
-#include "userspace/record/agent/agent_channel.h"
+#include "userspace/runtimes/hotspot/agent/agent_channel.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -45,7 +45,7 @@ TEST(DoctorCommand, FailsWithoutPrivileges) {
   IN_OWN_NAMESPACES();
   const Outcome doctor = run({"setpriv", "--bounding-set=-all", jvmbpf_program(), "doctor"});
   EXPECT_EQ(doctor.status, 1) << doctor;
-  EXPECT_THAT(doctor.out, ::testing::HasSubstr("FAIL  recording needs root"));
+  EXPECT_THAT(doctor.out, ::testing::HasSubstr("FAIL  root lacks CAP_BPF and CAP_PERFMON"));
 }
 
 TEST(DoctorCommand, FindsAJvmByNameAndOffersTimersWithoutBpf) {

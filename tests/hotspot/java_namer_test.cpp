@@ -1,4 +1,4 @@
-#include "symbolizer/hotspot/java_namer.h"
+#include "symbolizer/hotspot/naming/java_namer.h"
 
 #include <gmock/gmock.h>
 
@@ -101,14 +101,15 @@ class Naming : public JdkTest {
     EXPECT_EQ(frame_named(stack, "workloads.Parked.outer").kind, tier);
     EXPECT_EQ(frame_named(stack, "workloads.Parked.middle").kind, FrameKind::kInlined);
   }
-  bool top_is_imprecise(const Command& flags) {
+  // Of the instruction before a call.
+  std::uint8_t flags_between_safepoints(const Command& flags) {
     start(kCompileOuter + flags);
     for (raw_frame frame : sample_after("nested").frames) {
       if (frame.kind != FRAME_COMPILED) continue;
       EXPECT_EQ(name({{frame}}).front().flags, 0) << "a call site is always exact";
       frame.flags = FRAME_EXACT_PC;
-      --frame.detail;
-      return name({{frame}}).front().flags == kFrameImprecise;
+      frame.detail -= 5;
+      return name({{frame}}).front().flags;
     }
     throw std::runtime_error("no compiled frame");
   }
@@ -137,11 +138,12 @@ TEST_P(Naming, C2FramesMatchTheJvmsOwnStackTrace) {
   expect_inlined_stack({"-XX:-TieredCompilation"}, FrameKind::kC2);
 }
 
-TEST_P(Naming, TopFrameIsImpreciseOnlyWithoutDebugNonSafepoints) {
+TEST_P(Naming, CodeBetweenSafepointsIsRecordedOnlyWithDebugNonSafepoints) {
   const Command precise = {"-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"};
   for (const std::string tier : {"-XX:-TieredCompilation", "-XX:TieredStopAtLevel=1"}) {
-    EXPECT_TRUE(top_is_imprecise({tier})) << tier;
-    EXPECT_FALSE(top_is_imprecise(precise + Command{tier})) << tier;
+    EXPECT_NE(flags_between_safepoints({tier}) & (kFrameInferred | kFrameMayHideInlined), 0)
+        << tier;
+    EXPECT_EQ(flags_between_safepoints(precise + Command{tier}), 0) << tier;
   }
 }
 

@@ -1,18 +1,18 @@
-#include "userspace/record/jvm/jvm_facts.h"
+#include "userspace/runtimes/hotspot/jvm_facts.h"
 
 #include <gmock/gmock.h>
 
 #include <cerrno>
 
 #include "base/file.h"
-#include "symbolizer/hotspot/debug_info_switch.h"
 #include "symbolizer/hotspot/jvm_description.h"
 #include "symbolizer/hotspot/thread_names.h"
 #include "tests/hotspot/parked_jvm.h"
 #include "tests/support/must.h"
 #include "tests/support/temp_dir.h"
 #include "tests/support/workloads.h"
-#include "userspace/record/jvm/java_command.h"
+#include "userspace/runtimes/hotspot/java_command.h"
+#include "userspace/system/memory_limit.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -75,7 +75,9 @@ TEST_P(LiveJvm, DescribesItselfWithoutSecrets) {
   const JvmDescription description = describe_jvm(jvm.vm(), jvm.memory());
   const std::string banner = run({GetParam().java(), "-version"}).err;
   EXPECT_THAT(banner, HasSubstr("version \"" + description.version));
-  EXPECT_THAT(description.version, ::testing::EndsWith(std::to_string(description.update)));
+  EXPECT_THAT(description.version,
+              ::testing::ContainsRegex("^(1\\.8\\.0_|[0-9]+\\.0\\.)" +
+                                       std::to_string(description.update) + "(\\.|$)"));
   EXPECT_THAT(banner, HasSubstr("\n" + description.vm_name + " "));
   EXPECT_EQ(description.release, GetParam().major);
   EXPECT_THAT(description.flags, ::testing::ElementsAre("-Xmx64m", "-Ddb.password=***",
@@ -85,24 +87,6 @@ TEST_P(LiveJvm, DescribesItselfWithoutSecrets) {
   EXPECT_EQ(jvm.vm().flag<std::uint64_t>(jvm.memory(), "MaxHeapSize"), 64 << 20);
   EXPECT_TRUE(read_jvm_facts(jvm.child().pid(), &jvm.vm(), jvm.memory()).attach_disabled);
   EXPECT_TRUE(read_jvm_facts(jvm.child().pid(), nullptr, jvm.memory()).attach_disabled);
-}
-
-TEST_P(LiveJvm, DebugInfoIsOnOnlyWhileTheSwitchLives) {
-  const auto states = [&](const Command& flags) {
-    ParkedJvm jvm{GetParam(), Command{"-XX:+UnlockDiagnosticVMOptions"} + flags};
-    const auto state = [&] {
-      return jvm.vm().is_on(jvm.memory(), "DebugNonSafepoints") ? "1" : "0";
-    };
-    std::string seen = state();
-    {
-      const auto on = must(DebugInfoSwitch::turn_on(jvm.child().pid(), jvm.vm(), jvm.memory()));
-      seen += state();
-    }
-    return seen + state();
-  };
-  EXPECT_EQ(states({}), "010");
-  EXPECT_EQ(states({"-XX:+DebugNonSafepoints"}), "111");
-  EXPECT_EQ(states({"-XX:-DebugNonSafepoints"}), "000");
 }
 
 TEST_P(LiveJvm, IsTooYoungUntilItCanBeNamed) {
@@ -139,15 +123,19 @@ TEST(MemoryLimit, CountsAncestorsAndLeavesOutReclaimableCache) {
   mounts.write("pod/app/memory.max", "max\n");
   mounts.write("pod/memory.max", "1000000000\n");
   mounts.write("pod/memory.current", "990000000\n");
-  EXPECT_TRUE(is_near_memory_limit(mounts / "pod/app"));
-  EXPECT_FALSE(is_near_memory_limit(mounts / "other"));
+  constexpr std::uint64_t kEnough = 64'000'000;
+  EXPECT_EQ(memory_left(mounts / "pod/app", kEnough), 10'000'000);
+  EXPECT_EQ(memory_left(mounts / "other", kEnough), kEnough);
   mounts.write("pod/memory.stat", "anon 1\ninactive_file 500000000\n");
-  EXPECT_FALSE(is_near_memory_limit(mounts / "pod/app"));
+  EXPECT_EQ(memory_left(mounts / "pod/app", kEnough), kEnough);
+  mounts.write("pod/memory.stat",
+               "file_mapped 9000\nshmem 4000\ninactive_file 1\nactive_file 7000\n");
+  EXPECT_EQ(memory_left(mounts / "pod/app", kEnough), 10'002'001);
 
   mounts.write("memory/old/memory.limit_in_bytes", "100000000\n");
-  mounts.write("memory/old/memory.usage_in_bytes", "90000000\n");
-  EXPECT_TRUE(is_near_memory_limit(mounts / "memory/old"));
-  EXPECT_FALSE(is_near_memory_limit(""));
+  mounts.write("memory/old/memory.usage_in_bytes", "100004096\n");
+  EXPECT_EQ(memory_left(mounts / "memory/old", kEnough), 0);
+  EXPECT_EQ(memory_left("", kEnough), kEnough);
 }
 
 }  // namespace

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "bpf/abi.h"
-#include "symbolizer/hotspot/java_namer.h"
+#include "bpf/unwind/abi.h"
+#include "symbolizer/hotspot/naming/java_namer.h"
 #include "symbolizer/hotspot/running_jvm.h"
 #include "tests/support/child.h"
 #include "tests/support/jdk.h"

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "symbolizer/hotspot/jvm_description.h"
-#include "symbolizer/hotspot/method_names.h"
+#include "symbolizer/hotspot/naming/method_names.h"
 #include "symbolizer/jit/java_names.h"
-#include "userspace/record/jvm/java_command.h"
-#include "userspace/record/jvm/policy.h"
+#include "userspace/runtimes/hotspot/java_command.h"
+#include "userspace/runtimes/hotspot/policy.h"
 
 namespace jvmbpf {
 namespace {
@@ -38,6 +38,8 @@ TEST(LineTable, TakesTheNearestRowInAnyOrder) {
   EXPECT_EQ(line_of_bytecode(table, 0, 9), 12);
   EXPECT_EQ(line_of_bytecode(table.substr(0, 6), 0, 4), 10);
   EXPECT_EQ(line_of_bytecode("", 0, 4), 0);
+  EXPECT_EQ(line_of_bytecodes(table, 0, 0, 3), 10);
+  EXPECT_EQ(line_of_bytecodes(table, 0, 3, 4), 0);
 }
 
 std::optional<std::string> main_of(std::string line, const std::string& argument_file = "") {
@@ -124,7 +126,7 @@ TEST(JavaPolicy, OutsideOffAndOpenJ9AreNeverTouched) {
       EXPECT_FALSE(plan.walks() && !jvm.layout_known);
       EXPECT_FALSE(plan.load_agent && (jvm.attach_disabled || jvm.agent_loaded));
       if (jvm.is_openj9 || mode == JavaMode::kOutside || mode == JavaMode::kOff) {
-        EXPECT_FALSE(plan.use_agent || plan.load_agent || plan.precise_inlining);
+        EXPECT_FALSE(plan.use_agent || plan.load_agent);
       }
     }
   }

@@ -1,5 +1,4 @@
 // What `cmake --install` and tools/package give to users.
-#include <absl/strings/str_split.h>
 #include <gmock/gmock.h>
 
 #include <filesystem>
@@ -47,7 +46,7 @@ bool is_static_build() {
 // One test, since two installs from one build folder can't run at once.
 TEST(Install, EachWayCarriesTheManualCompletionsUnitAndLicences) {
   SKIP_UNLESS(is_static_build(), "needs a release build");
-  const TempDir prefix, packages, tarball, deb, source;
+  const TempDir prefix, packages, tarball, deb, rpm, source;
   output_of({"cmake", "--install", build_path(""), "--prefix", prefix.path()});
   expect_complete_install(prefix.path(), prefix.path());
 
@@ -60,8 +59,15 @@ TEST(Install, EachWayCarriesTheManualCompletionsUnitAndLicences) {
   output_of({"dpkg-deb", "--extract", package, deb.path()});
   expect_complete_install(deb / "usr", "/usr");
   EXPECT_TRUE(exists(deb / "etc/jvmbpf.toml"));
-  EXPECT_THAT(output_of({"dpkg-deb", "--field", package, "Depends"}),
-              testing::MatchesRegex("libc6 \\(>= 2\\.[0-9]+\\)\n"));
+  EXPECT_EQ(output_of({"dpkg-deb", "--field", package, "Depends"}), "\n");
+  // In a root with no shell, so without its scripts.
+  output_of({"rpm", "--install", "--noscripts", "--nodeps", "--root", rpm.path(),
+             only_file_in(packages.path(), ".rpm")});
+  expect_complete_install(rpm / "usr", "/usr");
+  for (const std::string& program :
+       {tarball / "bin/jvmbpf", deb / "usr/bin/jvmbpf", rpm / "usr/bin/jvmbpf"}) {
+    output_of({"cmp", program, jvmbpf_program()});
+  }
 
   // The LGPL's relinking needs all that the build reads.
   output_of({"tar", "-xf", tarball / "share/doc/jvmbpf/source.tar.gz", "-C", source.path()});
@@ -69,13 +75,64 @@ TEST(Install, EachWayCarriesTheManualCompletionsUnitAndLicences) {
              "-DJVMBPF_STATIC=OFF"});
 }
 
-TEST(Install, TheProgramNeedsNoLibraryButGlibc) {
+TEST(Install, TheProgramNeedsNoLibrary) {
   SKIP_UNLESS(is_static_build(), "needs a release build");
-  const std::vector<std::string> needed = absl::StrSplit(
-      output_of({"sh", "-c", "objdump -p $0 | awk '/NEEDED/ { print $2 }'", jvmbpf_program()}),
-      '\n', absl::SkipEmpty());
-  EXPECT_THAT(needed, testing::Contains("libc.so.6"));
-  EXPECT_THAT(needed, testing::Each(testing::MatchesRegex("lib[cm]\\.so\\.6|ld-linux.*")));
+  EXPECT_THAT(
+      output_of({"objdump", "-p", jvmbpf_program()}),
+      testing::AllOf(HasSubstr("RELRO"), testing::Not(testing::ContainsRegex("NEEDED|INTERP"))));
+}
+
+// The program in a root that has only the kernel's file systems, what `more` adds, and `results` as
+// /tmp.
+Command in_bare_root(const Command& more, const TempDir& results) {
+  return Command{"bwrap",          "--die-with-parent",
+                 "--cap-add",      "ALL",
+                 "--bind",         "/proc",
+                 "/proc",          "--ro-bind",
+                 "/sys",           "/sys",
+                 "--dev",          "/dev",
+                 "--bind",         results.path(),
+                 "/tmp",           "--chdir",
+                 "/tmp",           "--ro-bind",
+                 jvmbpf_program(), "/jvmbpf"} +
+         more + Command{"/jvmbpf"};
+}
+
+void expect_split_workload(const std::string& file) {
+  const Stacks working = stacks_of(file, {"-e", "cpu"}).with("workloads.Split.step");
+  EXPECT_GE(working.total(), 20);
+  EXPECT_SHARE(working.complete().with_in_order({"java.lang.Thread.run", "*Split.step"}), working,
+               98);
+}
+
+TEST(Install, ItProfilesAJvmThatItStartsUnderGlibc2_17) {
+  const std::string libraries = "/opt/old-glibc/x86_64-conda-linux-gnu/sysroot/lib64";
+  SKIP_UNLESS(is_static_build() && exists(libraries + "/libc-2.17.so") && exists("/opt/jdks/11"),
+              "needs a release build, and the old glibc and the JDK 11 that .ci/run installs");
+  REQUIRE_BPF();
+  const TempDir results;
+  const Command jvm = java_workload(*find_jdk(11), "split,allocate", {}, "/app") + Command{"3"};
+  output_of(in_bare_root({"--ro-bind", libraries, "/lib64", "--ro-bind", "/opt/jdks/11",
+                          "/opt/jdks/11", "--ro-bind", workloads_dir(), "/app"},
+                         results) +
+            Command{"record", "-e", "cpu", "-e", "alloc", "--"} + jvm);
+  expect_split_workload(results / "jvmbpf.data");
+  // The agent needs no later glibc either.
+  EXPECT_GT(
+      stacks_of(results / "jvmbpf.data", {"-e", "alloc"}).with("workloads.Allocate.step").total(),
+      0);
+}
+
+TEST(Install, ItProfilesAJvmFromARootWithOnlyMusl) {
+  SKIP_UNLESS(is_static_build(), "needs a release build");
+  REQUIRE_BPF();
+  const TempDir results;
+  const Child jvm = start_ready(java_workload(default_jdk(), "split"));
+  const Command program =
+      in_bare_root({"--ro-bind", "/lib/ld-musl-x86_64.so.1", "/lib/ld-musl-x86_64.so.1"}, results);
+  output_of(program + Command{"record", "-F", "199", "-d", "1", "-p", jvm.pid_text()});
+  expect_split_workload(results / "jvmbpf.data");
+  EXPECT_THAT(output_of(program + Command{"report"}), HasSubstr("workloads.Split."));
 }
 
 }  // namespace

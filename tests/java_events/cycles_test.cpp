@@ -8,8 +8,9 @@
 #include "tests/support/recorder.h"
 #include "tests/support/skip.h"
 #include "tests/support/workloads.h"
-#include "userspace/record/agent/agent_link.h"
-#include "userspace/record/process/procfs.h"
+#include "userspace/record/event_plan.h"
+#include "userspace/runtimes/hotspot/agent/agent_link.h"
+#include "userspace/system/procfs.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -18,7 +19,8 @@ const std::vector<EventRequest> kAgentEvents{{"alloc"},      {"live"},   {"lock"
                                              {"exceptions"}, {"malloc"}, {"leaks"}};
 
 void turn_agent_on_and_off(const Child& jvm, int release) {
-  const AgentRequest request = AgentRequest::of(kAgentEvents, release);
+  const AgentRequest request =
+      must(EventPlan::of({.events = kAgentEvents})).agent_request({.release = release});
   AgentLink link{jvm.pid(), {.request = request}};
   jvm.wait_for(
       [&] {
@@ -52,9 +54,9 @@ class StartAndStop : public JdkTest {};
 // Loading BPF takes most of a recorder's start, so only the full run has one in every cycle.
 TEST_P(StartAndStop, TwoHundredCyclesLeaveMemoryFlat) {
   REQUIRE_BPF();
-  Child jvm = start_ready(
-      java_workload(GetParam(), "unload,events", {"-Xms64m", "-Xmx64m", "-XX:+AlwaysPreTouch"}) +
-      Command{"3600"});
+  // One of C2's compilations can take more memory than the test allows, at any time.
+  const Command steady = {"-Xms64m", "-Xmx64m", "-XX:+AlwaysPreTouch", "-XX:TieredStopAtLevel=1"};
+  Child jvm = start_ready(java_workload(GetParam(), "unload,events", steady) + Command{"3600"});
   double settled = 0;
   for (int cycle = 0; cycle < 200 && !HasFatalFailure(); ++cycle) {
     if (is_full_run() || cycle == 0 || cycle == 199) {

@@ -4,13 +4,14 @@
 #include <iostream>
 
 #include "base/file.h"
+#include "tests/java_events/first_sample.h"
 #include "tests/report/findings_of.h"
 #include "tests/support/must.h"
 #include "tests/support/recorder.h"
 #include "tests/support/skip.h"
 #include "tests/support/workloads.h"
-#include "userspace/profile/input.h"
-#include "userspace/record/process/procfs.h"
+#include "userspace/formats/input.h"
+#include "userspace/system/procfs.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -24,14 +25,7 @@ Child start_events(const Jdk& jdk, const Command& flags = {}) {
 // Returns once the recording has a sample, so its probes are in.
 Recorder record_events(const Child& jvm, const Command& events) {
   Recorder recorder{Command{"-p", jvm.pid_text()} + events};
-  jvm.wait_for(
-      [&] {
-        jvm.send_line("touch");
-        ::usleep(100'000);
-        const auto profile = load_profile({recorder.file()});
-        return profile && !profile->samples.empty();
-      },
-      "its first sample");
+  touch_until_sampled(jvm, recorder);
   return recorder;
 }
 

@@ -1,2 +1,2 @@
-jvmbpf_test(memory_test profile)
+jvmbpf_test(memory_test formats)
 add_dependencies(memory_test jvmbpf)

@@ -9,7 +9,7 @@
 #include "tests/support/recorder.h"
 #include "tests/support/skip.h"
 #include "tests/support/workloads.h"
-#include "userspace/profile/input.h"
+#include "userspace/formats/input.h"
 
 namespace jvmbpf::test {
 namespace {

@@ -1,2 +1,2 @@
-jvmbpf_test(methods_test report)
+jvmbpf_test(methods_test views)
 add_dependencies(methods_test jvmbpf)

@@ -1,9 +1,10 @@
-#include "userspace/profile/during.h"
+#include "userspace/query/during.h"
 
 #include <gmock/gmock.h>
 
 #include "tests/formats/shop_profile.h"
-#include "userspace/report/during_summary.h"
+#include "userspace/query/during_summary.h"
+#include "userspace/views/text_parts.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -22,7 +23,7 @@ class During : public ::testing::Test {
     return static_cast<Nanos>(must(select_samples(shop_.profile, view)).total);
   }
   DuringSummary summary(const View& view) {
-    return must(summarise_during(shop_.profile, view, must(select_samples(shop_.profile, view))));
+    return summarise_during(must(select_samples(shop_.profile, view)));
   }
 
   ShopProfile shop_;

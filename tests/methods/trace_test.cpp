@@ -109,6 +109,22 @@ TEST_P(MethodProbes, DuringShowsTheLockThatOneCallInAHundredWaitsFor) {
 
 ON_EVERY_JDK(MethodProbes, 8);
 
+TEST_P(MethodProbes, AnyLegalNameCanBeTraced) {
+  REQUIRE_BPF();
+  // In a locale in which the JVM's own form of these names is no valid text.
+  Child jvm =
+      start_ready(Command{"env", "LC_ALL=C.UTF-8"} + java_main(GetParam(), "workloads.OddNames"));
+  const std::string prefix = "workloads.OddNames.";
+  const std::string long_name = prefix + "long" + std::string(600, 'g');
+  Child trace = start_trace(jvm, {prefix + "𠮷田", prefix + "größe$", "*.𝒳*", long_name, "--json"});
+  ask_timed(jvm, "call");
+  const auto results = stop_trace(trace);
+  EXPECT_EQ(results.size(), 4U) << results;
+  for (const std::string& name : {prefix + "𠮷田", prefix + "größe$", prefix + "𝒳1", long_name}) {
+    EXPECT_EQ(results.at(name)["count"], 1) << name;
+  }
+}
+
 TEST(Trace, MarksEarlyReadingsAndWarnsOfAShortMethod) {
   REQUIRE_BPF();
   // With -Xbatch, a compilation is over before the calls go on.

@@ -200,6 +200,15 @@ TEST_F(Probes, AWrongNameGetsTheNearestOnes) {
   }
 }
 
+TEST_F(Probes, OneInTheKernelsLocksIsRefusedBesideEventsThatTakeThem) {
+  const Child target = start_ready(probed_program());
+  for (const char* probe : {"kprobe:_raw_spin_unlock_irqrestore", "lock:contention_begin"}) {
+    const Outcome outcome = record_briefly({"-p", target.pid_text(), "-e", probe, "-e", "offcpu"});
+    EXPECT_EQ(outcome.status, 2) << probe;
+    EXPECT_THAT(outcome.err, HasSubstr("record it alone"));
+  }
+}
+
 TEST_F(Probes, ListShowsWhatMatches) {
   const Child target = start_ready(probed_program());
   const std::string faults = run_jvmbpf({"list", "faults"}).out;

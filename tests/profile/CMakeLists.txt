@@ -1,1 +1,1 @@
-jvmbpf_test(profile_test profile rapidcheck)
+jvmbpf_test(profile_test formats rapidcheck)

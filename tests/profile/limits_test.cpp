@@ -1,16 +1,18 @@
-// The limits that docs/recording-format.md states.
+// The limits that docs/internals/recording-format.md states.
 #include <gmock/gmock.h>
 
 #include <protozero/pbf_writer.hpp>
 
 #include "tests/profile/made_recording.h"
-#include "userspace/profile/folded_reader.h"
+#include "userspace/formats/folded_reader.h"
 
 namespace jvmbpf::test {
 namespace {
 
 using recording::kMaxStackDepth;
 using testing::HasSubstr;
+
+constexpr std::uint32_t kUnknownField = 200;
 
 std::string field_of(std::uint32_t number, const std::string& bytes) {
   std::string field;
@@ -41,13 +43,15 @@ std::size_t depth_of(const Profile& profile, const Sample& sample) {
   return depth;
 }
 
-TEST(Limits, AZstdBombIsRefusedBeforeItIsDecompressed) {
-  EXPECT_THAT(error_of(read_bytes(file_of_chunk(std::string(20 << 20, '\0')))),
-              HasSubstr("expands to 20.0 MB, which is past the limit"));
+TEST(Limits, AChunkPastTheLargestSizeIsDamage) {
+  const std::string file =
+      file_with(field_of(kUnknownField, std::string(recording::kMaxChunkSize, '\0')));
+  EXPECT_THAT(must(read_bytes(file)).warnings,
+              testing::ElementsAre(HasSubstr("is damaged at byte 12")));
 }
 
 TEST(Limits, AZstdBombThatHidesItsSizeIsDamage) {
-  std::string file = file_with(field_of(recording::kPadding, std::string(20 << 20, '\0')));
+  std::string file = file_with(field_of(kUnknownField, std::string(20 << 20, '\0')));
   recording::ChunkHeader header{};
   const std::string body = file.substr(recording::kHeaderSize + sizeof(header));
   header = {static_cast<std::uint32_t>(body.size()), 100, recording::checksum_of(100, body)};
@@ -57,16 +61,41 @@ TEST(Limits, AZstdBombThatHidesItsSizeIsDamage) {
               testing::ElementsAre(HasSubstr("is damaged at byte 12")));
 }
 
-// Each is under 1 KB, and within the limit on decompressed bytes.
-TEST(Limits, ABombOfSamplesOrSpansIsRefusedBeforeItIsDecoded) {
+// Each is under 1 KB.
+TEST(Limits, ABombOfSamplesSpansOrUnknownFieldsStopsAtTheMemoryLimit) {
+  constexpr std::size_t kLimit = 4 << 20;
   for (const std::string& fields : {column_of(recording::kSampleCpus, std::string(4'000'000, '\0')),
-                                    repeated(field_of(recording::kSpan, ""), 300'000)}) {
+                                    repeated(field_of(recording::kSpan, ""), 300'000),
+                                    field_of(kUnknownField, std::string(8 << 20, '\0'))}) {
     Profile profile;
-    const auto fed = RecordingReader{profile}.feed(file_with(fields));
+    const auto fed = RecordingReader{profile, kLimit}.feed(file_with(fields));
     ASSERT_FALSE(fed);
-    EXPECT_THAT(fed.error().text(), HasSubstr("MB of memory, which is past the limit"));
-    EXPECT_EQ(profile.samples.capacity() + profile.spans.capacity(), 0U);
+    EXPECT_THAT(fed.error().text(), HasSubstr("needs more than 4.00 MB of memory"));
+    EXPECT_LE(profile.samples.capacity() * sizeof(Sample) + profile.spans.capacity() * sizeof(Span),
+              kLimit);
   }
+}
+
+TEST(Limits, ASpanCountsAsTheMemoryThatItTakes) {
+  MadeRecording made;
+  for (int i = 0; i < 10'000; ++i) {
+    made.writer.add_span({.kind = "io", .name = std::string(100, 'a') + std::to_string(i)});
+  }
+  must(made.writer.finish(kSecond));
+  Profile profile;
+  EXPECT_TRUE((RecordingReader{profile, 5 << 20}.feed(made.bytes)));
+  EXPECT_EQ(profile.spans.size(), 10'000U);
+}
+
+TEST(Limits, AProcessThatChangesForEverTakesItsMemoryOnce) {
+  MadeRecording made;
+  for (int i = 0; i < 1000; ++i) {
+    made.writer.update_process({}, {.name = std::string(1000, 'a')});
+    must(made.writer.flush(i));
+  }
+  must(made.writer.finish(kSecond));
+  Profile profile;
+  EXPECT_TRUE((RecordingReader{profile, 64 << 10}.feed(made.bytes)));
 }
 
 TEST(Limits, VeryRegularSamplesAreNoBomb) {
@@ -74,6 +103,7 @@ TEST(Limits, VeryRegularSamplesAreNoBomb) {
   for (int i = 0; i < 900'000; ++i) made.writer.add_sample({.weight = UINT64_MAX / 2});
   must(made.writer.finish(kSecond));
   EXPECT_EQ(must(read_bytes(made.bytes)).samples.size(), 900'000U);
+  EXPECT_LT(made.bytes.size(), 2000U);
 }
 
 TEST(Limits, VeryRegularSpansAreNoBomb) {

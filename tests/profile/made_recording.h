@@ -11,9 +11,9 @@
 
 #include "base/text.h"
 #include "tests/support/must.h"
-#include "userspace/profile/recording_format.h"
-#include "userspace/profile/recording_reader.h"
-#include "userspace/profile/recording_writer.h"
+#include "userspace/formats/recording/recording_format.h"
+#include "userspace/formats/recording/recording_reader.h"
+#include "userspace/formats/recording/recording_writer.h"
 
 namespace jvmbpf::test {
 
@@ -23,19 +23,29 @@ constexpr Nanos kStart = 1'700'000'000 * kSecond;
 constexpr std::uint64_t kPeriod = 1'003'009;
 
 inline std::string describe_frame(const Frame& f) {
-  return to_valid_utf8(fmt::format(";{}|{}|{}|{}|{}|{}|{}", f.name, f.module, f.file, f.signature,
-                                   f.line, raw(f.kind), f.flags));
+  return to_valid_utf8(fmt::format(";{}|{}|{}|{}|{}|{}|{}|{}", f.name, f.module, f.file,
+                                   f.signature, f.line, raw(f.kind), f.flags, f.address));
 }
 
-inline Lines describe_samples(const Profile& profile) {
+inline std::string describe_sample(const NewSample& s, const FrameTable& frames) {
+  std::string line = fmt::format("{} {} {} {} {} {} {} {} {}", raw(s.event), raw(s.thread),
+                                 (s.time - (s.time < 0 ? 999 : 0)) / 1000, s.duration, s.weight,
+                                 s.cpu, raw(s.state), s.is_spread, s.cut_reason);
+  for (const auto& [key, value] : *s.labels) line += fmt::format(" {}={}", key, value);
+  for (const FrameId id : s.frames) line += describe_frame(frames[id]);
+  line += " and";
+  for (const FrameId id : s.second_frames) line += describe_frame(frames[id]);
+  return line;
+}
+
+inline Lines describe_samples(const Profile& p) {
   Lines lines;
-  for (const Sample& s : profile.samples) {
-    std::string line = fmt::format("{} {} {} {} {} {} {}", raw(s.event), raw(s.thread), s.time,
-                                   s.weight, s.cpu, raw(s.state), profile.cut_reasons[s.cut]);
-    for (StackId id = s.stack; id != kEmptyStack; id = profile.stacks[raw(id)].parent) {
-      line += describe_frame(profile.frames[profile.stacks[raw(id)].frame]);
-    }
-    lines.push_back(line);
+  for (const Sample& s : p.samples) {
+    lines.push_back(
+        describe_sample({s.event, s.thread, s.time, s.weight, s.cpu, s.state, p.cut_reasons[s.cut],
+                         p.frames_of(s.stack), s.duration, s.is_spread, p.frames_of(s.second_stack),
+                         &p.labels[raw(s.labels)]},
+                        p.frames));
   }
   return lines;
 }
@@ -63,7 +73,7 @@ struct MadeRecording {
                                               bytes += more;
                                               return Result<void>{};
                                             }))) {
-    writer.add_event({"cpu", "ns", kPeriod});
+    writer.add_event({"cpu", "ns", kPeriod, Quantity::kCpuTime});
     writer.add_event({"alloc", "bytes", 0});
     const ProcessId process = writer.add_process({.pid = Pid{7}, .name = name});
     writer.add_thread({process, Pid{7}, "main"});
@@ -83,26 +93,29 @@ struct MadeRecording {
     std::vector<FrameId> pool(1 + random() % 200);
     for (FrameId& id : pool) {
       id = frames.intern({text(), text(), text(), text(), static_cast<std::uint32_t>(random()),
-                          static_cast<FrameKind>(random() % 8),
-                          static_cast<std::uint8_t>(random())});
+                          static_cast<FrameKind>(random() % 8), static_cast<std::uint8_t>(random()),
+                          random() % 2 * random()});
     }
     std::vector<FrameId> stack;
     for (int i = 0; i < count; ++i) {
       stack.erase(stack.begin(), stack.end() - static_cast<int>(random() % (stack.size() + 1)));
       while (random() % 4 != 0) stack.insert(stack.begin(), pool[random() % pool.size()]);
+      const Labels labels =
+          random() % 2 == 0 ? Labels{} : Labels{{"id", std::to_string(random() % 3)}};
       const NewSample s{static_cast<EventId>(random() % 2),
                         static_cast<ThreadId>(random() % 2),
-                        static_cast<Nanos>(random() % 1'000'000'000'000),
+                        static_cast<Nanos>(random() % 1'000'000'000'000) - 100 * kSecond,
                         random() % 2 == 0 ? kPeriod : random(),
                         static_cast<std::uint16_t>(random() % 300),
                         static_cast<ThreadState>(random() % 4),
                         random() % 4 == 0 ? "too deep" : "",
-                        stack};
+                        stack,
+                        static_cast<Nanos>(random() % 3 * kPeriod),
+                        random() % 4 == 0,
+                        std::span{pool}.first(random() % 2),
+                        &labels};
       writer.add_sample(s);
-      expected.push_back(fmt::format("{} {} {} {} {} {} {}", raw(s.event), raw(s.thread),
-                                     s.time / 1000 * 1000, s.weight, s.cpu, raw(s.state),
-                                     s.cut_reason));
-      for (const FrameId id : stack) expected.back() += describe_frame(frames[id]);
+      expected.push_back(describe_sample(s, frames));
       if (random() % 10 != 0) continue;
       must(writer.flush(i * kSecond));
       samples_by_end[bytes.size()] = expected.size();

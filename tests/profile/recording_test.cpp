@@ -7,10 +7,10 @@
 #include "tests/profile/made_recording.h"
 #include "tests/support/must.h"
 #include "tests/support/temp_dir.h"
-#include "userspace/profile/chunk_decoder.h"
-#include "userspace/profile/input.h"
-#include "userspace/profile/messages.h"
-#include "userspace/profile/selection.h"
+#include "userspace/formats/input.h"
+#include "userspace/formats/recording/chunk_decoder.h"
+#include "userspace/formats/recording/messages.h"
+#include "userspace/query/selection.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -103,7 +103,7 @@ TEST(Recording, KeepsWhatIsBesideTheSamples) {
   made.writer.update_thread(ThreadId{1}, {ProcessId{0}, Pid{8}, "renamed"});
   made.writer.add_gauge({kGaugeIdle, std::nullopt, 5, -6});
   made.writer.add_gauge({kGaugeThrottled, ProcessId{0}, 7, 8});
-  made.writer.add_span({"gc", "young", ProcessId{0}, ThreadId{1}, 10, 11, {{"cause", "full"}}});
+  made.writer.add_span({"gc", "young", ProcessId{0}, ThreadId{1}, 10, 11, {{"cause", "full"}}, 12});
   made.writer.add_note("of the machine");
   made.writer.set_cost({1, 2, 3});
   must(made.writer.finish(2 * kSecond));
@@ -117,12 +117,12 @@ TEST(Recording, KeepsWhatIsBesideTheSamples) {
               ElementsAre(FieldsAre(Pid{7}, "shop.\uFFFD", "/a", "web", "pod", "prod",
                                     testing::Optional(FieldsAre("17", "VM", "auto", true, 9, 8,
                                                                 ElementsAre("-Xmx1g", ""))),
-                                    ElementsAre("a note"), 0)));
+                                    ElementsAre("a note"), 0, "", "")));
   EXPECT_EQ(p.threads.at(1).name, "renamed");
   EXPECT_THAT(p.gauges, ElementsAre(FieldsAre(kGaugeIdle, std::nullopt, 5, -6),
                                     FieldsAre(kGaugeThrottled, ProcessId{0}, 7, 8)));
   EXPECT_THAT(p.spans, ElementsAre(FieldsAre("gc", "young", ProcessId{0}, ThreadId{1}, 10, 11,
-                                             ElementsAre(testing::Pair("cause", "full")))));
+                                             ElementsAre(testing::Pair("cause", "full")), 12)));
   EXPECT_THAT(p.notes, ElementsAre("of the machine"));
   EXPECT_THAT(p.cost, FieldsAre(1, 2, 3));
 }
@@ -181,7 +181,11 @@ TEST(Recording, NoChunkLeavesAnIdOutOfRange) {
     std::string changed = chunk;
     changed[i / 8] = static_cast<char>(changed[i / 8] ^ (1 << i % 8));
     Profile p;
-    refused += recording::ChunkDecoder{p}.add(changed) ? 0 : 1;
+    using recording::ChunkDecoder;
+    refused += ChunkDecoder{p, kFormatVersion, SIZE_MAX}.add(changed, changed.size()) !=
+                       ChunkDecoder::Outcome::kAdded
+                   ? 1
+                   : 0;
     for (const Thread& thread : p.threads) ASSERT_LT(raw(thread.process), p.processes.size());
     for (std::size_t node = 1; node < p.stacks.size(); ++node) {
       ASSERT_TRUE(raw(p.stacks[node].parent) < node && raw(p.stacks[node].frame) < p.frames.size());
@@ -228,7 +232,7 @@ TEST(Inputs, BadOnesSayWhatIsWrong) {
   const auto error_for = [&](const std::string& text) {
     return error_of(load_profile({directory.write("in", text)}));
   };
-  EXPECT_THAT(error_for("a 1\n\nb -2\n"), HasSubstr("line 3 does not end in a space and a whole"));
+  EXPECT_THAT(error_for("a 1\n\nb -2\n"), HasSubstr("line 3 does not end in a space and a number"));
   EXPECT_THAT(error_for("PERFILE2"), HasSubstr("not a jvmbpf recording"));
   EXPECT_THAT(error_for(""), HasSubstr("it is empty"));
   EXPECT_THAT(error_for(std::string(5 << 20, 'a')), HasSubstr("longer than the limit"));

@@ -112,9 +112,13 @@ def otlp_samples(data):
             require(len(profile.id) == 16 and profile.id not in ids, "a bad profile id")
             ids.add(profile.id)
             kind = type_name(tables.strings, profile.sample_type, profile.period_type)
+            scale = 1
+            if kind == "samples:count:cpu:nanoseconds":  # As Pyroscope converts it.
+                kind, scale = "process_cpu:cpu:nanoseconds:cpu:nanoseconds", profile.period
             lines += [line(profile, kind, dict(pairs),
                            [names[index] for index in tables.stacks[sample.stack].locations],
-                           sample.values) for sample in profile.samples]
+                           [value * scale for value in sample.values])
+                      for sample in profile.samples]
     return lines, len(data)
 
 

@@ -20,7 +20,18 @@ import urllib.parse
 from decode import otlp_samples, proto, pyroscope_samples, require
 
 answers = []
+stored = {}
 lock = threading.Lock()
+
+
+def unless_taken_for_copies(samples):
+    """Of profiles with one type, labels and millisecond, Pyroscope shows one."""
+    def key(sample):
+        time_ns, kind, labels = sample.split("\t")[:3]
+        return int(time_ns) // 1_000_000, kind, labels
+
+    request = hash(tuple(samples))
+    return [each for each in samples if stored.setdefault(key(each), request) == request]
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -47,7 +58,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             headers = "|".join(f"{name}: {value}" for name, value in self.headers.items())
             facts = ("request", answer, time.time_ns(), len(body), size, self.path, headers)
             lines = ["\t".join(map(str, facts))]
-            lines += ["sample\t" + sample for sample in samples if answer == "200"]
+            if answer == "200":
+                lines += ["sample\t" + sample for sample in unless_taken_for_copies(samples)]
             print("\n".join(lines), flush=True)
         if answer == "hang":
             threading.Event().wait()

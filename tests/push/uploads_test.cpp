@@ -11,7 +11,7 @@
 #include "tests/support/must.h"
 #include "tests/support/recorder.h"
 #include "tests/support/skip.h"
-#include "userspace/profile/recording_writer.h"
+#include "userspace/formats/recording/recording_writer.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -24,22 +24,30 @@ using ::testing::Not;
 using ::testing::StartsWith;
 using ::testing::UnorderedElementsAre;
 
-const Process kShop{
-    .name = "shop.Main", .container = "app", .pod = "shop-1", .pod_namespace = "eu"};
+const Process kShop{.name = "shop.Main",
+                    .cgroup = "/kubepods/pod0123abcd-0000-4000-8000-0123456789ab/c0ffee",
+                    .container = "app",
+                    .pod = "shop-1",
+                    .pod_namespace = "eu",
+                    .container_id = "c0ffee"};
 
 struct MadeUpSample {
   std::vector<std::string> root_first{"main", "work"};
   std::uint64_t weight = 10;
   Process process = kShop;
-  Event event{"cpu", "ns", 10};
+  Event event{"cpu", "ns", 10, Quantity::kCpuTime};
   std::string cut{};
 };
 
 const std::vector<MadeUpSample> kMixedSamples{
     {},
     {.weight = 5},
-    {{"bad\xff\n"}, 7, {.name = "kworker/3:1-events"}, {"cpu", "ns", 10}, "no unwind table"},
-    {{"main", "long[]"}, 4096, kShop, {"alloc", "bytes"}},
+    {{"bad\xff\n"},
+     7,
+     {.name = "kworker/3:1-events"},
+     {"cpu", "ns", 10, Quantity::kCpuTime},
+     "no unwind table"},
+    {{"main", "long[]"}, 4096, kShop, {"alloc", "bytes", 0, Quantity::kAllocatedHeap}},
     {{"main"}, 3, kShop, {"page-faults", "count"}}};
 
 std::vector<std::string> described(const std::vector<SeenSample>& samples) {
@@ -130,7 +138,7 @@ TEST_F(Uploading, PyroscopeGetsItsOwnTypesAndLabels) {
   drain();
   const std::string cpu = "process_cpu:cpu:nanoseconds:cpu:nanoseconds ";
   const std::string shop =
-      "cloud_zone=b,container=app,host=edge,namespace=eu,pod=shop-1,service_name=shop.Main ";
+      "cloud_zone=b,container=app,host=edge,namespace=eu,pod=shop-1,service_name=shop ";
   EXPECT_THAT(
       described(receiver_->samples()),
       UnorderedElementsAre(
@@ -146,10 +154,11 @@ TEST_F(Uploading, OtlpGetsWhatReportWrites) {
   receiver_->answer("200");
   start(otlp_protocol());
   drain();
-  const std::string cpu = "cpu:nanoseconds:cpu:nanoseconds ";
+  const std::string cpu = "process_cpu:cpu:nanoseconds:cpu:nanoseconds ";
   const std::string shop =
-      "container.name=app,host.name=node7,k8s.namespace.name=eu,k8s.pod.name=shop-1,"
-      "service.name=shop.Main ";
+      "container.id=c0ffee,container.name=app,host.name=node7,k8s.container.name=app,"
+      "k8s.namespace.name=eu,k8s.pod.name=shop-1,k8s.pod.uid=0123abcd-0000-4000-8000-0123456789ab,"
+      "service.name=shop ";
   const auto expected = UnorderedElementsAre(
       cpu + shop + "main;work 15",
       cpu + "host.name=node7,service.name=kworker [cut: no unwind table];bad\uFFFD_ 7",
@@ -304,8 +313,21 @@ TEST_P(UploadingTo, LargeFilesAreSplitToTheLimits) {
   receiver_->answer("200");
   start();
   drain();
-  EXPECT_EQ(receiver_->totals(), written_);
+  std::map<Nanos, std::int64_t> by_file;
+  for (const auto& [time, total] : receiver_->totals()) {
+    by_file[std::prev(written_.upper_bound(time))->first] += total;
+  }
+  EXPECT_EQ(by_file, written_);
   EXPECT_EQ(receiver_->requests().size(), 2U + 4U);
+}
+
+TEST_F(Uploading, ServicesThatALabelMakesOneAllCount) {
+  write({{{"main"}, 5, {.name = "shop"}}, {{"main"}, 7, {.name = "bank"}}});
+  receiver_->answer("200");
+  start(pyroscope_protocol(), {{"service", "all"}});
+  drain();
+  EXPECT_THAT(receiver_->totals(),
+              ElementsAre(testing::Pair(testing::_, 7), testing::Pair(testing::_, 5)));
 }
 
 TEST_P(UploadingTo, A400IsLoggedOnceAndNotRetried) {

@@ -10,7 +10,7 @@
 #include "tests/push/loopback_receiver.h"
 #include "tests/support/must.h"
 #include "tests/support/watcher.h"
-#include "userspace/profile/input.h"
+#include "userspace/formats/input.h"
 
 namespace jvmbpf::test {
 namespace {

@@ -129,8 +129,8 @@ TEST_F(NativeUnwinder, DoesNotTakeAZeroInRbpForTheRoot) {
 }
 
 TEST_F(NativeUnwinder, TellsCloneParentFromChild) {
-  rules_[kLeaf] = kNoTableRule;
-  put_leaf_code(14, "\x0f\x05\x48\x85\xc0");
+  rules_[kLeaf] = register_rule(REG_SP, 8);
+  rules_[kLeaf].flags = RULE_AFTER_CLONE;
   words_[0] = kFirst + 9;
   EXPECT_THAT(walk_from(kLeaf + 16), ElementsAre(kLeaf + 16));
   EXPECT_EQ(stop_, STOP_ROOT);

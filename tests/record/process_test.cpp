@@ -3,10 +3,11 @@
 #include <sys/wait.h>
 
 #include "tests/support/child.h"
-#include "userspace/record/kernel/kernel_support.h"
-#include "userspace/record/kernel/perf_event.h"
-#include "userspace/record/process/process_table.h"
-#include "userspace/record/target/cgroups.h"
+#include "tests/support/temp_dir.h"
+#include "userspace/system/cgroups.h"
+#include "userspace/system/kernel_support.h"
+#include "userspace/system/perf_event.h"
+#include "userspace/tracker/process_table.h"
 
 namespace jvmbpf {
 namespace {
@@ -36,7 +37,7 @@ TEST(AddressSpace, LetsACodeCacheGrowWithoutReplacingIt) {
   AddressSpace space;
   space.add({VirtAddr{0x1000}, VirtAddr{0x2000}}, 10);
   EXPECT_FALSE(space.add({VirtAddr{0x1000}, VirtAddr{0x3000}}, 20));
-  ASSERT_EQ(space.current().size(), 1U);
+  ASSERT_EQ(space.size(), 1U);
   EXPECT_NE(space.find(VirtAddr{0x1800}, 15), nullptr);
   EXPECT_NE(space.find(VirtAddr{0x2800}, 25), nullptr);
 }
@@ -105,10 +106,6 @@ TEST(KernelSupport, JudgesTheUpstreamVersion) {
   EXPECT_EQ(
       upstream_version("6.2.0-39-generic", "#40-Ubuntu", "Ubuntu 6.2.0-39.40-generic 6.2.16\n"),
       KernelVersion(6, 2, 16));
-  EXPECT_THAT(check_walker_version({6, 1, 35}).error().text(), ::testing::HasSubstr("can freeze"));
-  EXPECT_THAT(check_kernel_version({5, 7, 19}).error().text(), ::testing::HasSubstr("too old"));
-  EXPECT_TRUE(check_kernel_version({5, 8, 0}));
-  EXPECT_TRUE(check_walker_version({6, 1, 36}));
 }
 
 TEST(Procfs, AKilledProcessIsEndingBeforeItsMemoryGoes) {
@@ -124,6 +121,21 @@ TEST(Procfs, AKilledProcessIsEndingBeforeItsMemoryGoes) {
   ::ptrace(PTRACE_DETACH, pid, 0, 0);
   child.wait();
   EXPECT_TRUE(is_ending(child.pid()));
+}
+
+TEST(PerfEvent, SendsARawCodeToThePmuOfEachCore) {
+  const test::TempDir devices;
+  perf_event_attr code{};
+  code.type = PERF_TYPE_RAW;
+  EXPECT_EQ(for_pmu_of(9, code, devices.path()).type, PERF_TYPE_RAW);
+  devices.write("cpu_core/cpus", "0-7\n");
+  devices.write("cpu_core/type", "4\n");
+  devices.write("cpu_atom/cpus", "8-15\n");
+  devices.write("cpu_atom/type", "10\n");
+  EXPECT_EQ(for_pmu_of(7, code, devices.path()).type, 4);
+  EXPECT_EQ(for_pmu_of(9, code, devices.path()).type, 10);
+  code.type = PERF_TYPE_SOFTWARE;
+  EXPECT_EQ(for_pmu_of(9, code, devices.path()).type, PERF_TYPE_SOFTWARE);
 }
 
 TEST(PerfEvent, ReadsACpuListWithGaps) {

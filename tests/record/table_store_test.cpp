@@ -1,4 +1,4 @@
-#include "userspace/record/kernel/table_store.h"
+#include "userspace/resolver/table_store.h"
 
 #include <gtest/gtest.h>
 
@@ -24,7 +24,7 @@ class TableStoreTest : public ::testing::Test {
     std::vector<__u32> cells(cell_count);
     std::vector<unwind_rule> rules(MAX_RULES);
     TableStore store{{state_, cells, rules, {}}};
-    const UnwindTable table{*libc_->open_elf()};
+    UnwindTable table{*libc_->open_elf()};
     std::size_t with_a_table = 0, checked = 0;
     for (std::uint64_t at = 0; at < raw(code_.end) - raw(code_.start); at += 101, ++checked) {
       const FileOffset offset{raw(code_.offset) + at};

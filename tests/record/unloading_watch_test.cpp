@@ -1,4 +1,4 @@
-#include "userspace/record/pipeline/unloading_watch.h"
+#include "userspace/runtimes/hotspot/unloading_watch.h"
 
 #include <gtest/gtest.h>
 

@@ -1,2 +1,2 @@
-jvmbpf_test(report_test report)
+jvmbpf_test(report_test views)
 add_dependencies(report_test jvmbpf)

@@ -4,7 +4,7 @@
 
 #include "tests/e2e/full_run.h"
 #include "tests/e2e/live.h"
-#include "userspace/report/stable_name.h"
+#include "userspace/query/stable_name.h"
 
 namespace jvmbpf::test {
 namespace {

@@ -127,20 +127,15 @@ TEST_F(Findings, ALoopUnderACpuLimitIsThrottledAndNotPinned) {
 TEST_F(Findings, ALoopWithACoreToItselfIsPinnedAndNotThrottled) {
   const TempCgroup cgroup{cgroup_mount(CgroupVersion::kV1).empty() ? CgroupVersion::kV2
                                                                    : CgroupVersion::kV1};
-  for (const char* priority : {"/cpu.shares", "/cpu.weight"}) {
-    if (exists(cgroup.directory() + priority)) write_file(cgroup.directory() + priority, "10000");
+  // The most that each version allows, so that other tests take next to nothing of its core.
+  for (const auto& [file, most] : {std::pair{"/cpu.shares", "262144"}, {"/cpu.weight", "10000"}}) {
+    if (exists(cgroup.directory() + file)) write_file(cgroup.directory() + file, most);
   }
   const Child loop =
       start_ready(cgroup.inside(Command{"nice", "-n", "-20"} + native_workload("spin")));
-  // A busy machine may need a few tries to leave it a core.
-  for (int tries = 1;; ++tries) {
-    const Recorder recorder = record_cpu_time(loop, 2 * kSecond);
-    const nlohmann::json findings = findings_of(recorder.file());
-    if (!findings.contains("pinned-thread") && tries < 10) continue;
-    EXPECT_EQ(hottest_of(stacks_behind(recorder, "pinned-thread")), "leaf");
-    EXPECT_FALSE(findings.contains("throttled")) << findings;
-    return;
-  }
+  const Recorder recorder = record_cpu_time(loop, 3 * kSecond, {"-F", "499"});
+  EXPECT_EQ(hottest_of(stacks_behind(recorder, "pinned-thread")), "leaf");
+  EXPECT_FALSE(findings_of(recorder.file()).contains("throttled"));
 }
 
 }  // namespace

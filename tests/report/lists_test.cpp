@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/report/shown.h"
-#include "userspace/report/text_parts.h"
+#include "userspace/views/text_parts.h"
 
 namespace jvmbpf::test {
 namespace {

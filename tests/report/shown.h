@@ -1,7 +1,7 @@
 #pragma once
 
 #include "tests/formats/shop_profile.h"
-#include "userspace/report/summary.h"
+#include "userspace/views/summary.h"
 
 namespace jvmbpf::test {
 

@@ -9,7 +9,7 @@
 #include "tests/support/paths.h"
 #include "tests/support/recorder.h"
 #include "tests/support/skip.h"
-#include "userspace/report/summary.h"
+#include "userspace/views/summary.h"
 
 namespace jvmbpf::test {
 namespace {

@@ -119,9 +119,9 @@ TEST(FoldedInput, ReadsAsTheCleanFileInEveryCommand) {
                            "\nmain 3\n\r\n\nmain;a b_[j] 12\n\n", "main 3\nmain;a b_[j] 12"}) {
     EXPECT_EQ(shown(text), clean) << text;
   }
-  const Outcome bad = run_jvmbpf({"report", folder.write("in", "main 3\r\n\r\nmain;a 1.5\r\n")});
+  const Outcome bad = run_jvmbpf({"report", folder.write("in", "main 3\r\n\r\nmain;a -15\r\n")});
   EXPECT_EQ(bad.status, 1);
-  EXPECT_THAT(bad.err, HasSubstr("line 3 does not end in a space and a whole number"));
+  EXPECT_THAT(bad.err, HasSubstr("line 3 does not end in a space and a number"));
 }
 
 }  // namespace

@@ -93,7 +93,7 @@ std::vector<std::string> left_in_jvm(Pid jvm) {
   for (const auto& path : entries_of(proc_path(jvm, "fd"))) {
     std::error_code closed;
     const std::string target = std::filesystem::read_symlink(path, closed);
-    if (target == channel::kPathInProc && !std::exchange(has_channel, true)) continue;
+    if (target.starts_with(channel::kPathPrefix) && !std::exchange(has_channel, true)) continue;
     if (target.find("jvmbpf") != std::string::npos) left.push_back("the JVM has " + target);
   }
   const auto timers = read_file(proc_path(jvm, "timers"));

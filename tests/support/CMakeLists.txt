@@ -5,8 +5,7 @@ set_source_files_properties(paths.cpp PROPERTIES
   COMPILE_DEFINITIONS "BUILD_DIR=\"${PROJECT_BINARY_DIR}\";SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
 add_dependencies(test_support workloads)
 
-# Elsewhere it would only defeat ccache, or need a build before clang-tidy.
-if(CMAKE_BUILD_TYPE STREQUAL Release)
+if(JVMBPF_PRECOMPILE)
   target_precompile_headers(test_support PRIVATE <gmock/gmock.h> <filesystem> <random> <thread>)
 endif()
 

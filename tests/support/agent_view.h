@@ -24,7 +24,8 @@ inline ChannelView view_channel(Pid jvm) {
   std::error_code gone;
   for (std::filesystem::directory_iterator fd{proc_path(jvm, "fd"), gone}; fd != end(fd);
        fd.increment(gone)) {
-    if (std::filesystem::read_symlink(*fd, gone) != channel::kPathInProc) continue;
+    if (!std::filesystem::read_symlink(*fd, gone).string().starts_with(channel::kPathPrefix))
+      continue;
     const auto file = open_read_only(fd->path());
     channel::Control control{};
     struct stat status {};

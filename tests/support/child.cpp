@@ -94,6 +94,8 @@ Child::~Child() {
   if (pid_ == Pid{}) return;
   ::kill(-system_pid(pid_), SIGKILL);
   ::kill(system_pid(pid_), SIGKILL);  // It may have left its group.
+  // A JVM that is killed leaves it, and another user's JVM that gets the pid can't replace it.
+  ::unlink(("/tmp/.java_pid" + pid_text()).c_str());
   ::waitpid(system_pid(pid_), nullptr, 0);
 }
 

@@ -5,8 +5,10 @@
 #include "tests/support/skip.h"
 #include "tests/support/temp_dir.h"
 
-// tools/guest takes its kernels from Debian 12's archive.
+// tools/guest takes its kernels from Debian 12's archive. It shares files with their owners, and
+// programs such as mount fail in a guest unless theirs is root.
 #define REQUIRE_GUEST()                                                                          \
+  REQUIRE_ROOT();                                                                                \
   SKIP_UNLESS(::jvmbpf::test::on_path("qemu-system-x86_64") &&                                   \
                   ::jvmbpf::test::run({"grep", "-q", "^12", "/etc/debian_version"}).status == 0, \
               "needs QEMU on Debian 12")

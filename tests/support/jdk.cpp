@@ -1,5 +1,7 @@
 #include "tests/support/jdk.h"
 
+#include <absl/strings/str_split.h>
+
 #include <cstdlib>
 #include <filesystem>
 #include <map>
@@ -11,8 +13,11 @@
 namespace jvmbpf::test {
 namespace {
 
-// The second is where .ci/run installs.
-constexpr const char* kJdkFolders[] = {"/usr/lib/jvm", "/opt/jdks"};
+// The second of the usual ones is where .ci/run installs.
+std::vector<std::string> jdk_folders() {
+  const char* folders = std::getenv("JVMBPF_JDKS");
+  return absl::StrSplit(folders != nullptr ? folders : "/usr/lib/jvm:/opt/jdks", ':');
+}
 
 // 0 unless `home` is a whole JDK. Not every build has a `release` file, but each has its headers.
 int major_version_at(const std::string& home) {
@@ -33,7 +38,7 @@ std::map<int, Jdk> search_for_jdks() {
       }
     }
   };
-  for (const char* folder : kJdkFolders) {
+  for (const std::string& folder : jdk_folders()) {
     std::error_code absent;
     const std::filesystem::directory_iterator entries{folder, absent};
     for (const auto& path : std::set<std::filesystem::path>{begin(entries), end(entries)}) {

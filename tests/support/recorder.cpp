@@ -91,6 +91,10 @@ std::string Recorder::wait_for_agent() const {
   return std::to_string(so_far.duration_s);
 }
 
+std::string Recorder::time_now() const {
+  return std::to_string(static_cast<double>(now() - launched_) / kSecond);
+}
+
 Recorder record_cpu_time(const Child& target, Nanos cpu_time, const Command& options) {
   Recorder recorder{Command{"-p", target.pid_text()} + options};
   target.wait_for_cpu(cpu_time);

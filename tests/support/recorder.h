@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/clock.h"
 #include "tests/support/child.h"
 #include "tests/support/stacks.h"
 #include "tests/support/temp_dir.h"
@@ -52,6 +53,9 @@ class Recorder {
   // Returns the time in the recording, for --from, by which the JVM had the agent.
   std::string wait_for_agent() const;
 
+  // A time in the recording, for --from, that is no earlier than now.
+  [[nodiscard]] std::string time_now() const;
+
   [[nodiscard]] Child& child() { return child_; }
   [[nodiscard]] std::string file() const { return directory_ / "test.data"; }
   [[nodiscard]] Stacks stacks(const Command& view = {}) const { return stacks_of(file(), view); }
@@ -59,6 +63,7 @@ class Recorder {
 
  private:
   TempDir directory_;
+  Nanos launched_ = now();
   Child child_;
 };
 

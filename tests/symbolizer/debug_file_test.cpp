@@ -114,13 +114,14 @@ class Debuginfod : public DebugFile {
   }
   void TearDown() override { ::unsetenv("DEBUGINFOD_URLS"); }
 
-  Fd accept_request() {
+  Fd accept_request(const char* expected = "") {
     Fd client;
     wait_until(
         [&] { return static_cast<bool>(client = Fd{::accept(listener_.get(), nullptr, nullptr)}); },
         "a request");
     std::array<char, 4096> request{};
     EXPECT_GT(::read(client.get(), request.data(), request.size() - 1), 0);
+    EXPECT_THAT(request.data(), testing::HasSubstr(expected));
     EXPECT_THAT(request.data(), testing::StartsWith("GET /buildid/aabbccdd/debuginfo "));
     return client;
   }
@@ -136,6 +137,14 @@ TEST_F(Debuginfod, NamesArriveWithTheDownloadAndAreThenCached) {
                                    std::to_string(debug_.size()) + "\r\n\r\n" + debug_));
   wait_until([&] { return named.name(hidden_) == "hidden"; }, "the downloaded names");
   EXPECT_TRUE(has_debug_data(open()));
+}
+
+TEST_F(Debuginfod, TakesTheSettingsOfElfutils) {
+  write_file(elsewhere_ / "headers", "X-One: 1\r\n\r\nX-Two: 2");
+  ::setenv("DEBUGINFOD_HEADERS_FILE", (elsewhere_ / "headers").c_str(), 1);
+  ::setenv("DEBUGINFOD_TIMEOUT", "-1", 1);
+  const Named named = open();
+  accept_request("X-One: 1\r\nX-Two: 2\r\n");
 }
 
 TEST_F(Debuginfod, ASilentServerDoesNotDelayTheExit) {

@@ -71,6 +71,25 @@ TEST(NativeNames, CallsAStrippedFunctionAfterItsStart) {
 }
 
 #ifdef __x86_64__
+TEST(NativeNames, NamesAStrippedVariantAfterItsIndirectFunction) {
+  for (const char* width : {"-m64", "-m32"}) {
+    const TempDir directory;
+    write_file(directory / "pick.c", R"(
+      int is_new_cpu;
+      static int for_old_cpus(int x) { return x + 1; }
+      static int for_new_cpus(int x) { return x * 3; }
+      static void* pick(void) { return is_new_cpu ? for_new_cpus : for_old_cpus; }
+      int scale(int) __attribute__((ifunc("pick")));
+      int twice(int x) { return scale(scale(x)); })");
+    const std::string library = directory / "libpick.so";
+    output_of({"gcc", width, "-O2", "-fPIC", "-shared", directory / "pick.c", "-o", library});
+    const std::array variants{offset_of(library, "for_old_cpus", 1),
+                              offset_of(library, "for_new_cpus", 1)};
+    output_of({"strip", library});
+    for (const FileOffset variant : variants) EXPECT_EQ(Named{library}.name(variant), "scale");
+  }
+}
+
 TEST(NativeNames, NamesPltEntries) {
   for (const char* flag : {"-Wl,-z,lazy", "-Wl,-z,ibtplt", "-fuse-ld=gold"}) {
     const TempDir directory;

@@ -1,2 +1,2 @@
-jvmbpf_test(timeline_test record report)
+jvmbpf_test(timeline_test record views)
 add_dependencies(timeline_test jvmbpf)

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "userspace/record/events/timeline/jit_parser.h"
-#include "userspace/record/events/timeline/pause_parser.h"
+#include "userspace/runtimes/hotspot/timeline/jit_parser.h"
+#include "userspace/runtimes/hotspot/timeline/pause_parser.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -14,7 +14,7 @@ constexpr const char* kHeapAfter =
     "[0x1)\n}";
 
 TEST(PauseParser, JoinsAPauseThatTwoReadingsShare) {
-  PauseParser parser{"G1"};
+  PauseParser parser{"G1", 17};
   const std::string operation = "Executing VM operation: G1CollectForAllocation";
   EXPECT_THAT(parser.parse({{{11, kHeapBefore}}}, {{{10, operation}}}, {}), testing::IsEmpty());
   EXPECT_TRUE(parser.is_within_operation());
@@ -28,8 +28,20 @@ TEST(PauseParser, JoinsAPauseThatTwoReadingsShare) {
                 {"cause", "why"}, {"heap_before", "921600"}, {"heap_after", "102400"}}));
 }
 
+TEST(PauseParser, BeginsAPauseOfG1OnceTheThreadsHaveStopped) {
+  PauseParser parser{"G1", 17};
+  const std::string operation = "Executing VM operation: G1CollectForAllocation";
+  parser.parse({}, {}, {.stopping_before = 500, .stopping_after = 502});
+  const auto spans = parser.parse({{{40, kHeapBefore}, {50, kHeapAfter}}},
+                                  {{{10, operation}, {52, operation + " done"}}},
+                                  {.stopping_before = 505, .stopping_after = 505});
+  ASSERT_EQ(spans.size(), 2U);
+  EXPECT_EQ(spans[1].start, 15);
+  EXPECT_EQ(spans[1].duration, 35);
+}
+
 TEST(PauseParser, NeverJoinsAcrossLostEntries) {
-  PauseParser parser{"G1"};
+  PauseParser parser{"G1", 17};
   const std::string operation = "Executing VM operation: G1PauseRemark";
   parser.parse({{{11, kHeapBefore}}}, {{{10, operation}}}, {});
   EXPECT_THAT(parser.parse({{{900, kHeapAfter}}, true}, {{{901, operation + " done"}}, true}, {}),
@@ -42,7 +54,7 @@ TEST(LogParsers, TakeNoHarmFromCutLines) {
        {"Executing safepoint VM operation: ZMarkEnd (Warmup) done", kHeapBefore, "::f (1 bytes)",
         "  71 % !   4       shop.Cart::total @ 12 (55 bytes)", "nmethod 71% 0x1 code [0x2, 0x3]",
         "Uncommon trap: reason=unstable_if action=none pc=0x1 method=shop.Cart.total()I @ 14 c2"}) {
-    PauseParser pauses{"G1"};
+    PauseParser pauses{"G1", 17};
     CompilationParser compilations;
     for (std::size_t from = 0; from < line.size(); ++from) {
       for (std::size_t size = 0; from + size <= line.size(); ++size) {

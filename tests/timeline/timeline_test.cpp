@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 #include <re2/re2.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <nlohmann/json.hpp>
@@ -20,12 +21,20 @@ using nlohmann::json;
 using testing::ContainsRegex;
 using testing::HasSubstr;
 
-// A JVM with a GC log, recorded from outside. Its priority keeps other tests out of its pauses.
+// Two JVMs in real time would hold each other up.
+Fd wait_for_turn() {
+  Fd file = must(open_read_only("/proc/self/exe"));
+  EXPECT_EQ(::flock(file.get(), LOCK_EX), 0);
+  return file;
+}
+
+// A JVM with a GC log, recorded from outside. The log and the JVM's own record read the clock at
+// different instants, so the JVM runs in real time, where nothing can come between the two.
 class CollectingJvm {
  public:
   CollectingJvm(const Jdk& jdk, const Command& flags,
                 const Command& options = {"--java", "outside"})
-      : jvm_(start_ready(Command{"nice", "-n", "-20"} +
+      : jvm_(start_ready(Command{"chrt", "--rr", "1"} +
                          java_main(jdk, "workloads.Collecting", log_flags(jdk) + flags))),
         logged_before_(must(read_file(folder_ / "gc.log")).size()),
         recorder_(Command{"-p", jvm_.pid_text()} + options) {}
@@ -68,6 +77,7 @@ class CollectingJvm {
             (jdk.major == 8 ? "-Xloggc:" : "-Xlog:gc,gc+phases:") + (folder_ / "gc.log")};
   }
 
+  Fd turn_ = wait_for_turn();
   TempDir folder_;
   Child jvm_;
   std::size_t logged_before_;
@@ -124,17 +134,15 @@ void expect_pauses_as_logged(const Jdk& jdk, const std::string& collector, const
   ASSERT_EQ(pauses.size(), logged.size()) << pauses << "\n" << jvm.log();
   EXPECT_EQ(timeline.at("gc_pauses").at("count"), logged.size());
   double worst = 0;
-  std::size_t with_cause = 0, wrong = 0;
+  std::size_t with_cause = 0;
   for (std::size_t i = 0; i < logged.size(); ++i) {
     const double error = std::abs(pauses[i].at("duration_s").get<double>() - logged[i].seconds);
     worst = std::max(worst, error);
-    wrong += error > std::max(0.001, logged[i].seconds / 10) ? 1 : 0;
+    EXPECT_LE(error, std::max(0.001, logged[i].seconds / 10)) << pauses[i] << "\n"
+                                                              << logged[i].line;
     with_cause += pauses[i].at("details").count("cause");
     expect_same_heap_and_cause(pauses[i], logged[i].line);
   }
-  // The log reads the clock at other instants, and beside other tests a thread can be preempted
-  // between the two.
-  EXPECT_LE(wrong, is_full_run() ? 0 : logged.size() / 3) << pauses << "\n" << jvm.log();
   if (collector != "Z" && collector != "Shenandoah") {
     EXPECT_GE(with_cause, logged.size() / 2);
   }
@@ -183,7 +191,8 @@ TEST_P(Timeline, HistogramCountsAClassesBytes) {
   jvm.order("keep");
   jvm.timeline();
   const Stacks classes = Stacks::parse(jvm.report({"-f", "folded"}));
-  EXPECT_EQ(classes.with_leaf("workloads.Collecting$Node").total(), 50'000 * 32) << classes;
+  const int node_bytes = GetParam().major >= 27 ? 24 : 32;  // Headers are compact by default there.
+  EXPECT_EQ(classes.with_leaf("workloads.Collecting$Node").total(), 50'000 * node_bytes) << classes;
   EXPECT_GT(classes.with_leaf("java.lang.Object[]").total(), 50'000 * 4);
   EXPECT_THAT(jvm.log(), testing::Not(HasSubstr("Full")));
 }
@@ -192,8 +201,21 @@ ON_EVERY_JDK(Timeline, 8);
 
 TEST(TimelineOfOneJdk, PausesOfConcurrentCollectorsMatchTheirLogs) {
   REQUIRE_BPF();
-  expect_pauses_as_logged(installed_jdks().back(), "Z", {});
-  expect_pauses_as_logged(default_jdk(), "Shenandoah", {});
+  // In so small a heap, two cycles can come within 10 ms, which the JVM's usual log can't hold.
+  const Command longer_log{"-XX:+UnlockDiagnosticVMOptions", "-XX:LogEventsBufferEntries=100"};
+  expect_pauses_as_logged(installed_jdks().back(), "Z", longer_log);
+  expect_pauses_as_logged(default_jdk(), "Shenandoah", longer_log);
+}
+
+TEST(TimelineOfOneJdk, SaysWhenAConcurrentCollectorsLogOverflows) {
+  REQUIRE_BPF();
+  CollectingJvm jvm{
+      default_jdk(),
+      {"-XX:+UseZGC", "-XX:+UnlockDiagnosticVMOptions", "-XX:LogEventsBufferEntries=2"}};
+  jvm.order("young 3 100");
+  jvm.order("full");
+  jvm.timeline();
+  EXPECT_THAT(jvm.facts(), HasSubstr("some pauses are only in totals"));
 }
 
 TEST(TimelineOfOneJdk, HistogramFindsAnIdleJvmOfTheWholeMachine) {

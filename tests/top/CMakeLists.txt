@@ -1,2 +1,2 @@
-jvmbpf_test(top_test)
+jvmbpf_test(top_test top)
 add_dependencies(top_test jvmbpf)

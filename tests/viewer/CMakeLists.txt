@@ -1,1 +1,1 @@
-jvmbpf_test(viewer_test report)
+jvmbpf_test(viewer_test views)

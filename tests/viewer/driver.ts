@@ -24,7 +24,8 @@ export class Driver {
   }
 
   static async start(browser: Browser, folder: string): Promise<Driver> {
-    return new Driver(await browser.newPage({ viewport: { width: 1400, height: 950 } }), folder);
+    const options = { viewport: { width: 1400, height: 950 }, timezoneId: "UTC" };
+    return new Driver(await browser.newPage(options), folder);
   }
 
   async open(name: string): Promise<void> {
@@ -42,6 +43,10 @@ export class Driver {
 
   /** The text of each match, with its white space reduced. */
   async texts(selector: string): Promise<string[]> {
+    // A change of the page's size draws it again, a frame later, which replaces its elements.
+    await this.page.evaluate(
+      () => new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn))),
+    );
     const texts = await this.page.locator(selector).allInnerTexts();
     return texts.map((text) => text.replace(/\s+/g, " ").trim());
   }

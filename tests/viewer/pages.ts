@@ -107,6 +107,18 @@ const tests: Record<string, (d: Driver) => Promise<void>> = {
     assert.equal(await d.hover(0.5, 2), "shop.Tree.visit 2.00 s · 20.0%");
   },
 
+  async "says where time may be that of inlined code"(d) {
+    const caveat = "100.0% of it may be code inlined here";
+    await d.open("inlined.html");
+    await d.hover(0.3, 3);
+    assert(!(await d.texts(".tooltip"))[0].includes("inlined here"));
+    await d.hover(0.3, 4);
+    assert((await d.texts(".tooltip"))[0].endsWith(caveat));
+    await d.click("Functions");
+    await d.page.locator(".table").getByText("shop.Item.price").click();
+    await d.expect(".details > p", "3.00 s total · 3.00 s self", caveat);
+  },
+
   async "keeps the view in the URL"(d) {
     await d.open("shop.html");
     await d.choose("process", "shop.Main (100)");
@@ -175,6 +187,17 @@ const tests: Record<string, (d: Driver) => Promise<void>> = {
     await d.click("Overview");
     assert.match((await d.texts(".jvm"))[0], /Collector G1 MaxHeapSize 64.0 MiB/);
     assert.match((await d.texts("[aria-label=Readings] .note"))[0], /grew by 90.0 MiB.* 81.0 MiB/);
+  },
+
+  async "shows pauses with no sample, by the clock, and cut to the range"(d) {
+    await d.open("paused.html");
+    assert.match((await d.texts(".finding"))[0], /G1 Full|1 GC pause took 500 ms/);
+    await d.click("GC pauses");
+    const pause = "G1 Full shop.Main (100) System.gc() 48.0 MiB 8.00 MiB";
+    await d.expect(".table tbody tr", `${pause} 08:00:05 500 ms`);
+    await d.page.evaluate(() => (location.hash = "tab=spans.gc&range=5.3..7"));
+    await d.page.locator(".chip").waitFor();
+    await d.expect(".table tbody tr", `${pause} 08:00:05.300 200 ms`);
   },
 
   async "shows hostile names as text"(d) {

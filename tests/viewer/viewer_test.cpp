@@ -5,7 +5,7 @@
 #include "tests/support/child.h"
 #include "tests/support/paths.h"
 #include "tests/support/skip.h"
-#include "userspace/profile/input.h"
+#include "userspace/formats/input.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -37,11 +37,26 @@ TEST(Viewer, WorksInChromium) {
   }
   shop.folder.write("timeline.html", must(read_file(timeline.save("timeline.html"))));
 
+  // A part of a `watch` directory, in which the JVM only paused.
+  timeline.profile.origin = Origin::kWatchDirectory;
+  timeline.profile.samples.clear();
+  shop.folder.write("paused.html", must(read_file(timeline.save("paused.html"))));
+
+  ShopProfile inlined;
+  for (auto& node : inlined.profile.stacks) {
+    Frame frame = inlined.profile.frames[node.frame];
+    if (frame.name != "shop.Item.price") continue;
+    frame.flags = kFrameMayHideInlined;
+    node.frame = inlined.profile.frames.intern(frame);
+  }
+  shop.folder.write("inlined.html", must(read_file(inlined.save("inlined.html"))));
+
   Diff diff = must(compare_profiles(shop.profile, ShopProfile{600}.profile, {.by = {}}));
   diff.before.label = "old.data";
   diff.after.label = "<b>new</b>.data";
-  shop.folder.write("diff.html",
-                    must(write_to_string([&](Output& out) { return write_html_diff(diff, out); })));
+  shop.folder.write("diff.html", must(write_to_string([&](Output& out) {
+                      return format_named("html")->write_diff(diff, out);
+                    })));
 
   std::string deep = "main";
   for (int i = 0; i < 2047; ++i) deep += ";descend";

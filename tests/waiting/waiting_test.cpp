@@ -1,12 +1,15 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 
+#include "tests/support/must.h"
 #include "tests/support/recorder.h"
 #include "tests/support/skip.h"
 #include "tests/support/workloads.h"
-#include "userspace/record/process/procfs.h"
+#include "userspace/formats/input.h"
+#include "userspace/system/procfs.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -37,12 +40,12 @@ class Wall : public testing::TestWithParam<bool> {
   }
   void TearDown() override { ::unsetenv("JVMBPF_WALK_AT_SWITCH_OUT"); }
 };
-INSTANTIATE_TEST_SUITE_P(AtSwitchOut, Wall, testing::Bool());
+INSTANTIATE_TEST_SUITE_P(InInterrupt, Wall, testing::Bool());
 
 TEST_P(Wall, SharesAndTotalsAreThoseOfTheClock) {
   Child jvm = start_waiting({"duty", "parked", "pool"});
   Recorder recorder{
-      {"-p", jvm.pid_text(), "-e", "wall", "-F", "999", "-d", "3", "--java", "outside"}};
+      {"-p", jvm.pid_text(), "-e", "wall", "-F", "999", "-d", "4", "--java", "outside"}};
   jvm.send_line("go");
   recorder.wait();
   const std::string findings = finish(jvm).out;
@@ -71,6 +74,67 @@ TEST_P(Wall, SharesAndTotalsAreThoseOfTheClock) {
   EXPECT_EQ(busy.rooted_at("pool").total(), 0);
   EXPECT_EQ(busy.rooted_at("Reference Handler").total(), 0);
   EXPECT_EQ(busy.rooted_at("parked").total(), parked.total());
+}
+
+double printed_seconds(const Child& jvm, const std::string& key) {
+  return static_cast<double>(number_after(jvm.out(), key).value_or(0)) / kSecond;
+}
+
+TEST_P(Wall, EachLongWaitAmongManyShortOnesHasItsOwnLengthAndStack) {
+  const Child jvm = start_waiting({"mixed"});
+  Recorder recorder{{"-p", jvm.pid_text(), "-e", "wall", "--java", "outside"}};
+  jvm.send_line("go");
+  jvm.wait_for_output("mixed ");
+  recorder.stop();
+  const Stacks all = times_in(recorder).rooted_at("mixed").complete();
+  const double waited = printed_seconds(jvm, "mixed ");
+  EXPECT_NEAR(seconds_in(all.with("*Waiting.longWait")) + seconds_in(all.with("*.shortWait")),
+              waited, 0.02 * waited + 0.02)
+      << all;
+  EXPECT_NEAR(seconds_in(all.with("*Waiting.longWait").with("sleeping")), 1.5, 0.03) << all;
+  const Profile profile = must(load_profile({recorder.file()}));
+  const auto is_long = [&](const Sample& sample) {
+    return profile.threads[raw(sample.thread)].name == "mixed" &&
+           static_cast<Nanos>(sample.weight) > 290 * kMillisecond;
+  };
+  EXPECT_GE(std::ranges::count_if(profile.samples, is_long), 5);
+}
+
+TEST_P(Wall, EachOfTwoThousandThreadsHasItsWholeTime) {
+  const Child jvm = start_waiting({"crowd", "duty"});
+  Recorder recorder{{"-p", jvm.pid_text(), "-e", "wall", "-d", "4", "--java", "outside"}};
+  recorder.wait();
+  const Profile profile = must(load_profile({recorder.file()}));
+  std::map<std::string, double> seconds;
+  for (const Sample& sample : profile.samples) {
+    const std::string& name = profile.threads[raw(sample.thread)].name;
+    if (name.starts_with("crowd-") || name == "duty") {
+      seconds[name] += static_cast<double>(sample.weight) / kSecond;
+    }
+  }
+  ASSERT_EQ(seconds.size(), 2001U);
+  const auto [least, most] =
+      std::ranges::minmax_element(seconds, {}, [](const auto& each) { return each.second; });
+  const double duration = recorder.facts().duration_s;
+  EXPECT_NEAR(least->second, duration, 0.02 * duration) << least->first;
+  EXPECT_NEAR(most->second, duration, 0.02 * duration) << most->first;
+  const Stacks crowd = times_in(recorder).rooted_at("crowd-*");
+  EXPECT_SHARE(crowd.complete().with("*Waiting.waitAtRandom"), crowd, 99);
+}
+
+TEST_P(Wall, ThreadsThatLiveBrieflyKeepTheirShares) {
+  const Child jvm = start_waiting({"brief"});
+  Recorder recorder{{"-p", jvm.pid_text(), "-e", "offcpu", "--java", "outside"}};
+  jvm.send_line("go");
+  jvm.wait_for_output("all ended");
+  recorder.stop();
+  const Stacks all = times_in(recorder);
+  const double first = seconds_in(all.with("*Waiting.firstPhase"));
+  const double last = seconds_in(all.with("*Waiting.lastPhase"));
+  const double timed = printed_seconds(jvm, "first ") + printed_seconds(jvm, "last ");
+  EXPECT_NEAR(first + last, timed, 0.08 * timed) << all;
+  // About 1,000 picks, so this is over four standard deviations.
+  EXPECT_NEAR(last / (first + last), printed_seconds(jvm, "last ") / timed, 0.07) << all;
 }
 
 TEST_P(Wall, OfTwoReadersTheFedOneComputesAndTheStarvedOneWaits) {
@@ -133,6 +197,18 @@ TEST(Io, NamesTheFileAndCountsEachWriteWithItsBytes) {
   recorder.stop();
   EXPECT_EQ(recorder.stacks().with("*Waiting.writeFile").with_leaf(path).total(), 25)
       << recorder.stacks();
+}
+
+TEST(Io, SeesAPollThatSpansTheRecording) {
+  REQUIRE_BPF();
+  const Child jvm = start_waiting({"patient"});
+  Recorder recorder{{"-p", jvm.pid_text(), "-e", "io", "-d", "1.5", "--java", "outside"}};
+  recorder.wait();
+  const Stacks calls = times_in(recorder).rooted_at("patient");
+  const double duration = recorder.facts().duration_s;
+  EXPECT_NEAR(seconds_in(calls.with("*Waiting.readStarved").with_leaf(peer_of(jvm, "patient"))),
+              duration, 0.05 * duration)
+      << calls;
 }
 
 class Threads : public JdkTest {};

@@ -13,6 +13,8 @@
 #include <iterator>
 #include <sstream>
 
+#include "tests/support/aot_cache.h"
+#include "tests/support/skip.h"
 #include "tests/support/workloads.h"
 #include "tests/walker/machine.h"
 #include "tests/walker/traced_jvm.h"
@@ -198,6 +200,37 @@ TEST_P(SingleStepNewerJdk, ThroughYields) { expect_smooth_steps(GetParam(), "vir
 TEST_P(SingleStepNewerJdk, ThroughForeignCalls) { expect_smooth_steps(GetParam(), "foreign"); }
 
 ON_EVERY_JDK(SingleStepNewerJdk, 21);
+
+// Compiled code calls interpreted methods of classes that can be unloaded, so most steps are in the
+// adapter, where the collector has a barrier.
+constexpr const char* kThroughAdapters =
+    "unload -Xmx192m -XX:CompileCommand=quiet -XX:CompileCommand=exclude,*Shape0*::* ";
+
+class SingleStepAdapters : public JdkTest {
+ protected:
+  static void expect_smooth_steps_under(const std::string& collector) {
+    const std::string flag = "-XX:+Use" + collector + "GC";
+    SKIP_UNLESS(run({GetParam().java(), flag, "-version"}).status == 0,
+                "this JDK lacks " + collector);
+    expect_smooth_steps(GetParam(), kThroughAdapters + flag);
+  }
+};
+
+TEST_P(SingleStepAdapters, UnderShenandoah) { expect_smooth_steps_under("Shenandoah"); }
+
+TEST_P(SingleStepAdapters, UnderZgc) { expect_smooth_steps_under("Z"); }
+
+ON_EVERY_JDK(SingleStepAdapters, 17);
+
+class SingleStepAotCache : public JdkTest {};
+
+TEST_P(SingleStepAotCache, ThroughItsAdapters) {
+  const TempDir folder;
+  expect_smooth_steps(GetParam(), fmt::format("{}{}", kThroughAdapters,
+                                              fmt::join(aot_cache_flags(GetParam(), folder), " ")));
+}
+
+ON_EVERY_JDK(SingleStepAotCache, 25);
 
 }  // namespace
 }  // namespace jvmbpf::test

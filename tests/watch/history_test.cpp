@@ -1,13 +1,13 @@
 // Directories of made-up files, which need no root.
-#include "userspace/profile/history.h"
+#include "userspace/formats/history.h"
 
 #include <gmock/gmock.h>
 
 #include "tests/support/must.h"
 #include "tests/support/skip.h"
 #include "tests/support/watcher.h"
-#include "userspace/profile/input.h"
-#include "userspace/profile/recording_writer.h"
+#include "userspace/formats/input.h"
+#include "userspace/formats/recording/recording_writer.h"
 #include "userspace/watch/cpu_budget.h"
 #include "userspace/watch/watch_directory.h"
 
@@ -33,7 +33,7 @@ class History : public ::testing::Test {
       bytes += more;
       return Result<void>{};
     }));
-    const EventId cpu = writer.add_event({"cpu", "ns", kSecond});
+    const EventId cpu = writer.add_event({"cpu", "ns", kSecond, Quantity::kCpuTime});
     const auto thread_of = [&](unsigned pid) {
       return writer.add_thread({writer.add_process({.pid = Pid{pid}, .key = pid}), Pid{pid}, "t"});
     };
@@ -43,7 +43,10 @@ class History : public ::testing::Test {
       writer.add_sample(
           {.event = cpu, .thread = thread, .time = time, .weight = kSecond, .frames = stack});
     }
-    const EventId outstanding = leaks.empty() ? cpu : writer.add_event({"leaks", "bytes"});
+    const EventId outstanding =
+        leaks.empty()
+            ? cpu
+            : writer.add_event({"leaks", "bytes", 0, Quantity::kOther, Timing::kSnapshot});
     for (const auto& [pid, size] : leaks) {
       const ThreadId leaking = thread_of(pid);
       if (size == 0) continue;

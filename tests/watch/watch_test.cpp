@@ -13,8 +13,9 @@
 #include "tests/support/must.h"
 #include "tests/support/namespaces.h"
 #include "tests/support/watcher.h"
-#include "userspace/profile/input.h"
-#include "userspace/record/process/procfs.h"
+#include "userspace/formats/input.h"
+#include "userspace/system/procfs.h"
+#include "userspace/watch/watch_directory.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -136,24 +137,89 @@ TEST_F(Watching, AKillLosesLessThanASecondAndARestartCarriesOn) {
   EXPECT_GT(facts_of(files_).samples, kept);
 }
 
-TEST_F(Watching, AFullDiskPausesWritingAndCountsWhatIsLost) {
-  IN_OWN_NAMESPACES();
-  const TempDir disk;
-  ASSERT_EQ(::mount("none", disk.path().c_str(), "tmpfs", 0, "size=256k"), 0);
-  Burner program;
-  {
-    Watch watch{disk.path(),
-                program.as_target() + kEachSecond + with_metrics() + Command{"-F", "1999"}};
-    program.burn(kSecond / 2);
-    std::ofstream{disk / "filler"} << std::string(1 << 20, 'x');
-    watch.wait_for_log("paused until the full disk has room");
-    program.burn(3 * kSecond / 2);
-    EXPECT_EQ(metric("writing_paused"), 1U);
-    std::filesystem::remove(disk / "filler");
-    watch.wait_for_log("writing resumed");
-    program.burn(kSecond / 2);
-    watch.stop();
+// A small file system, in the test's own mount namespace.
+class SmallDisk : public TempDir {
+ public:
+  SmallDisk() { EXPECT_EQ(::mount("none", path().c_str(), "tmpfs", 0, "size=2m"), 0); }
+  ~SmallDisk() { ::umount2(path().c_str(), MNT_DETACH); }
+
+  void fill() const { std::ofstream{*this / "filler", std::ios::app} << std::string(2 << 20, 'x'); }
+  // As of an earlier run, within the last hour.
+  [[nodiscard]] std::vector<std::string> add_old_files(int count, std::size_t size) const {
+    std::vector<std::string> files;
+    for (int minute = count; minute > 0; --minute) {
+      const Nanos start = now(CLOCK_REALTIME) - 60 * kSecond * minute;
+      files.push_back(write(HistoryFile::named_for(start, kSecond).name, std::string(size, 'x')));
+    }
+    return files;
   }
+};
+
+TEST_F(Watching, OnAFullDiskTheOldestFilesMakeRoomAndNoSampleIsLost) {
+  IN_OWN_NAMESPACES();
+  const SmallDisk disk;
+  const std::vector<std::string> old = disk.add_old_files(40, 4096);
+  disk.fill();
+  Burner program;
+  Watch watch{disk.path(),
+              program.as_target() + kEachSecond + with_metrics() + Command{"-F", "1999"}};
+  program.burn(2 * kSecond);
+  EXPECT_THAT(watch.stop().err, testing::AllOf(HasSubstr("are deleted to make room"),
+                                               testing::Not(HasSubstr("paused"))));
+  const double ticks = 1999 * program.used() / kSecond;
+  EXPECT_NEAR(static_cast<double>(metric("samples_total")), ticks, 0.03 * ticks);
+  EXPECT_EQ(metric("lost_samples_total{cause=\"disk full\"}"), 0U);
+  EXPECT_FALSE(exists(old.front()));
+  EXPECT_TRUE(exists(old.back()));
+  EXPECT_TRUE(exists(disk / "filler"));
+  EXPECT_EQ(metric("deleted_for_room_files_total"), 40 - std::ranges::count_if(old, exists));
+}
+
+TEST_F(Watching, WhatFillsTheDiskGetsNoneOfTheRoomThatWasMade) {
+  IN_OWN_NAMESPACES();
+  const SmallDisk disk;
+  const std::vector<std::string> old = disk.add_old_files(10, 64 << 10);
+  WatchDirectory directory = must(WatchDirectory::open(disk.path(), {}));
+  directory.begin_file(now(CLOCK_REALTIME));
+  must(directory.append("header"));
+  for (int chunk = 0; chunk < 20; ++chunk) {
+    disk.fill();
+    must(directory.append(std::string(5000, 'c')));
+  }
+  EXPECT_EQ(directory.deleted_for_room(), 2U);
+  ASSERT_TRUE(must(directory.end_file(kSecond)));
+  EXPECT_EQ(must(read_file(disk / directory.last_finished().name)),
+            "header" + std::string(100'000, 'c'));
+}
+
+TEST_F(Watching, KeepsItsHistoryWhenDeletingMakesNoRoom) {
+  IN_OWN_NAMESPACES();
+  const SmallDisk disk;
+  for (const std::string& file : disk.add_old_files(20, 64 << 10)) {
+    std::filesystem::create_hard_link(file, file + ".snapshot");
+  }
+  disk.fill();
+  WatchDirectory directory = must(WatchDirectory::open(disk.path(), {}));
+  directory.begin_file(now(CLOCK_REALTIME));
+  must(directory.append("header"));
+  for (int chunk = 0; chunk < 20; ++chunk) EXPECT_FALSE(directory.append("chunk"));
+  EXPECT_EQ(directory.files(), 15U);
+}
+
+TEST_F(Watching, AFullDiskWithNoFileToDeletePausesWritingAndCountsWhatIsLost) {
+  IN_OWN_NAMESPACES();
+  const SmallDisk disk;
+  disk.fill();
+  Burner program;
+  Watch watch{disk.path(),
+              program.as_target() + kEachSecond + with_metrics() + Command{"-F", "1999"}};
+  watch.wait_for_log("paused until the full disk has room");
+  program.burn(3 * kSecond / 2);
+  EXPECT_EQ(metric("writing_paused"), 1U);
+  std::filesystem::remove(disk / "filler");
+  watch.wait_for_log("writing resumed");
+  program.burn(kSecond / 2);
+  watch.stop();
   const RecordingFacts facts = facts_of(disk.path());
   const std::int64_t lost = facts.lost.at("disk full");
   EXPECT_GT(lost, 500);
@@ -161,7 +227,6 @@ TEST_F(Watching, AFullDiskPausesWritingAndCountsWhatIsLost) {
   const double ticks = 1999 * program.used() / kSecond;
   EXPECT_NEAR(static_cast<double>(facts.samples + lost), ticks, 0.03 * ticks);
   EXPECT_GT(stacks_of(disk.path(), {"--from", "-0.4"}).with_chain(kSpinChain).total(), 0);
-  ::umount(disk.path().c_str());
 }
 
 TEST_F(Watching, MaxSizeEndsAFileEarlyAndDeletesTheOldest) {

@@ -22,8 +22,10 @@ struct Effort {
 
 void time_stolen(Effort effort, Results& results);
 void time_stolen_outside_cgroup(Effort effort, Results& results);
+void perf_copy_cost(Effort effort, Results& results);
 void peers_on_javac(Effort effort, Results& results);
 void recorder_cpu(Effort effort, Results& results);
+void inlining_cost(Effort effort, Results& results);
 void recorder_memory(Effort effort, Results& results);
 void agent_memory(Effort effort, Results& results);
 void start_and_stop(Effort effort, Results& results);
@@ -36,6 +38,7 @@ void probe_cost(Effort effort, Results& results);
 void switch_cost(Effort effort, Results& results);
 void idle_thread_cost(Effort effort, Results& results);
 void malloc_cost(Effort effort, Results& results);
+void table_cost(Effort effort, Results& results);
 void java_events_cost(Effort effort, Results& results);
 void endless_watch(Effort effort, Results& results);
 void history_query(Effort effort, Results& results);

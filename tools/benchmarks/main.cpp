@@ -17,8 +17,10 @@ struct Benchmark {
 const Benchmark kBenchmarks[] = {
     {"stolen", "Time taken from a thread that is 60 Java frames deep", time_stolen},
     {"cgroup", "The same, for a process outside --cgroup", time_stolen_outside_cgroup},
+    {"copy", "All that such a sample costs where perf copies the stack", perf_copy_cost},
     {"javac", "Each profiler on javac at 997 Hz", peers_on_javac},
     {"cpu", "The recorder's CPU at 99 Hz, with javac on every core", recorder_cpu},
+    {"inlining", "What reading machine code adds to that", inlining_cost},
     {"memory", "The recorder's memory with 5 JVMs, 200 other processes and churn", recorder_memory},
     {"agent", "The agent's memory in a JVM", agent_memory},
     {"latency", "Starting and stopping", start_and_stop},
@@ -30,6 +32,7 @@ const Benchmark kBenchmarks[] = {
     {"probe", "What a method probe costs, while it is in and afterwards", probe_cost},
     {"switch", "What wall adds to a context switch", switch_cost},
     {"malloc", "What the hooks add to an unsampled call", malloc_cost},
+    {"tables", "Unwind rules for a browser, beside those of a program with tables", table_cost},
     {"events", "What cpu, alloc and lock together cost javac", java_events_cost},
     {"idle", "The recorder's CPU for wall, with threads that never wake", idle_thread_cost},
     {"watch", "Half an hour of watch, with JVMs and processes coming and going", endless_watch},

@@ -1,6 +1,7 @@
 // What the recorder and its agent use.
 #include <bpf/bpf.h>
 
+#include <cstdlib>
 #include <thread>
 
 #include "tests/support/must.h"
@@ -40,6 +41,34 @@ void recorder_cpu(Effort effort, Results& results) {
                  complete_percent(recorder.facts())});
   }
   results.require_at_most("recorder CPU", 0.5);
+}
+
+// The two record the same JVMs at the same time. Most code is decoded in the first seconds.
+void inlining_cost(Effort effort, Results& results) {
+  const auto jvms = javac_on_every_core(effort);
+  const auto start = [](bool infers) {
+    if (!infers) ::setenv("JVMBPF_NEXT_PC_DESC", "1", 1);
+    Recorder recorder{{"-a", "-F", "99", "--java", "outside"}};
+    ::unsetenv("JVMBPF_NEXT_PC_DESC");
+    return recorder;
+  };
+  for (int round = 0; round < effort.rounds(4); ++round) {
+    const bool first_infers = round % 2 == 0;
+    Recorder first = start(first_infers), second = start(!first_infers);
+    const auto used = [&](bool infers) {
+      return static_cast<double>((infers == first_infers ? first : second).child().cpu_time());
+    };
+    pause_for(effort.seconds(10, 2));
+    const double plain_before = used(false), inferring_before = used(true);
+    pause_for(effort.seconds(20, 2));
+    results.add({"in the first 30 s", used(true) / used(false), "× by the next PcDesc"});
+    results.add({"from 10 to 30 s", (used(true) - inferring_before) / (used(false) - plain_before),
+                 "× by the next PcDesc"});
+    first.stop();
+    second.stop();
+  }
+  results.require_at_most("in the first 30 s", 1.1);
+  results.require_at_most("from 10 to 30 s", 1.1);
 }
 
 void recorder_memory(Effort effort, Results& results) {

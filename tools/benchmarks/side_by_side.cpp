@@ -11,6 +11,9 @@ namespace {
 constexpr int kStolenHz = 3989;
 constexpr int kJavacHz = 997;
 
+const Command kSixtyRealFrames = {"-XX:CompileCommand=quiet",
+                                  "-XX:CompileCommand=dontinline,workloads.Ladder::*"};
+
 // The share of its time that the spinner loses in its `round`th spin.
 double spin(const Child& spinner, int round, double seconds) {
   const std::string label = '\n' + std::to_string(round) + ": ";
@@ -30,12 +33,10 @@ double spin(const Child& spinner, int round, double seconds) {
 
 void measure_stolen(int rounds, double seconds, const std::vector<Profiler>& profilers,
                     const std::string& baseline, Results& results) {
-  const Command sixty_real_frames = {"-XX:CompileCommand=quiet",
-                                     "-XX:CompileCommand=dontinline,workloads.Ladder::*"};
   for (int round = 0; round < rounds; ++round) {
     for (const Profiler& profiler : profilers) {
       const Child jvm = start_ready(
-          java_main(default_jdk(), "workloads.Spinner", sixty_real_frames + profiler.jvm_flags));
+          java_main(default_jdk(), "workloads.Spinner", kSixtyRealFrames + profiler.jvm_flags));
       const int hz = std::min(kStolenHz, profiler.highest_hz);
       const double alone = spin(jvm, 1, seconds);
       double profiled = 0;
@@ -69,6 +70,28 @@ void time_stolen_outside_cgroup(Effort effort, Results& results) {
   measure_stolen(effort.rounds(31), effort.seconds(0.6, 0.5), {empty_bpf_program(), outside},
                  kFloorName, results);
   results.require_at_most("jvmbpf over the empty program", results.ratio(outside.name), 1.05);
+}
+
+void perf_copy_cost(Effort effort, Results& results) {
+  constexpr int kHz = 997;
+  const double seconds = effort.seconds(3, 0.5);
+  ::setenv("JVMBPF_PERF_COPY", "1", 1);
+  for (int round = 0; round < effort.rounds(3); ++round) {
+    const Child jvm = start_ready(java_main(default_jdk(), "workloads.Spinner", kSixtyRealFrames));
+    const double alone = spin(jvm, 1, seconds);
+    Recorder recorder{{"-p", jvm.pid_text(), "-F", std::to_string(kHz), "--java", "outside"}};
+    spin(jvm, 2, seconds);  // The kernel's symbols are read once.
+    const Nanos before = recorder.child().cpu_time();
+    const double stolen = (spin(jvm, 3, seconds) - alone) * 1e6 / kHz;
+    const double reading =
+        static_cast<double>(recorder.child().cpu_time() - before) / 1e3 / kHz / seconds;
+    recorder.stop();
+    results.add({"taken from the thread", stolen, "µs a sample"});
+    results.add({"with the recorder's", stolen + reading, "µs a sample",
+                 complete_percent(recorder.facts())});
+  }
+  ::unsetenv("JVMBPF_PERF_COPY");
+  results.require_at_most("with the recorder's", 100);
 }
 
 void peers_on_javac(Effort effort, Results& results) {

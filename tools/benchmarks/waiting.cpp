@@ -59,12 +59,12 @@ void switch_cost(Effort effort, Results& results) {
   for (int round = 0; round < effort.rounds(7); ++round) {
     added("added by wall");
     ::setenv("JVMBPF_WALK_AT_SWITCH_OUT", "1", 1);
-    added("added by wall, walking at switch-out");
+    added("added by wall, walking in an interrupt");
     ::unsetenv("JVMBPF_WALK_AT_SWITCH_OUT");
   }
   if (effort.quick) return;
   results.require_at_most("added by wall", 0.5);
-  results.require_at_most("added by wall, walking at switch-out", 0.5);
+  results.require_at_most("added by wall, walking in an interrupt", 0.5);
 }
 
 void idle_thread_cost(Effort effort, Results& results) {

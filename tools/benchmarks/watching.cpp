@@ -8,9 +8,9 @@
 #include "tests/support/must.h"
 #include "tests/support/watcher.h"
 #include "tools/benchmarks/benchmarks.h"
-#include "userspace/profile/history.h"
-#include "userspace/profile/input.h"
-#include "userspace/profile/recording_writer.h"
+#include "userspace/formats/history.h"
+#include "userspace/formats/input.h"
+#include "userspace/formats/recording/recording_writer.h"
 
 namespace jvmbpf::bench {
 namespace {

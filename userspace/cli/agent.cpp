@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/usage_error.h"
 #include "userspace/cli/commands.h"
-#include "userspace/record/agent/library.h"
+#include "userspace/runtimes/hotspot/attach/library.h"
 
 namespace jvmbpf {
 namespace {

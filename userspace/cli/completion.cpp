@@ -6,7 +6,7 @@
 #include "base/usage_error.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/help.h"
-#include "userspace/report/output.h"
+#include "userspace/formats/output.h"
 
 namespace jvmbpf {
 namespace {

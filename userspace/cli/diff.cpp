@@ -11,6 +11,7 @@
 #include "userspace/cli/inputs.h"
 #include "userspace/cli/output_options.h"
 #include "userspace/cli/view_options.h"
+#include "userspace/formats/input.h"
 
 namespace jvmbpf {
 namespace {
@@ -32,21 +33,30 @@ Result<std::optional<double>> parse_limit(const std::string& text) {
   return usage_error("--fail-above takes a percentage, such as 5, not '" + text + "'");
 }
 
+Result<Diff> load_and_compare(std::vector<std::string> inputs, View view) {
+  if (inputs.size() == 1) {
+    TRY_VALUE(both, load_profile(inputs));
+    return compare_columns(both, view);
+  }
+  move_range_into_inputs(inputs, view);
+  TRY_VALUE(before, load_and_warn({inputs[0]}, compaction_for(view)));
+  TRY_VALUE(after, load_and_warn({inputs[1]}, compaction_for(view)));
+  return compare_profiles(before, after, view);
+}
+
 Result<int> run_diff(const DiffArguments& arguments) {
-  if (arguments.inputs.size() != 2) return usage_error("diff takes two inputs, BEFORE and AFTER");
+  const std::vector<std::string>& inputs = arguments.inputs;
+  if (inputs.empty() || inputs.size() > 2)
+    return usage_error("diff takes two inputs, BEFORE and AFTER");
   TRY_VALUE(view, arguments.view.parse());
   TRY_VALUE(limit, parse_limit(arguments.fail_above));
   TRY_VALUE(format, arguments.output.choose_format());
   if (format->write_diff == nullptr) {
     return usage_error("a diff can't be written as " + std::string{format->name});
   }
-  std::vector<std::string> inputs = arguments.inputs;
-  move_range_into_inputs(inputs, view);
-  TRY_VALUE(before, load_and_warn({inputs[0]}));
-  TRY_VALUE(after, load_and_warn({inputs[1]}));
-  TRY_VALUE(diff, compare_profiles(before, after, view));
-  diff.before.label = arguments.inputs[0];
-  diff.after.label = arguments.inputs[1];
+  TRY_VALUE(diff, load_and_compare(inputs, view));
+  diff.before.label = inputs.front();
+  diff.after.label = inputs.back();
   TRY(write_to_path(arguments.output.path,
                     [&](Output& out) { return format->write_diff(diff, out); }));
   if (!limit) return 0;
@@ -79,7 +89,7 @@ Command diff_command() {
               "generated classes don't count. Changed JVM versions and flags are listed.\n"
               "Each input is a recording, a `watch` directory or a file of folded stacks, and "
               "INPUT@FROM..TO takes a "
-              "time range.",
+              "time range. Folded stacks with two values on each line are both inputs in one.",
           .options = std::move(options),
           .operands = &arguments->inputs,
           .examples = {{"jvmbpf diff old.data new.data", "What a deploy changed"},

@@ -3,13 +3,13 @@
 #include <memory>
 
 #include "userspace/cli/commands.h"
-#include "userspace/record/jvm/examination.h"
-#include "userspace/record/kernel/kernel_findings.h"
-#include "userspace/record/kernel/kernel_support.h"
-#include "userspace/record/process/procfs.h"
-#include "userspace/record/target/process_lookup.h"
-#include "userspace/report/layout.h"
-#include "userspace/report/output.h"
+#include "userspace/formats/output.h"
+#include "userspace/runtimes/hotspot/examination.h"
+#include "userspace/sources/kernel_findings.h"
+#include "userspace/system/kernel_support.h"
+#include "userspace/system/procfs.h"
+#include "userspace/target/process_lookup.h"
+#include "userspace/views/layout.h"
 
 namespace jvmbpf {
 namespace {
@@ -49,11 +49,9 @@ void write_jvm_findings(Output& out, Pid pid, const JvmExamination& jvm) {
   if (!check_kernel_support()) return row("mode", mode_without_bpf(jvm.facts));
   row("mode", fmt::format("{}: {}", to_string(plan.mode), plan.reason));
   row("layout", jvm.layout_problem);
-  if (plan.precise_inlining && jvm.facts.layout_known) {
-    row("inlining", jvm.has_precise_inlining
-                        ? "precise: DebugNonSafepoints is on"
-                        : "precise only in code compiled while recording; for all code, start it "
-                          "with -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints");
+  if (jvm.facts.layout_known) {
+    row("inlining", jvm.has_full_record ? "from the JVM's record: DebugNonSafepoints is on"
+                                        : "from the checks in its compiled code");
   }
   row("warning", plan.warning);
 }

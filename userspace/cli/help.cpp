@@ -4,7 +4,7 @@
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
-#include "userspace/report/layout.h"
+#include "userspace/views/layout.h"
 
 namespace jvmbpf {
 

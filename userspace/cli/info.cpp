@@ -2,7 +2,7 @@
 
 #include "userspace/cli/commands.h"
 #include "userspace/cli/inputs.h"
-#include "userspace/report/summary.h"
+#include "userspace/views/summary.h"
 
 namespace jvmbpf {
 namespace {
@@ -13,7 +13,7 @@ struct InfoOptions {
 };
 
 Result<int> run_info(const InfoOptions& options) {
-  TRY_VALUE(profile, load_and_warn(options.inputs));
+  TRY_VALUE(profile, load_and_warn(options.inputs, Compaction{}));
   TRY(write_to_path("-", [&](Output& out) {
     return options.json ? write_json_info(profile, out) : write_info(profile, out);
   }));

@@ -1,14 +1,31 @@
 #include "userspace/cli/inputs.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
+#include "base/own_cost.h"
 #include "userspace/cli/command.h"
-#include "userspace/profile/input.h"
+#include "userspace/formats/input.h"
+#include "userspace/system/memory_limit.h"
 
 namespace jvmbpf {
 
-Result<Profile> load_and_warn(const std::vector<std::string>& inputs) {
-  auto profile = load_profile(inputs.empty() ? std::vector<std::string>{"jvmbpf.data"} : inputs);
+std::optional<Compaction> compaction_for(const View& view) {
+  if (!view.from.empty() || !view.to.empty() || !view.during.empty()) return std::nullopt;
+  return Compaction{.keep_cpus =
+                        std::ranges::count(view.by, GroupKey::kCpu) != 0 ||
+                        std::ranges::count(view.where, GroupKey::kCpu, &KeyFilter::key) != 0};
+}
+
+Result<Profile> load_and_warn(const std::vector<std::string>& inputs,
+                              const std::optional<Compaction>& compaction) {
+  // In the container of a `watch`, going past the limit could get that killed.
+  const std::uint64_t memory =
+      memory_left(memory_cgroup_of(static_cast<Pid>(::getpid())), memory_for_profiles());
+  auto profile =
+      load_profile(inputs.empty() ? std::vector<std::string>{"jvmbpf.data"} : inputs, compaction,
+                   std::min(memory + own_peak_resident_bytes(), memory_for_profiles()));
   if (profile) {
     for (const std::string& warning : profile->warnings) print_message("warning: " + warning);
   }

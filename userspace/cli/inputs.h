@@ -1,11 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/result.h"
-#include "userspace/profile/profile.h"
-#include "userspace/profile/view.h"
+#include "userspace/profile/compact.h"
+#include "userspace/query/view.h"
 
 namespace jvmbpf {
 
@@ -13,7 +14,11 @@ namespace jvmbpf {
 // read.
 void move_range_into_inputs(std::vector<std::string>& inputs, View& view);
 
+// How far a `watch` directory may be summed while it is read, if at all, for this view.
+std::optional<Compaction> compaction_for(const View& view);
+
 // load_profile(), with what was wrong with the input on standard error.
-Result<Profile> load_and_warn(const std::vector<std::string>& inputs);
+Result<Profile> load_and_warn(const std::vector<std::string>& inputs,
+                              const std::optional<Compaction>& compaction);
 
 }  // namespace jvmbpf

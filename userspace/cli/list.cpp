@@ -8,12 +8,12 @@
 #include "base/text.h"
 #include "base/usage_error.h"
 #include "userspace/cli/commands.h"
-#include "userspace/record/events/collector.h"
-#include "userspace/record/events/probes/code_files.h"
-#include "userspace/record/events/probes/kernel_events.h"
-#include "userspace/record/events/probes/probe_names.h"
-#include "userspace/record/process/procfs.h"
-#include "userspace/record/target/target.h"
+#include "userspace/events/probes/code_files.h"
+#include "userspace/events/probes/probe_names.h"
+#include "userspace/record/event_table.h"
+#include "userspace/system/kernel_events.h"
+#include "userspace/system/procfs.h"
+#include "userspace/target/target.h"
 
 namespace jvmbpf {
 namespace {

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <new>
 
@@ -59,6 +60,7 @@ void print_message(std::string_view message) {
 }  // namespace jvmbpf
 
 int main(int argc, char** argv) try {
+  std::signal(SIGCHLD, SIG_DFL);  // If our caller ignores it, no child has a status.
   const auto status = jvmbpf::dispatch({argv + 1, argv + argc});
   if (status) return *status;
   jvmbpf::print_message(status.error().text());

@@ -3,7 +3,7 @@
 
 #include "userspace/cli/commands.h"
 #include "userspace/cli/help.h"
-#include "userspace/report/output.h"
+#include "userspace/formats/output.h"
 
 namespace jvmbpf {
 namespace {

@@ -6,9 +6,9 @@
 #include "userspace/cli/commands.h"
 #include "userspace/cli/inputs.h"
 #include "userspace/cli/output_options.h"
-#include "userspace/profile/rewrite.h"
-#include "userspace/profile/selection.h"
-#include "userspace/report/formats.h"
+#include "userspace/formats/recording/rewrite.h"
+#include "userspace/profile/ranges.h"
+#include "userspace/views/format_table.h"
 
 namespace jvmbpf {
 namespace {
@@ -23,7 +23,7 @@ Result<int> run_merge(const MergeArguments& arguments) {
     return usage_error("merge needs INPUT... and -o FILE");
   }
   TRY(refuse_picture(arguments.output));
-  TRY_VALUE(profile, load_and_warn(arguments.inputs));
+  TRY_VALUE(profile, load_and_warn(arguments.inputs, std::nullopt));
   if (std::ranges::any_of(profile.processes, is_placeholder)) {
     return Error{"folded stacks can't become a recording"}.with_hint(
         "merge them with `jvmbpf report -f folded`");
@@ -37,7 +37,7 @@ Result<int> run_merge(const MergeArguments& arguments) {
                       [&](Output& out) { return format->write(profile, View{}, out); }));
     return 0;
   }
-  TRY_VALUE(file, OutputFile::create(arguments.output, 0600));
+  TRY_VALUE(file, OutputFile::claim(arguments.output));
   TRY(write_as_recording(profile, [&](std::string_view bytes) { return file.write(bytes); }));
   TRY(file.commit_keeping_old());
   return 0;

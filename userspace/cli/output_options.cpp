@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/usage_error.h"
-#include "userspace/profile/recording_reader.h"
+#include "userspace/formats/recording/recording_reader.h"
 
 namespace jvmbpf {
 namespace {

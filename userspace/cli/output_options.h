@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "userspace/cli/command.h"
-#include "userspace/report/formats.h"
+#include "userspace/views/format_table.h"
 
 namespace jvmbpf {
 

@@ -15,10 +15,10 @@
 #include "userspace/cli/output_options.h"
 #include "userspace/cli/sampling_options.h"
 #include "userspace/cli/start_and_stop.h"
-#include "userspace/profile/input.h"
+#include "userspace/formats/input.h"
 #include "userspace/record/recorder.h"
-#include "userspace/report/formats.h"
-#include "userspace/report/summary.h"
+#include "userspace/views/format_table.h"
+#include "userspace/views/summary.h"
 
 namespace jvmbpf {
 namespace {
@@ -109,8 +109,7 @@ using Warnings = std::set<std::string>;
 
 // Gives the warnings that it printed.
 Result<Warnings> record_to_file(const RecordOptions& options, ChildCommand* command, int stop_fd,
-                                const std::string& path, bool driven) {
-  TRY_VALUE(file, OutputFile::create(path, 0600));
+                                OutputFile& file, bool driven) {
   const ProgressLine progress{options, driven};
   const auto started = [&]() -> Result<void> {
     TRY(file.commit_keeping_old());
@@ -171,7 +170,8 @@ Result<int> run_driven(const RecordOptions& options, const std::string& output) 
     }
   }
   const std::string recording = recording_path_for(output);
-  TRY(record_to_file(options, nullptr, stop.get(), recording, true));
+  TRY_VALUE(file, OutputFile::claim(recording));
+  TRY(record_to_file(options, nullptr, stop.get(), file, true));
   if (const Format* format = format_of_path(output)) {
     TRY_VALUE(profile, load_profile({recording}));
     TRY(write_to_path(output, [&](Output& out) { return format->write(profile, View{}, out); }));
@@ -185,8 +185,9 @@ Result<int> run_record(const RecordArguments& arguments) {
   TRY_VALUE(command, prepare_command(options));
   TRY_VALUE(stop, watch_stop_signals());
   const std::string recording = recording_path_for(arguments.output);
+  TRY_VALUE(file, OutputFile::claim(recording));  // Until it has been read back for the summary.
   TRY_VALUE(warned,
-            record_to_file(options, command ? &*command : nullptr, stop.get(), recording, false));
+            record_to_file(options, command ? &*command : nullptr, stop.get(), file, false));
 
   const int status = command ? end_command(*command, stop.get()) : 0;
   // Standard output is the command's, if there is one.

@@ -6,7 +6,7 @@
 #include "userspace/cli/inputs.h"
 #include "userspace/cli/output_options.h"
 #include "userspace/cli/view_options.h"
-#include "userspace/report/text_parts.h"
+#include "userspace/views/text_parts.h"
 
 namespace jvmbpf {
 namespace {
@@ -22,12 +22,13 @@ Result<int> run_report(const ReportArguments& arguments) {
   TRY_VALUE(format, arguments.output.choose_format());
   std::vector<std::string> inputs = arguments.inputs;
   move_range_into_inputs(inputs, view);
-  TRY_VALUE(profile, load_and_warn(inputs));
+  TRY_VALUE(profile, load_and_warn(
+                         inputs, format->lists_every_sample ? std::nullopt : compaction_for(view)));
+  TRY_VALUE(selection, select_samples(profile, view));
   TRY(write_to_path(arguments.output.path,
-                    [&](Output& out) { return format->write(profile, view, out); }));
-  if (format->write == write_text) return 0;  // It says so itself, if it is empty.
-  if (const auto shown = select_samples(profile, view); shown && shown->samples.empty()) {
-    print_message("warning: the report is empty. " + why_empty(profile, view, *shown));
+                    [&](Output& out) { return format->write_selection(selection, out); }));
+  if (selection.samples.empty() && format->name != "text") {  // Text says so itself.
+    print_message("warning: the report is empty. " + why_empty(selection));
   }
   return 0;
 }

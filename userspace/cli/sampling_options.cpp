@@ -11,7 +11,7 @@
 #include "base/units.h"
 #include "base/usage_error.h"
 #include "symbolizer/hotspot/jvm_description.h"
-#include "userspace/record/process/procfs.h"
+#include "userspace/system/procfs.h"
 
 namespace jvmbpf {
 namespace {
@@ -74,7 +74,9 @@ Result<RecordOptions> SamplingArguments::parse() const {
     return usage_error("nothing to profile")
         .with_hint("give -a, -p PID, --cgroup PATH, --container NAME or a command");
   }
-  RecordOptions options{.target = target, .command_line = own_command_line(target.command.size())};
+  RecordOptions options;
+  options.target = target;
+  options.command_line = own_command_line(target.command.size());
   for (const std::string& list : process_lists) {
     for (const auto name : absl::StrSplit(list, ',')) {
       if (name.empty()) return usage_error("-p has an empty entry in '" + list + "'");

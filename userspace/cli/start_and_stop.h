@@ -6,7 +6,7 @@
 
 #include "base/fd.h"
 #include "userspace/record/options.h"
-#include "userspace/record/target/command.h"
+#include "userspace/system/command.h"
 
 namespace jvmbpf {
 

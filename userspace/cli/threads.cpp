@@ -11,10 +11,10 @@
 #include "base/usage_error.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/sampling_options.h"
-#include "userspace/profile/frame_name.h"
-#include "userspace/profile/recording_reader.h"
+#include "userspace/formats/output.h"
+#include "userspace/formats/recording/recording_reader.h"
+#include "userspace/query/frame_name.h"
 #include "userspace/record/recorder.h"
-#include "userspace/report/output.h"
 
 namespace jvmbpf {
 namespace {

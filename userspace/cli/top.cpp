@@ -9,9 +9,9 @@
 #include "userspace/cli/commands.h"
 #include "userspace/cli/sampling_options.h"
 #include "userspace/cli/start_and_stop.h"
-#include "userspace/profile/input.h"
-#include "userspace/record/process/procfs.h"
+#include "userspace/formats/input.h"
 #include "userspace/record/recorder.h"
+#include "userspace/system/procfs.h"
 #include "userspace/top/session.h"
 
 namespace jvmbpf {
@@ -38,7 +38,7 @@ Result<ChildCommand> prepare_without_terminal(const std::vector<std::string>& wo
 }
 
 Result<int> run_top_on_input(const std::string& input) {
-  TRY_VALUE(profile, load_profile({input}));
+  TRY_VALUE(profile, load_profile({input}, Compaction{}));
   TRY_VALUE(stop, watch_stop_signals());
   TRY_VALUE(terminal, Terminal::open());
   browse_recording(terminal, stop.get(), profile);
@@ -64,7 +64,8 @@ Result<int> run_top_live(const SamplingArguments& arguments) {
                                 return Result<void>{};
                               },
                           .stop_fd = quit.get(),
-                          .warn = [&](std::string_view warning) { feed.warn(warning); }};
+                          .warn = [&](std::string_view warning) { feed.warn(warning); },
+                          .rotation = &feed};
   std::thread recorder{[&] { feed.end(record(options, command ? &*command : nullptr, hooks)); }};
   const auto shown = browse_live(terminal, stop.get(), feed);
   ::eventfd_write(quit.get(), 1);

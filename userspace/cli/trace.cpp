@@ -10,9 +10,9 @@
 #include "userspace/cli/sampling_options.h"
 #include "userspace/cli/start_and_stop.h"
 #include "userspace/cli/trace_output.h"
-#include "userspace/profile/recording_reader.h"
-#include "userspace/record/process/procfs.h"
+#include "userspace/formats/recording/recording_reader.h"
 #include "userspace/record/recorder.h"
+#include "userspace/system/procfs.h"
 
 namespace jvmbpf {
 namespace {

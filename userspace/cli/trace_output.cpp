@@ -8,10 +8,10 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "userspace/profile/frame_name.h"
-#include "userspace/report/json_text.h"
-#include "userspace/report/layout.h"
-#include "userspace/report/text_parts.h"
+#include "userspace/query/frame_name.h"
+#include "userspace/views/json_text.h"
+#include "userspace/views/layout.h"
+#include "userspace/views/text_parts.h"
 
 namespace jvmbpf {
 namespace {

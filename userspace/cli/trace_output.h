@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
-#include "userspace/record/events/methods/method_times.h"
-#include "userspace/report/output.h"
+#include "userspace/events/methods/method_times.h"
+#include "userspace/formats/output.h"
 
 namespace jvmbpf {
 

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "userspace/cli/command.h"
-#include "userspace/profile/view.h"
-#include "userspace/report/formats.h"
+#include "userspace/query/view.h"
+#include "userspace/views/format_table.h"
 
 namespace jvmbpf {
 

@@ -115,22 +115,23 @@ Command watch_command() {
                   {"--config", "FILE", "Read options from this TOML file; the command line wins",
                    &arguments->config}});
   for (Option& option : arguments->push.options()) options.push_back(std::move(option));
-  return {.name = "watch",
-          .usage = "TARGET --dir DIR [-F HZ] [-e EVENT]... [--every TIME] [--keep TIME]",
-          .summary = "Record for ever into a directory of rotating files",
-          .description =
-              "TARGET and the events are those of `record`. `report`, `diff` and `info` take the "
-              "directory and a time range, also while this runs.\n"
-              "A restart carries on in the same directory. A full disk pauses the writing.",
-          .options = std::move(options),
-          .operands = &arguments->sampling.target.command,
-          .operands_are_command = true,
-          .examples = {{"sudo jvmbpf watch -a --dir hist", "The whole machine, from now on"},
-                       {"jvmbpf report hist --from 03:10 --to 03:15", "What happened then"},
-                       {"jvmbpf diff hist@-2m..-1m hist@-1m..", "What has just changed"},
-                       {"sudo jvmbpf watch -a --dir hist --pyroscope http://localhost:4040",
-                        "Also upload each file"}},
-          .run = [arguments] { return run_watch(*arguments); }};
+  return {
+      .name = "watch",
+      .usage = "TARGET --dir DIR [-F HZ] [-e EVENT]... [--every TIME] [--keep TIME]",
+      .summary = "Record for ever into a directory of rotating files",
+      .description =
+          "TARGET and the events are those of `record`. `report`, `diff` and `info` take the "
+          "directory and a time range, also while this runs.\n"
+          "A restart carries on in the same directory. On a full disk the oldest files make room.",
+      .options = std::move(options),
+      .operands = &arguments->sampling.target.command,
+      .operands_are_command = true,
+      .examples = {{"sudo jvmbpf watch -a --dir hist", "The whole machine, from now on"},
+                   {"jvmbpf report hist --from 03:10 --to 03:15", "What happened then"},
+                   {"jvmbpf diff hist@-2m..-1m hist@-1m..", "What has just changed"},
+                   {"sudo jvmbpf watch -a --dir hist --pyroscope http://localhost:4040",
+                    "Also upload each file"}},
+      .run = [arguments] { return run_watch(*arguments); }};
 }
 
 }  // namespace jvmbpf

@@ -1,1 +1,1 @@
-jvmbpf_library(profile base PkgConfig::libzstd PkgConfig::zlib PkgConfig::re2)
+jvmbpf_library(profile base)

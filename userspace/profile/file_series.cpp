@@ -5,11 +5,12 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <span>
 #include <tuple>
 
 namespace jvmbpf {
 
-bool is_outstanding(const Event& event) { return event.name == "leaks" || event.name == "live"; }
+bool is_outstanding(const Event& event) { return event.timing == Timing::kSnapshot; }
 
 std::optional<Nanos> keep_one_outstanding_list(std::vector<SeriesFile> files, Nanos end,
                                                Profile& profile) {
@@ -39,7 +40,11 @@ std::optional<Nanos> keep_one_outstanding_list(std::vector<SeriesFile> files, Na
       if (last_file[process.key] != &file) sample.count = 0;
     }
   }
-  std::erase_if(profile.samples, [](const Sample& sample) { return sample.count == 0; });
+  std::size_t first = profile.samples.size();
+  for (const SeriesFile& file : files) first = std::min(first, file.first_sample);
+  const auto gone =
+      std::ranges::remove(std::span{profile.samples}.subspan(first), 0U, &Sample::count);
+  profile.samples.resize(profile.samples.size() - gone.size());
   return chosen ? std::optional{chosen->end} : std::nullopt;
 }
 
@@ -78,6 +83,7 @@ void join_files(Profile& profile) {
     span.process = process_ids[raw(span.process)];
     if (span.thread) span.thread = thread_ids[raw(*span.thread)];
   }
+  for (UnlistedSpans& each : profile.unlisted_spans) each.process = process_ids[raw(each.process)];
   absl::flat_hash_set<std::string> seen;
   std::erase_if(profile.notes, [&](const std::string& note) { return !seen.insert(note).second; });
 }

@@ -21,4 +21,15 @@ constexpr const char* kGaugeCompileTime = "jvm.compile_time";
 constexpr const char* kGaugeClassesLoaded = "jvm.classes_loaded";
 constexpr const char* kGaugeClassesUnloaded = "jvm.classes_unloaded";
 
+// Spans of which the JVM also keeps counters.
+struct CountedSpans {
+  const char* kind;
+  const char* count;
+  const char* time;
+};
+constexpr CountedSpans kCountedSpans[] = {
+    {kSpanGcPause, kGaugeGcPauses, kGaugeGcTime},
+    {kSpanVmStop, kGaugeSafepoints, kGaugeSafepointTime},
+    {kSpanCompilation, kGaugeCompilations, kGaugeCompileTime}};
+
 }  // namespace jvmbpf

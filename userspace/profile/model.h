@@ -13,7 +13,7 @@
 namespace jvmbpf {
 
 // Of the recording file. It changes only when older readers would misread a file.
-constexpr std::uint32_t kFormatVersion = 1;
+constexpr std::uint32_t kFormatVersion = 2;
 
 // Each is dense, from 0, within one recording.
 enum class EventId : std::uint16_t {};
@@ -21,6 +21,7 @@ enum class ProcessId : std::uint32_t {};
 enum class ThreadId : std::uint32_t {};
 
 using Counts = std::map<std::string, std::uint64_t>;  // By cause.
+using Labels = std::map<std::string, std::string>;
 
 struct RecordingInfo {
   Nanos start_unix_time = 0;  // Every other time in a recording counts from this one.
@@ -40,10 +41,41 @@ struct TimeRange {
   Nanos to = 0;
 };
 
+// What an event's weights add up to. Recordings store the numbers of this and the next two: add at
+// the end, and never reuse one. A reader takes a number that it doesn't know for 0.
+enum class Quantity : std::uint8_t {
+  kOther,
+  kCpuTime,
+  kWallTime,  // All of a thread's time, running or not.
+  kOffCpuTime,
+  kLockWaitTime,
+  kIoTime,
+  kCallTime,
+  kAllocatedHeap,
+  kLiveHeap,
+  kExceptions,
+};
+
+enum class Timing : std::uint8_t {
+  kInstant,
+  kInterval,  // Its samples have durations, but for ticks.
+  kSnapshot,  // Each file lists all that is there at its end, rather than what happened in it.
+};
+
+// What the leaf of a stack names, if it is a FrameKind::kLabel.
+enum class LeafKind : std::uint8_t { kCode, kClass, kPathOrPeer };
+
+// Says all that a reader needs to know, so that none has to go by the name.
 struct Event {
   std::string name;          // As `-e` spells it, without options.
   std::string unit;          // "ns", "bytes" or "count".
   std::uint64_t period = 0;  // The weight of one ordinary sample; 0 where weights vary.
+  Quantity quantity = Quantity::kOther;
+  Timing timing = Timing::kInstant;
+  LeafKind leaf = LeafKind::kCode;
+  std::string sees_only{};  // If it misses some: "those with a new stack trace".
+
+  bool operator==(const Event&) const = default;
 };
 
 struct JvmInfo {
@@ -67,6 +99,8 @@ struct Process {
   std::optional<JvmInfo> jvm;
   std::vector<std::string> notes;  // What its stacks lack, and the step that would improve them.
   std::uint64_t key = 0;  // If not 0, the same in each file of a `watch` that has this process.
+  std::string service{};  // As its environment names it, if that does.
+  std::string container_id{};
 };
 
 struct Thread {
@@ -83,6 +117,11 @@ struct Gauge {
   std::optional<ProcessId> process;
   Nanos time = 0;
   std::int64_t value = 0;
+
+  // Whether it gives what happened since the reading before, rather than a level.
+  [[nodiscard]] bool adds_up() const {
+    return name.starts_with("cpu.") || name.starts_with("jvm.") || name == "oom_kills";
+  }
 };
 
 // CPU time in nanoseconds since the gauge's previous reading, so readings add up.
@@ -101,7 +140,14 @@ struct Span {
   Nanos start = 0;
   Nanos duration = 0;
   std::map<std::string, std::string> details;
+  Nanos cut_off = 0;  // How much more it lasted, outside the time range that was kept.
+
+  [[nodiscard]] Nanos whole_duration() const { return duration + cut_off; }
 };
+
+// Kinds of Span: a call of a probed method, and one that the program named through the Java API.
+constexpr const char* kSpanCall = "call";
+constexpr const char* kSpanApi = "api";
 
 // What the recorder itself used.
 struct Cost {

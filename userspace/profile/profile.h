@@ -19,16 +19,24 @@ struct StackNode {
   FrameId frame{};  // The leaf. Meaningless in kEmptyStack.
 };
 
+enum class LabelsId : std::uint32_t {};  // Into Profile::labels. 0 has none.
+
 struct Sample {
-  Nanos time = 0;
+  Nanos time = 0;            // An interval's start, which can be before the recording's.
+  Nanos duration = 0;        // 0 for an instant. A 0.3 ms wait can weigh 10 ms.
   std::uint64_t weight = 0;  // In the event's unit.
-  std::uint32_t count = 1;   // How many samples this stands for: more only in folded input.
+  std::uint32_t count = 1;   // How many samples this stands for.
   StackId stack{};
+  StackId second_stack{};  // Of whoever woke it or held it up. Mostly empty.
   ThreadId thread{};
+  LabelsId labels{};
   EventId event{};
   std::uint16_t cpu = 0;
   std::uint16_t cut = 0;  // Index into Profile::cut_reasons; 0 for a complete stack.
   ThreadState state = ThreadState::kRunning;
+  bool is_spread = false;  // A sum of what happened at unknown times within its duration.
+
+  [[nodiscard]] Nanos end() const { return time + duration; }
 };
 
 // Folded input names no process, so its samples belong to one with no pid and no name.
@@ -36,25 +44,56 @@ inline bool is_placeholder(const Process& process) {
   return process.pid == Pid{0} && process.name.empty();
 }
 
+// The sum of some spans that were dropped to save memory.
+struct UnlistedSpans {
+  std::string kind;
+  ProcessId process{};
+  std::uint64_t count = 0;
+  Nanos time = 0;
+};
+
+enum class Origin : std::uint8_t {
+  kRecording,
+  kWatchDirectory,  // Only a part is read, so a time from the start would say nothing.
+  kFoldedStacks,    // They have no times, threads or machine.
+};
+
 // One or more recordings, in memory. Every id in it is in range, and every string is valid UTF-8.
 struct Profile {
-  std::uint32_t format_version = 0;  // 0 for input that is not a recording.
+  Origin origin = Origin::kRecording;
+  std::uint32_t format_version = 0;  // Of the first recording.
   RecordingInfo info;
   Nanos duration = 0;  // From the first recording's start to the last one's end. 0 if unknown.
   std::vector<TimeRange> recorded;  // Each input's part of that. Empty means all of it.
+  Nanos time_resolution = 0;  // If not 0, samples and readings are summed over times this long.
   std::vector<Event> events;
   std::vector<Process> processes;
   std::vector<Thread> threads;
   FrameTable frames;
   std::vector<StackNode> stacks{StackNode{}};
   std::vector<std::string> cut_reasons{""};
+  std::vector<Labels> labels{Labels{}};
   std::vector<Sample> samples;  // Roughly in time order.
   std::vector<Gauge> gauges;
   std::vector<Span> spans;
+  std::vector<UnlistedSpans> unlisted_spans;
   Counts lost;
   Cost cost;
   std::vector<std::string> notes;     // What the recorder had to say about the whole machine.
   std::vector<std::string> warnings;  // What was wrong with the input, such as a cut file.
+
+  [[nodiscard]] bool is_folded() const { return origin == Origin::kFoldedStacks; }
+  [[nodiscard]] ProcessId process_of(const Sample& sample) const {
+    return threads[raw(sample.thread)].process;
+  }
+  // Leaf first.
+  [[nodiscard]] std::vector<FrameId> frames_of(StackId stack) const {
+    std::vector<FrameId> found;
+    for (; stack != kEmptyStack; stack = stacks[raw(stack)].parent) {
+      found.push_back(stacks[raw(stack)].frame);
+    }
+    return found;
+  }
 };
 
 }  // namespace jvmbpf

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/fd.h"
-#include "userspace/profile/history.h"
+#include "userspace/formats/history.h"
 
 namespace jvmbpf {
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -16,22 +15,15 @@ struct HttpResponse {
   Nanos retry_after = 0;  // 0 if the server didn't say.
 };
 
-// Posts to one URL over a connection that it keeps, through the environment's proxy. It follows no
-// redirect, which could carry credentials elsewhere. For one thread at a time.
-class HttpClient {
- public:
-  // Loads libcurl. An empty `ca_file` means the system's certificates.
-  static Result<HttpClient> create(const std::string& url, const std::string& ca_file);
-
-  // Fails if no response came. `give_up` is asked about once a second.
+// Posts to one URL, through the environment's proxy. It follows no redirect, which could carry
+// credentials elsewhere.
+struct HttpClient {
+  // Fails if no response came. `give_up` is asked all the while.
   Result<HttpResponse> post(const std::vector<std::string>& headers, const std::string& body,
-                            std::function<bool()> give_up);
+                            const std::function<bool()>& give_up) const;
 
- private:
-  using Handle = std::unique_ptr<void, void (*)(void*)>;
-  explicit HttpClient(Handle handle) : handle_(std::move(handle)) {}
-
-  Handle handle_;
+  std::string url;
+  std::string ca_file;  // If empty, the system's certificates are trusted.
 };
 
 }  // namespace jvmbpf

@@ -2,9 +2,9 @@
 
 #include <protozero/pbf_reader.hpp>
 
+#include "userspace/formats/gzip.h"
+#include "userspace/formats/otlp.h"
 #include "userspace/push/protocol.h"
-#include "userspace/report/gzip.h"
-#include "userspace/report/otlp.h"
 
 namespace jvmbpf {
 namespace {
@@ -39,6 +39,7 @@ const PushProtocol& otlp_protocol() {
       .name = "otlp",
       .path = "/v1development/profiles",
       .headers = {"Content-Type: application/x-protobuf", "Content-Encoding: gzip"},
+      .instance_ids = InstanceIds::kWith,
       .encode = encode_otlp_request,
       .is_retried = [](long status) { return status == 429 || (status >= 502 && status <= 504); },
       .complaint = otlp_complaint};

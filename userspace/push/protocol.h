@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "userspace/report/service_series.h"
+#include "userspace/query/service_series.h"
 
 namespace jvmbpf {
 
@@ -19,6 +19,7 @@ struct PushProtocol {
   std::string path;
   std::vector<std::string> headers;
   bool one_series_per_request = false;
+  InstanceIds instance_ids = InstanceIds::kWithout;
   Result<RequestBody> (*encode)(const Profile&, std::span<const ServiceSeries>);
   bool (*is_retried)(long status);
   // The complaint in a response. With a status of success, it is empty unless a part was refused.

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <protozero/pbf_writer.hpp>
 
+#include "userspace/formats/gzip.h"
+#include "userspace/formats/pprof.h"
 #include "userspace/push/protocol.h"
-#include "userspace/report/gzip.h"
-#include "userspace/report/pprof.h"
 
 namespace jvmbpf {
 namespace {
@@ -34,10 +34,12 @@ struct PyroscopeType {
 PyroscopeType pyroscope_type(const ServiceSeries& series) {
   const PprofType own{series.type, series.unit};
   const PprofType space{"space", "bytes"};
-  if (series.type == "cpu") return {"process_cpu", own, own};
-  if (series.type == "alloc") return {"memory", {"alloc_in_new_tlab_bytes", "bytes"}, space};
-  if (series.type == "live") return {"memory", {"inuse_space", "bytes"}, space};
-  if (series.type == "lock") return {"mutex", {"delay", "nanoseconds"}, {"mutex", "count"}};
+  if (series.quantity == Quantity::kCpuTime) return {"process_cpu", own, own};
+  if (series.quantity == Quantity::kAllocatedHeap)
+    return {"memory", {"alloc_in_new_tlab_bytes", "bytes"}, space};
+  if (series.quantity == Quantity::kLiveHeap) return {"memory", {"inuse_space", "bytes"}, space};
+  if (series.quantity == Quantity::kLockWaitTime)
+    return {"mutex", {"delay", "nanoseconds"}, {"mutex", "count"}};
   return {series.type, own, own};
 }
 

@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
+#include "base/curl.h"
 #include "base/text.h"
 
 namespace jvmbpf {
@@ -18,9 +19,11 @@ std::string endpoint_url(std::string url, const std::string& path) {
 }  // namespace
 
 Result<Receiver> Receiver::create(const ReceiverOptions& receiver, const PushOptions& options) {
-  TRY_VALUE(client, HttpClient::create(endpoint_url(receiver.url, receiver.protocol->path),
-                                       options.ca_file));
-  return Receiver{receiver, options.tenant, std::move(client)};
+  if (const auto curl = Curl::check_installed(); !curl)
+    return curl.error().with_context("cannot upload");
+  return Receiver{receiver,
+                  options.tenant,
+                  {endpoint_url(receiver.url, receiver.protocol->path), options.ca_file}};
 }
 
 Delivery Receiver::send(const std::string& body, const std::function<bool()>& give_up) {

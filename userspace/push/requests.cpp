@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/file.h"
-#include "userspace/profile/recording_reader.h"
+#include "userspace/formats/recording/recording_reader.h"
 
 namespace jvmbpf {
 namespace {
@@ -25,55 +25,83 @@ Result<Profile> read_finished_file(const Fd& directory, const std::string& name)
   if (!file) return file.error().with_context(name);
   TRY_VALUE(bytes, read_all(*file, kLargestUploadedFile));
   Profile profile;
-  RecordingReader reader{profile};
+  RecordingReader reader{profile, kMemoryForOneWatchFile};
   TRY(reader.feed(bytes));
   TRY(reader.finish(name));
   return profile;
 }
 
-// Halves the batch, and then a series, until each piece fits.
-Result<void> add_requests(const Profile& profile, std::span<const ServiceSeries> batch,
-                          const PushProtocol& protocol, FileRequests& requests) {
-  const auto is_short = [](const ServiceSeries& series) {
-    return series.totals.size() <= kMostStacksInProfile;
-  };
-  if ((batch.size() == 1 || !protocol.one_series_per_request) &&
-      std::ranges::all_of(batch, is_short)) {
-    TRY_VALUE(body, protocol.encode(profile, batch));
-    if (body.unpacked_size <= kLargestRequest) {
-      requests.bodies.push_back(std::move(body.bytes));
-      return {};
+class RequestMaker {
+ public:
+  RequestMaker(const Selection& selection, const PushProtocol& protocol)
+      : selection_(selection), protocol_(protocol) {}
+
+  // Halves the batch, and then a series, until each piece fits.
+  Result<void> add(std::span<ServiceSeries> batch) {
+    TRY_VALUE(fits, add_whole(batch));
+    if (fits) return {};
+    std::vector<ServiceSeries> halves;
+    if (batch.size() == 1) {
+      const std::vector<Sample>& totals = batch.front().totals;
+      if (totals.size() == 1) {
+        ++requests.oversized_stacks;
+        return {};
+      }
+      const auto middle = totals.begin() + std::ssize(totals) / 2;
+      halves.assign(2, batch.front());
+      halves[0].totals.assign(totals.begin(), middle);
+      halves[1].totals.assign(middle, totals.end());
+      batch = halves;
     }
+    TRY(add(batch.first(batch.size() / 2)));
+    return add(batch.subspan(batch.size() / 2));
   }
-  std::vector<ServiceSeries> halves;
-  if (batch.size() == 1) {
-    const std::vector<Sample>& totals = batch.front().totals;
-    if (totals.size() == 1) {
-      ++requests.oversized_stacks;
-      return {};
+
+  FileRequests requests;
+
+ private:
+  // False if it is too much for one request.
+  Result<bool> add_whole(std::span<ServiceSeries> batch) {
+    const auto is_long = [](const ServiceSeries& series) {
+      return series.totals.size() > kMostStacksInProfile;
+    };
+    if ((batch.size() > 1 && protocol_.one_series_per_request) ||
+        std::ranges::any_of(batch, is_long)) {
+      return false;
     }
-    const auto middle = totals.begin() + std::ssize(totals) / 2;
-    halves.assign(2, batch.front());
-    halves[0].totals.assign(totals.begin(), middle);
-    halves[1].totals.assign(middle, totals.end());
-    batch = halves;
+    // Pyroscope takes a profile with the labels and the millisecond of another for a copy of it.
+    for (ServiceSeries& series : batch) {
+      series.from = selection_.from + profiles_of(series)++ * kMillisecond;
+    }
+    TRY_VALUE(body, protocol_.encode(selection_.profile, batch));
+    if (body.unpacked_size > kLargestRequest) {
+      for (const ServiceSeries& series : batch) --profiles_of(series);
+      return false;
+    }
+    requests.bodies.push_back(std::move(body.bytes));
+    return true;
   }
-  TRY(add_requests(profile, batch.first(batch.size() / 2), protocol, requests));
-  return add_requests(profile, batch.subspan(batch.size() / 2), protocol, requests);
-}
+
+  int& profiles_of(const ServiceSeries& series) { return profiles_[{series.type, series.labels}]; }
+
+  const Selection& selection_;
+  const PushProtocol& protocol_;
+  std::map<std::pair<std::string, Labels>, int> profiles_;
+};
 
 }  // namespace
 
 Result<FileRequests> requests_for_file(const Fd& directory, const std::string& name,
                                        const PushProtocol& protocol, const Labels& labels) {
   TRY_VALUE(profile, read_finished_file(directory, name));
-  TRY_VALUE(all, split_by_service(profile, {}));
+  TRY_VALUE(selection, select_samples(profile, {}));
+  std::vector<ServiceSeries> all = split_by_service(selection, protocol.instance_ids);
   for (ServiceSeries& series : all) {
     for (const auto& [key, value] : labels) series.labels[key] = value;
   }
-  FileRequests requests;
-  if (!all.empty()) TRY(add_requests(profile, all, protocol, requests));
-  return requests;
+  RequestMaker maker{selection, protocol};
+  if (!all.empty()) TRY(maker.add(all));
+  return std::move(maker.requests);
 }
 
 }  // namespace jvmbpf

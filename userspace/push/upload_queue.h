@@ -5,7 +5,7 @@
 #include <mutex>
 #include <optional>
 
-#include "userspace/profile/history.h"
+#include "userspace/formats/history.h"
 
 namespace jvmbpf {
 

@@ -9,7 +9,8 @@
 #include <random>
 
 #include "base/clock.h"
-#include "userspace/report/text_parts.h"
+#include "base/thread_work.h"
+#include "base/units.h"
 
 namespace jvmbpf {
 namespace {
@@ -55,7 +56,8 @@ Uploader::~Uploader() { thread_.join(); }
 UploadTally Uploader::tally() {
   clockid_t clock{};
   const bool runs = ::pthread_getcpuclockid(thread_.native_handle(), &clock) == 0;
-  return {queue_.size(), lost_files_, refused_requests_, bytes_, runs ? now(clock) : 0};
+  return {queue_.size(), lost_files_, refused_requests_, bytes_,
+          (runs ? now(clock) : 0) + curl_cpu_time_};
 }
 
 void Uploader::run() {
@@ -97,6 +99,7 @@ std::optional<Delivery> Uploader::send_rest_of(const HistoryFile& file) {
     if (is_past_deadline()) return Delivery{};
     const std::string& body = (*bodies_)[position_.requests];
     const Delivery delivery = setup_.receiver.send(body, [this] { return is_past_deadline(); });
+    curl_cpu_time_ = thread_work.cpu_time_of_programs;
     note(delivery);
     if (delivery.verdict == Delivery::Verdict::kTryAgain) return delivery;
     if (delivery.verdict == Delivery::Verdict::kAccepted) bytes_ += body.size();

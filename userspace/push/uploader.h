@@ -49,6 +49,7 @@ class Uploader {
   Setup setup_;
   UploadQueue queue_;
   std::atomic<std::uint64_t> lost_files_ = 0, refused_requests_ = 0, bytes_ = 0;
+  std::atomic<Nanos> curl_cpu_time_ = 0;
 
   // The thread's own.
   UploadPosition position_;

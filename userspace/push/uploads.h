@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "userspace/profile/history.h"
+#include "userspace/formats/history.h"
 #include "userspace/push/push_options.h"
 #include "userspace/push/upload_tally.h"
 

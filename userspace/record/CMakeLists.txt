@@ -1,5 +1,1 @@
-jvmbpf_library(record profile symbolizer bpf_object PkgConfig::libbpf nlohmann_json::nlohmann_json)
-jvmbpf_embed(record jvmbpf_agent_library ${PROJECT_BINARY_DIR}/jvm-agent/libjvmbpf-agent.so)
-jvmbpf_embed(record jvmbpf_api_jar ${PROJECT_BINARY_DIR}/jvm-agent/api/jvmbpf.jar)
-add_dependencies(record jvmbpf-agent jvmbpf-api)
-target_compile_definitions(record PRIVATE JVMBPF_VERSION="${PROJECT_VERSION}")
+jvmbpf_library(record events sink)

@@ -1,34 +1,19 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <string_view>
 
-#include "userspace/profile/recording_writer.h"
+#include "userspace/record/hooks.h"
 #include "userspace/record/options.h"
-#include "userspace/record/rotation.h"
-#include "userspace/record/target/command.h"
+#include "userspace/system/command.h"
 
 namespace jvmbpf {
 
-struct Progress {
-  Nanos elapsed = 0;
-  std::uint64_t samples = 0;
-  std::uint64_t lost = 0;
-};
-
-struct RecordHooks {
-  RecordingWriter::Output output;  // After the header, it is called on a thread of the recorder's.
-  int stop_fd = -1;                // The recording ends when this is readable.
-  // Sampling has begun, and only writing can fail now.
-  std::function<Result<void>()> started = [] { return Result<void>{}; };
-  std::function<void(const Progress&)> progress = [](const Progress&) {};  // About once a second.
-  std::function<void(std::string_view)> warn = [](std::string_view) {};
-  Rotation* rotation = nullptr;
-};
+class Source;
 
 // Records until the duration is over, the target has ended or `stop_fd` says so. `command` is the
 // prepared options.target.command, or null; it is released here, and the caller waits for it.
-Result<void> record(const RecordOptions& options, ChildCommand* command, const RecordHooks& hooks);
+// Without a `source`, it takes the best that the machine allows.
+Result<void> record(const RecordOptions& options, ChildCommand* command, const RecordHooks& hooks,
+                    Source* source = nullptr);
 
 }  // namespace jvmbpf

@@ -1,1 +1,1 @@
-jvmbpf_library(top profile PkgConfig::ncursesw)
+jvmbpf_library(top views)

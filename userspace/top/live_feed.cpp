@@ -1,44 +1,59 @@
 #include "userspace/top/live_feed.h"
 
-#include <unistd.h>
-
-#include <protozero/pbf_writer.hpp>
-
-#include "base/output_file.h"
-#include "base/units.h"
-#include "userspace/profile/recording_format.h"
+#include "userspace/formats/recording/recording_format.h"
 
 namespace jvmbpf {
 namespace {
 
-constexpr std::size_t kMaxKeptBytes = 256 << 20;
-
-std::string unused_recording_name() {
-  for (int number = 1;; ++number) {
-    std::string name = "jvmbpf-top-" + std::to_string(number) + ".data";
-    if (::access(name.c_str(), F_OK) != 0) return name;
-  }
-}
-
-// Marks a copy of a running recording as ended on purpose. The writer flushes its zstd stream after
-// each chunk, so an uncompressed block can follow: 3 bytes with its size above 3 bits of zeros.
-std::string closing_chunk() {
-  std::string fields;
-  protozero::pbf_writer{fields}.add_uint64(recording::kFinished, 1);
-  const auto full_size = static_cast<std::uint32_t>(fields.size());
-  const std::string block = std::string{static_cast<char>(full_size << 3), '\0', '\0'} + fields;
-  const recording::ChunkHeader header{static_cast<std::uint32_t>(block.size()), full_size,
-                                      recording::checksum_of(full_size, block)};
-  return std::string{reinterpret_cast<const char*>(&header), sizeof(header)} + block;
-}
+// Each segment repeats its names, and the view of the last seconds decodes up to two.
+constexpr Nanos kSegmentLength = 30 * kSecond;
+constexpr std::size_t kLargestSegment = LiveFeed::kMaxKeptBytes / 16;
+constexpr std::uint64_t kMostSamplesInSegment = 200'000;
 
 }  // namespace
 
+Nanos LiveFeed::end_of_file_begun_at(Nanos time) const { return time + kSegmentLength; }
+
+void LiveFeed::begin_file(Nanos /*unix_time*/) {
+  open_bytes_.clear();
+  asked_for_end_ = false;
+}
+
 void LiveFeed::add(std::string_view bytes) {
+  open_bytes_ += bytes;
+  if (open_bytes_.size() <= recording::kHeaderSize) return;
+  open_.bytes = std::make_shared<const std::string>(open_bytes_);
+  publish();
+}
+
+void LiveFeed::end_chunk(const ChunkTally& tally, const Result<void>& /*written*/) {
+  open_.length = tally.elapsed;
+  open_.samples += tally.samples;
+  if ((open_bytes_.size() > kLargestSegment || open_.samples > kMostSamplesInSegment) &&
+      !std::exchange(asked_for_end_, true)) {
+    segment_is_full_ = true;
+  }
+  publish();
+}
+
+void LiveFeed::publish() {
   const std::lock_guard lock{mutex_};
-  news_.bytes += bytes;
-  is_full_ = is_full_ || kept_.size() + bytes.size() > kMaxKeptBytes;
-  if (!is_full_) kept_ += bytes;
+  if (!segments_.empty() && !segments_.back().is_finished) segments_.pop_back();
+  segments_.push_back(open_);
+  std::size_t bytes = 0;
+  for (const Segment& segment : segments_) bytes += segment.bytes->size();
+  for (; bytes > kMaxKeptBytes && segments_.size() > 1; segments_.pop_front()) {
+    bytes -= segments_.front().bytes->size();
+  }
+  has_changed_ = true;
+}
+
+void LiveFeed::end_file() {
+  segment_is_full_ = false;
+  open_ = {.number = open_.number + 1};
+  const std::lock_guard lock{mutex_};
+  segments_.back().is_finished = true;
+  has_changed_ = true;
 }
 
 void LiveFeed::warn(std::string_view warning) {
@@ -53,20 +68,13 @@ void LiveFeed::end(Result<void> outcome) {
 
 LiveFeed::News LiveFeed::take() {
   const std::lock_guard lock{mutex_};
+  if (std::exchange(has_changed_, false)) news_.segments = segments_;
   return std::exchange(news_, {});
 }
 
-Result<std::string> LiveFeed::save() {
-  std::unique_lock lock{mutex_};
-  if (kept_.size() <= recording::kHeaderSize) return Error{"Nothing has been sampled yet"};
-  const std::string bytes = kept_ + closing_chunk();
-  const std::string what = is_full_ ? "only the first " + format_size(kMaxKeptBytes) + " in " : "";
-  lock.unlock();  // A slow disk must not hold up the recorder.
-  const std::string name = unused_recording_name();
-  TRY_VALUE(file, OutputFile::create(name, 0600));
-  TRY(file.write(bytes));
-  TRY(file.commit());
-  return "Saved " + what + name + "; for the flame graph: jvmbpf report " + name + " -o flame.html";
+Segments LiveFeed::segments() {
+  const std::lock_guard lock{mutex_};
+  return segments_;
 }
 
 }  // namespace jvmbpf

@@ -6,13 +6,11 @@
 #include <array>
 #include <functional>
 
-#include "userspace/profile/recording_reader.h"
-#include "userspace/top/browser.h"
+#include "userspace/top/live_profile.h"
+#include "userspace/views/top/browser.h"
 
 namespace jvmbpf {
 namespace {
-
-constexpr std::size_t kMaxLiveSamples = 1'000'000;
 
 // One turn of the loop at a time: draw, wait, and act on the keys.
 class TopLoop {
@@ -46,16 +44,6 @@ class TopLoop {
   std::string message_;
 };
 
-// Returns the time from which all samples are still there.
-Nanos drop_old_samples(Profile& profile, Nanos oldest) {
-  profile.gauges.clear();
-  profile.spans.clear();
-  if (profile.samples.size() <= kMaxLiveSamples) return oldest;
-  const Nanos from = profile.samples[profile.samples.size() - kMaxLiveSamples / 2].time;
-  std::erase_if(profile.samples, [&](const Sample& sample) { return sample.time < from; });
-  return from;
-}
-
 }  // namespace
 
 void browse_recording(Terminal& terminal, int stop_fd, const Profile& profile) {
@@ -67,17 +55,17 @@ void browse_recording(Terminal& terminal, int stop_fd, const Profile& profile) {
 }
 
 Result<void> browse_live(Terminal& terminal, int stop_fd, LiveFeed& feed) {
-  Profile profile;
-  RecordingReader reader{profile};
-  Browser browser{profile, true};
+  LiveProfile live;
+  Browser browser{live.profile(), true};
   TopLoop loop{terminal, stop_fd, browser};
   bool paused = false;
   bool ended = false;
-  Nanos oldest = 0;
+  Segments shown;
+  std::optional<Nanos> window;
   const auto on_key = [&](char32_t key) {
     if (key == ' ') paused = !paused;
     if (key != 's') return;
-    const auto saved = feed.save();
+    const auto saved = save_segments(feed.segments());
     loop.say(saved ? *saved : saved.error().text());
   };
   const auto status = [&] {
@@ -85,15 +73,14 @@ Result<void> browse_live(Terminal& terminal, int stop_fd, LiveFeed& feed) {
     return paused ? "paused" : "live";
   };
   while (loop.turn(status(), on_key)) {
-    if (paused) continue;
-    const LiveFeed::News news = feed.take();
+    LiveFeed::News news = paused ? LiveFeed::News{} : feed.take();
     if (news.end) TRY(*news.end);
     ended = ended || news.end;
     if (!news.warning.empty()) loop.say(news.warning);
-    if (news.bytes.empty()) continue;
-    TRY(reader.feed(news.bytes));
-    oldest = drop_old_samples(profile, oldest);
-    browser.refresh(oldest);
+    if (std::exchange(window, browser.window()) == browser.window() && !news.segments) continue;
+    if (news.segments) shown = std::move(*news.segments);
+    TRY(live.update(shown, window));
+    browser.refresh(live.is_partial());
   }
   return {};
 }

@@ -2,7 +2,7 @@
 
 #include "userspace/profile/profile.h"
 #include "userspace/top/live_feed.h"
-#include "userspace/top/terminal.h"
+#include "userspace/views/top/terminal.h"
 
 namespace jvmbpf {
 

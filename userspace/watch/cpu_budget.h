@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "userspace/record/rotation.h"
+#include "userspace/sink/rotation.h"
 
 namespace jvmbpf {
 

@@ -5,9 +5,10 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/output_file.h"
+#include "base/own_cost.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "userspace/record/process/procfs.h"
+#include "userspace/system/procfs.h"
 
 namespace jvmbpf {
 namespace {
@@ -32,13 +33,14 @@ std::string health_text(const Health& health) {
   add("writing_paused", health.paused ? 1 : 0, "1 while the directory can't be written.");
   add("directory_files", health.files, "Finished files.");
   add("directory_bytes", health.directory_bytes, "The size of all files.");
+  add("deleted_for_room_files_total", health.deleted_for_room, "Deleted early for a full disk.");
   if (const auto& uploads = health.uploads) {
     add("upload_backlog_files", uploads->backlog_files, "Finished files not yet uploaded.");
     add("upload_lost_files_total", uploads->lost_files, "Deleted or unreadable before upload.");
     add("upload_refused_requests_total", uploads->refused_requests, "Refused, and not retried.");
     add("upload_bytes_total", uploads->bytes, "The bodies of accepted requests.");
   }
-  add("cpu_seconds_total", to_seconds(now(CLOCK_PROCESS_CPUTIME_ID)), "The recorder's CPU time.");
+  add("cpu_seconds_total", to_seconds(own_cpu_time()), "The recorder's CPU time.");
   const auto status = read_file("/proc/self/status");
   add("resident_memory_bytes", status ? number_after(*status, "VmRSS:").value_or(0) * 1024 : 0,
       "The recorder's resident memory.");

@@ -19,6 +19,7 @@ struct Health {
   bool paused = false;
   std::uint64_t files = 0;
   std::uint64_t directory_bytes = 0;
+  std::uint64_t deleted_for_room = 0;
   std::uint64_t bpf_map_bytes = 0;
   std::uint64_t frames = 0;
   std::optional<UploadTally> uploads;

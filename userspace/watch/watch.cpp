@@ -8,7 +8,9 @@
 #include <thread>
 
 #include "base/clock.h"
+#include "base/own_cost.h"
 #include "base/units.h"
+#include "userspace/record/event_table.h"
 #include "userspace/record/recorder.h"
 #include "userspace/watch/cpu_budget.h"
 #include "userspace/watch/health.h"
@@ -17,8 +19,9 @@ namespace jvmbpf {
 namespace {
 
 constexpr Nanos kHealthInterval = 10 * kSecond;
+constexpr Nanos kReminderInterval = 3600 * kSecond;
 constexpr Nanos kShortestFile = 500 * kMillisecond;
-// Only finished files can be deleted, so each must be a small part of --max-size.
+// Only finished files can be deleted, so each must be a small part of the room.
 constexpr std::uint64_t kFewestFiles = 4;
 // An upload, and a restart, decode a whole file within the recorder.
 constexpr std::uint64_t kLargestFile = 16 << 20;
@@ -43,12 +46,13 @@ class Watcher final : public Rotation {
 
   std::optional<RateChange> review_rate(Nanos time) override {
     const auto has_ticks = [](const EventRequest& event) {
-      return event.name == "cpu" || event.name == "wall";
+      const auto kind = find_event_kind(event.name);
+      return kind && kind->has(kFollowsFrequency);
     };
     if (std::ranges::none_of(options_.record.events, has_ticks)) return std::nullopt;
     // A lower frequency would not make a backlog any cheaper to send.
     const Nanos uploading = hooks_.upload_tally ? hooks_.upload_tally().cpu_time : 0;
-    auto change = budget_.review(time, now(CLOCK_PROCESS_CPUTIME_ID) - uploading);
+    auto change = budget_.review(time, own_cpu_time() - uploading);
     if (change) hooks_.log(change->reason);
     frequency_ = budget_.frequency();
     return change;
@@ -69,8 +73,8 @@ class Watcher final : public Rotation {
     if (written) length_ = tally.elapsed;
     follow_pause(written);
     complain(directory_.prune(now(CLOCK_REALTIME)), prune_failed_);
-    if (directory_.open_bytes() >
-            std::min(directory_.retention().max_bytes / kFewestFiles, kLargestFile) &&
+    tell_of_deletions();
+    if (directory_.open_bytes() > std::min(directory_.room() / kFewestFiles, kLargestFile) &&
         !std::exchange(asked_for_end_, true)) {
       file_is_full_ = true;
     }
@@ -103,6 +107,15 @@ class Watcher final : public Rotation {
     if (!std::exchange(failed, !status) && !status) hooks_.log(status.error().text());
   }
 
+  void tell_of_deletions() {
+    const std::uint64_t deleted = directory_.deleted_for_room();
+    if (std::exchange(health_.deleted_for_room, deleted) == deleted || now() < next_reminder_)
+      return;
+    next_reminder_ = now() + kReminderInterval;
+    hooks_.log(fmt::format("the disk is full, so the oldest files in {} are deleted to make room",
+                           directory_.path()));
+  }
+
   void follow_pause(const Result<void>& written) {
     if (std::exchange(health_.paused, !written) == !written) return;
     next_health_ = 0;
@@ -128,6 +141,7 @@ class Watcher final : public Rotation {
   Health health_;
   Nanos length_ = 0;
   Nanos next_health_ = 0;
+  Nanos next_reminder_ = 0;
   Nanos paused_at_ = 0;
   bool asked_for_end_ = false;
   bool prune_failed_ = false, health_failed_ = false, rename_failed_ = false;

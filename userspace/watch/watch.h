@@ -7,7 +7,7 @@
 
 #include "userspace/push/upload_tally.h"
 #include "userspace/record/options.h"
-#include "userspace/record/target/command.h"
+#include "userspace/system/command.h"
 #include "userspace/watch/watch_directory.h"
 
 namespace jvmbpf {

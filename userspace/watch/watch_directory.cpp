@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
@@ -11,13 +13,18 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/output_file.h"
-#include "userspace/profile/history_reader.h"
+#include "userspace/formats/history_reader.h"
 
 namespace jvmbpf {
 namespace {
 
 // Files that someone else deleted are noticed this late. Listing thousands is not free.
 constexpr Nanos kScanInterval = 600 * kSecond;
+// Deleting frees nothing under a snapshot, or on a disk that is past what we may use. The history
+// must not go for that, so only this much more than is needed goes at a time, and not often.
+constexpr std::uint64_t kSpareBytes = 256 << 10;
+constexpr int kMostDeletionsAtATime = 16;
+constexpr Nanos kPauseAfterVainDeletions = 600 * kSecond;
 
 void give_to_sudo_caller(const Fd& file) {
   if (const auto caller = sudo_caller()) {
@@ -100,14 +107,52 @@ Result<void> WatchDirectory::append(std::string_view bytes) {
     header_ = bytes;
     return {};
   }
-  std::string first;
+  const std::string chunk = (open_bytes_ == 0 ? header_ : "") + std::string{bytes};
+  auto written = write_chunk(chunk);
+  std::uint64_t freed = 0;
+  for (int files = 0; !written && written.error().is_disk_full(); ++files) {
+    if (finished_.empty() || now() < next_deletion_) break;
+    if (freed >= chunk.size() + (files < kMostDeletionsAtATime ? kSpareBytes : 0)) {
+      next_deletion_ = now() + kPauseAfterVainDeletions;
+      break;
+    }
+    freed += delete_oldest();
+    written = write_chunk(chunk);
+  }
+  if (!written) return written;
+  next_deletion_ = 0;
+  // Or whatever filled the disk takes the rest, and each block that we write costs another file.
+  if (freed > chunk.size()) {
+    ::fallocate(open_file_.get(), FALLOC_FL_KEEP_SIZE, static_cast<off_t>(open_bytes_),
+                static_cast<off_t>(freed - chunk.size()));
+  }
+  return {};
+}
+
+// Gives the size of the file, or 0 if it stays.
+std::uint64_t WatchDirectory::delete_oldest() {
+  const Finished oldest = std::move(finished_.front());
+  finished_.pop_front();
+  finished_bytes_ -= oldest.bytes;
+  if (::unlinkat(directory_.get(), oldest.file.name.c_str(), 0) != 0) return 0;
+  ++deleted_for_room_;
+  return oldest.bytes;
+}
+
+std::uint64_t WatchDirectory::room() const {
+  struct statvfs disk {};
+  if (::fstatvfs(directory_.get(), &disk) != 0 || disk.f_blocks == 0) return retention_.max_bytes;
+  // The blocks that are kept for root are ours too, if we are root.
+  const std::uint64_t blocks = ::geteuid() == 0 ? disk.f_bfree : disk.f_bavail;
+  return std::min(retention_.max_bytes, bytes() + blocks * disk.f_frsize);
+}
+
+Result<void> WatchDirectory::write_chunk(std::string_view bytes) {
   if (!open_file_) {
     open_file_ = Fd{::openat(directory_.get(), open_.name.c_str(),
-                             O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)};
+                             O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0600)};
     if (!open_file_) return Error::from_errno("cannot write in", path_);
     give_to_sudo_caller(open_file_);
-    first = header_ + std::string{bytes};
-    bytes = first;
   }
   if (const auto written = write_all(open_file_.get(), bytes); !written) {
     // If this fails too, readers stop at the part.
@@ -120,8 +165,11 @@ Result<void> WatchDirectory::append(std::string_view bytes) {
 }
 
 Result<bool> WatchDirectory::end_file(Nanos length) {
-  if (!std::exchange(open_file_, {})) return false;
+  const Fd file = std::exchange(open_file_, {});
+  if (!file) return false;
   const std::uint64_t bytes = std::exchange(open_bytes_, 0);
+  // Gives back the room that was held for it.
+  [[maybe_unused]] const int cut = ::ftruncate(file.get(), static_cast<off_t>(bytes));
   if (bytes == 0) {
     ::unlinkat(directory_.get(), open_.name.c_str(), 0);
     return false;

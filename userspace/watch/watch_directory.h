@@ -6,7 +6,7 @@
 
 #include "base/fd.h"
 #include "base/result.h"
-#include "userspace/profile/history.h"
+#include "userspace/formats/history.h"
 
 namespace jvmbpf {
 
@@ -24,7 +24,8 @@ class WatchDirectory {
 
   // The file is made when its first chunk comes.
   void begin_file(Nanos unix_time);
-  // Takes the header or a chunk. What fails to fit is taken out again.
+  // Takes the header or a chunk. On a full disk the oldest files make room for it. What still fails
+  // to fit is taken out again.
   Result<void> append(std::string_view bytes);
   // False if nothing of the file was written.
   Result<bool> end_file(Nanos length);
@@ -36,6 +37,9 @@ class WatchDirectory {
   [[nodiscard]] std::uint64_t open_bytes() const { return open_bytes_; }
   [[nodiscard]] std::uint64_t bytes() const { return finished_bytes_ + open_bytes_; }
   [[nodiscard]] std::size_t files() const { return finished_.size(); }
+  // What the files may take together: --max-size, or less if the disk has no more.
+  [[nodiscard]] std::uint64_t room() const;
+  [[nodiscard]] std::uint64_t deleted_for_room() const { return deleted_for_room_; }
   // After an end_file() that gave true.
   [[nodiscard]] const HistoryFile& last_finished() const { return finished_.back().file; }
   // Leads to the locked directory, even if it was renamed.
@@ -51,6 +55,8 @@ class WatchDirectory {
       : path_(std::move(path)), directory_(std::move(directory)), retention_(retention) {}
   Result<void> finish_leftovers();
   Result<void> scan();
+  Result<void> write_chunk(std::string_view bytes);
+  std::uint64_t delete_oldest();
   Result<HistoryFile> give_length(const HistoryFile& file, Nanos length);
 
   std::string path_;
@@ -59,6 +65,8 @@ class WatchDirectory {
   std::deque<Finished> finished_;
   std::uint64_t finished_bytes_ = 0;
   Nanos next_scan_ = 0;
+  std::uint64_t deleted_for_room_ = 0;
+  Nanos next_deletion_ = 0;  // For room. Later than now if the last ones made none.
 
   HistoryFile open_;
   std::string header_;

@@ -8,17 +8,18 @@
 #include "base/file.h"
 #include "symbolizer/elf/native_module.h"
 #include "symbolizer/hotspot/compiled_method.h"
+#include "symbolizer/hotspot/name_layout.h"
 #include "symbolizer/stitch/agent_feed.h"
 #include "symbolizer/unwind/host_walker.h"
 #include "symbolizer/unwind/unwind_table.h"
 #include "tests/fuzz/targets/targets.h"
 #include "tests/support/must.h"
 #include "tests/support/temp_dir.h"
-#include "userspace/profile/during.h"
-#include "userspace/record/events/timeline/pause_parser.h"
-#include "userspace/report/during_summary.h"
-#include "userspace/report/formats.h"
-#include "userspace/report/statistics.h"
+#include "userspace/query/during.h"
+#include "userspace/query/during_summary.h"
+#include "userspace/query/statistics.h"
+#include "userspace/runtimes/hotspot/timeline/pause_parser.h"
+#include "userspace/views/format_table.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -32,7 +33,7 @@ TEST(Fuzzed, EveryFormatTakesARecordingThatIsCutBeforeItsEvents) {
 
 TEST(Fuzzed, SumsOfTimesStopAtTheirLimit) {
   constexpr Nanos kLimit = Nanos{1} << 62;
-  Profile profile{.format_version = 1, .duration = kSecond, .events = {{"wall", "ns"}}};
+  Profile profile{.duration = kSecond, .events = {{"wall", "ns", 0, Quantity::kWallTime}}};
   profile.processes.resize(1);
   profile.threads.resize(1);
   profile.spans = {{kSpanCall, "work", ProcessId{}, ThreadId{}, 0, kSecond}};
@@ -40,8 +41,8 @@ TEST(Fuzzed, SumsOfTimesStopAtTheirLimit) {
   profile.samples.assign(2, {.weight = INT64_MAX});
   const View view{.during = "work"};
   const Selection selection = must(select_samples(profile, view));
-  EXPECT_EQ(compute_statistics(profile, selection).idle, kLimit);
-  EXPECT_EQ(must(summarise_during(profile, view, selection)).by_state[0], kLimit);
+  EXPECT_EQ(compute_statistics(selection).idle, kLimit);
+  EXPECT_EQ(summarise_during(selection).by_state[0], kLimit);
 }
 
 // The library that is the first seed, with a changed .eh_frame header and lengthened by a hole.
@@ -54,9 +55,12 @@ bool has_unwind_rules(const std::function<void(Elf64_Shdr&)>& change, off_t size
   Elf64_Shdr header = table.header;
   change(header);
   bytes.replace(bytes.find(bytes_of(table.header)), sizeof(header), bytes_of(header));
+  // So that only the table can give a rule.
+  const Elf64_Shdr& text = intact.section(".text")->header;
+  bytes.replace(text.sh_offset, text.sh_size, text.sh_size, '\x06');
   const std::string path = directory.write("changed", bytes);
   std::filesystem::resize_file(path, size);
-  const UnwindTable changed{must(ElfFile::open(must(open_regular(path))))};
+  UnwindTable changed{must(ElfFile::open(must(open_regular(path))))};
   return changed.rule_at(FileOffset{intact.section(".text")->header.sh_offset}).cfa == CFA_REGISTER;
 }
 
@@ -91,7 +95,7 @@ TEST(Fuzzed, APauseGetsNoCauseIfAnUnreadableEntryFollowsIt) {
   const EventLog::News heap{{{1, "{Heap before GC invocations=0 (full 0):"},
                              {2, "Heap after GC invocations=1 (full 0):"},
                              {3, "?"}}};
-  const std::vector<Span> spans = PauseParser{"G1"}.parse(heap, {}, {.cause = "System.gc()"});
+  const std::vector<Span> spans = PauseParser{"G1", 17}.parse(heap, {}, {.cause = "System.gc()"});
   ASSERT_EQ(spans.size(), 1U);
   EXPECT_FALSE(spans[0].details.contains("cause"));
 }

@@ -84,7 +84,7 @@ bool run_elf(std::string_view input) {
   const std::vector<FileOffset> offsets = offsets_of_code(*file);
   (void)file->find_symbol("_start");
 
-  const UnwindTable table{std::move(*file)};
+  UnwindTable table{std::move(*file)};
   FrameTable frames;
   auto module = NativeModule::open(Fd{::dup(memory.get())}, "/input", Fd{}, frames);
   bool has_rule = false;

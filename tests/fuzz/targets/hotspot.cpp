@@ -14,13 +14,13 @@
 #include "symbolizer/hotspot/monitor_owners.h"
 #include "symbolizer/hotspot/thread_names.h"
 #include "symbolizer/hotspot/walk_layout.h"
-#include "symbolizer/stitch/record_reader.h"
+#include "symbolizer/jit/record_reader.h"
 #include "tests/fuzz/targets/patched_memory.h"
 #include "tests/fuzz/targets/targets.h"
 #include "tests/hotspot/parked_jvm.h"
 #include "tests/support/must.h"
-#include "userspace/record/events/timeline/jit_parser.h"
-#include "userspace/record/events/timeline/pause_parser.h"
+#include "userspace/runtimes/hotspot/timeline/jit_parser.h"
+#include "userspace/runtimes/hotspot/timeline/pause_parser.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -85,7 +85,7 @@ bool name_threads(const Decoding& from) {
 
 bool parse_log_entries(const std::vector<LogEntry>& entries) {
   std::vector<Span> spans =
-      PauseParser{"G1"}.parse({entries}, {entries}, {"System.gc()", {{1, 2}}});
+      PauseParser{"G1", 17}.parse({entries}, {entries}, {"System.gc()", {{1, 2}}});
   CompilationParser compilations;
   for (const LogEntry& entry : entries) {
     for (const auto& span : {compilations.parse(entry), parse_deoptimization(entry)}) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "symbolizer/stitch/record_reader.h"
+#include "symbolizer/jit/record_reader.h"
 #include "tests/fuzz/targets/targets.h"
 
 namespace jvmbpf::test {

@@ -6,16 +6,16 @@
 #include <memory>
 
 #include "base/fd.h"
-#include "symbolizer/stitch/record_reader.h"
+#include "symbolizer/jit/record_reader.h"
 #include "tests/fuzz/targets/shown_profile.h"
 #include "tests/fuzz/targets/targets.h"
 #include "tests/support/must.h"
-#include "userspace/profile/during.h"
+#include "userspace/formats/recording/recording_format.h"
+#include "userspace/formats/recording/recording_reader.h"
+#include "userspace/formats/recording/recording_writer.h"
 #include "userspace/profile/file_series.h"
 #include "userspace/profile/jvm_timeline.h"
-#include "userspace/profile/recording_format.h"
-#include "userspace/profile/recording_reader.h"
-#include "userspace/profile/recording_writer.h"
+#include "userspace/query/during.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -92,6 +92,7 @@ std::string seed_recording(const Event& event, std::int64_t scale) {
       frames.intern({"a.B.c", "", "B.java", "([ILa/B;)V", 3, FrameKind::kInlined}),
       frames.intern({"a.B.main", "", "B.java", "()V", 4, FrameKind::kInterpreted}),
       frames.intern({"start", "/lib/libc.so", "", "(int)", 0, FrameKind::kNative})};
+  const Labels labels{{"request", "GET /"}};
   for (std::uint16_t i = 0; i < 6; ++i) {
     writer.add_sample({{},
                        static_cast<ThreadId>(i % 2),
@@ -100,7 +101,11 @@ std::string seed_recording(const Event& event, std::int64_t scale) {
                        i,
                        static_cast<ThreadState>(i % 4),
                        i == 3 ? "too deep" : "",
-                       std::span{stack}.subspan(i % 3)});
+                       std::span{stack}.subspan(i % 3),
+                       i / 2 * scale,
+                       i == 4,
+                       std::span{stack}.first(i / 5),
+                       i == 1 ? &labels : nullptr});
     if (i == 2) must(writer.flush(scale));
   }
   for (const char* name : {kGaugeIdle, kGaugeGcTime, kGaugeGcTime, kGaugeThrottled}) {
@@ -120,12 +125,13 @@ std::string seed_recording(const Event& event, std::int64_t scale) {
 }
 
 std::vector<std::string> recording_seeds() {
-  const std::array<Event, 6> events{{{"cpu", "ns", kMillisecond},
-                                     {"wall", "ns", kMillisecond},
-                                     {"alloc", "bytes"},
-                                     {"lock", "ns"},
-                                     {"io", "ns"},
-                                     {"java:a.B.c", "count", 1}}};
+  const std::array<Event, 6> events{
+      {{"cpu", "ns", kMillisecond, Quantity::kCpuTime},
+       {"wall", "ns", kMillisecond, Quantity::kWallTime, Timing::kInterval},
+       {"alloc", "bytes", 0, Quantity::kAllocatedHeap, Timing::kInstant, LeafKind::kClass},
+       {"lock", "ns", 0, Quantity::kLockWaitTime, Timing::kInterval, LeafKind::kClass},
+       {"io", "ns", 0, Quantity::kIoTime, Timing::kInterval, LeafKind::kPathOrPeer},
+       {"java:a.B.c", "count", 1, Quantity::kCallTime, Timing::kInterval}}};
   std::vector<std::string> seeds;
   for (std::uint8_t output = 0; output < output_count(); ++output) {
     const std::string showing = bytes_of(Showing{.output = output});
@@ -148,7 +154,7 @@ bool run_recording(std::string_view input) {
       packing == kWholeFile ? with_right_checksums(reader.rest()) : file_of_chunks(reader.rest());
   Profile profile;
   for (int copy = 0; copy < (packing == kChunksTwice ? 2 : 1); ++copy) {
-    RecordingReader recording{profile};
+    RecordingReader recording{profile, 64 << 20};
     if (!recording.feed(file) || !recording.finish("input")) return false;
   }
   if (packing == kChunksTwice) join_files(profile);

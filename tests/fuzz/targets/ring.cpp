@@ -1,10 +1,10 @@
 // The ring that a JVM shares with the recorder, and the naming of what was published in it.
 #include <cstring>
 
+#include "symbolizer/jit/record_reader.h"
 #include "symbolizer/stitch/audit.h"
-#include "symbolizer/stitch/record_reader.h"
 #include "tests/fuzz/targets/targets.h"
-#include "userspace/record/agent/agent_channel.h"
+#include "userspace/runtimes/hotspot/agent/agent_channel.h"
 
 namespace jvmbpf::test {
 namespace {

@@ -5,11 +5,11 @@
 #include "base/text.h"
 #include "tests/fuzz/targets/targets.h"
 #include "tests/support/must.h"
-#include "userspace/profile/call_tree.h"
-#include "userspace/profile/recording_reader.h"
-#include "userspace/profile/rewrite.h"
-#include "userspace/report/formats.h"
-#include "userspace/report/summary.h"
+#include "userspace/formats/recording/recording_reader.h"
+#include "userspace/formats/recording/rewrite.h"
+#include "userspace/query/call_tree.h"
+#include "userspace/views/format_table.h"
+#include "userspace/views/summary.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -34,6 +34,8 @@ void check_profile(const Profile& p) {
   }
   for (const Sample& sample : p.samples) {
     check_id(sample.stack, p.stacks);
+    check_id(sample.second_stack, p.stacks);
+    check_id(sample.labels, p.labels);
     check_id(sample.thread, p.threads);
     check_id(sample.event, p.events);
     check_id(sample.cut, p.cut_reasons);
@@ -78,8 +80,8 @@ Result<void> show(const Profile& profile, const View& view, std::size_t output, 
       return write_summary(profile, out);
     case kDiff: {
       TRY_VALUE(diff, compare_profiles(profile, profile, view));
-      TRY(write_text_diff(diff, out));
-      return write_json_diff(diff, out);
+      TRY(format_named("text")->write_diff(diff, out));
+      return format_named("json")->write_diff(diff, out);
     }
     case kRewritten:
       check_rewritten(profile);
@@ -99,7 +101,7 @@ void check_and_show(const Profile& profile, Showing showing) {
   check_profile(profile);
   const View view = view_of(profile, showing);
   if (const auto selection = select_samples(profile, view)) {
-    promise(build_call_tree(profile, view, *selection).nodes[0].total == selection->total,
+    promise(build_call_tree(*selection).nodes[0].total == selection->total,
             "folding loses no weight");
   }
   Output nowhere{[](std::string_view) { return Result<void>{}; }};

@@ -19,10 +19,11 @@ struct FuzzTarget {
 };
 
 extern const FuzzTarget kRecordingTarget, kTextTarget, kElfTarget, kWalkerTarget, kHotSpotTarget,
-    kRingTarget;
+    kRingTarget, kMachineCodeTarget;
 
 inline std::vector<FuzzTarget> fuzz_targets() {
-  return {kRecordingTarget, kTextTarget, kElfTarget, kWalkerTarget, kHotSpotTarget, kRingTarget};
+  return {kRecordingTarget, kTextTarget, kElfTarget,        kWalkerTarget,
+          kHotSpotTarget,   kRingTarget, kMachineCodeTarget};
 }
 
 inline void promise(bool is_kept, const char* what) {

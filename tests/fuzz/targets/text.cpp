@@ -6,12 +6,12 @@
 
 #include "base/file.h"
 #include "symbolizer/jit/perf_map.h"
-#include "symbolizer/stitch/record_reader.h"
+#include "symbolizer/jit/record_reader.h"
 #include "tests/fuzz/targets/shown_profile.h"
 #include "tests/fuzz/targets/targets.h"
 #include "tests/support/must.h"
 #include "tests/support/temp_dir.h"
-#include "userspace/profile/folded_reader.h"
+#include "userspace/formats/folded_reader.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -29,6 +29,7 @@ bool read_folded(std::string_view first, std::string_view second, Showing showin
   Profile profile;
   FoldedReader reader{profile};
   if (!reader.feed(first) || !reader.feed(second) || !reader.finish("input")) return false;
+  reader.add_samples();
   check_and_show(profile, showing);
   return true;
 }
@@ -71,13 +72,14 @@ bool read_perf_map(const std::string& first, const std::string& second, bool rew
 
 std::vector<std::string> text_seeds() {
   const std::string folded =
-      "main;a.B.c_[j];a.B.d_[i];read_[k] 12\r\n\nmain;;é 9007199254740980\nmain 0";
+      "main;a.B.c_[j];a.B.d_[i];read_[k] 12\r\n\nmain;;é 90071992547\nmain 0";
   const std::string perf_map =
       "1000 20 LazyCompile:~main a.js:1\r\n0x1020 0X8\tpy::f\n1010 4 é\nffffffffffffff00 ff top\n";
   std::vector<std::string> seeds;
   for (std::uint8_t output = 0; output < output_count(); ++output) {
     seeds.push_back(bytes_of(TextHeader{kFolded, 0, 9, {.output = output}}) + "\uFEFF" + folded);
   }
+  seeds.push_back(bytes_of(TextHeader{}) + "# both\nmain;a 1.5 2e-3\nmain;b 1,000,000 0,5\n");
   for (const std::uint8_t kind : {kGrowingPerfMap, kRewrittenPerfMap}) {
     for (const std::uint8_t long_line_kb : {0, 3, 70}) {
       seeds.push_back(bytes_of(TextHeader{kind, long_line_kb, 20}) + perf_map + perf_map);

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/file.h"
-#include "symbolizer/stitch/record_reader.h"
+#include "symbolizer/jit/record_reader.h"
 #include "symbolizer/unwind/replay.h"
 #include "tests/fuzz/targets/targets.h"
 #include "tests/support/must.h"

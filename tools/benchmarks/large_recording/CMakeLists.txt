@@ -1,2 +1,2 @@
 add_executable(large_recording EXCLUDE_FROM_ALL large_recording.cpp)
-target_link_libraries(large_recording PRIVATE profile)
+target_link_libraries(large_recording PRIVATE formats)

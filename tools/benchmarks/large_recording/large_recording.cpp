@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/file.h"
-#include "userspace/profile/recording_writer.h"
+#include "userspace/formats/recording/recording_writer.h"
 
 namespace jvmbpf {
 namespace {
@@ -72,7 +72,7 @@ Result<void> write_large_recording(std::size_t samples) {
               return write_all(STDOUT_FILENO, bytes);
             }));
   const std::uint64_t period = kSecond / 99;
-  const EventId cpu = writer.add_event({"cpu", "ns", period});
+  const EventId cpu = writer.add_event({"cpu", "ns", period, Quantity::kCpuTime});
   for (std::uint32_t i = 0; i < kProcesses; ++i) {
     writer.add_process({.pid = Pid{100 + i}, .name = fmt::format("service-{}", i)});
   }

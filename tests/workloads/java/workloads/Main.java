@@ -61,15 +61,18 @@ public final class Main {
       case "callback": return new Callback();
       case "calls": return new Calls();
       case "churn": return new Shapes(1000);
+      case "database": return new Database();
       case "dispatch": return new Dispatch();
       case "events": return Events::mix;
       case "foreign": return new Foreign();
       case "inflate": return new Inflate();
       case "javac": return new Javac();
       case "jni": return new JniCalls();
+      case "override": return new Overrides();
       case "recursion": return new Recursion();
       case "socket": return new SocketRead();
       case "split": return new Split();
+      case "text": return new Text();
       case "traces": return new Traces();
       case "unload": return new Shapes(0);
       case "virtual": return new Virtual();

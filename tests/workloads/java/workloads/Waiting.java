@@ -10,6 +10,8 @@ import java.net.Socket;
 import java.net.SocketTimeoutException;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.atomic.LongAdder;
 import java.util.concurrent.locks.LockSupport;
 
 /**
@@ -19,6 +21,7 @@ import java.util.concurrent.locks.LockSupport;
 public final class Waiting {
   private static final long MILLISECOND = 1_000_000;
   private static final Semaphore GO = new Semaphore(0);
+  private static final LongAdder FIRST_PHASE = new LongAdder(), LAST_PHASE = new LongAdder();
   private static volatile long restedNanos, computedNanos, sink;
 
   private interface Body {
@@ -45,6 +48,16 @@ public final class Waiting {
       loop(name, Waiting::parkForEver);
     } else if (name.equals("spinning")) {
       loop(name, () -> compute(100 * MILLISECOND));
+    } else if (name.equals("mixed")) {
+      loop(name, Waiting::waitShortAndLong);
+    } else if (name.equals("crowd")) {
+      for (int i = 0; i < 2000; i++) loop("crowd-" + i, Waiting::waitAtRandom);
+    } else if (name.equals("brief")) {
+      loop("starter", Waiting::startBriefThreads);
+    } else if (name.equals("patient")) {
+      Socket[] ends = connect(name);
+      ends[0].setSoTimeout(3_600_000);
+      loop(name, () -> readStarved(ends));
     } else if (name.equals("pool")) {
       Executors.newSingleThreadExecutor(task -> new Thread(task, name)).submit(() -> {}).get();
     } else if (name.equals("fed")) {
@@ -100,6 +113,58 @@ public final class Waiting {
     for (long end = System.nanoTime() + nanos; System.nanoTime() < end; ) {
       for (int i = 0; i < 1000; i++) sink += i;
     }
+  }
+
+  // All stop at one place, with one stack pointer.
+  private static void waitShortAndLong() {
+    GO.acquireUninterruptibly();
+    long start = System.nanoTime();
+    for (int i = 1; i <= 1500; i++) {
+      if (i % 300 == 0) longWait();
+      else shortWait();
+    }
+    System.out.println("mixed " + (System.nanoTime() - start));
+  }
+
+  private static void longWait() {
+    LockSupport.parkNanos(300 * MILLISECOND);
+  }
+
+  private static void shortWait() {
+    LockSupport.parkNanos(MILLISECOND / 4);
+  }
+
+  private static void waitAtRandom() {
+    LockSupport.parkNanos(ThreadLocalRandom.current().nextLong(2000 * MILLISECOND));
+  }
+
+  // Each lives for a few periods, and all its waits are shorter than one.
+  private static void startBriefThreads() throws InterruptedException {
+    GO.acquire();
+    for (int i = 0; i < 500; i++) {
+      Thread thread = new Thread(Waiting::liveBriefly, "brief");
+      thread.start();
+      if (i % 10 == 9) thread.join();
+    }
+    Thread.sleep(200);
+    System.out.println("first " + FIRST_PHASE + "\nlast " + LAST_PHASE + "\nall ended");
+  }
+
+  private static void liveBriefly() {
+    long start = System.nanoTime();
+    for (int i = 0; i < 10; i++) firstPhase();
+    long middle = System.nanoTime();
+    for (int i = 0; i < 5; i++) lastPhase();
+    FIRST_PHASE.add(middle - start);
+    LAST_PHASE.add(System.nanoTime() - middle);
+  }
+
+  private static void firstPhase() {
+    LockSupport.parkNanos(MILLISECOND);
+  }
+
+  private static void lastPhase() {
+    LockSupport.parkNanos(MILLISECOND);
   }
 
   private static void parkForEver() {

@@ -1,5 +1,0 @@
-// SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
-// The `wall`, `offcpu` and `io` events. Each loads only its own programs.
-
-#include "bpf/waits/io.h"
-#include "bpf/waits/off_cpu.h"

@@ -1,0 +1,163 @@
+#include "symbolizer/hotspot/naming/method_names.h"
+
+#include <algorithm>
+
+#include "symbolizer/hotspot/vm_bytes.h"
+#include "symbolizer/jit/java_names.h"
+
+namespace jvmbpf {
+namespace {
+
+constexpr std::size_t kMethodCacheBudget = 1400 << 10;  // About 13,000 methods.
+constexpr std::uint64_t kMaxLineTableSize = 64 << 10;
+
+// Calls `visit(bci, line)` for each row, and returns the table's length.
+template <typename Visit>
+std::size_t for_each_line_row(std::string_view table, std::uint32_t excluded_bytes, Visit visit) {
+  CompressedStream stream{table, excluded_bytes};
+  std::uint32_t bci = 0;
+  std::uint32_t line = 0;
+  while (const std::uint8_t code = stream.byte()) {
+    bci += code == 0xff ? stream.step() : code >> 3;
+    line += code == 0xff ? stream.step() : code & 7;
+    if (!stream.failed()) visit(bci, line);
+  }
+  return table.size() - stream.left();
+}
+
+}  // namespace
+
+std::uint32_t line_of_bytecode(std::string_view table, std::uint32_t excluded_bytes,
+                               std::uint32_t bci) {
+  std::uint32_t best_bci = 0;
+  std::uint32_t best_line = 0;
+  for_each_line_row(table, excluded_bytes, [&](std::uint32_t start, std::uint32_t line) {
+    // Rows need not be sorted. As in the JVM, the first exact match wins, else the last nearest.
+    const bool settled = best_line != 0 && best_bci == bci;
+    if (settled || start > bci || start < best_bci) return;
+    best_bci = start;
+    best_line = line;
+  });
+  return best_line;
+}
+
+std::uint32_t line_of_bytecodes(std::string_view table, std::uint32_t excluded_bytes,
+                                std::uint32_t first, std::uint32_t last) {
+  std::uint32_t shared = line_of_bytecode(table, excluded_bytes, first);
+  if (last <= first) return shared;
+  for_each_line_row(table, excluded_bytes, [&](std::uint32_t start, std::uint32_t line) {
+    if (start > first && start <= last && line != shared) shared = 0;
+  });
+  return shared;
+}
+
+MethodNames::MethodNames(const Memory& memory, const NameLayout& layout, ClassHistory& history,
+                         FrameTable& frames)
+    : memory_(memory),
+      layout_(layout),
+      history_(history),
+      frames_(frames),
+      entries_(kMethodCacheBudget) {}
+
+std::optional<FrameId> MethodNames::name(const Request& request) {
+  Entry* entry = entries_.find(request.method);
+  const bool same_moment = entry != nullptr && entry->moment_key == request.moment.key;
+  if (same_moment && entry->checked_batch >= request.fresh_since) {
+    return intern(request, *entry, frames_[entry->example]);
+  }
+  const auto identity = read_identity(request.method);
+  const bool unchanged = entry != nullptr && identity == entry->identity;
+  if (same_moment && !unchanged && !history_.nothing_unloaded_since(request.moment)) {
+    // The class or the JVM went away after the sample. What was read in its epoch holds.
+    return intern(request, *entry, frames_[entry->example]);
+  }
+  if (!identity) return std::nullopt;
+  if (unchanged && (same_moment || identity->class_serial != 0)) {
+    if (!same_moment && !was_sampled(request, *identity, false)) return std::nullopt;
+    entry->moment_key = request.moment.key;
+    entry->checked_batch = history_.batch();
+    return intern(request, *entry, frames_[entry->example]);
+  }
+  auto text = read_text(*identity);
+  if (!text || !was_sampled(request, *identity, true)) return std::nullopt;
+  Entry fresh{*identity, request.moment.key, history_.batch(), {}, std::move(text->lines)};
+  fresh.example = intern(request, fresh,
+                         {.name = text->name, .file = text->file, .signature = text->signature});
+  return entries_.put(request.method, std::move(fresh)).example;
+}
+
+// Each check comes after the reads that it vouches for.
+bool MethodNames::was_sampled(const Request& request, const Identity& identity, bool text_is_new) {
+  if (history_.nothing_unloaded_since(request.moment)) return true;
+  if (request.is_pinned && request.is_pinned()) return true;
+  if (!history_.was_loaded_by(request.moment, identity.class_serial)) return false;
+  // An address that is being reused can lead through parts of several classes.
+  if (text_is_new && !history_.is_loaded(identity.klass)) return false;
+  return !text_is_new ||
+         (read_identity(request.method) == identity &&
+          pointer_at(memory_, identity.klass + layout_.klass_pool) == identity.pool);
+}
+
+FrameId MethodNames::intern(const Request& request, const Entry& entry, Frame frame) {
+  const std::uint64_t code = entry.identity.const_method + layout_.const_size;
+  const std::uint64_t bci = request.bci ? *request.bci : request.bytecode_pointer - code;
+  frame.line = bci < entry.identity.code_size
+                   ? line_of_bytecodes(entry.lines, layout_.excluded_bytes, bci, request.last_bci)
+                   : 0;
+  frame.kind = request.kind;
+  frame.flags = entry.identity.is_native ? kFrameNativeMethod : 0;
+  return frames_.intern(frame);
+}
+
+std::optional<MethodNames::Identity> MethodNames::read_identity(std::uint64_t method) const {
+  constexpr std::uint16_t kAccessNative = 0x100;
+  const VmBytes header{memory_, method, layout_.method_size};
+  const std::uint64_t const_method = header.at(layout_.method_const);
+  const VmBytes constant{memory_, const_method, layout_.const_size};
+  const std::uint64_t pool = constant.at(layout_.const_pool);
+  const std::uint64_t klass = pool == 0 ? 0 : pointer_at(memory_, pool + layout_.pool_holder);
+  if (klass == 0) return std::nullopt;
+  return Identity{
+      .const_method = const_method,
+      .pool = pool,
+      .klass = klass,
+      .class_serial = history_.serial_of(klass),
+      .words = constant.at<std::uint32_t>(layout_.const_words),
+      .name_index = constant.at<std::uint16_t>(layout_.const_name),
+      .signature_index = constant.at<std::uint16_t>(layout_.const_signature),
+      .code_size = constant.at<std::uint16_t>(layout_.const_code_size),
+      .is_native = (header.at<std::uint16_t>(layout_.method_access) & kAccessNative) != 0,
+      .has_lines = (constant.at<std::uint8_t>(layout_.const_flags) & 1) != 0,
+  };
+}
+
+std::optional<MethodNames::Text> MethodNames::read_text(const Identity& identity) const {
+  const auto holder =
+      layout_.symbol(memory_, pointer_at(memory_, identity.klass + layout_.klass_name));
+  const auto name = layout_.pool_symbol(memory_, identity.pool, identity.name_index);
+  const auto signature = layout_.pool_symbol(memory_, identity.pool, identity.signature_index);
+  if (!holder || !name || !signature || !signature->starts_with('(')) return std::nullopt;
+  Text text{java_frame_name(*holder, *name), from_modified_utf8(*signature), {}, {}};
+
+  // Where the class holds the index, it refers to the pool of the class's latest version.
+  const bool in_class = layout_.klass_source != 0;
+  const auto file_index = memory_.get<std::uint16_t>(
+      in_class ? identity.klass + layout_.klass_source : identity.pool + layout_.pool_source);
+  if (file_index && (in_class || layout_.pool_source != 0)) {
+    const std::uint64_t pool =
+        in_class ? pointer_at(memory_, identity.klass + layout_.klass_pool) : identity.pool;
+    text.file = from_modified_utf8(layout_.pool_symbol(memory_, pool, *file_index).value_or(""));
+  }
+
+  const std::uint64_t start = layout_.const_size + identity.code_size;
+  const std::uint64_t end = identity.words * sizeof(std::uint64_t);
+  if (identity.has_lines && start < end) {
+    const VmBytes tail{memory_, identity.const_method + start,
+                       std::min(end - start, kMaxLineTableSize)};
+    text.lines = tail.view().substr(
+        0, for_each_line_row(tail.view(), layout_.excluded_bytes, [](auto, auto) {}));
+  }
+  return text;
+}
+
+}  // namespace jvmbpf

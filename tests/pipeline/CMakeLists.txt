@@ -1,0 +1,1 @@
+jvmbpf_test(pipeline_test record)

@@ -1,0 +1,190 @@
+// `alloc` and `live`, which share their samples.
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <set>
+
+#include "symbolizer/hotspot/name_layout.h"
+#include "symbolizer/hotspot/vm_bytes.h"
+#include "userspace/batch/held_files.h"
+#include "userspace/events/allocation_request.h"
+#include "userspace/events/java/agent_event.h"
+#include "userspace/events/jvms.h"
+
+namespace jvmbpf {
+namespace {
+
+// One JVM's sampled objects that are not known to have been collected.
+struct FollowedObjects {
+  Pid pid{};
+  std::weak_ptr<SampledProcess> process;
+  std::map<std::uint64_t, StagedSample> samples;  // By the agent's number.
+  std::uint32_t horizon = 0;                      // As in the last kSurvivors record.
+  std::vector<std::uint32_t> survivors;           // Likewise, in order.
+
+  void read_survivors(std::string_view record) {
+    if (record.size() < sizeof(horizon)) return;
+    survivors.resize(record.size() / sizeof(horizon));
+    std::memcpy(survivors.data(), record.data(), survivors.size() * sizeof(horizon));
+    horizon = survivors.front();
+    survivors.erase(survivors.begin());
+    std::erase_if(samples,
+                  [&](const auto& each) { return each.first < horizon && !survived(each.first); });
+  }
+  [[nodiscard]] bool survived(std::uint64_t number) const {
+    return std::binary_search(survivors.begin(), survivors.end(), number);
+  }
+};
+
+// Empty if the JVM can give `live`.
+std::string_view why_not_live(const JvmFacts& jvm) {
+  if (jvm.release == 8) return "live needs JDK 11 or later, so JDK 8 gives no samples of it";
+  if (jvm.keeps_weakly_held_objects) {
+    return "generational ZGC gives no samples of live, since following an object there would keep "
+           "it from being collected";
+  }
+  return {};
+}
+
+Event describe_heap_event(const std::string& name) {
+  if (name == "live")
+    return {name, "bytes", 0, Quantity::kLiveHeap, Timing::kSnapshot, LeafKind::kClass};
+  return {name, "bytes", 0, Quantity::kAllocatedHeap, Timing::kInstant, LeafKind::kClass};
+}
+
+class HeapEvent final : public AgentEvent {
+ public:
+  HeapEvent(Session& session, const std::string& name)
+      : AgentEvent(session, describe_heap_event(name), channel::kHeapSamples),
+        request_(AllocationRequest::of_heap(session.options.events)) {}
+
+  Result<void> start(Batch& batch) override {
+    if (request_.allocated) sample_tlabs(request_.interval);
+    return AgentEvent::start(batch);
+  }
+
+  void each_round(Batch& batch) override {
+    AgentEvent::each_round(batch);
+    if (!request_.leaks) return;
+    session_.processes.for_each([&](ProcessImage& image) {
+      Jvm* jvm = jvm_of(image);
+      if (jvm == nullptr) return;
+      if (const std::string_view why = why_not_live(jvm->facts()); !why.empty()) {
+        if (refusals_.insert(why).second) batch.notes.emplace_back(why);
+        return;
+      }
+      if (jvm->agent_link() == nullptr) return;
+      const auto records = jvm->agent_link()->take_records(channel::RecordType::kSurvivors);
+      if (records.empty()) return;
+      FollowedObjects& objects = followed_[image.sampled->key];
+      objects.process = image.sampled;
+      objects.read_survivors(records.back());
+    });
+  }
+
+  void end_file(Batch& batch) override {
+    add_survivors(batch);
+    // The others may outlive a later collection, so their frames must stay too.
+    for (const auto& [key, objects] : followed_) {
+      for (const auto& [number, sample] : objects.samples) {
+        for (const Site& site : sample.sites) static_cast<void>(name_of(site));
+      }
+    }
+    std::erase_if(followed_, [](const auto& entry) { return entry.second.process.expired(); });
+    const auto earlier = std::exchange(files_, {});
+    for (const auto& [key, objects] : followed_) {
+      for (const auto& [number, sample] : objects.samples) files_.add(sample.sites);
+    }
+  }
+
+  void finish(Nanos end, Batch& batch) override {
+    AgentEvent::finish(end, batch);
+    add_survivors(batch);
+  }
+
+ private:
+  void take_call(ProcessImage& image, const channel::ProbeCall& call, StagedSample sample,
+                 Batch& batch) override {
+    const Jvm& jvm = *jvm_of(image);
+    const bool is_tlab = jvm.facts().release == 8;
+    add_leaf(sample, class_name_of_signature(is_tlab ? signature_of(jvm, call.id) : call.text));
+    if (request_.leaks && why_not_live(jvm.facts()).empty()) follow(image, call.id, sample, batch);
+    if (!request_.allocated) return;
+    sample.event = *request_.allocated;
+    batch.samples.push_back(std::move(sample));
+  }
+
+  // Of a Klass* in JDK 8. Empty if it can't be read any more.
+  static std::string signature_of(const Jvm& jvm, std::uint64_t klass) {
+    if (jvm.vm() == nullptr) return {};
+    const auto layout = NameLayout::read(*jvm.vm(), jvm.memory());
+    if (!layout) return {};
+    const auto name =
+        layout->symbol(jvm.memory(), pointer_at(jvm.memory(), klass + layout->klass_name));
+    if (!name) return {};
+    return name->starts_with('[') ? *name : "L" + *name + ";";
+  }
+
+  void follow(const ProcessImage& image, std::uint64_t number, StagedSample sample, Batch& batch) {
+    FollowedObjects& objects = followed_[image.sampled->key];
+    objects.pid = image.pid;
+    objects.process = image.sampled;
+    // The agent may be one list of survivors ahead.
+    if (number == 0 || objects.samples.size() >= 2 * channel::kMaxFollowedObjects) {
+      ++batch.lost["too many objects for live"];
+      return;
+    }
+    files_.add(sample.sites);
+    sample.event = request_.leaks.value_or(sample.event);
+    objects.samples.insert_or_assign(number, std::move(sample));
+  }
+
+  void add_survivors(Batch& batch) const {
+    for (const auto& [key, objects] : followed_) {
+      for (const auto& [number, sample] : objects.samples) {
+        if (objects.survived(number)) batch.samples.push_back(sample);
+      }
+      if (objects.samples.empty() || objects.horizon != 0) continue;
+      batch.notes.push_back(fmt::format(
+          "JVM {0} collected no garbage, so what is live is unknown: record for longer, or run "
+          "`jcmd {0} GC.run` before the end, which pauses it",
+          raw(objects.pid)));
+    }
+    std::ranges::stable_sort(batch.samples, {}, &StagedSample::time);
+  }
+
+  AllocationRequest request_;
+  std::map<std::uint64_t, FollowedObjects> followed_;  // By SampledProcess::key.
+  HeldFiles files_;                                    // Their samples point at these.
+  std::set<std::string_view> refusals_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<EventSource>> make_heap_event(const EventRequest& request, EventId id,
+                                                     Session& session) {
+  TRY(check_allocation_options(request));
+  if (!AllocationRequest::of_heap(session.options.events).is_sampler(id)) {
+    return {std::make_unique<AllocationEvent>(describe_heap_event(request.name))};
+  }
+  auto event = std::make_unique<HeapEvent>(session, request.name);
+  TRY(event->open(id, {channel::ProbeKind::kHeap}));
+  return {std::move(event)};
+}
+
+void ask_for_alloc(const EventRequest& request, const JvmFacts& jvm, AgentRequest& agent) {
+  agent.heap_interval = AllocationRequest::interval_with(request, agent.heap_interval);
+  if (jvm.release == 8) {
+    agent.wants_varied_tlabs = true;  // It has no heap sampler for an agent to use.
+  } else {
+    agent.wanted |= channel::kHeapSamples;
+  }
+}
+
+void ask_for_live(const EventRequest& request, const JvmFacts& jvm, AgentRequest& agent) {
+  agent.heap_interval = AllocationRequest::interval_with(request, agent.heap_interval);
+  if (why_not_live(jvm).empty()) agent.wanted |= channel::kHeapSamples | channel::kLiveObjects;
+}
+
+}  // namespace jvmbpf

@@ -1,0 +1,94 @@
+// What a JVM's own timeline shows: long stops, and the end of its warm-up.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "userspace/findings/rule.h"
+#include "userspace/profile/jvm_timeline.h"
+#include "userspace/profile/time_sum.h"
+#include "userspace/query/jvm_activity.h"
+#include "userspace/query/programs.h"
+#include "userspace/query/time_range.h"
+
+namespace jvmbpf {
+namespace {
+
+std::optional<Finding> long_pauses(const Selection& selection, const JvmActivity& jvm) {
+  constexpr double kPausedShare = 0.05;
+  constexpr Nanos kLongStop = 200 * kMillisecond;
+  const Nanos duration = selection.duration;
+  const Span* stop = jvm.safepoints.longest();
+  const bool has_long_stop = stop != nullptr && stop->duration >= kLongStop;
+  const double share = ratio(jvm.pauses.time, duration);
+  if (!has_long_stop && (duration < kSecond || share < kPausedShare)) return std::nullopt;
+  const Process& process = selection.profile.processes[raw(jvm.process)];
+  Finding found{.rule = "pauses", .pid = process.pid};
+  found.title = process_label(process) + " is often or long stopped by its JVM";
+  found.evidence = fmt::format("{} took {} in {}.", counted(jvm.pauses.count, "GC pause"),
+                               format_duration(jvm.pauses.time), format_duration(duration));
+  if (stop != nullptr) {
+    found.evidence +=
+        fmt::format(" The longest stop was {}, for {} at {}.", stop->name,
+                    format_duration(stop->duration), format_moment(selection.profile, stop->start));
+  }
+  found.advice = "-e alloc shows what fills the heap, and -e ttsp what delays a stop.";
+  found.share = std::min(std::max(share, ratio(jvm.safepoints.time, duration)), 1.0);
+  return found;
+}
+
+// Of a `watch` directory only a part is loaded, so seconds from its start would mislead.
+std::string as_from_option(const SelectedProcess& selected, Nanos time) {
+  if (selected.process.key == 0) return fmt::format("{:.1f}", to_seconds(time));
+  return format_local_time(selected.own.profile.info.start_unix_time + time + kSecond - 1);
+}
+
+std::optional<Finding> end_of_warm_up(const SelectedProcess& selected, const JvmActivity& jvm) {
+  constexpr Nanos kBusyCompiling = 50 * kMillisecond;  // In a reading, which is about a second.
+  constexpr Nanos kShortestCalm = 2 * kSecond;
+  constexpr std::ptrdiff_t kFewestLaterSamples = 50;  // A JVM with no work compiles nothing either.
+  if (selected.own.profile.time_resolution > 0) return std::nullopt;
+  Nanos busy = kBusyCompiling;
+  for (const Gauge* reading : jvm.readings) {
+    if (reading->name == kGaugeCompileTime) busy = std::max(busy, reading->value / 4);
+  }
+  Nanos warm_at = 0, compiling = 0;
+  for (const Gauge* reading : jvm.readings) {
+    if (reading->name != kGaugeCompileTime || reading->value < busy) continue;
+    warm_at = std::max(warm_at, reading->time);
+    add_time(compiling, reading->value);
+  }
+  const auto is_calm = [&](const Sample* sample) { return sample->time > warm_at + kShortestCalm; };
+  if (compiling == 0 ||
+      std::ranges::count_if(selected.own.samples, is_calm) < kFewestLaterSamples) {
+    return std::nullopt;
+  }
+  Finding found = selected.finding("warm-up", "", 0);
+  found.title = fmt::format("{} had warmed up at {}", process_label(selected.process),
+                            format_moment(selected.own.profile, warm_at));
+  found.evidence = fmt::format(
+      "It compiled for {} until then, and for {} afterwards.", format_duration(compiling),
+      format_duration(std::max<Nanos>(jvm.compilations.time - compiling, 0)));
+  found.advice =
+      fmt::format("--from {} shows its steady state.", as_from_option(selected, warm_at));
+  return found;
+}
+
+}  // namespace
+
+// The timeline belongs to no event, so its findings go with the first.
+void find_in_jvm_timelines(const RuleInput& input, std::vector<Finding>& findings) {
+  if (input.selection.event_id != EventId{}) return;
+  for (const JvmActivity& jvm : summarize_jvms(input.selection)) {
+    // A JVM can be stopped without having a sample.
+    if (auto found = long_pauses(input.selection, jvm)) findings.push_back(std::move(*found));
+    const auto selected =
+        std::ranges::find(input.processes, jvm.process,
+                          [](const SelectedProcess& each) { return each.statistics.process; });
+    if (selected == input.processes.end()) continue;
+    if (auto found = end_of_warm_up(*selected, jvm)) findings.push_back(std::move(*found));
+  }
+}
+
+}  // namespace jvmbpf

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "userspace/profile/profile.h"
+
+namespace jvmbpf {
+
+// Empty or reversed if they don't meet.
+inline TimeRange intersection(TimeRange a, TimeRange b) {
+  return {std::max(a.from, b.from), std::min(a.to, b.to)};
+}
+inline Nanos overlap(TimeRange a, TimeRange b) {
+  const TimeRange both = intersection(a, b);
+  return both.to > both.from ? both.to - both.from : 0;
+}
+
+TimeRange range_of(const Span& span);
+// Sorts them, and joins those that touch.
+void merge_ranges(std::vector<TimeRange>& ranges);
+
+// The times that the inputs cover: in order, not touching, and none of them empty.
+std::vector<TimeRange> recorded_parts(const Profile& profile);
+Nanos recorded_within(const Profile& profile, const TimeRange& range);
+inline Nanos recorded_time(const Profile& profile) {
+  return recorded_within(profile, {0, profile.duration});
+}
+
+}  // namespace jvmbpf

@@ -1,0 +1,1 @@
+jvmbpf_library(query profile absl::time PkgConfig::re2)

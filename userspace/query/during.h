@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "base/result.h"
+#include "userspace/profile/profile.h"
+#include "userspace/query/view.h"
+
+namespace jvmbpf {
+
+// The calls that `--during` and `--slower-than` choose. It borrows the Profile.
+class ChosenCalls {
+ public:
+  // Fails if the input has no span of that name.
+  static Result<ChosenCalls> of(const Profile& profile, const View& view);
+
+  // Whether the sample's thread was in one of them. A wait lies wholly inside or outside a call.
+  [[nodiscard]] bool contain(const Sample& sample) const;
+
+  [[nodiscard]] const std::vector<const Span*>& spans() const { return spans_; }
+  // How many have that name, whatever their length.
+  [[nodiscard]] std::size_t named() const { return named_; }
+  // Those that were slow enough but have no thread, and so are left out: a virtual thread's.
+  [[nodiscard]] std::size_t without_thread() const { return without_thread_; }
+  // Sorted, with calls that lie inside others merged, by process and tid.
+  using Ranges = std::map<std::pair<ProcessId, Pid>, std::vector<TimeRange>>;
+  [[nodiscard]] const Ranges& ranges() const { return ranges_; }
+
+ private:
+  explicit ChosenCalls(const Profile& profile) : profile_(&profile) {}
+
+  const Profile* profile_;
+  std::vector<const Span*> spans_;
+  std::size_t named_ = 0;
+  std::size_t without_thread_ = 0;
+  Ranges ranges_;
+};
+
+// What `--during` shows without `-e`: `wall`, or else the first event that is no `java:` probe.
+std::string default_event_during(const Profile& profile);
+
+}  // namespace jvmbpf

@@ -1,0 +1,89 @@
+#include "userspace/query/during_summary.h"
+
+#include <algorithm>
+
+#include "userspace/profile/jvm_timeline.h"
+#include "userspace/profile/ranges.h"
+#include "userspace/profile/time_sum.h"
+#include "userspace/query/cut.h"
+#include "userspace/query/sample_filter.h"
+
+namespace jvmbpf {
+namespace {
+
+using RangesByProcess = std::map<ProcessId, std::vector<TimeRange>>;
+
+Nanos overlap_with(const std::vector<TimeRange>& merged, const TimeRange& range) {
+  Nanos total = 0;
+  for (auto each = std::ranges::upper_bound(merged, range.from, {}, &TimeRange::to);
+       each != merged.end() && each->from < range.to; ++each) {
+    total += overlap(*each, range);
+  }
+  return total;
+}
+
+RangesByProcess gc_pause_ranges(const Profile& profile) {
+  RangesByProcess pauses;
+  for (const Span& span : profile.spans) {
+    if (span.kind == kSpanGcPause) pauses[span.process].push_back(range_of(span));
+  }
+  for (auto& entry : pauses) merge_ranges(entry.second);
+  return pauses;
+}
+
+// By cgroup. A reading covers the second before it.
+std::map<std::string, std::vector<TimeRange>> throttled_ranges(const Profile& profile) {
+  std::map<std::string, std::vector<TimeRange>> ranges;
+  for (const Gauge& gauge : profile.gauges) {
+    if (gauge.name != kGaugeThrottled || !gauge.process || gauge.value <= 0) continue;
+    ranges[profile.processes[raw(*gauge.process)].cgroup].push_back(
+        {std::max(gauge.time, kSecond) - kSecond, gauge.time});
+  }
+  for (auto& entry : ranges) merge_ranges(entry.second);
+  return ranges;
+}
+
+void add_wall_time(DuringSummary& summary, const Selection& selection) {
+  const Profile& profile = selection.profile;
+  auto throttled = throttled_ranges(profile);
+  for (const Sample* sample : selection.samples) {
+    Nanos weight = 0;
+    add_time(weight, static_cast<Nanos>(sample->weight));
+    add_time(summary.by_state.at(raw(sample->state)), weight);
+    if (sample->state != ThreadState::kRunnable) continue;
+    const Process& process = profile.processes[raw(profile.process_of(*sample))];
+    if (overlap_with(throttled[process.cgroup], {sample->time, sample->end()}) > 0) {
+      add_time(summary.throttled, weight);
+    }
+  }
+}
+
+}  // namespace
+
+DuringSummary summarise_during(const Selection& selection) {
+  const Profile& profile = selection.profile;
+  if (selection.filter->calls() == nullptr) return {};
+  const ChosenCalls& calls = *selection.filter->calls();
+  DuringSummary summary{.named = calls.named(), .without_thread = calls.without_thread()};
+  const TimeRange shown = with_open_ends({selection.from, selection.to}, {0, profile.duration});
+  for (const Span* span : calls.spans()) {
+    if (!cut_to(*span, shown)) continue;
+    ++summary.calls;
+    summary.longest = std::max(summary.longest, span->whole_duration());
+  }
+  RangesByProcess pauses = gc_pause_ranges(profile);
+  for (const auto& [thread, ranges] : calls.ranges()) {
+    for (const TimeRange& range : ranges) {
+      const TimeRange part = intersection(range, shown);
+      if (part.to <= part.from) continue;
+      add_time(summary.time, part.to - part.from);
+      add_time(summary.gc_pauses, overlap_with(pauses[thread.first], part));
+    }
+  }
+  if (selection.event().quantity == Quantity::kWallTime) {
+    add_wall_time(summary, selection);
+  }
+  return summary;
+}
+
+}  // namespace jvmbpf

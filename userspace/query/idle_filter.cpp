@@ -1,0 +1,61 @@
+#include "userspace/query/idle_filter.h"
+
+#include <algorithm>
+#include <array>
+
+#include "userspace/query/stack_marks.h"
+
+namespace jvmbpf {
+namespace {
+
+// Methods that do nothing but wait for the next task. By their ends, since libraries get shaded.
+constexpr auto kWaitsForWork = std::to_array<std::string_view>({
+    ".ThreadPoolExecutor.getTask",  // The JDK's, and Tomcat's.
+    ".ForkJoinPool.awaitWork", "java.lang.ref.ReferenceQueue.remove",
+    "java.lang.ref.Reference.waitForReferencePendingList",
+    "java.lang.ref.Reference.tryHandlePending",
+    ".QueuedThreadPool$Runner.idleJobPoll",  // Jetty.
+    ".SingleThreadEventExecutor.takeTask",   // Netty.
+    ".NioEventLoop.select", ".NioIoHandler.select", ".epoll.Native.epollWait",
+    ".EnhancedQueueExecutor$PoolThreadNode.park",  // JBoss, Quarkus.
+    ".CoroutineScheduler$Worker.park",             // Kotlin.
+});
+// The kernel's pools sleep in the function that also runs their work.
+constexpr auto kKernelPoolLoops = std::to_array<std::string_view>(
+    {"worker_thread", "rescuer_thread", "smpboot_thread_fn", "kthread_worker_fn"});
+
+constexpr std::uint8_t kAwaitsWork = 1, kIsJava = 2, kIsHotSpot = 4, kIsKernelPool = 8;
+
+std::uint8_t idle_marks_of(const Frame& frame) {
+  switch (frame.kind) {
+    case FrameKind::kJvm:
+      return kIsHotSpot;
+    case FrameKind::kKernel:
+      return std::ranges::count(kKernelPoolLoops, frame.name) != 0 ? kIsKernelPool : 0;
+    case FrameKind::kNative:
+      return frame.name == "JLI_Launch" ? kAwaitsWork : 0;  // It waits for the main thread to end.
+    case FrameKind::kLabel:
+      return 0;
+    default:
+      const auto names_it = [&](std::string_view end) { return frame.name.ends_with(end); };
+      return std::ranges::any_of(kWaitsForWork, names_it) ? kIsJava | kAwaitsWork : kIsJava;
+  }
+}
+
+}  // namespace
+
+IdleFilter::IdleFilter(const Profile& profile)
+    : profile_(profile), by_stack_(mark_stacks(profile, idle_marks_of)) {}
+
+bool IdleFilter::is_idle(const Sample& sample) const {
+  // A runnable one has work, and waits for a CPU.
+  if (sample.state != ThreadState::kSleeping || sample.stack == kEmptyStack) return false;
+  const int marks = by_stack_[raw(sample.stack)];
+  const bool is_vm_thread = sample.cut == 0 && (marks & (kIsJava | kIsHotSpot)) == kIsHotSpot;
+  return (marks & kAwaitsWork) != 0 || is_vm_thread ||
+         ((marks & kIsKernelPool) != 0 &&
+          idle_marks_of(profile_.frames[profile_.stacks[raw(sample.stack)].frame]) ==
+              kIsKernelPool);
+}
+
+}  // namespace jvmbpf

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "userspace/profile/profile.h"
+
+namespace jvmbpf {
+
+// --no-idle: knows the stacks in which a pool's threads, and HotSpot's own, sleep until there is
+// work.
+class IdleFilter {
+ public:
+  explicit IdleFilter(const Profile& profile);
+  [[nodiscard]] bool is_idle(const Sample& sample) const;
+
+ private:
+  const Profile& profile_;
+  std::vector<std::uint8_t> by_stack_;
+};
+
+}  // namespace jvmbpf

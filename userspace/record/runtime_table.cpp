@@ -1,0 +1,19 @@
+#include "userspace/record/runtime_table.h"
+
+#include "userspace/runtimes/hotspot/jvm.h"
+
+namespace jvmbpf {
+
+std::vector<RuntimeKind> runtime_table(const RecordOptions& options, const EventPlan& events,
+                                       FrameTable& frames) {
+  return {
+      hotspot_runtime(
+          {.mode = options.java,
+           .watching = options.watching,
+           .needs_spans = options.needs_spans,
+           .request_for = [&](const JvmFacts& jvm) { return events.agent_request(jvm); }},
+          frames),
+  };
+}
+
+}  // namespace jvmbpf

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+
+#include "userspace/resolver/sampled_process.h"
+#include "userspace/resolver/table_store.h"
+#include "userspace/sources/source.h"
+#include "userspace/tracker/mapped_files.h"
+#include "userspace/tracker/process_table.h"
+
+namespace jvmbpf {
+
+// Knows what code lies at a process's addresses and how to unwind it, and keeps the kernel side
+// told.
+class ProcessCode {
+ public:
+  ProcessCode(Source& source, MappedFiles& files)
+      : source_(source), tables_(source.tables()), files_(files) {}
+
+  // Null for generated code. `task` is a thread of the process.
+  MappedFile* file_of(ProcessImage& image, Mapping& mapping, Pid task);
+  stop_reason find_rule(ProcessImage& image, Pid task, VirtAddr pc, Nanos time, unwind_rule& rule);
+  void publish(ProcessImage& image);
+  [[nodiscard]] bool was_withdrawn(const SampledProcess& process) const {
+    return process.generation != tables_.generation();
+  }
+  [[nodiscard]] static bool has_mappings_to_publish(ProcessImage& image);
+
+  [[nodiscard]] std::vector<std::shared_ptr<MappedFile>> sweep(Nanos time) {
+    return files_.sweep(time);
+  }
+
+ private:
+  void load_tables_ahead(ProcessImage& image);
+  [[nodiscard]] std::uint32_t directory_of(const SampledProcess& process,
+                                           const Mapping& mapping) const;
+
+  Source& source_;
+  TableStore tables_;
+  MappedFiles& files_;
+  std::uint32_t version_ = 0;
+};
+
+}  // namespace jvmbpf

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "userspace/batch/batch.h"
+#include "userspace/batch/thread_naming.h"
+#include "userspace/runtimes/runtime.h"
+#include "userspace/system/cgroups.h"
+#include "userspace/system/inner_threads.h"
+
+namespace jvmbpf {
+
+// What the reader keeps for a process image once it has been sampled.
+struct SampledProcess {
+  std::uint64_t key = 0;  // process_entry::process_key.
+  std::shared_ptr<ProcessSlot> slot = std::make_shared<ProcessSlot>();
+  Process description;
+  bool description_changed = true;
+  std::vector<CgroupMembership> cgroups;
+  absl::flat_hash_map<Pid, SampledThread> threads;
+  Nanos last_sample = 0;
+  std::uint32_t mount_namespace = 0;
+
+  bool maps_runtime = false;
+  std::unique_ptr<Runtime> runtime;  // Null for native code alone.
+  std::optional<InnerThreads> inner_threads;
+  std::shared_ptr<PerfMap> perf_map;
+  Nanos next_perf_map_try = 0;
+
+  bool entry_outdated = true;  // The kernel side should hear of what we know now.
+  Nanos published_at = 0;
+  std::uint32_t version = 0;  // Of the entry that was published then.
+  std::uint64_t generation = 0;
+
+  // Adds a tick to the batch. The runtime may hold it for a later one.
+  void add_tick(StagedSample sample, const sample_record& record, Batch& batch) const {
+    if (runtime) return runtime->deliver(std::move(sample), record, batch);
+    batch.samples.push_back(std::move(sample));
+  }
+};
+
+}  // namespace jvmbpf

@@ -1,0 +1,176 @@
+#include "userspace/resolver/sampled_processes.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "base/clock.h"
+#include "base/thread_work.h"
+
+namespace jvmbpf {
+namespace {
+
+constexpr Nanos kLongestRecordDelay = 2 * kSecond;
+constexpr Nanos kKeepQuietThreads = 60 * kSecond;
+
+}  // namespace
+
+SampledProcesses::SampledProcesses(Source& source, ProcessCode& code,
+                                   std::vector<RuntimeKind> runtimes,
+                                   std::uint32_t cgroup_hierarchy)
+    : source_(source), code_(code), runtimes_(std::move(runtimes)), labeller_(cgroup_hierarchy) {}
+
+void SampledProcesses::follow_events(Batch& batch) {
+  for (SidebandEvent& event : source_.process_events()) {
+    if (auto* code = std::get_if<SidebandEvent::KernelCode>(&event.what)) {
+      code_changes_.kernel_code.push_back(std::move(*code));
+    } else {
+      processes_.apply(event);
+    }
+    if (std::holds_alternative<SidebandEvent::EventsLost>(event.what)) {
+      batch.notes.emplace_back(
+          "some process events were missed, so processes that ended meanwhile may have cut stacks");
+    }
+    const auto* range = std::get_if<MappedRange>(&event.what);
+    if (range != nullptr ? range->inode != 0
+                         : std::holds_alternative<SidebandEvent::Forked>(event.what)) {
+      for (const auto& watcher : code_watchers_) watcher(event.pid);
+    }
+  }
+}
+
+const RuntimeKind* SampledProcesses::runtime_in(const Mapping* mapping) const {
+  const auto kind = std::ranges::find_if(
+      runtimes_, [&](const RuntimeKind& each) { return each.is_its_file(mapping->path); });
+  return kind == runtimes_.end() ? nullptr : &*kind;
+}
+
+void SampledProcesses::look_for_runtime(ProcessImage& image, Pid task) {
+  for (Mapping* candidate : image.space.current()) {
+    const RuntimeKind* kind = runtime_in(candidate);
+    if (kind == nullptr) continue;
+    Mapping& mapping = *candidate;
+    image.sampled->maps_runtime = true;
+    if (image.ended) return;
+    if (const MappedFile* file = code_.file_of(image, mapping, task)) {
+      const TimeoutWatch timeouts;
+      auto runtime = kind->open({image.pid, image.started, mapping, *file});
+      if (mapping.open_again_at != 0 || timeouts.has_seen_one()) {
+        image.changed = true;  // So that a later sample looks again.
+        return;
+      }
+      image.sampled->runtime = std::move(runtime);
+      image.sampled->entry_outdated = true;
+      with_runtime_.push_back(image.sampled);
+      return;
+    }
+  }
+}
+
+SampledProcess& SampledProcesses::catch_up(ProcessImage& image, Pid task, Batch& batch) {
+  if (!image.mappings_known && image.pid != Pid{}) {
+    ProcessTable::snapshot(image, task);
+    follow_events(batch);
+  }
+  if (!image.sampled) {
+    image.sampled = std::make_shared<SampledProcess>();
+    image.sampled->key = next_key_++;
+    image.sampled->maps_runtime =
+        std::ranges::any_of(image.space.current(),
+                            [&](const Mapping* mapping) { return runtime_in(mapping) != nullptr; });
+    labeller_.describe(image);
+  }
+  SampledProcess& process = *image.sampled;
+  if (std::exchange(image.changed, false)) {
+    if (!process.runtime) look_for_runtime(image, task);
+    process.description_changed |= process.description.name != image.name;
+    process.description.name = image.name;
+  }
+  process.entry_outdated |= std::exchange(image.code_replaced, false);
+  if (process.runtime && process.runtime->begin_round(round_)) process.entry_outdated = true;
+  return process;
+}
+
+ProcessImage& SampledProcesses::adopt(Pid pid, Batch& batch) {
+  follow_events(batch);
+  ProcessImage& image = processes_.image_at(pid, now(), 0);
+  if (catch_up(image, pid, batch).entry_outdated) code_.publish(image);
+  Labeller::announce(image, batch);
+  return image;
+}
+
+void SampledProcesses::for_each(const std::function<void(ProcessImage&)>& visit) {
+  processes_.sweep([&](ProcessImage& image) {
+    if (image.sampled && !image.ended) visit(image);
+    return true;
+  });
+}
+
+void SampledProcesses::for_each_with_runtime(
+    const std::function<void(const std::shared_ptr<SampledProcess>&)>& visit) const {
+  for (const auto& entry : with_runtime_) {
+    if (const auto process = entry.lock()) visit(process);
+  }
+}
+
+ProcessImage& SampledProcesses::image_of(const sample_record& sample, std::uint64_t identity,
+                                         Batch& batch) {
+  const auto time = static_cast<Nanos>(sample.time);
+  ProcessImage& image = processes_.image_at(Pid{sample.pid}, time, identity);
+  SampledProcess& process = catch_up(image, Pid{sample.tid}, batch);
+  process.last_sample = time;
+  process.mount_namespace = sample.mount_namespace;
+  return image;
+}
+
+void SampledProcesses::begin_round(Batch& batch) {
+  ++round_;
+  follow_events(batch);
+  std::erase_if(with_runtime_, [&](const std::weak_ptr<SampledProcess>& entry) {
+    const auto process = entry.lock();
+    if (!process) return true;
+    const ProcessBudgets::Meter meter{budgets_, process->description.pid};
+    if (!meter.is_within_budget()) return false;
+    process->runtime->poll(
+        [&](std::uint32_t tid) { return Labeller::inner_thread(*process, tid, batch); }, batch);
+    return false;
+  });
+}
+
+void SampledProcesses::retire(ProcessImage& image, Batch& batch) {
+  if (!image.sampled) return;
+  if (image.sampled->runtime) image.sampled->runtime->finish(batch);
+  Labeller::announce(image, batch);
+}
+
+void SampledProcesses::sweep(Nanos time, Batch& batch) {
+  processes_.sweep([&](ProcessImage& image) {
+    SampledProcess* process = image.sampled.get();
+    const Nanos last_sample = process != nullptr ? process->last_sample : 0;
+    // An exit event can be lost, so the pid is checked too.
+    if (!image.ended && last_sample < time - kLongestRecordDelay && image.pid != Pid{} &&
+        ::getpgid(static_cast<pid_t>(image.pid)) < 0) {
+      image.ended = time;
+    }
+    if (image.ended && std::max(*image.ended, last_sample) < time - kLongestRecordDelay) {
+      retire(image, batch);
+      return false;
+    }
+    image.space.forget_before(time - kLongestRecordDelay);
+    if (process == nullptr) return true;
+    absl::erase_if(process->threads, [&](const auto& thread) {
+      return thread.second.last_sample < time - kKeepQuietThreads;
+    });
+    Labeller::announce(image, batch);
+    return true;
+  });
+  std::ranges::move(code_.sweep(time), std::back_inserter(code_changes_.unused_files));
+}
+
+void SampledProcesses::finish(Batch& batch) {
+  processes_.sweep([&](ProcessImage& image) {
+    retire(image, batch);
+    return true;
+  });
+}
+
+}  // namespace jvmbpf

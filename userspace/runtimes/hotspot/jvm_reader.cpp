@@ -1,0 +1,66 @@
+#include "userspace/runtimes/hotspot/jvm_reader.h"
+
+#include "symbolizer/hotspot/walk_layout.h"
+
+namespace jvmbpf {
+namespace {
+
+// A JVM that generates classes has new frames for ever.
+constexpr std::size_t kMaxNamerFrames = 100'000;
+
+}  // namespace
+
+JvmReader::JvmReader(const FoundRuntime& found, FrameTable& frames)
+    : namer_frames_(frames.lease()),
+      memory_(ProcessMemory::open(found.pid)),
+      libjvm_(found.file.open_elf()) {
+  if (!libjvm_) return;
+  for (const Elf64_Phdr& segment : libjvm_->segments()) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
+    load_bias_ =
+        raw(found.code.start) - raw(found.code.offset) + segment.p_offset - segment.p_vaddr;
+    break;
+  }
+}
+
+Result<void> JvmReader::read_layout() {
+  if (!memory_) return memory_.error();
+  if (!libjvm_) return libjvm_.error();
+  if (!vm_) {
+    TRY_VALUE(vm, VmStructs::read(*memory_, *libjvm_, load_bias_));
+    vm_.emplace(std::move(vm));
+  }
+  TRY_VALUE(layout, read_walk_layout(*vm_, *memory_));
+  TRY_VALUE(namer, JavaNamer::create(*vm_, *memory_, namer_frames_));
+  layout_ = layout;
+  namer_.emplace(std::move(namer));
+  return {};
+}
+
+void JvmReader::renew_namer() {
+  auto namer = JavaNamer::create(*vm_, *memory_, namer_frames_);
+  if (!namer) return;
+  namer_.emplace(std::move(*namer));
+  namer_frames_ = namer_frames_.lease();
+}
+
+void JvmReader::begin_round() {
+  if (namer_frames_.leased() > kMaxNamerFrames) renew_namer();
+  if (namer_) namer_->begin_batch();
+}
+
+JvmMemoryReader* JvmReader::memory_reader() {
+  if (!memory_reader_ && vm_) memory_reader_.emplace(*vm_, *memory_);
+  return memory_reader_ ? &*memory_reader_ : nullptr;
+}
+
+// A starting JVM has not loaded the classes yet.
+JavaThreadNames* JvmReader::thread_names() {
+  if (!thread_names_ && vm_ && memory_) {
+    if (auto names = JavaThreadNames::create(*vm_, *memory_))
+      thread_names_.emplace(std::move(*names));
+  }
+  return thread_names_ ? &*thread_names_ : nullptr;
+}
+
+}  // namespace jvmbpf

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/frame_table.h"
+#include "bpf/unwind/walk.h"
+#include "symbolizer/hotspot/jvm_memory.h"
+#include "symbolizer/hotspot/naming/java_namer.h"
+#include "symbolizer/hotspot/thread_names.h"
+#include "userspace/runtimes/runtime.h"
+
+namespace jvmbpf {
+
+// Reads one JVM from outside: its layout, its names and its use of memory.
+class JvmReader {
+ public:
+  JvmReader(const FoundRuntime& found, FrameTable& frames);
+  JvmReader(const JvmReader&) = delete;  // Its members refer to each other.
+
+  // The error's code is EAGAIN while the JVM is starting.
+  Result<void> read_layout();
+  // Before each group of samples, once all of them have been taken.
+  void begin_round();
+
+  [[nodiscard]] const Result<ProcessMemory>& memory() const { return memory_; }
+  // These two are null until its tables have been read.
+  [[nodiscard]] const VmStructs* vm() const { return vm_ ? &*vm_ : nullptr; }
+  JvmMemoryReader* memory_reader();
+  // These two are null until read_layout() has succeeded.
+  [[nodiscard]] const hotspot_layout* layout() const { return layout_ ? &*layout_ : nullptr; }
+  [[nodiscard]] JavaNamer* namer() { return namer_ ? &*namer_ : nullptr; }
+  // For process_entry::epoch_address.
+  [[nodiscard]] std::uint64_t epoch_address() const { return namer_ ? namer_->epoch_address() : 0; }
+
+  // Null while they can't be read.
+  JavaThreadNames* thread_names();
+
+ private:
+  void renew_namer();
+
+  FrameTable namer_frames_;
+  Result<ProcessMemory> memory_;
+  Result<ElfFile> libjvm_;
+  std::uint64_t load_bias_ = 0;
+  std::optional<VmStructs> vm_;
+  std::optional<hotspot_layout> layout_;
+  std::optional<JavaNamer> namer_;
+  std::optional<JavaThreadNames> thread_names_;
+  std::optional<JvmMemoryReader> memory_reader_;
+};
+
+}  // namespace jvmbpf

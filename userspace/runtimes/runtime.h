@@ -1,0 +1,89 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bpf/sampler_abi.h"
+#include "symbolizer/unwind/host_walker.h"
+#include "userspace/batch/batch.h"
+#include "userspace/batch/thread_naming.h"
+#include "userspace/tracker/mapped_files.h"
+
+namespace jvmbpf {
+
+// What runs one process's managed code, such as a JVM. It is asked two things: what a walk of the
+// process needs, and the names of the raw frames that are not native. The reader thread's.
+class Runtime {
+ public:
+  virtual ~Runtime() = default;
+
+  // Before each sample. `round` changes once per group of samples, when all of them have been
+  // taken. True if fill() has something new for the kernel side.
+  virtual bool begin_round(std::uint64_t round) = 0;
+  virtual void fill(process_entry& entry) const = 0;
+  // For code_mapping::directory: how a walk gets through code that no file holds.
+  [[nodiscard]] virtual std::uint32_t generated_code_directory() const {
+    return DIRECTORY_FRAME_POINTERS;
+  }
+  // Until then its names may soon go, so the reader should hurry.
+  [[nodiscard]] virtual Nanos eager_until() const { return 0; }
+  // The process's, if the runtime keeps that open.
+  [[nodiscard]] virtual const Memory* open_memory() const { return nullptr; }
+
+  // As fill(), for a walk on the host, whose input begins at `start`. If it moves that up by a
+  // frame, it gives the frame.
+  virtual std::optional<FrameId> prepare_walk(walk_position& /*start*/, WalkInput& /*input*/) {
+    return std::nullopt;
+  }
+  // After a walk that read the process later than the sample's `time`: cuts off what may have
+  // changed meanwhile. Gives sample_record::epoch.
+  virtual std::uint64_t check_late_walk(Nanos /*time*/, WalkResult& /*walk*/) { return NO_EPOCH; }
+
+  // Adds the frames that `frame` stands for, leaf first.
+  virtual void name(const raw_frame& frame, const sample_record& sample,
+                    std::vector<FrameId>& out) = 0;
+  // A thread's name, from the bytes that the kernel side sent, if fill() asked for them. `before`
+  // is the name that it had until now.
+  [[nodiscard]] virtual std::optional<std::string> sent_thread_name(
+      std::span<const std::byte> /*bytes*/, std::string_view /*comm*/,
+      std::string_view /*before*/) const {
+    return std::nullopt;
+  }
+  // Its name as it is now.
+  virtual std::optional<std::string> thread_name(Pid /*inner_tid*/, std::string_view /*comm*/) {
+    return std::nullopt;
+  }
+  // Whether describe() has something new to say.
+  virtual bool take_news() { return false; }
+  virtual void describe(Process& /*process*/) const {}
+
+  // Adds a tick to this batch, or holds it until more of its names have come.
+  virtual void deliver(StagedSample sample, const sample_record& /*header*/, Batch& batch) {
+    batch.samples.push_back(std::move(sample));
+  }
+  // In every round, sampled or not.
+  virtual void poll(const FindThread& /*find_thread*/, Batch& /*batch*/) {}
+  // Adds what it still holds, and undoes what was done to the process.
+  virtual void finish(Batch& /*batch*/) {}
+};
+
+// A process that maps a runtime's file.
+struct FoundRuntime {
+  Pid pid;
+  Nanos started;  // 0 if it is older than the recording.
+  const MappedRange& code;
+  const MappedFile& file;
+};
+
+// A row of record/runtime_table.cpp.
+struct RuntimeKind {
+  bool (*is_its_file)(std::string_view path);
+  std::function<std::unique_ptr<Runtime>(const FoundRuntime&)> open;
+};
+
+}  // namespace jvmbpf

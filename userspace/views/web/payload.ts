@@ -1,0 +1,155 @@
+// The data that page.cpp embeds: gzip of a line of JSON, then columns of varints.
+
+export interface EventInfo {
+  name: string;
+  unit: string;
+  period: number;
+  isCpuTime: boolean; // In nanoseconds, so that it comes to a number of cores.
+}
+
+export interface Process {
+  pid: number;
+  name: string;
+  container: string;
+  notes: string[];
+  jvm?: { version: string; name: string; mode: string; flags: string[] };
+}
+
+export interface Thread {
+  process: number;
+  tid: number;
+  name: string;
+  role: number; // ThreadRole.
+}
+
+export interface Finding {
+  title: string;
+  evidence: string;
+  advice: string;
+  event: string;
+  pid: number; // 0 for any, as with `tid`.
+  tid: number;
+  threads: string; // A pattern, as `frames` is. Empty for any.
+  frames: string;
+}
+
+export interface Gauge {
+  name: string;
+  process?: number;
+  times: number[];
+  values: number[];
+  // Only of a gauge whose readings add up, as in readings.h.
+  starts?: number[];
+  unlisted?: number[];
+  counts?: { kind: string; count: string; time: string }; // A kind of span, and its two gauges.
+}
+
+export interface Span {
+  kind: string;
+  name: string;
+  process: number;
+  thread?: number;
+  start: number;
+  duration: number;
+  details: Record<string, string>;
+}
+
+interface TreeHeader {
+  functions: string[]; // Sorted, so that a function's number gives its place in a flame graph.
+  places: string[]; // Source files and modules.
+}
+
+/** Times are seconds since the recording's start. */
+export interface ReportHeader extends TreeHeader {
+  page: "report";
+  reverse: boolean;
+  machine: {
+    host: string;
+    kernel: string;
+    architecture: string;
+    cpuModel: string;
+    cpus: number;
+    memory: number;
+    clockSource: string;
+  };
+  command: string;
+  version: string;
+  timed: boolean; // Folded input has no times, threads or machine.
+  startedAt: number; // Unix time.
+  from: number;
+  to: number;
+  recorded: [from: number, to: number][]; // Merged files can leave gaps. Empty means none.
+  clock: boolean; // Times are shown by the clock, since the start is that of a range.
+  summed: boolean; // Over times longer than a second, since the range is long.
+  counted: boolean; // Weights are numbers of samples.
+  tick: number; // The unit of the samples' times.
+  event: number;
+  events: EventInfo[];
+  processes: Process[];
+  threads: Thread[];
+  findings: Finding[];
+  gauges: Gauge[];
+  spans: Span[];
+  lost: Record<string, number>;
+  cost: { cpu: number; memory: number };
+  notes: string[];
+  warnings: string[];
+}
+
+export interface DiffSide {
+  label: string;
+  seconds: number;
+  samples: number;
+  rate: number; // Turns a weight into the page's unit.
+}
+
+export interface DiffHeader extends TreeHeader {
+  page: "diff";
+  event: string;
+  unit: string;
+  before: DiffSide;
+  after: DiffSide;
+  significant: boolean;
+  changes: string[];
+}
+
+/** Hands out the columns in the order in which they were written. */
+export class Columns {
+  constructor(
+    private readonly bytes: Uint8Array,
+    private position: number,
+  ) {}
+
+  ids(): Uint32Array {
+    return this.fill(new Uint32Array(this.varint()));
+  }
+
+  weights(): Float64Array {
+    return this.fill(new Float64Array(this.varint()));
+  }
+
+  private fill<T extends Uint32Array | Float64Array>(column: T): T {
+    for (let i = 0; i < column.length; i++) column[i] = this.varint();
+    return column;
+  }
+
+  private varint(): number {
+    let value = 0;
+    for (let scale = 1; ; scale *= 128) {
+      const byte = this.bytes[this.position++];
+      value += (byte & 127) * scale;
+      if ((byte & 128) === 0) return value;
+    }
+  }
+}
+
+export async function decode(base64: string): Promise<[ReportHeader | DiffHeader, Columns]> {
+  const text = atob(base64);
+  const packed = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
+  const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const bytes = new Uint8Array(await new Response(stream).arrayBuffer());
+  const end = bytes.indexOf(10);
+  const json = new TextDecoder().decode(bytes.subarray(0, end));
+  return [JSON.parse(json) as ReportHeader | DiffHeader, new Columns(bytes, end + 1)];
+}
