@@ -59,6 +59,23 @@ struct FrameTable::Storage {
     return id;
   }
 
+  // `leased` is null for a frame that is kept for ever.
+  FrameId intern(const Packed& packed, absl::flat_hash_set<FrameId>* leased) {
+    const auto [found, added] = frame_ids.try_emplace(packed);
+    FrameId& id = found->second;
+    if (added) {
+      id = FrameId{place(frames, vacant_frames, {packed})};
+      frame_bytes_added += kBytesPerTableEntry;
+    }
+    Entry& entry = frames[raw(id)];
+    if (leased == nullptr) {
+      entry.permanent = true;
+    } else if (leased->insert(id).second) {
+      ++entry.leases;
+    }
+    return id;
+  }
+
   void free_unused_strings() {
     std::vector<bool> used(strings.size());
     for (const auto& [frame, id] : frame_ids) {
@@ -119,19 +136,17 @@ FrameId FrameTable::intern(const Frame& frame) {
                                frame.kind,
                                frame.flags,
                                frame.address};
-  const auto [found, added] = storage.frame_ids.try_emplace(packed);
-  FrameId& id = found->second;
-  if (added) {
-    id = FrameId{Storage::place(storage.frames, storage.vacant_frames, {packed})};
-    frame_bytes_added += kBytesPerTableEntry;
-  }
-  Storage::Entry& entry = storage.frames[raw(id)];
-  if (!lease_) {
-    entry.permanent = true;
-  } else if (lease_->kept.insert(id).second) {
-    ++entry.leases;
-  }
-  return id;
+  return storage.intern(packed, lease_ ? &lease_->kept : nullptr);
+}
+
+FrameId FrameTable::intern_like(FrameId model, std::uint32_t line, FrameKind kind,
+                                std::uint8_t flags) {
+  Storage& storage = *storage_;
+  const std::lock_guard lock{storage.mutex};
+  const Storage::Packed& like = storage.frames[raw(model)].frame;
+  return storage.intern({std::get<0>(like), std::get<1>(like), std::get<2>(like), std::get<3>(like),
+                         line, kind, flags, 0},
+                        lease_ ? &lease_->kept : nullptr);
 }
 
 Frame FrameTable::operator[](FrameId id) const {

@@ -17,6 +17,8 @@ class FrameTable {
   ~FrameTable();
 
   FrameId intern(const Frame& frame);
+  // A frame with the strings of `model`, which need not be looked up again.
+  FrameId intern_like(FrameId model, std::uint32_t line, FrameKind kind, std::uint8_t flags);
   // The strings live as long as the frame, and equal strings have the same address.
   [[nodiscard]] Frame operator[](FrameId id) const;
   // Every id is below this.

@@ -58,13 +58,19 @@ bool lists_a_served_file_system() {
   return false;
 }
 
-// Asked before every read, so a mount can't slip in between two. One fstat is the usual cost.
+// Asked before every read, so a mount can't slip in between two.
 bool has_seen_a_served_file_system() {
+  // Mounting one, and opening and mapping a file of it, takes several trips to its server.
+  constexpr Nanos kQuickerThanAMount = 20 * kMicrosecond;
+  thread_local Nanos asked_at = 0;
   static const int devices = ::open(kBackingDevices, O_PATH | O_CLOEXEC);
   static std::atomic<nlink_t> count_when_listed = 0;
   static std::atomic<bool> seen = false;
+  const Nanos time = now();
+  if (seen || time < asked_at + kQuickerThanAMount) return seen;
+  asked_at = time;
   struct stat status {};
-  if (seen || (::fstat(devices, &status) == 0 && status.st_nlink == count_when_listed)) return seen;
+  if (::fstat(devices, &status) == 0 && status.st_nlink == count_when_listed) return seen;
   if (lists_a_served_file_system()) {
     seen = true;
   } else {

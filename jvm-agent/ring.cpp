@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <ctime>
 
@@ -21,6 +22,10 @@ int channel_fd = -1;
 char* channel_memory = nullptr;
 std::atomic<bool> ring_is_open;
 std::atomic<int> ring_writers;
+// While pages are being freed from this position on, writers take it for the tail.
+constexpr std::uint64_t kNoFence = ~std::uint64_t{0};
+std::atomic<std::uint64_t> ring_fence = kNoFence;
+std::uint64_t freed_until = 0;
 
 char* ring_at(std::uint64_t position) {
   return channel_memory + channel::kRingOffset + position % kRingSize;
@@ -34,9 +39,10 @@ char* claim(std::size_t span, std::size_t limit) {
   for (;;) {
     const std::uint64_t tail = control().tail.load();
     std::uint64_t head = control().head.load();
+    const std::uint64_t oldest = std::min(tail, ring_fence.load());  // After the head is read.
     const std::size_t to_end = kRingSize - head % kRingSize;
     const std::size_t padding = span > to_end ? to_end : 0;
-    if (head % 8 != 0 || head + padding + span - tail > limit) return nullptr;
+    if (head % 8 != 0 || head + padding + span - oldest > limit) return nullptr;
     if (!control().head.compare_exchange_weak(head, head + padding + span)) continue;
     if (padding != 0) {
       const auto size = static_cast<std::uint32_t>(padding - sizeof(channel::RecordHeader));
@@ -78,6 +84,7 @@ bool recorder_is_alive() {
 void open_ring() {
   control().head = 0;
   control().tail = 0;
+  freed_until = 0;
   ring_is_open = true;
 }
 
@@ -85,6 +92,25 @@ void close_ring() {
   ring_is_open = false;
   while (ring_writers != 0) sleep_milliseconds(1);
   if (::madvise(ring_at(0), kRingSize, MADV_REMOVE) != 0) std::memset(ring_at(0), 0, kRingSize);
+}
+
+// The recorder leaves this to us, since it would have to wait for a lock that the JVM can hold.
+void free_read_part_of_ring() {
+  constexpr std::uint64_t kBlock = channel::kRingOffset;
+  // By one writer that has not seen the fence. Its record may need padding of the same size.
+  constexpr std::uint64_t kLongestClaim = 2 * channel::record_span(channel::kMaxRecordSize);
+  const auto is_out_of_reach = [](std::uint64_t block) {
+    return control().head.load() + kLongestClaim - block <= kRingSize;
+  };
+  const std::uint64_t end = control().tail.load() / kBlock * kBlock;
+  freed_until = std::max(freed_until, end - std::min(end, kRingSize));
+  for (; freed_until < end; freed_until += kBlock) {
+    // The first look keeps the fence from standing in a writer's way.
+    if (!is_out_of_reach(freed_until)) continue;
+    ring_fence = freed_until;
+    if (is_out_of_reach(freed_until)) ::madvise(ring_at(freed_until), kBlock, MADV_REMOVE);
+  }
+  ring_fence = kNoFence;
 }
 
 std::size_t ring_bytes_used() {

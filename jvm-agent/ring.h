@@ -14,9 +14,10 @@ bool create_channel();
 channel::Control& control();
 bool recorder_is_alive();
 
-// Only the agent's own thread opens and closes the ring. Closing waits for writers to leave.
+// Only the agent's own thread opens, closes and frees the ring. Closing waits for writers to leave.
 void open_ring();
 void close_ring();
+void free_read_part_of_ring();
 std::size_t ring_bytes_used();
 
 // One record in the making, published when this goes out of scope. Never waits, and is safe in a

@@ -73,6 +73,7 @@ void run_features(JNIEnv* env) {
       }
     }
     control().state = State::kOn;
+    free_read_part_of_ring();
     wait_for_request(&kTick);
   }
   for (const Feature* feature : kFeatures) {
@@ -156,6 +157,7 @@ bool wait_for_room() {
   // A stopped recorder must not keep classes and code from being unloaded for long.
   constexpr int kMaxWaits = 1000;
   for (int waits = 0; waits < kMaxWaits && control().request == current_request; ++waits) {
+    free_read_part_of_ring();
     if (ring_bytes_used() < channel::kRingSize / 2) return true;
     if (!recorder_is_alive()) break;
     sleep_milliseconds(5);

@@ -101,7 +101,7 @@ ABI_SIZE(struct unwind_rule, 16);
 // Tables are compiled on demand, for one chunk of a file at a time, so that only sampled code costs
 // time and memory. They lie in 32-bit cells. A file's directory has a cell per chunk: 0, or the
 // index of a row count that is followed by sorted rows of `offset in chunk << 16 | rule number`.
-#define CHUNK_SHIFT 15
+#define CHUNK_SHIFT 13
 #define CHUNK_BYTES (1U << CHUNK_SHIFT)
 #define CELLS_PER_PAGE 1024
 #define TABLE_PAGES 1536

@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <utility>
 
@@ -21,6 +22,9 @@ class AgingMap {
   }
 
   Value& put(const Key& key, Value value) {
+    if (const auto known = young_.find(key); known != young_.end()) {
+      used_ -= std::min(used_, known->second.bytes());
+    }
     used_ += value.bytes();
     if (used_ > budget_) {
       old_ = std::exchange(young_, {});

@@ -69,8 +69,12 @@ std::optional<NmethodHeader> read_nmethod_header(const Memory& memory, const Nam
 // Builds the tree of scopes. Those that differ only in their values, which we skip, become one.
 class ScopeDecoder {
  public:
-  ScopeDecoder(std::string_view bytes, std::uint32_t excluded_bytes, CompiledMethod& code)
-      : bytes_(bytes), excluded_bytes_(excluded_bytes), code_(code) {}
+  ScopeDecoder(std::string_view bytes, std::uint32_t excluded_bytes, std::size_t pc_descs,
+               CompiledMethod& code)
+      : bytes_(bytes), excluded_bytes_(excluded_bytes), code_(code) {
+    by_offset_.reserve(std::min(2 * pc_descs, kMaxScopes));
+    by_content_.reserve(std::min(pc_descs, kMaxScopes));
+  }
 
   struct Decoded {
     std::uint32_t scope = CompiledMethod::kNoScope;
@@ -118,8 +122,9 @@ bool read_pc_descs(const Memory& memory, const NameLayout& layout, const Nmethod
   const VmBytes pcs{memory, header.pcs, header.pcs_end - header.pcs};
   const VmBytes scopes{memory, header.scopes, header.scopes_end - header.scopes};
   if (!pcs) return false;
-  ScopeDecoder decoder{scopes.view(), layout.excluded_bytes, code};
-  code.pc_descs.reserve(pcs.view().size() / layout.pc_desc_size);
+  const std::size_t count = pcs.view().size() / layout.pc_desc_size;
+  ScopeDecoder decoder{scopes.view(), layout.excluded_bytes, count, code};
+  code.pc_descs.reserve(count);
   for (std::size_t at = 0; at < pcs.view().size(); at += layout.pc_desc_size) {
     const auto offset = pcs.at<std::uint32_t>(at + layout.pc_desc_pc);
     const auto decoded = decoder.decode(pcs.at<std::uint32_t>(at + layout.pc_desc_scope));

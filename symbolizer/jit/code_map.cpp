@@ -1,6 +1,7 @@
 #include "symbolizer/jit/code_map.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "symbolizer/jit/record_reader.h"
 
@@ -73,16 +74,27 @@ void CodeMap::load(JitCode code) {
     return;
   }
   bytes_ += bytes_held_by(code);
-  if (code.method != 0) {
-    compiled_.insert(code.method);
-    for_each_scope(code.details, [&](std::uint32_t, const auto& frames, std::size_t added) {
-      for (std::size_t i = frames.size() - added; i < frames.size(); ++i) {
-        compiled_.insert(std::uint64_t{frames[i].method});
-      }
-      return true;
-    });
-  }
+  if (knows_compiled_) add_compiled_methods(code);
   live_.emplace(code.start, std::move(code));
+}
+
+void CodeMap::add_compiled_methods(const JitCode& code) {
+  if (code.method == 0) return;
+  compiled_.insert(code.method);
+  for_each_scope(code.details, [&](std::uint32_t, const auto& frames, std::size_t added) {
+    for (std::size_t i = frames.size() - added; i < frames.size(); ++i) {
+      compiled_.insert(std::uint64_t{frames[i].method});
+    }
+    return compiled_.size() <= channel::kMaxMethodIds;
+  });
+}
+
+bool CodeMap::was_compiled(std::uint64_t method) {
+  if (!std::exchange(knows_compiled_, true)) {
+    for (const auto& [start, code] : live_) add_compiled_methods(code);
+    for (const auto& [start, code] : retired_) add_compiled_methods(code);
+  }
+  return compiled_.contains(method);
 }
 
 void CodeMap::unload(VirtAddr start, std::uint64_t method, Nanos time) {

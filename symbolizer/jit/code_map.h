@@ -48,18 +48,21 @@ class CodeMap {
   [[nodiscard]] const JitCode* find(VirtAddr address, Nanos time) const;
   // The code of the nmethod whose header is, or was, at `blob`.
   [[nodiscard]] const JitCode* find_nmethod(VirtAddr blob, std::uint32_t compile_id) const;
-  // Whether the method was ever seen compiled, by itself or inlined.
-  [[nodiscard]] bool was_compiled(std::uint64_t method) const { return compiled_.contains(method); }
+  // Whether the method was seen compiled, by itself or inlined, at the first such question or
+  // since.
+  [[nodiscard]] bool was_compiled(std::uint64_t method);
   [[nodiscard]] bool over_budget() const { return over_budget_; }
 
  private:
   using Live = std::map<VirtAddr, JitCode>;
   Live::iterator retire(Live::iterator code, Nanos time);
+  void add_compiled_methods(const JitCode& code);
 
   Live live_;  // None overlap.
   std::multimap<VirtAddr, JitCode> retired_;
   std::uint32_t largest_retired_ = 0;
   absl::flat_hash_set<std::uint64_t> compiled_;
+  bool knows_compiled_ = false;  // Audits never ask, and so save the work.
   std::size_t bytes_ = 0;
   bool over_budget_ = false;
 };

@@ -1,16 +1,15 @@
 #include "symbolizer/kernel/kernel_symbols.h"
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/strings/str_split.h>
 
 #include <algorithm>
 #include <charconv>
+#include <fstream>
 #include <map>
 #include <optional>
 #include <vector>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "symbolizer/elf/symbol_name.h"
 
 namespace jvmbpf {
@@ -24,10 +23,8 @@ class KallsymsTable {
   };
 
   KallsymsTable() = default;
-  explicit KallsymsTable(const std::string& text) {
-    for (const absl::string_view line : absl::StrSplit(text, '\n')) {
-      add({line.data(), line.size()});
-    }
+  explicit KallsymsTable(std::istream& lines) {
+    for (std::string line; std::getline(lines, line);) add(line);
     std::ranges::sort(symbols_, {}, &Symbol::address);
     symbols_.shrink_to_fit();
     names_.shrink_to_fit();
@@ -154,8 +151,8 @@ class KernelSymbols::State {
   // The kernel takes about 50 ms to write the list, so each wait is longer than the last.
   bool reload_if_due() {
     if (now() < next_load_) return false;
-    if (const auto text = read_file(path_)) {
-      table_ = KallsymsTable{*text};
+    if (std::ifstream lines{path_}) {
+      table_ = KallsymsTable{lines};
       cache_.clear();
     }
     next_load_ = now() + reload_wait_;

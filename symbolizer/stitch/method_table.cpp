@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "base/fd.h"
 #include "symbolizer/jit/java_names.h"
 #include "symbolizer/jit/record_reader.h"
 
@@ -15,6 +16,7 @@ namespace {
 constexpr std::size_t kMethodBlockBytes = 4 << 10;    // Each new name unpacks one.
 constexpr std::uint64_t kIdGroup = 128;               // Ids are addresses, 8 bytes apart.
 constexpr std::size_t kMaxBlocksPerGroup = kIdGroup;  // Only a hostile JVM has more.
+constexpr int kWithoutHuffmanCodes = -1;  // A level. Their table takes longer than all else.
 constexpr std::size_t kMaxSampledBytes = 2 << 20;
 constexpr std::size_t kMaxNamedFrames = 100'000;
 
@@ -65,7 +67,9 @@ std::size_t unpacked_size(const std::string& packed) {
 
 std::string unpack_block(const std::string& packed) {
   std::string block(unpacked_size(packed), '\0');
-  ZSTD_decompress(block.data(), block.size(), packed.data(), packed.size());
+  thread_local const std::unique_ptr<ZSTD_DCtx, DeleteWith<ZSTD_freeDCtx>> context{
+      ZSTD_createDCtx()};
+  ZSTD_decompressDCtx(context.get(), block.data(), block.size(), packed.data(), packed.size());
   return block;
 }
 
@@ -87,8 +91,11 @@ FrameId decode_published(std::string_view record, std::uint16_t bci, FrameKind k
 
 void MethodTable::seal_block() {
   std::string packed(ZSTD_compressBound(open_block_.size()), '\0');
-  packed.resize(
-      ZSTD_compress(packed.data(), packed.size(), open_block_.data(), open_block_.size(), 1));
+  // Making a context asks the CPU what it is, which in a virtual machine takes longer than a block.
+  thread_local const std::unique_ptr<ZSTD_CCtx, DeleteWith<ZSTD_freeCCtx>> context{
+      ZSTD_createCCtx()};
+  packed.resize(ZSTD_compressCCtx(context.get(), packed.data(), packed.size(), open_block_.data(),
+                                  open_block_.size(), kWithoutHuffmanCodes));
   packed.shrink_to_fit();
   bytes_ += blocks_.emplace_back(std::move(packed)).size();
   open_block_.clear();

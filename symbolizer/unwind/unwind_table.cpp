@@ -41,6 +41,23 @@ UnwindTable::UnwindTable(ElfFile file) : file_(std::move(file)), cfi_(file_) {
   if (auto table = GoTable::find(file_)) go_.emplace(file_, *table);
 }
 
+// Padding follows most functions, so this reads ahead to spare each a system call.
+std::string_view UnwindTable::bytes_at(AddressRange wanted, AddressRange code) {
+  if (wanted.start < bytes_start_ || raw(wanted.end) > raw(bytes_start_) + bytes_.size()) {
+    const std::uint64_t end =
+        std::max(raw(wanted.end), std::min(raw(wanted.start) + CHUNK_BYTES, raw(code.end)));
+    bytes_start_ = wanted.start;
+    bytes_.resize(end - raw(wanted.start));
+    const auto offset = file_.to_file_offset(wanted.start);
+    if (!offset || !file_.read(*offset, bytes_.data(), bytes_.size())) {
+      bytes_.clear();
+      return {};
+    }
+  }
+  return std::string_view{bytes_}.substr(raw(wanted.start) - raw(bytes_start_),
+                                         raw(wanted.end) - raw(wanted.start));
+}
+
 ElfAddr UnwindTable::derived_rows_at(ElfAddr address, ElfAddr limit, AddressRange gap,
                                      AddressRange code, std::vector<UnwindRow>& rows) {
   const ElfAddr end = std::min(limit, gap.end);
@@ -49,9 +66,8 @@ ElfAddr UnwindTable::derived_rows_at(ElfAddr address, ElfAddr limit, AddressRang
   // Padding belongs to what follows it, which may be a signal trampoline.
   const std::uint64_t last =
       std::min({raw(end) + UntabledCode::kBytesAfter, raw(gap.end) + kMostPadding, raw(code.end)});
-  std::string bytes(last - first, '\0');
-  const auto offset = file_.to_file_offset(ElfAddr{first});
-  if (!offset || !file_.read(*offset, bytes.data(), bytes.size())) {
+  const std::string_view bytes = bytes_at({ElfAddr{first}, ElfAddr{last}}, code);
+  if (bytes.empty()) {
     rows.push_back({0, plain_rule(CFA_UNKNOWN)});
     return end;
   }
@@ -122,6 +138,7 @@ std::vector<UnwindRow> UnwindTable::compile_chunk(std::uint32_t chunk) {
     }
   }
   if (done < CHUNK_BYTES) append_row(rows, done, plain_rule(CFA_UNKNOWN));
+  std::string{}.swap(bytes_);
   return rows;
 }
 
@@ -139,7 +156,7 @@ std::vector<std::uint32_t> UnwindTable::chunks_needed_ahead() {
 }
 
 unwind_rule UnwindTable::rule_at(FileOffset offset) {
-  constexpr std::size_t kMostKeptChunks = 256;
+  constexpr std::size_t kMostKeptChunks = (8 << 20) / CHUNK_BYTES;
   const auto chunk = static_cast<std::uint32_t>(raw(offset) >> CHUNK_SHIFT);
   if (kept_chunks_.size() > kMostKeptChunks) kept_chunks_.clear();
   std::vector<UnwindRow>& rows = kept_chunks_[chunk];

@@ -29,6 +29,8 @@ class UnwindTable {
   [[nodiscard]] unwind_rule rule_at(FileOffset offset);
 
  private:
+  // Empty if they can't be read. Valid until the next call.
+  std::string_view bytes_at(AddressRange wanted, AddressRange code);
   // Each of these gives rows from `address` on, with offsets from there, and where they end.
   ElfAddr rows_at(ElfAddr address, ElfAddr limit, AddressRange code, std::vector<UnwindRow>& rows);
   ElfAddr derived_rows_at(ElfAddr address, ElfAddr limit, AddressRange gap, AddressRange code,
@@ -43,6 +45,8 @@ class UnwindTable {
   std::vector<Code> code_;  // In the order of the file.
   CallFrameInfo cfi_;
   std::optional<GoRules> go_;
+  std::string bytes_;  // Of the code, while a chunk is compiled.
+  ElfAddr bytes_start_{};
   absl::flat_hash_map<std::uint32_t, std::vector<UnwindRow>> kept_chunks_;
 };
 

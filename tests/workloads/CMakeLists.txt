@@ -24,8 +24,8 @@ add_library(workloads_jni SHARED native/jni.c native/bytecodes.c)
 target_include_directories(workloads_jni SYSTEM PRIVATE ${jdk_home}/include ${jdk_home}/include/linux)
 set_target_properties(native_workload probed_workload PROPERTIES BUILD_RPATH $ORIGIN)
 
-# Sixty distinct methods, each calling the next.
-foreach(level RANGE 1 59)
+# Two hundred distinct methods, each calling the next.
+foreach(level RANGE 1 199)
   math(EXPR next "${level} + 1")
   string(APPEND ladder "  static void level${level}(Runnable top) { level${next}(top); }\n")
 endforeach()

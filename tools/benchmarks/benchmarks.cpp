@@ -1,6 +1,10 @@
 #include "tools/benchmarks/benchmarks.h"
 
+#include <absl/strings/str_split.h>
+#include <unistd.h>
+
 #include <filesystem>
+#include <fstream>
 #include <thread>
 
 #include "base/clock.h"
@@ -31,6 +35,38 @@ double file_size(const std::string& path) {
 double resident_megabytes(const Child& process) {
   return sum_after(must(read_file(proc_path(process.pid(), "status"))), "VmRSS:") * 1024 /
          kMegabyte;
+}
+
+double all_cpu_seconds(const Child& recorder, std::span<const Child> jvms) {
+  const auto for_each_thread = [](Pid pid, const auto& visit) {
+    std::error_code gone;
+    for (const auto& task : std::filesystem::directory_iterator{proc_path(pid, "task"), gone}) {
+      visit([&](const char* name) {
+        std::ifstream file{task.path() / name};
+        return file;
+      });
+    }
+  };
+  Nanos time = recorder.cpu_time();
+  for_each_thread(recorder.pid(), [&](const auto& open) {
+    std::ifstream children = open("children");
+    clockid_t clock{};
+    for (pid_t child = 0; children >> child;) {
+      if (::clock_getcpuclockid(child, &clock) == 0) time += now(clock);
+    }
+  });
+  for (const Child& jvm : jvms) {
+    for_each_thread(jvm.pid(), [&](const auto& open) {
+      std::string name;
+      Nanos ran = 0;
+      if (open("comm") >> name && name == "jvmbpf-agent" && open("schedstat") >> ran) time += ran;
+    });
+  }
+  const std::string status = must(read_file(proc_path(recorder.pid(), "stat")));
+  const std::vector<std::string> fields = absl::StrSplit(status.substr(status.rfind(')') + 2), ' ');
+  const double ticks_of_ended_children = std::stod(fields.at(13)) + std::stod(fields.at(14));
+  return static_cast<double>(time) / kSecond +
+         ticks_of_ended_children / static_cast<double>(::sysconf(_SC_CLK_TCK));
 }
 
 double sum_after(const std::string& text, const std::string& key) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -21,12 +22,15 @@ struct Effort {
 };
 
 void time_stolen(Effort effort, Results& results);
+void time_stolen_by_depth(Effort effort, Results& results);
 void time_stolen_outside_cgroup(Effort effort, Results& results);
 void perf_copy_cost(Effort effort, Results& results);
 void peers_on_javac(Effort effort, Results& results);
 void recorder_cpu(Effort effort, Results& results);
+void recorder_cpu_beside_servers(Effort effort, Results& results);
 void inlining_cost(Effort effort, Results& results);
 void recorder_memory(Effort effort, Results& results);
+void memory_beside_forks(Effort effort, Results& results);
 void agent_memory(Effort effort, Results& results);
 void start_and_stop(Effort effort, Results& results);
 void recording_size(Effort effort, Results& results);
@@ -51,6 +55,8 @@ double seconds_taken(const std::function<void()>& work);
 double complete_percent(const RecordingFacts& facts);
 double file_size(const std::string& path);
 double resident_megabytes(const Child& process);
+// So far, with that of its helper processes and of the agents' threads in `jvms`.
+double all_cpu_seconds(const Child& recorder, std::span<const Child> jvms = {});
 // The sum of the numbers that follow `key`, wherever it stands in `text`.
 double sum_after(const std::string& text, const std::string& key);
 

@@ -16,12 +16,15 @@ struct Benchmark {
 
 const Benchmark kBenchmarks[] = {
     {"stolen", "Time taken from a thread that is 60 Java frames deep", time_stolen},
+    {"depth", "The same beside perf alone, at 60 and 200 frames", time_stolen_by_depth},
     {"cgroup", "The same, for a process outside --cgroup", time_stolen_outside_cgroup},
     {"copy", "All that such a sample costs where perf copies the stack", perf_copy_cost},
     {"javac", "Each profiler on javac at 997 Hz", peers_on_javac},
     {"cpu", "The recorder's CPU at 99 Hz, with javac on every core", recorder_cpu},
-    {"inlining", "What reading machine code adds to that", inlining_cost},
+    {"server", "The same with a warm server on every core", recorder_cpu_beside_servers},
+    {"inlining", "What reading machine code adds beside javac", inlining_cost},
     {"memory", "The recorder's memory with 5 JVMs, 200 other processes and churn", recorder_memory},
+    {"forks", "The recorder's memory beside a program that forks without end", memory_beside_forks},
     {"agent", "The agent's memory in a JVM", agent_memory},
     {"latency", "Starting and stopping", start_and_stop},
     {"size", "A recording of javac at 997 Hz", recording_size},

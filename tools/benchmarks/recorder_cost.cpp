@@ -26,21 +26,45 @@ double internal_megabytes(const Child& jvm) {
   return sum_after(summary, "Internal (reserved=") * 1024 / kMegabyte;
 }
 
+constexpr const char* kStartCpu = "in the first 3 s";
+constexpr const char* kLaterCpu = "after that";
+
+void add_cpu_of_a_recording(Effort effort, std::span<const Child> jvms, Results& results) {
+  const Nanos start = now();
+  Recorder recorder{{"-a", "-F", "99"}};
+  pause_for(3 - static_cast<double>(now() - start) / kSecond);
+  const double first = all_cpu_seconds(recorder.child(), jvms);
+  const double seconds = seconds_taken([&] { pause_for(effort.seconds(20, 2)); });
+  const double later = all_cpu_seconds(recorder.child(), jvms) - first;
+  recorder.stop();
+  results.add({kStartCpu, first, "s"});
+  results.add({kLaterCpu, 100 * later / seconds / core_count(), "% of the machine",
+               complete_percent(recorder.facts())});
+}
+
+// Each round has new ones, so that none has an agent yet.
+void add_cpu_beside(const Command& command, Effort effort, Results& results) {
+  for (int round = 0; round < effort.rounds(3); ++round) {
+    std::vector<Child> jvms;
+    while (jvms.size() < core_count()) jvms.push_back(start_ready(command + Command{"3600"}));
+    pause_for(effort.seconds(30, 0));
+    add_cpu_of_a_recording(effort, jvms, results);
+  }
+}
+
 }  // namespace
 
 void recorder_cpu(Effort effort, Results& results) {
-  const auto jvms = javac_on_every_core(effort);
-  for (int round = 0; round < effort.rounds(3); ++round) {
-    Recorder recorder{{"-a", "-F", "99"}};
-    pause_for(effort.seconds(10, 2));
-    const Nanos before = recorder.child().cpu_time();
-    const double seconds = seconds_taken([&] { pause_for(effort.seconds(20, 2)); });
-    const double used = static_cast<double>(recorder.child().cpu_time() - before) / kSecond;
-    recorder.stop();
-    results.add({"recorder CPU", 100 * used / seconds / core_count(), "% of the machine",
-                 complete_percent(recorder.facts())});
-  }
-  results.require_at_most("recorder CPU", 0.5);
+  add_cpu_beside(java_workload(default_jdk(), "javac"), effort, results);
+  results.require_at_most(kStartCpu, 0.3);
+  results.require_at_most(kLaterCpu, 0.5);
+}
+
+void recorder_cpu_beside_servers(Effort effort, Results& results) {
+  const std::string classes = workloads_dir() + "/classes:/usr/share/java/h2.jar";
+  add_cpu_beside({default_jdk().java(), "-cp", classes, "workloads.Main", "server"}, effort,
+                 results);
+  results.require_at_most(kLaterCpu, 0.2);
 }
 
 // The two record the same JVMs at the same time. Most code is decoded in the first seconds.
@@ -95,8 +119,20 @@ void recorder_memory(Effort effort, Results& results) {
   results.add({"BPF maps", facts.bpf_map_bytes / kMegabyte, "MB"});
   results.add({"peak with BPF maps", (facts.peak_rss_bytes + facts.bpf_map_bytes) / kMegabyte, "MB",
                complete_percent(facts)});
-  results.require_at_most("peak with BPF maps", 100);
+  results.require_at_most("peak with BPF maps", 60);
   results.require_at_most("growth over the churn", results.ratio("resident after the churn"), 1.05);
+}
+
+void memory_beside_forks(Effort effort, Results& results) {
+  Recorder recorder{{"-a"}};
+  const Child forks{{"sh", "-c", "while :; do (:); /bin/true; done"}};
+  pause_for(effort.seconds(5, 1));
+  results.add({"resident after 5 s", resident_megabytes(recorder.child()), "MB"});
+  pause_for(effort.seconds(55, 1));
+  results.add(
+      {"after a minute", resident_megabytes(recorder.child()), "MB", {}, "resident after 5 s"});
+  recorder.stop();
+  results.require_at_most("growth", results.ratio("after a minute"), 1.05);
 }
 
 void agent_memory(Effort effort, Results& results) {
@@ -118,7 +154,7 @@ void agent_memory(Effort effort, Results& results) {
     results.add({"the agent", growth - method_ids, "MB", complete_percent(facts)});
     results.add({"method ids for 10,000 classes", method_ids, "MB"});
   }
-  results.require_at_most("the agent", 4);
+  results.require_at_most("the agent", 2);
 }
 
 void start_and_stop(Effort effort, Results& results) {
@@ -177,7 +213,7 @@ void lost_samples(Effort effort, Results& results) {
 
 void ring_replay(Effort effort, Results& results) {
   constexpr double kHertz = 99;
-  constexpr double kCoresWanted = 256;
+  constexpr double kCoresWanted = 1024;
   const Child jvm = start_javac(effort);
   for (int round = 0; round < effort.rounds(3); ++round) {
     const std::string costs = output_of({build_path("tools/benchmarks/ring_replay/ring_replay"),

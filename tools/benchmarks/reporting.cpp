@@ -37,8 +37,8 @@ void report_speed(Effort effort, Results& results) {
                    baseline("memory")});
     }
   }
-  results.require_at_most(row("time", kMillion), 2);
-  results.require_at_most(row("memory", kMillion), 300);
+  results.require_at_most(row("time", fewer), 1);
+  results.require_at_most(row("memory", fewer), 300);
   for (const char* cost : {"time", "memory"}) {
     results.require_at_most(fmt::format("the growth of {} with ten times the samples", cost),
                             results.ratio(row(cost, more)), 10);

@@ -11,8 +11,8 @@ namespace {
 constexpr int kStolenHz = 3989;
 constexpr int kJavacHz = 997;
 
-const Command kSixtyRealFrames = {"-XX:CompileCommand=quiet",
-                                  "-XX:CompileCommand=dontinline,workloads.Ladder::*"};
+const Command kRealFrames = {"-XX:CompileCommand=quiet",
+                             "-XX:CompileCommand=dontinline,workloads.Ladder::*"};
 
 // The share of its time that the spinner loses in its `round`th spin.
 double spin(const Child& spinner, int round, double seconds) {
@@ -36,7 +36,7 @@ void measure_stolen(int rounds, double seconds, const std::vector<Profiler>& pro
   for (int round = 0; round < rounds; ++round) {
     for (const Profiler& profiler : profilers) {
       const Child jvm = start_ready(
-          java_main(default_jdk(), "workloads.Spinner", kSixtyRealFrames + profiler.jvm_flags));
+          java_main(default_jdk(), "workloads.Spinner", kRealFrames + profiler.jvm_flags));
       const int hz = std::min(kStolenHz, profiler.highest_hz);
       const double alone = spin(jvm, 1, seconds);
       double profiled = 0;
@@ -60,8 +60,24 @@ void measure_stolen(int rounds, double seconds, const std::vector<Profiler>& pro
 void time_stolen(Effort effort, Results& results) {
   auto profilers = all_profilers();
   profilers.insert(profilers.begin(), empty_bpf_program());
-  measure_stolen(effort.rounds(5), effort.seconds(3, 0.5), profilers, kPerfName, results);
-  results.require_at_most("jvmbpf over perf record -g", results.ratio(kJvmbpfName), 1.2);
+  measure_stolen(effort.rounds(3), effort.seconds(2, 0.5), profilers, kPerfName, results);
+}
+
+void time_stolen_by_depth(Effort effort, Results& results) {
+  for (const std::string depth : {"60", "200"}) {
+    std::vector<Profiler> pair = all_profilers();
+    std::erase_if(pair, [](const Profiler& each) {
+      return each.name != kPerfName && each.name != kJvmbpfName;
+    });
+    const std::string suffix = ", " + depth + " deep";
+    for (Profiler& profiler : pair) {
+      profiler.name += suffix;
+      if (depth == "200") profiler.jvm_flags.emplace_back("-Ddeep=true");
+    }
+    measure_stolen(effort.rounds(9), effort.seconds(0.8, 0.5), pair, kPerfName + suffix, results);
+    results.require_at_most("jvmbpf over perf record -g" + suffix,
+                            results.ratio(kJvmbpfName + suffix), 1.15);
+  }
 }
 
 void time_stolen_outside_cgroup(Effort effort, Results& results) {
@@ -77,7 +93,7 @@ void perf_copy_cost(Effort effort, Results& results) {
   const double seconds = effort.seconds(3, 0.5);
   ::setenv("JVMBPF_PERF_COPY", "1", 1);
   for (int round = 0; round < effort.rounds(3); ++round) {
-    const Child jvm = start_ready(java_main(default_jdk(), "workloads.Spinner", kSixtyRealFrames));
+    const Child jvm = start_ready(java_main(default_jdk(), "workloads.Spinner", kRealFrames));
     const double alone = spin(jvm, 1, seconds);
     Recorder recorder{{"-p", jvm.pid_text(), "-F", std::to_string(kHz), "--java", "outside"}};
     spin(jvm, 2, seconds);  // The kernel's symbols are read once.

@@ -6,9 +6,11 @@
 namespace jvmbpf::bench {
 namespace {
 
-// For each line of input, two threads on one CPU pass a byte to and fro. The time is CPU time.
+// For each line of input, two threads on one CPU pass a byte to and fro. The time is CPU time,
+// and the median of short laps, most of which no other machine disturbs.
 constexpr const char* kPingPong = R"(#include <pthread.h>
   #include <stdio.h>
+  #include <stdlib.h>
   #include <sys/resource.h>
   #include <time.h>
   #include <unistd.h>
@@ -24,14 +26,20 @@ constexpr const char* kPingPong = R"(#include <pthread.h>
     getrusage(RUSAGE_SELF, &u);
     return u.ru_nvcsw + u.ru_nivcsw;
   }
+  int by_value(const void* a, const void* b) { return *(double*)a < *(double*)b ? -1 : 1; }
   int main(void) {
     pthread_t other;
     pipe(there), pipe(back), pthread_create(&other, 0, echo, 0);
     for (puts("ready"); fflush(stdout), getchar() == '\n';) {
-      double start = nanos(), before = switches();
-      char c = 0;
-      for (int i = 0; i < 100000; i++) write(there[1], &c, 1), read(back[0], &c, 1);
-      printf("took %f\n", (nanos() - start) / (switches() - before));
+      double laps[15];
+      for (int lap = 0; lap < 15; lap++) {
+        double start = nanos(), before = switches();
+        char c = 0;
+        for (int i = 0; i < 10000; i++) write(there[1], &c, 1), read(back[0], &c, 1);
+        laps[lap] = (nanos() - start) / (switches() - before);
+      }
+      qsort(laps, 15, sizeof(double), by_value);
+      printf("took %f\n", laps[7]);
     }
   })";
 
@@ -52,9 +60,10 @@ void switch_cost(Effort effort, Results& results) {
     const double alone = microseconds_per_switch(ping_pong);
     Recorder recorder{{"-p", ping_pong.pid_text(), "-e", "wall"}};
     pause_for(0.5);  // For its unwind tables.
-    results.add({row, microseconds_per_switch(ping_pong) - alone, "us"});
-    results.add({"a switch, unobserved", alone, "us"});
+    const double observed = microseconds_per_switch(ping_pong);
     recorder.stop();
+    results.add({row, observed - (alone + microseconds_per_switch(ping_pong)) / 2, "us"});
+    results.add({"a switch, unobserved", alone, "us"});
   };
   for (int round = 0; round < effort.rounds(7); ++round) {
     added("added by wall");
@@ -63,8 +72,8 @@ void switch_cost(Effort effort, Results& results) {
     ::unsetenv("JVMBPF_WALK_AT_SWITCH_OUT");
   }
   if (effort.quick) return;
-  results.require_at_most("added by wall", 0.5);
-  results.require_at_most("added by wall, walking in an interrupt", 0.5);
+  results.require_at_most("added by wall", 0.4);
+  results.require_at_most("added by wall, walking in an interrupt", 0.4);
 }
 
 void idle_thread_cost(Effort effort, Results& results) {

@@ -94,7 +94,7 @@ void endless_watch(Effort effort, Results& results) {
   if (!compilers.running() || !short_jvms.running() || !short_programs.running()) {
     throw std::runtime_error("a workload failed");
   }
-  const double used = static_cast<double>(watch.child().cpu_time()) / kSecond;
+  const double used = all_cpu_seconds(watch.child());
   watch.stop();
 
   const RecordingFacts facts = facts_of(directory.path());
@@ -106,7 +106,7 @@ void endless_watch(Effort effort, Results& results) {
     results.add({"a file", file_size(file) / 1000, "kB"});
     results.add({"samples in a file", static_cast<double>(facts_of(file).samples), ""});
   }
-  results.require_at_most("recorder CPU", 0.2);
+  results.require_at_most("recorder CPU", 0.15);
   results.require_at_most("peak with BPF maps", 100);
   for (const std::string what : {"resident", "descriptors", "BPF maps"}) {
     results.require_at_most("growth of " + what, results.ratio(what + ", late"), 1.05);

@@ -14,7 +14,7 @@
 namespace jvmbpf {
 namespace {
 
-constexpr std::uint32_t kMaxChunks = 1 << 17;  // Code in the first 4 GB of a file.
+constexpr std::uint32_t kMaxChunks = 1U << (32 - CHUNK_SHIFT);  // Code in the first 4 GB of a file.
 // Compilers use a few hundred distinct rules in a chunk at most. Past this, one file could use up
 // all the rule numbers at once.
 constexpr std::size_t kMaxNewRulesPerChunk = 1024;

@@ -133,6 +133,7 @@ Result<void> NamingStage::end_chunk(const ChunkEnd& end) {
   namer_.keep_within_budget();
   if (!end.ends_file) return output_.end_chunk(end.time);
   close_file(end.bpf_map_bytes);
+  namer_.forget_frames();
   return output_.next_file(end.time);
 }
 

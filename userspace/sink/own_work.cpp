@@ -55,22 +55,34 @@ bool OwnWork::is_ours_in_kernel(std::string_view function) {
                  : own_tags_.contains(std::string{function.substr(kProgram.size(), kTagLength)});
 }
 
+OwnWork::Owner OwnWork::owner_of(FrameId id) {
+  if (raw(id) >= owners_.size()) owners_.resize(raw(id) + 1);
+  Owner& owner = owners_[raw(id)];
+  if (owner != Owner::kUnknown) return owner;
+  const Frame frame = frames_[id];
+  if (frame.kind == FrameKind::kKernel) {
+    return owner = is_ours_in_kernel(frame.name) ? Owner::kJvmbpf : Owner::kKernel;
+  }
+  if (is_in_agent(frame))
+    return owner = passes_call_on(frame.name) ? Owner::kAgentHook : Owner::kJvmbpf;
+  const bool is_probe =
+      frame.kind != FrameKind::kLabel && frame.name.starts_with("java.lang.JvmbpfProbe");
+  return owner = is_probe ? Owner::kJvmbpf : Owner::kProgram;
+}
+
 std::span<const FrameId> OwnWork::set_apart(StagedSample& sample, std::span<const FrameId> stack) {
   const std::optional<Thread>& thread = sample.thread->description;
   bool is_ours = thread && thread->name == channel::kName;
   bool has_user_frame = false;
   stack_.clear();
   for (auto id = stack.begin(); id != stack.end() && !is_ours; ++id) {
-    const Frame& frame = frames_[*id];
-    if (frame.kind == FrameKind::kKernel) {
-      is_ours = is_ours_in_kernel(frame.name);
-    } else if (is_in_agent(frame)) {
-      is_ours = !has_user_frame || !passes_call_on(frame.name);
+    const Owner owner = owner_of(*id);
+    if (owner == Owner::kAgentHook) {
+      is_ours = !has_user_frame;
       continue;
-    } else {
-      is_ours = frame.kind != FrameKind::kLabel && frame.name.starts_with("java.lang.JvmbpfProbe");
-      has_user_frame = true;
     }
+    is_ours = owner == Owner::kJvmbpf;
+    has_user_frame |= owner == Owner::kProgram;
     stack_.push_back(*id);
   }
   if (is_ours) {

@@ -20,8 +20,13 @@ class OwnWork {
 
   // The stack to record, leaf first, valid until the next call. It is `[jvmbpf]` for our work.
   std::span<const FrameId> set_apart(StagedSample& sample, std::span<const FrameId> stack);
+  // Call when the table of frames has been collected, since it reuses ids.
+  void forget_frames() { owners_.clear(); }
 
  private:
+  enum class Owner : std::uint8_t { kUnknown, kProgram, kKernel, kAgentHook, kJvmbpf };
+
+  Owner owner_of(FrameId id);
   bool is_ours_in_kernel(std::string_view function);
   void find_own_programs();
 
@@ -29,6 +34,7 @@ class OwnWork {
   FrameId label_;
   absl::flat_hash_set<std::string> own_tags_;
   std::optional<bool> has_probes_;
+  std::vector<Owner> owners_;  // By FrameId.
   std::vector<FrameId> stack_;
 };
 

@@ -22,6 +22,7 @@ class SiteNamer {
 
   KernelSymbols& kernel() { return kernel_; }
   void forget(MappedFile& file) { open_files_.erase(&file); }
+  void forget_frames() { own_work_.forget_frames(); }
   void keep_within_budget();
 
  private:

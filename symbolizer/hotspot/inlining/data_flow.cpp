@@ -12,6 +12,10 @@ constexpr std::uint32_t kLongestTie = 24;  // In instructions.
 constexpr int kLongestFeed = 2;            // In operations, without copies and comparisons.
 constexpr Registers kGeneralRegisters = general_register(kFirstVectorRegister) - 1;
 
+// Counting bits is a call, since not every x86-64 has the instruction.
+bool has_several(Registers registers) { return (registers & (registers - 1)) != 0; }
+bool has_one(Registers registers) { return registers != 0 && !has_several(registers); }
+
 template <typename Visit>
 void for_each_register(Registers registers, const Visit& visit) {
   for (; registers != 0; registers &= registers - 1) visit(std::countr_zero(registers));
@@ -52,7 +56,7 @@ class CheckedUses {
   Value& in(int number) { return values_[value_in_[number]]; }
   [[nodiscard]] std::uint32_t only_value(Registers registers) const {
     registers &= tracked_;
-    return std::has_single_bit(registers) ? value_in_[std::countr_zero(registers)] : kNoInstruction;
+    return has_one(registers) ? value_in_[std::countr_zero(registers)] : kNoInstruction;
   }
 
   // The latest, if it is near enough.
@@ -106,7 +110,7 @@ class CheckedUses {
     }
     const Registers address = instruction.address & tracked_;
     std::uint32_t check = kNoInstruction;
-    if (!std::has_single_bit(address)) check = check_of(address, &Value::compared_by, index);
+    if (!has_one(address)) check = check_of(address, &Value::compared_by, index);
     if (check == kNoInstruction) check = check_of(address, &Value::object_checked_by, index);
     if (check == kNoInstruction) return;
     tie(index, check);
@@ -127,7 +131,7 @@ class CheckedUses {
       value = index;
       if (instruction.loads) {
         values_[value].loaded_from = only_value(instruction.address);
-      } else if (std::popcount(sources) > 1) {  // On arm64 an index is mostly added first.
+      } else if (has_several(sources)) {  // On arm64 an index is mostly added first.
         values_[value].is_sum = true;
         values_[value].object_checked_by = check_of(sources, &Value::compared_by, index);
       }

@@ -63,8 +63,8 @@ void ClassHistory::find_serial_offset() {
   }
 }
 
-std::uint64_t ClassHistory::serial_of(std::uint64_t klass) const {
-  return serial_offset_ == 0 ? 0 : pointer_at(memory_, klass + serial_offset_) >> kClassSerialShift;
+std::uint64_t ClassHistory::serial_of(const Memory& memory, std::uint64_t klass) const {
+  return serial_offset_ == 0 ? 0 : pointer_at(memory, klass + serial_offset_) >> kClassSerialShift;
 }
 
 // With nothing to read, every batch counts as an epoch of its own.
@@ -83,7 +83,8 @@ void ClassHistory::mark_batch() {
   next_subclass_ = {};
   links_left_ = kLinksPerBatch;
   earlier_epoch_ = latest_epoch_;
-  std::uint64_t serial = serial_of(pointer_at(memory_, object_class_ + layout_.klass_subclass));
+  std::uint64_t serial =
+      serial_of(memory_, pointer_at(memory_, object_class_ + layout_.klass_subclass));
   const auto epoch = read_epoch();
   if (!epoch) return;
   latest_epoch_ = *epoch;

@@ -33,7 +33,7 @@ class ClassHistory {
   Moment moment_of(std::optional<std::uint64_t> word);
 
   // Numbers classes in the order of their loading. 0 if this JVM doesn't.
-  [[nodiscard]] std::uint64_t serial_of(std::uint64_t klass) const;
+  [[nodiscard]] std::uint64_t serial_of(const Memory& memory, std::uint64_t klass) const;
 
   bool nothing_unloaded_since(Moment moment);
   [[nodiscard]] bool was_loaded_by(Moment moment, std::uint64_t serial) const;

@@ -167,10 +167,10 @@ class JavaNamer::State {
                            ? name_method(in, found.callee, true, found.first_bci, found.last_bci)
                            : name_scope(in, found.scope, found.first_bci, found.last_bci);
     if (id == CompiledMethod::kNotNamed || found.basis == Attribution::Basis::kRecorded) return id;
-    Frame top = frames_[id];
-    top.flags |=
+    const Frame top = frames_[id];
+    const std::uint8_t basis =
         found.basis == Attribution::Basis::kInferred ? kFrameInferred : kFrameMayHideInlined;
-    return frames_.intern(top);
+    return frames_.intern_like(id, top.line, top.kind, top.flags | basis);
   }
 
   bool append_scopes(const raw_frame& frame, std::uint64_t epoch, std::vector<FrameId>& out) {

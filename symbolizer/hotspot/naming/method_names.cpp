@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "symbolizer/hotspot/page_cache.h"
 #include "symbolizer/hotspot/vm_bytes.h"
 #include "symbolizer/jit/java_names.h"
 
@@ -9,6 +10,7 @@ namespace jvmbpf {
 namespace {
 
 constexpr std::size_t kMethodCacheBudget = 1400 << 10;  // About 13,000 methods.
+constexpr std::size_t kHolderCacheBudget = 200 << 10;
 constexpr std::uint64_t kMaxLineTableSize = 64 << 10;
 
 // Calls `visit(bci, line)` for each row, and returns the table's length.
@@ -57,32 +59,39 @@ MethodNames::MethodNames(const Memory& memory, const NameLayout& layout, ClassHi
       layout_(layout),
       history_(history),
       frames_(frames),
-      entries_(kMethodCacheBudget) {}
+      entries_(kMethodCacheBudget),
+      holders_(kHolderCacheBudget) {}
 
 std::optional<FrameId> MethodNames::name(const Request& request) {
   Entry* entry = entries_.find(request.method);
   const bool same_moment = entry != nullptr && entry->moment_key == request.moment.key;
   if (same_moment && entry->checked_batch >= request.fresh_since) {
-    return intern(request, *entry, frames_[entry->example]);
+    return intern(request, *entry);
   }
-  const auto identity = read_identity(request.method);
+  const PageCache parts{memory_, PageCache::kSmallPageSize};
+  const auto identity = read_identity(parts, request.method);
   const bool unchanged = entry != nullptr && identity == entry->identity;
   if (same_moment && !unchanged && !history_.nothing_unloaded_since(request.moment)) {
     // The class or the JVM went away after the sample. What was read in its epoch holds.
-    return intern(request, *entry, frames_[entry->example]);
+    return intern(request, *entry);
   }
   if (!identity) return std::nullopt;
   if (unchanged && (same_moment || identity->class_serial != 0)) {
     if (!same_moment && !was_sampled(request, *identity, false)) return std::nullopt;
     entry->moment_key = request.moment.key;
     entry->checked_batch = history_.batch();
-    return intern(request, *entry, frames_[entry->example]);
+    return intern(request, *entry);
   }
-  auto text = read_text(*identity);
+  auto holder = find_holder(parts, *identity, request.moment);
+  auto text = holder ? read_text(parts, *identity, *holder) : std::nullopt;
   if (!text || !was_sampled(request, *identity, true)) return std::nullopt;
   Entry fresh{*identity, request.moment.key, history_.batch(), {}, std::move(text->lines)};
-  fresh.example = intern(request, fresh,
-                         {.name = text->name, .file = text->file, .signature = text->signature});
+  Frame frame = place_in(request, fresh);
+  frame.name = text->name;
+  frame.file = holder->file;
+  frame.signature = text->signature;
+  fresh.example = frames_.intern(frame);
+  holders_.put(identity->klass, std::move(*holder));
   return entries_.put(request.method, std::move(fresh)).example;
 }
 
@@ -94,34 +103,41 @@ bool MethodNames::was_sampled(const Request& request, const Identity& identity, 
   // An address that is being reused can lead through parts of several classes.
   if (text_is_new && !history_.is_loaded(identity.klass)) return false;
   return !text_is_new ||
-         (read_identity(request.method) == identity &&
+         (read_identity(memory_, request.method) == identity &&
           pointer_at(memory_, identity.klass + layout_.klass_pool) == identity.pool);
 }
 
-FrameId MethodNames::intern(const Request& request, const Entry& entry, Frame frame) {
+// All of a frame but its strings.
+Frame MethodNames::place_in(const Request& request, const Entry& entry) const {
   const std::uint64_t code = entry.identity.const_method + layout_.const_size;
   const std::uint64_t bci = request.bci ? *request.bci : request.bytecode_pointer - code;
-  frame.line = bci < entry.identity.code_size
-                   ? line_of_bytecodes(entry.lines, layout_.excluded_bytes, bci, request.last_bci)
-                   : 0;
-  frame.kind = request.kind;
-  frame.flags = entry.identity.is_native ? kFrameNativeMethod : 0;
-  return frames_.intern(frame);
+  return {
+      .line = bci < entry.identity.code_size
+                  ? line_of_bytecodes(entry.lines, layout_.excluded_bytes, bci, request.last_bci)
+                  : 0,
+      .kind = request.kind,
+      .flags = entry.identity.is_native ? kFrameNativeMethod : std::uint8_t{}};
 }
 
-std::optional<MethodNames::Identity> MethodNames::read_identity(std::uint64_t method) const {
+FrameId MethodNames::intern(const Request& request, const Entry& entry) {
+  const Frame place = place_in(request, entry);
+  return frames_.intern_like(entry.example, place.line, place.kind, place.flags);
+}
+
+std::optional<MethodNames::Identity> MethodNames::read_identity(const Memory& memory,
+                                                                std::uint64_t method) const {
   constexpr std::uint16_t kAccessNative = 0x100;
-  const VmBytes header{memory_, method, layout_.method_size};
+  const VmBytes header{memory, method, layout_.method_size};
   const std::uint64_t const_method = header.at(layout_.method_const);
-  const VmBytes constant{memory_, const_method, layout_.const_size};
+  const VmBytes constant{memory, const_method, layout_.const_size};
   const std::uint64_t pool = constant.at(layout_.const_pool);
-  const std::uint64_t klass = pool == 0 ? 0 : pointer_at(memory_, pool + layout_.pool_holder);
+  const std::uint64_t klass = pool == 0 ? 0 : pointer_at(memory, pool + layout_.pool_holder);
   if (klass == 0) return std::nullopt;
   return Identity{
       .const_method = const_method,
       .pool = pool,
       .klass = klass,
-      .class_serial = history_.serial_of(klass),
+      .class_serial = history_.serial_of(memory, klass),
       .words = constant.at<std::uint32_t>(layout_.const_words),
       .name_index = constant.at<std::uint16_t>(layout_.const_name),
       .signature_index = constant.at<std::uint16_t>(layout_.const_signature),
@@ -131,28 +147,42 @@ std::optional<MethodNames::Identity> MethodNames::read_identity(std::uint64_t me
   };
 }
 
-std::optional<MethodNames::Text> MethodNames::read_text(const Identity& identity) const {
-  const auto holder =
-      layout_.symbol(memory_, pointer_at(memory_, identity.klass + layout_.klass_name));
-  const auto name = layout_.pool_symbol(memory_, identity.pool, identity.name_index);
-  const auto signature = layout_.pool_symbol(memory_, identity.pool, identity.signature_index);
-  if (!holder || !name || !signature || !signature->starts_with('(')) return std::nullopt;
-  Text text{java_frame_name(*holder, *name), from_modified_utf8(*signature), {}, {}};
-
+std::optional<MethodNames::Holder> MethodNames::find_holder(const Memory& memory,
+                                                            const Identity& identity,
+                                                            Moment moment) {
+  const Holder* known = holders_.find(identity.klass);
+  if (known != nullptr && known->pool == identity.pool &&
+      known->class_serial == identity.class_serial &&
+      (identity.class_serial != 0 || known->moment_key == moment.key)) {
+    return *known;
+  }
+  auto name = layout_.symbol(memory, pointer_at(memory, identity.klass + layout_.klass_name));
+  if (!name) return std::nullopt;
+  Holder holder{identity.pool, identity.class_serial, moment.key, std::move(*name), {}};
   // Where the class holds the index, it refers to the pool of the class's latest version.
   const bool in_class = layout_.klass_source != 0;
-  const auto file_index = memory_.get<std::uint16_t>(
-      in_class ? identity.klass + layout_.klass_source : identity.pool + layout_.pool_source);
+  const auto file_index = memory.get<std::uint16_t>(in_class ? identity.klass + layout_.klass_source
+                                                             : identity.pool + layout_.pool_source);
   if (file_index && (in_class || layout_.pool_source != 0)) {
     const std::uint64_t pool =
-        in_class ? pointer_at(memory_, identity.klass + layout_.klass_pool) : identity.pool;
-    text.file = from_modified_utf8(layout_.pool_symbol(memory_, pool, *file_index).value_or(""));
+        in_class ? pointer_at(memory, identity.klass + layout_.klass_pool) : identity.pool;
+    holder.file = from_modified_utf8(layout_.pool_symbol(memory, pool, *file_index).value_or(""));
   }
+  return holder;
+}
+
+std::optional<MethodNames::Text> MethodNames::read_text(const Memory& memory,
+                                                        const Identity& identity,
+                                                        const Holder& holder) const {
+  const auto name = layout_.pool_symbol(memory, identity.pool, identity.name_index);
+  const auto signature = layout_.pool_symbol(memory, identity.pool, identity.signature_index);
+  if (!name || !signature || !signature->starts_with('(')) return std::nullopt;
+  Text text{java_frame_name(holder.name, *name), from_modified_utf8(*signature), {}};
 
   const std::uint64_t start = layout_.const_size + identity.code_size;
   const std::uint64_t end = identity.words * sizeof(std::uint64_t);
   if (identity.has_lines && start < end) {
-    const VmBytes tail{memory_, identity.const_method + start,
+    const VmBytes tail{memory, identity.const_method + start,
                        std::min(end - start, kMaxLineTableSize)};
     text.lines = tail.view().substr(
         0, for_each_line_row(tail.view(), layout_.excluded_bytes, [](auto, auto) {}));

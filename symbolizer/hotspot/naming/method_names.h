@@ -49,8 +49,15 @@ class MethodNames {
     bool is_native, has_lines;
     bool operator==(const Identity&) const = default;
   };
+  // What all methods of a class share.
+  struct Holder {
+    std::uint64_t pool, class_serial, moment_key;
+    std::string name, file;
+
+    [[nodiscard]] std::size_t bytes() const { return sizeof(Holder) + name.size() + file.size(); }
+  };
   struct Text {
-    std::string name, signature, file, lines;
+    std::string name, signature, lines;
   };
   struct Entry {
     Identity identity;
@@ -61,16 +68,21 @@ class MethodNames {
     [[nodiscard]] std::size_t bytes() const { return sizeof(Entry) + lines.size(); }
   };
 
-  [[nodiscard]] std::optional<Identity> read_identity(std::uint64_t method) const;
-  [[nodiscard]] std::optional<Text> read_text(const Identity& identity) const;
+  [[nodiscard]] std::optional<Identity> read_identity(const Memory& memory,
+                                                      std::uint64_t method) const;
+  std::optional<Holder> find_holder(const Memory& memory, const Identity& identity, Moment moment);
+  [[nodiscard]] std::optional<Text> read_text(const Memory& memory, const Identity& identity,
+                                              const Holder& holder) const;
   bool was_sampled(const Request& request, const Identity& identity, bool text_is_new);
-  FrameId intern(const Request& request, const Entry& entry, Frame frame);
+  [[nodiscard]] Frame place_in(const Request& request, const Entry& entry) const;
+  FrameId intern(const Request& request, const Entry& entry);
 
   const Memory& memory_;
   const NameLayout& layout_;
   ClassHistory& history_;
   FrameTable& frames_;
   AgingMap<std::uint64_t, Entry> entries_;
+  AgingMap<std::uint64_t, Holder> holders_;
 };
 
 }  // namespace jvmbpf

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
+
 #include <deque>
 #include <optional>
 
@@ -49,6 +51,7 @@ class JvmAgent {
   std::optional<AgentNamer> namer_;
   Stitcher<Site> stitcher_;
   AuditScore score_;
+  absl::flat_hash_set<FrameId> asked_for_;  // The agent has been asked to name their classes.
   std::deque<Waiting> waiting_;
   std::size_t waiting_sites_ = 0;
   // Waiting samples and native roots point at these, for longer than the pipeline would keep them.

@@ -70,6 +70,7 @@ public final class Main {
       case "jni": return new JniCalls();
       case "override": return new Overrides();
       case "recursion": return new Recursion();
+      case "server": return new Server();
       case "socket": return new SocketRead();
       case "split": return new Split();
       case "text": return new Text();

@@ -3,14 +3,17 @@ package workloads;
 import java.util.Scanner;
 
 /**
- * Measures the time that is taken from a thread, which spins on the clock under Ladder's sixty
- * methods and adds up its gaps. For each number of seconds on standard input, it spins that long
+ * Measures the time that is taken from a thread, which spins on the clock under 60 of Ladder's
+ * methods, or all 200 with -Ddeep=true, and adds up its gaps.
+ * For each number of seconds on standard input, it spins that long
  * and prints "N: GAPS SPUN", both in nanoseconds, where N counts from 1.
  */
 public final class Spinner implements Runnable {
   private static final long SHORTEST_GAP = 500;
   // A longer one is another task's time slice.
   private static final long LONGEST_GAP = 500_000;
+
+  private static final boolean DEEP = Boolean.getBoolean("deep");
 
   private long sliceNanos;
   private long gaps;
@@ -35,7 +38,10 @@ public final class Spinner implements Runnable {
     sliceNanos = slice;
     gaps = 0;
     spun = 0;
-    while (spun < seconds * 1e9) Ladder.level1(this);
+    while (spun < seconds * 1e9) {
+      if (DEEP) Ladder.level1(this);
+      else Ladder.level141(this);
+    }
   }
 
   @Override

@@ -111,11 +111,14 @@ struct AgentLink::Connection {
 
   Result<void> watch_memory() {
     if (now() < next_memory_check) return {};
-    constexpr std::uint64_t kPlenty = 64 << 20;
-    const std::uint64_t left = memory_left(memory_cgroup, kPlenty);
+    constexpr std::uint64_t kPlenty = 64 << 20, kEnoughForLongestPause = 4 * kPlenty;
+    const std::uint64_t left = memory_left(memory_cgroup, kEnoughForLongestPause);
     // Naming every method takes megabytes in a few hundredths of a second.
     const bool is_starting = channel.state() != channel::State::kOn;
-    next_memory_check = now() + (left == kPlenty ? 500 : is_starting ? 0 : 100) * kMillisecond;
+    const auto pause = static_cast<Nanos>(left >= kPlenty ? 500 * (left / kPlenty)
+                                          : is_starting   ? 0
+                                                          : 100);
+    next_memory_check = now() + pause * kMillisecond;
     if (left >= kLeastMemoryLeft) return {};
     channel.turn_off();
     return Error{fmt::format("its cgroup came within {} MB of its memory limit, so the agent was "

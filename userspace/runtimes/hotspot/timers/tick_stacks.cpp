@@ -62,6 +62,7 @@ stop_reason TickStacks::find_rule(VirtAddr pc, unwind_rule& rule) {
     if (!elf) return STOP_NO_TABLE;
     file->table.emplace(std::move(*elf));
   }
+  file->table_used = now();
   rule = file->table->rule_at(mapping->offset_of(pc));
   return STOP_NONE;
 }
