@@ -200,6 +200,7 @@ __noinline int send_record(__u32 slot, int urgent) {
 }
 
 struct capture_request {
+  __u64 time;  // 0 if the event has not read the clock.
   __u64 weight;
   __u64 detail[2];
   __u32 level;         // As admit() gave it.
@@ -248,7 +249,7 @@ static __always_inline void capture_into(struct scratch* s, void* context, struc
   struct sample_record* sample = &s->sample;
   struct walk* w = &s->walk;
   __builtin_memset(sample, 0, sizeof(*sample));
-  sample->time = bpf_ktime_get_ns();
+  sample->time = request->time ? request->time : bpf_ktime_get_ns();
   sample->weight = request->weight;
   sample->epoch = NO_EPOCH;
   sample->event = request->event;

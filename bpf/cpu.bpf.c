@@ -23,17 +23,18 @@ struct {
   __type(value, __u64);
 } last_tick SEC(".maps");
 
-static __always_inline __u64 time_since_last_tick(void) {
+static __always_inline __u64 time_since_last_tick(__u64 now) {
   __u64* last = element_at(&last_tick, 0);
   if (!last) return 0;
   const __u64 before = *last;
-  *last = bpf_ktime_get_ns();
+  *last = now;
   return *last - before;
 }
 
 SEC("perf_event")
 int on_tick(struct saved_registers* interrupted) {
-  const __u64 gap = time_since_last_tick();
+  const __u64 now = bpf_ktime_get_ns();
+  const __u64 gap = time_since_last_tick(now);
   struct task_struct* task = current_task();
   // The idle task is sampled for the interrupt work that runs on its stack.
   const int is_idle = READ(task, pid) == 0;
@@ -45,6 +46,7 @@ int on_tick(struct saved_registers* interrupted) {
   }
   if (is_outside_window(task)) return 0;
   const struct capture_request request = {
+      .time = now,
       .detail = {gap},
       .event = event,
       .may_signal = 1,

@@ -4,6 +4,7 @@
 
 #include "bpf/unwind/hotspot_memory.h"
 
+#define REMEMBERED_FRAMES_PER_STEP 16
 #define SITE_CACHE_BITS 15  // javac has about 20,000 sampled call sites.
 
 // All CPUs share the cache with no lock: the seal doesn't fit an entry that is half written.
@@ -48,6 +49,10 @@ WALK_INLINE struct cached_site* site_entry(struct walk* w, __u64 key) {
   return cached_site_at(w, key >> (64 - SITE_CACHE_BITS));
 }
 
+WALK_INLINE __u64 seal_of(__u64 key, __u64 place, __u64 frame) {
+  return mix_into(mix_into(key, place), frame);
+}
+
 // Whether the remembered w->java.site still holds. A freed blob keeps its compile id while its
 // tail is given to another, so the block must be in use too.
 WALK_INLINE int site_is_alive(struct walk* w) {
@@ -73,7 +78,7 @@ WALK_INLINE int recall_site(struct walk* w, __u64 pc) {
   if (!entry) return 0;
   const __u64 place = entry->place;
   const __u64 frame = entry->frame;
-  const __u64 seal = mix_into(mix_into(key, place), frame);
+  const __u64 seal = seal_of(key, place, frame);
   if (entry->seal != seal) return 0;
   w->java.site.blob = pc - (place >> 32);
   w->java.site.offset = place;
@@ -94,5 +99,33 @@ WALK_INLINE void remember_site(struct walk* w, __u64 pc) {
   const __u64 frame = (__u64)site->compile_id << 32 | site->frame_size;
   entry->place = place;
   entry->frame = frame;
-  entry->seal = mix_into(mix_into(key, place), frame);
+  entry->seal = seal_of(key, place, frame);
+}
+
+// Steps over the frames that need no read: remembered, checked since the JVM last compiled, and in
+// the window. That is most of a warm stack, and a call costs more than such a frame.
+WALK_FUNCTION(step_remembered_frames, struct walk* w) {
+  if (!w->java.compiles || w->at.java.unpacking_pc) return 0;
+  for (__u64 i = 0; i < REMEMBERED_FRAMES_PER_STEP; i++) {
+    KEEP_BOUND(i);
+    const __u64 pc = w->at.regs.pc;
+    const __u64 key = site_key(w, pc);
+    volatile struct cached_site* entry = site_entry(w, key);
+    if (!entry) break;
+    const __u64 place = entry->place;
+    const __u64 frame = entry->frame;
+    const __u64 seal = seal_of(key, place, frame);
+    if ((entry->seal ^ seal) | (entry->checked ^ (seal + w->java.compiles))) break;
+
+    const __u64 end = w->at.regs.sp + (__u32)frame;
+    __u64 link = end - 16 - w->window_start;
+    if ((link & 7) || link >= w->window_size || link + 16 > w->window_size) break;
+    const __u64 detail = frame >> 32 << 32 | (__u32)place;
+    if (emit_frame(w, FRAME_COMPILED, 0, pc - (place >> 32), detail)) break;
+    link /= 8;
+    KEEP_BOUND(link);
+    const __u64 last = STACK_WINDOW / 8 - 1;
+    move_to(w, w->window[(link + 1) & last], end, w->window[link & last]);
+  }
+  return 0;
 }

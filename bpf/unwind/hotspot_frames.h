@@ -59,7 +59,8 @@ WALK_FUNCTION(step_compiled, struct walk* w) {
   __u64 pc = 0;
   if (read_stack(w, end - 8, &pc)) return stop_walk(w, STOP_UNREADABLE_STACK);
   move_to(w, pc, end, fp);
-  return 1;
+  if (site->remembered) step_remembered_frames(w);
+  return w->at.stop == STOP_NONE;
 }
 
 WALK_FUNCTION(step_call_stub, struct walk* w) {

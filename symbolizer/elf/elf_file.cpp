@@ -50,6 +50,21 @@ std::string_view string_in_table(std::string_view table, std::size_t offset, std
   return rest.substr(0, rest.find('\0'));
 }
 
+// Where a symbol of that name, with any version, can point. Linkers let names share their ends.
+std::vector<std::size_t> offsets_of_name(const std::string& table, std::string_view name) {
+  constexpr std::size_t kMostMatches = 1 << 16;
+  std::vector<std::size_t> offsets;
+  for (std::size_t at = 0, matches = 0; at < table.size() && matches < kMostMatches; ++matches) {
+    const void* match = ::memmem(&table[at], table.size() - at, name.data(), name.size());
+    if (match == nullptr) break;
+    at = static_cast<std::size_t>(static_cast<const char*>(match) - table.data());
+    const char after = table[at + name.size()];
+    if (after == '\0' || after == '@') offsets.push_back(at);
+    ++at;
+  }
+  return offsets;
+}
+
 }  // namespace
 
 Result<ElfFile> ElfFile::open(Fd fd) {
@@ -184,30 +199,28 @@ std::optional<ElfAddr> ElfFile::find_symbol(std::string_view name) const {
 
 std::vector<std::optional<ElfAddr>> ElfFile::find_symbols(
     std::span<const std::string_view> names) const {
-  absl::flat_hash_map<std::string_view, std::optional<ElfAddr>> found;
-  std::size_t longest = 0;
-  for (const std::string_view name : names) {
-    found[name];
-    longest = std::max(longest, name.size());
-  }
-  std::size_t missing = found.size();
+  std::vector<std::optional<ElfAddr>> addresses(names.size());
   for (const std::string_view table_name : {".dynsym", ".symtab"}) {
     const Section* table = section(table_name);
-    const Section* strings = table != nullptr && missing > 0 ? linked_to(*table) : nullptr;
+    const bool lacks_some = std::ranges::count(addresses, std::optional<ElfAddr>{}) > 0;
+    const Section* strings = table != nullptr && lacks_some ? linked_to(*table) : nullptr;
     const auto text = strings != nullptr ? contents(*strings, kMaxSearchedNameBytes) : std::nullopt;
     if (!text) continue;
+    absl::flat_hash_map<std::size_t, std::vector<std::size_t>> names_at;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      if (addresses[i]) continue;
+      for (const std::size_t offset : offsets_of_name(*text, names[i]))
+        names_at[offset].push_back(i);
+    }
+    if (names_at.empty()) continue;
     for_each_symbol(*table, [&](const Elf64_Sym& symbol) {
-      if (symbol.st_shndx == SHN_UNDEF) return;
-      const std::string_view name = string_in_table(*text, symbol.st_name, longest + 1);
-      const auto entry = found.find(name.substr(0, name.find('@')));
-      if (entry == found.end() || entry->second) return;
-      entry->second = ElfAddr{symbol.st_value};
-      --missing;
+      const auto entry = names_at.find(symbol.st_name);
+      if (entry == names_at.end() || symbol.st_shndx == SHN_UNDEF) return;
+      for (const std::size_t i : entry->second) {
+        if (!addresses[i]) addresses[i] = ElfAddr{symbol.st_value};
+      }
     });
   }
-  std::vector<std::optional<ElfAddr>> addresses;
-  addresses.reserve(names.size());
-  for (const std::string_view name : names) addresses.push_back(found[name]);
   return addresses;
 }
 

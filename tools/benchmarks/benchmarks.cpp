@@ -37,6 +37,16 @@ double resident_megabytes(const Child& process) {
          kMegabyte;
 }
 
+double resident_bytes_of_bpf_maps(const Child& process) {
+  const std::string mappings = must(read_file(proc_path(process.pid(), "smaps")));
+  double kilobytes = 0;
+  for (auto at = mappings.find("bpf-map"); at != std::string::npos;
+       at = mappings.find("bpf-map", at + 1)) {
+    kilobytes += std::strtod(mappings.c_str() + mappings.find("\nRss:", at) + 5, nullptr);
+  }
+  return kilobytes * 1024;
+}
+
 double all_cpu_seconds(const Child& recorder, std::span<const Child> jvms) {
   const auto for_each_thread = [](Pid pid, const auto& visit) {
     std::error_code gone;

@@ -55,6 +55,8 @@ double seconds_taken(const std::function<void()>& work);
 double complete_percent(const RecordingFacts& facts);
 double file_size(const std::string& path);
 double resident_megabytes(const Child& process);
+// The part of that which is BPF maps. The ring is mapped twice, and counts so.
+double resident_bytes_of_bpf_maps(const Child& process);
 // So far, with that of its helper processes and of the agents' threads in `jvms`.
 double all_cpu_seconds(const Child& recorder, std::span<const Child> jvms = {});
 // The sum of the numbers that follow `key`, wherever it stands in `text`.

@@ -113,11 +113,13 @@ void recorder_memory(Effort effort, Results& results) {
                "MB",
                {},
                "resident early on"});
+  const double counted_twice = resident_bytes_of_bpf_maps(recorder.child());
   recorder.stop();
 
   const RecordingFacts facts = recorder.facts();
   results.add({"BPF maps", facts.bpf_map_bytes / kMegabyte, "MB"});
-  results.add({"peak with BPF maps", (facts.peak_rss_bytes + facts.bpf_map_bytes) / kMegabyte, "MB",
+  results.add({"peak with BPF maps",
+               (facts.peak_rss_bytes + facts.bpf_map_bytes - counted_twice) / kMegabyte, "MB",
                complete_percent(facts)});
   results.require_at_most("peak with BPF maps", 60);
   results.require_at_most("growth over the churn", results.ratio("resident after the churn"), 1.05);

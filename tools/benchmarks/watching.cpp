@@ -95,13 +95,14 @@ void endless_watch(Effort effort, Results& results) {
     throw std::runtime_error("a workload failed");
   }
   const double used = all_cpu_seconds(watch.child());
+  const double counted_twice = resident_bytes_of_bpf_maps(watch.child());
   watch.stop();
 
   const RecordingFacts facts = facts_of(directory.path());
   results.add({"recorder CPU", 100 * used / seconds / std::thread::hardware_concurrency(),
                "% of the machine", complete_percent(facts)});
-  results.add(
-      {"peak with BPF maps", (facts.peak_rss_bytes + facts.bpf_map_bytes) / kMegabyte, "MB"});
+  results.add({"peak with BPF maps",
+               (facts.peak_rss_bytes + facts.bpf_map_bytes - counted_twice) / kMegabyte, "MB"});
   for (const std::string& file : finished_files(directory.path())) {
     results.add({"a file", file_size(file) / 1000, "kB"});
     results.add({"samples in a file", static_cast<double>(facts_of(file).samples), ""});

@@ -15,6 +15,8 @@ constexpr Nanos kRoundInterval = 100 * kMillisecond;  // Unless the kernel side 
 constexpr Nanos kChunkInterval = 900 * kMillisecond;  // So a kill loses less than a second.
 // A fair share of a crowded CPU may be too little, and the ring holds about two seconds.
 constexpr Nanos kBehindAfter = kSecond;
+// Whatever its limit, the kernel allows a sample for each of its own ticks.
+constexpr Nanos kLongestKernelTick = 10 * kMillisecond;
 
 // Such as in a JVM that is young, or has been unloading code quickly.
 bool code_may_soon_go(const SampledProcesses& processes) {
@@ -39,7 +41,8 @@ Result<void> Reader::run(Nanos start, std::optional<Nanos> duration, EndWatch& e
   for (bool ended = false; !ended && !naming_.failed() && now() < deadline;) {
     if (now() >= next_look_at_period) {
       follow_period();
-      next_look_at_period = now() + kRoundInterval / 2;
+      next_look_at_period =
+          now() + (wanted_period_ >= kLongestKernelTick ? 5 * kSecond : kRoundInterval / 2);
     }
     std::atomic_ref{source_.tables().state.reader_asleep}.store(now());
     const bool more = read_round(turns);

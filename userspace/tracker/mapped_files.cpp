@@ -18,6 +18,8 @@ namespace jvmbpf {
 namespace {
 
 constexpr Nanos kKeepUnusedHandles = 5 * kSecond;
+constexpr Nanos kKeepHarmlessHandles = 120 * kSecond;
+constexpr std::size_t kMostFilesToKeepLong = 512;
 constexpr Nanos kKeepUnusedTable = 10 * kSecond;
 constexpr std::uint64_t kMaxCopiedBytes = 256 << 20;  // Of all files on FUSE together.
 
@@ -52,6 +54,19 @@ std::string identity_of_root(const Fd& root) {
   struct statx status {};
   ::statx(root.get(), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status);
   return fmt::format("{}:{}", status.stx_mnt_id, status.stx_ino);
+}
+
+// Its handle keeps no deleted file on disk, and no mount busy but the one that we run from.
+bool is_harmless_to_hold(const MappedFile& file) {
+  const auto status_of = [](int fd, const char* path) {
+    struct statx status {};
+    ::statx(fd, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_NLINK | STATX_MNT_ID, &status);
+    return status;
+  };
+  static const std::uint64_t own_mount = status_of(AT_FDCWD, "/").stx_mnt_id;
+  if (!file.fd || file.root) return false;
+  const struct statx status = status_of(file.fd.get(), "");
+  return status.stx_nlink > 0 && own_mount != 0 && status.stx_mnt_id == own_mount;
 }
 
 // Unlike a build id or a modification time, these can't be copied to a forged file. The device is
@@ -183,7 +198,10 @@ std::vector<std::shared_ptr<MappedFile>> MappedFiles::sweep(Nanos time) {
     MappedFile& file = *entry->second;
     if (file.table_used < time - kKeepUnusedTable) file.table.reset();
     if (entry->second.use_count() > 1) file.last_mapped = time;
-    if (file.last_mapped >= time - kKeepUnusedHandles) {
+    // A program that runs again and again would have its tables and symbols read each time.
+    if (file.last_mapped >= time - kKeepUnusedHandles ||
+        (file.last_mapped >= time - kKeepHarmlessHandles &&
+         by_content_.size() <= kMostFilesToKeepLong && is_harmless_to_hold(file))) {
       ++entry;
       continue;
     }

@@ -274,11 +274,13 @@ Nanos ChunkDecoder::read_duration(std::uint64_t weight) {
 
 StackId ChunkDecoder::read_stack() {
   const std::uint64_t base = next(kStackBases);
-  auto [frame, depth] = entry_of(nodes_, base);
+  const Node& known_part = entry_of(nodes_, base);
   // The file's nodes are the profile's last ones.
   auto stack =
       base == 0 ? kEmptyStack : static_cast<StackId>(profile_.stacks.size() - nodes_.size() + base);
-  for (std::uint64_t step = next(kStackSteps); step != kEndOfStack; step = next(kStackSteps)) {
+  std::uint64_t step = next(kStackSteps);
+  if (step == kEndOfStack) return stack;  // Before the node is read, which is seldom in a cache.
+  for (auto [frame, depth] = known_part; step != kEndOfStack; step = next(kStackSteps)) {
     Successors& known = successors_[frame];
     if (step >= kFirstRank) {
       frame = entry_of(known.frames(), step - kFirstRank);

@@ -34,17 +34,10 @@ function step(recording: Recording, { kind, start, duration, details }: Span): H
 
 /** The tiers that a Java method ran in over time, and what the JVM logged of it. */
 export function compileHistory(recording: Recording, fn: number): Child {
-  const { header, tree, node, time } = recording;
+  const { header, tree } = recording;
   if (!header.timed) return false;
   const [from, to] = recording.range;
-  const tiers = tierByNode(recording, fn);
-  const sums = TIERS.map(() => new Float64Array(BINS));
-  for (const track of recording.selection()) {
-    recording.forEach(track, (i, weight) => {
-      const bin = Math.max(Math.floor(((time[i] - from) / (to - from)) * BINS), 0);
-      if (tiers[node[i]] >= 0) sums[tiers[node[i]]][Math.min(bin, BINS - 1)] += weight;
-    });
-  }
+  const sums = recording.binned(tierByNode(recording, fn), TIERS.length, BINS);
   const seen = TIERS.filter((_, tier) => sums[tier].some((sum) => sum > 0));
   if (seen.length === 0) return false;
 

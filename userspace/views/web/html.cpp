@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <future>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <protozero/varint.hpp>
@@ -24,14 +25,21 @@ class PageSamples {
   PageSamples(const Profile& profile, const View& view)
       : profile_(profile), placer_(profile, view, tree_), collecting_(collecting_stacks(profile)) {}
 
-  void add(const Selection& selection) {
-    for (auto& [thread, track] :
-         split_by(selection, [](const Sample& sample) { return sample.thread; })) {
-      std::vector<const Sample*>& samples = track.samples;
-      if (!std::ranges::is_sorted(samples, {}, &Sample::time)) {
-        std::ranges::sort(samples, {}, &Sample::time);
-      }
-      add_track(selection, samples);
+  // These two share nothing, and may run at once.
+  void place_stacks(const Selection& selection) {
+    for (const Sample* sample : selection.samples) nodes_.push_back(placer_.place(*sample));
+  }
+
+  void add_tracks(const Selection& selection) {
+    std::vector<std::vector<std::uint32_t>> by_thread(profile_.threads.size());
+    for (std::uint32_t row = 0; row < selection.samples.size(); ++row) {
+      by_thread[raw(selection.samples[row]->thread)].push_back(row);
+    }
+    const auto first = static_cast<std::uint32_t>(order_.size());
+    for (std::vector<std::uint32_t>& rows : by_thread) {
+      if (rows.empty()) continue;
+      add_track(selection, rows);
+      for (const std::uint32_t row : rows) order_.push_back(first + row);
     }
   }
 
@@ -39,7 +47,8 @@ class PageSamples {
     std::string columns;
     const PageNumbers numbers = encode_tree(tree_, header, columns);
     Column node;
-    for (const std::uint32_t each : nodes_) node.add(numbers.nodes[each]);
+    for (std::uint32_t& each : nodes_) each = numbers.nodes[each];
+    for (const std::uint32_t row : order_) node.add(nodes_[row]);
     for (Column* column : {&event_, &thread_, &length_, &delay_, &node, &weight_, &state_, &cut_,
                            &in_collection_, &offset_, &duration_, &count_}) {
       std::exchange(*column, {}).append_to(columns);  // Each is freed as soon as it is copied.
@@ -52,7 +61,12 @@ class PageSamples {
   Numbering<ProcessId> processes;
 
  private:
-  void add_track(const Selection& selection, const std::vector<const Sample*>& samples) {
+  void add_track(const Selection& selection, std::vector<std::uint32_t>& rows) {
+    const auto time_of = [&](std::uint32_t row) { return selection.samples[row]->time; };
+    if (!std::ranges::is_sorted(rows, {}, time_of)) std::ranges::sort(rows, {}, time_of);
+    std::vector<const Sample*> samples;
+    samples.reserve(rows.size());
+    for (const std::uint32_t row : rows) samples.push_back(selection.samples[row]);
     const ThreadId thread = samples.front()->thread;
     processes(profile_.threads[raw(thread)].process);
     event_.add(raw(selection.event_id));
@@ -65,7 +79,6 @@ class PageSamples {
       const Sample* sample = samples[i];
       const Nanos ticks = std::max<Nanos>(sample->time - selection.from, 0) / kPageTick;
       delay_.add(ticks - std::exchange(previous, ticks));
-      nodes_.push_back(placer_.place(*sample));
       weight_.add(selection.value(*sample));
       state_.add(raw(sample->state));
       cut_.add(sample->cut != 0 ? 1 : 0);
@@ -84,7 +97,8 @@ class PageSamples {
   std::vector<std::uint8_t> collecting_;
   Column event_, thread_, length_;                                                   // By track.
   Column delay_, weight_, state_, cut_, in_collection_, offset_, duration_, count_;  // By sample.
-  std::vector<std::uint32_t> nodes_;
+  std::vector<std::uint32_t> nodes_;  // In the order of the selections.
+  std::vector<std::uint32_t> order_;  // The page's, of those.
 };
 
 nlohmann::json page_process(const Process& process) {
@@ -215,8 +229,10 @@ void add_page_event(const Selection& selection, PageSamples& page, nlohmann::jso
        {"unit", selection.unit},
        {"period", event.period},
        {"isCpuTime", event.quantity == Quantity::kCpuTime && selection.unit == "ns"}});
+  auto placed = std::async([&] { page.place_stacks(selection); });
   for (auto& finding : page_findings(selection)) header["findings"].push_back(std::move(finding));
-  page.add(selection);
+  page.add_tracks(selection);
+  placed.get();
 }
 
 // Gives the columns, and adds what they refer to to the header.

@@ -17,12 +17,19 @@ EMBEDDED_FILE(viewer_style)
 namespace jvmbpf {
 
 void Column::add(std::uint64_t value) {
+  if (size_++ == 0) first_ = value;
+  if (varints_.empty()) {
+    if (value == first_) return;
+    for (std::uint64_t i = 1; i < size_; ++i) protozero::add_varint_to_buffer(&varints_, first_);
+  }
   protozero::add_varint_to_buffer(&varints_, value);
-  ++size_;
 }
 
 void Column::append_to(std::string& bytes) const {
+  const bool are_all_the_same = varints_.empty();
   protozero::add_varint_to_buffer(&bytes, size_);
+  protozero::add_varint_to_buffer(&bytes, are_all_the_same ? 1 : 0);
+  if (are_all_the_same) protozero::add_varint_to_buffer(&bytes, first_);
   bytes += varints_;
 }
 

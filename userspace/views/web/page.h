@@ -18,7 +18,8 @@ class Column {
   void append_to(std::string& bytes) const;
 
  private:
-  std::string varints_;
+  std::string varints_;  // Empty while all values are `first_`.
+  std::uint64_t first_ = 0;
   std::uint64_t size_ = 0;
 };
 

@@ -113,6 +113,8 @@ export interface DiffHeader extends TreeHeader {
   changes: string[];
 }
 
+const ALL_THE_SAME = 1; // Follows a column's length, and then only one value does.
+
 /** Hands out the columns in the order in which they were written. */
 export class Columns {
   constructor(
@@ -129,7 +131,8 @@ export class Columns {
   }
 
   private fill<T extends Uint32Array | Float64Array>(column: T): T {
-    for (let i = 0; i < column.length; i++) column[i] = this.varint();
+    if (this.varint() === ALL_THE_SAME) column.fill(this.varint());
+    else for (let i = 0; i < column.length; i++) column[i] = this.varint();
     return column;
   }
 

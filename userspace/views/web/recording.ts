@@ -13,11 +13,18 @@ export interface Track {
   start: number;
   end: number;
   longest: number; // Of its samples' durations.
-  range?: Range; // If it was narrowed to one.
+  isPlain: boolean; // Each row is one sample, and an instant.
+  range?: Range; // If it was narrowed to one that can cut its rows.
 }
 
 function fromZigzag(code: number): number {
   return code % 2 ? -(code + 1) / 2 : code / 2;
+}
+
+function sumOf(column: Float64Array, { start, end }: Track): number {
+  let sum = 0;
+  for (let i = start; i < end; i++) sum += column[i];
+  return sum;
 }
 
 export function processLabel({ name, pid }: Process): string {
@@ -40,6 +47,7 @@ export class Recording {
   readonly inCollection: Uint32Array; // 1 where a thread with other jobs collects garbage.
   private readonly duration: Float64Array; // 0 for an instant.
   private readonly count: Float64Array; // How many samples it stands for.
+  private readonly value: Float64Array; // What a whole row adds.
   private readonly allTracks: Track[] = [];
   private readonly filtered: Memo<Track[]>[];
   private readonly weighed: Memo<Weights>[];
@@ -60,6 +68,7 @@ export class Recording {
     const offset = columns.weights();
     this.duration = columns.weights().map((microseconds) => microseconds / 1e6);
     this.count = columns.weights();
+    this.value = header.counted ? this.count.map((count) => Math.max(count, 1)) : this.weight;
     let start = 0;
     lengths.forEach((length, i) => {
       const track = {
@@ -68,12 +77,14 @@ export class Recording {
         start,
         end: start + length,
         longest: 0,
+        isPlain: true,
       };
       this.allTracks.push(track);
       for (let ticks = 0; start < track.end; start++) {
         ticks += this.time[start];
         this.time[start] = header.from + ticks * header.tick + fromZigzag(offset[start]) / 1e6;
         track.longest = Math.max(track.longest, this.duration[start]);
+        track.isPlain &&= this.duration[start] === 0 && this.count[start] <= 1;
       }
     });
     this.filtered = header.events.map(() => new Memo());
@@ -143,6 +154,10 @@ export class Recording {
     if (!this.store.range()) return track;
     const [from, to] = this.openRange;
     const { tick } = this.header;
+    if (track.isPlain) {
+      // As in shareWithin().
+      return { ...track, start: this.seek(track, from - tick / 2), end: this.seek(track, to - tick / 2) };
+    }
     const start = this.seek(track, from - track.longest - 2 * tick);
     return { ...track, start, end: this.seek(track, to + 2 * tick), range: [from, to] };
   }
@@ -205,6 +220,7 @@ export class Recording {
   }
 
   sum(track: Track): number {
+    if (!track.range) return sumOf(this.value, track);
     let sum = 0;
     this.forEach(track, (_, weight) => (sum += weight));
     return sum;
@@ -212,19 +228,44 @@ export class Recording {
 
   sampleCount(): number {
     let sum = 0;
-    for (const track of this.selection()) this.forEach(track, (_, __, samples) => (sum += samples));
+    for (const track of this.selection()) {
+      if (track.isPlain) sum += track.end - track.start;
+      else this.forEach(track, (_, __, samples) => (sum += samples));
+    }
     return Math.round(sum);
   }
 
   weights(event = this.eventId): Weights {
     return this.weighed[event].get([this.tracks(event), this.store.state.range], () => {
-      const { node } = this;
       const self = new Float64Array(this.tree.size);
-      for (const track of this.selection(event)) {
-        this.forEach(track, (i, weight) => (self[node[i]] += weight));
-      }
+      for (const track of this.selection(event)) this.addUp(track, this.node, self);
       return this.tree.weigh(self);
     });
+  }
+
+  /** Adds each sample's weight to the sum at its key. A call for each row would take most of a redraw. */
+  private addUp(track: Track, keys: Uint32Array, sums: Float64Array): void {
+    const { value } = this;
+    if (track.range) this.forEach(track, (i, weight) => (sums[keys[i]] += weight));
+    else for (let i = track.start; i < track.end; i++) sums[keys[i]] += value[i];
+  }
+
+  /** The selection's weight by the class of each sample's node and by its bin of time. Class -1 is left out. */
+  binned(classOfNode: Int8Array, classes: number, bins: number): Float64Array[] {
+    const { node, time, value } = this;
+    const [from, to] = this.range;
+    const perSecond = bins / (to - from);
+    const sums = new Float64Array(classes * bins);
+    const add = (i: number, weight: number): void => {
+      if (classOfNode[node[i]] < 0) return;
+      const bin = Math.min(Math.max(Math.floor((time[i] - from) * perSecond), 0), bins - 1);
+      sums[classOfNode[node[i]] * bins + bin] += weight;
+    };
+    for (const track of this.selection()) {
+      if (track.range) this.forEach(track, add);
+      else for (let i = track.start; i < track.end; i++) add(i, value[i]);
+    }
+    return Array.from({ length: classes }, (_, i) => sums.subarray(i * bins, (i + 1) * bins));
   }
 
   private shareWithin([from, to]: Range, i: number): number {
