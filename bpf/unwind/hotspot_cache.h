@@ -6,6 +6,10 @@
 
 #define REMEMBERED_FRAMES_PER_STEP 16
 #define SITE_CACHE_BITS 15  // javac has about 20,000 sampled call sites.
+// After those come copies by place on the stack. A thread's last stack lies there in order, so the
+// part that it still has is checked with no wait for memory.
+#define SITES_BY_STACK 4096
+#define CACHED_SITES ((1 << SITE_CACHE_BITS) + SITES_BY_STACK)
 
 // All CPUs share the cache with no lock: the seal doesn't fit an entry that is half written.
 struct cached_site {
@@ -19,7 +23,7 @@ struct cached_site {
 
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
-  __uint(max_entries, 1 << SITE_CACHE_BITS);
+  __uint(max_entries, CACHED_SITES);
   __type(key, __u32);
   __type(value, struct cached_site);
 } java_sites SEC(".maps");
@@ -47,6 +51,11 @@ WALK_INLINE __u64 site_key(const struct walk* w, __u64 pc) {
 
 WALK_INLINE struct cached_site* site_entry(struct walk* w, __u64 key) {
   return cached_site_at(w, key >> (64 - SITE_CACHE_BITS));
+}
+
+WALK_INLINE struct cached_site* stack_entry(struct walk* w, __u64 sp) {
+  const __u64 place = (sp >> 4) + (sp >> 20) * 0x9e5;  // Threads' stacks are aligned alike.
+  return cached_site_at(w, (1 << SITE_CACHE_BITS) + place % SITES_BY_STACK);
 }
 
 WALK_INLINE __u64 seal_of(__u64 key, __u64 place, __u64 frame) {
@@ -104,28 +113,42 @@ WALK_INLINE void remember_site(struct walk* w, __u64 pc) {
 
 // Steps over the frames that need no read: remembered, checked since the JVM last compiled, and in
 // the window. That is most of a warm stack, and a call costs more than such a frame.
-WALK_FUNCTION(step_remembered_frames, struct walk* w) {
-  if (!w->java.compiles || w->at.java.unpacking_pc) return 0;
+// True if it took as many as it may.
+WALK_INLINE int step_cached_frames(struct walk* w, int by_stack) {
   for (__u64 i = 0; i < REMEMBERED_FRAMES_PER_STEP; i++) {
     KEEP_BOUND(i);
     const __u64 pc = w->at.regs.pc;
     const __u64 key = site_key(w, pc);
-    volatile struct cached_site* entry = site_entry(w, key);
-    if (!entry) break;
+    volatile struct cached_site* copy = stack_entry(w, w->at.regs.sp);
+    volatile struct cached_site* entry = by_stack ? copy : site_entry(w, key);
+    if (!entry || !copy) return 0;
     const __u64 place = entry->place;
     const __u64 frame = entry->frame;
     const __u64 seal = seal_of(key, place, frame);
-    if ((entry->seal ^ seal) | (entry->checked ^ (seal + w->java.compiles))) break;
+    if ((entry->seal ^ seal) | (entry->checked ^ (seal + w->java.compiles))) return 0;
+    if (!by_stack) {
+      copy->place = place;
+      copy->frame = frame;
+      copy->seal = seal;
+      copy->checked = seal + w->java.compiles;
+    }
 
     const __u64 end = w->at.regs.sp + (__u32)frame;
     __u64 link = end - 16 - w->window_start;
-    if ((link & 7) || link >= w->window_size || link + 16 > w->window_size) break;
+    if ((link & 7) || link >= w->window_size || link + 16 > w->window_size) return 0;
     const __u64 detail = frame >> 32 << 32 | (__u32)place;
-    if (emit_frame(w, FRAME_COMPILED, 0, pc - (place >> 32), detail)) break;
+    if (emit_frame(w, FRAME_COMPILED, 0, pc - (place >> 32), detail)) return 0;
     link /= 8;
     KEEP_BOUND(link);
     const __u64 last = STACK_WINDOW / 8 - 1;
     move_to(w, w->window[(link + 1) & last], end, w->window[link & last]);
   }
-  return 0;
+  return 1;
+}
+
+WALK_FUNCTION(step_frames_by_stack, struct walk* w) { return step_cached_frames(w, 1); }
+
+WALK_FUNCTION(step_remembered_frames, struct walk* w) {
+  if (!w->java.compiles || w->at.java.unpacking_pc) return 0;
+  return step_frames_by_stack(w) || (w->at.stop == STOP_NONE && step_cached_frames(w, 0));
 }

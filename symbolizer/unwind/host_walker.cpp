@@ -32,7 +32,7 @@ static int read_user(walk* w, void* out, __u32 size, __u64 address) {
 static cached_site* cached_site_at(walk* w, __u32 index) {
   if (w->process_key == 0) return nullptr;
   auto& sites = static_cast<jvmbpf::HostWalker::State*>(w)->sites;
-  sites.resize(std::size_t{1} << SITE_CACHE_BITS);
+  sites.resize(CACHED_SITES);
   return &sites[index];
 }
 

@@ -19,11 +19,18 @@ std::vector<Child> javac_on_every_core(Effort effort) {
   return jvms;
 }
 
-// What HotSpot's memory tracking counts as internal, which is where method ids go.
-double internal_megabytes(const Child& jvm) {
+struct TrackedMemory {
+  double method_ids;  // Among HotSpot's internal memory, with an array of them for each class.
+  double tracking;    // It grows with each block that it tracks.
+};
+
+TrackedMemory tracked_megabytes(const Child& jvm) {
   const std::string summary =
       output_of({default_jdk().tool("jcmd"), jvm.pid_text(), "VM.native_memory", "scale=KB"});
-  return sum_after(summary, "Internal (reserved=") * 1024 / kMegabyte;
+  const auto reserved = [&](const std::string& kind) {
+    return sum_after(summary, kind + " (reserved=") * 1024 / kMegabyte;
+  };
+  return {reserved(" Internal") + reserved(" Class"), reserved("Native Memory Tracking")};
 }
 
 constexpr const char* kStartCpu = "in the first 3 s";
@@ -128,11 +135,15 @@ void recorder_memory(Effort effort, Results& results) {
 void memory_beside_forks(Effort effort, Results& results) {
   Recorder recorder{{"-a"}};
   const Child forks{{"sh", "-c", "while :; do (:); /bin/true; done"}};
+  // The ring has its pages from the start, though they show as ours only once they are read.
+  const auto megabytes = [&] {
+    return resident_megabytes(recorder.child()) -
+           resident_bytes_of_bpf_maps(recorder.child()) / kMegabyte;
+  };
   pause_for(effort.seconds(5, 1));
-  results.add({"resident after 5 s", resident_megabytes(recorder.child()), "MB"});
+  results.add({"resident after 5 s", megabytes(), "MB"});
   pause_for(effort.seconds(55, 1));
-  results.add(
-      {"after a minute", resident_megabytes(recorder.child()), "MB", {}, "resident after 5 s"});
+  results.add({"after a minute", megabytes(), "MB", {}, "resident after 5 s"});
   recorder.stop();
   results.require_at_most("growth", results.ratio("after a minute"), 1.05);
 }
@@ -143,18 +154,21 @@ void agent_memory(Effort effort, Results& results) {
                           "-XX:NativeMemoryTracking=summary"};
   for (int round = 0; round < effort.rounds(3); ++round) {
     const Child jvm = start_ready(crowd_command(20, 10'000, steady));
-    const double internal_before = internal_megabytes(jvm);
+    const TrackedMemory before = tracked_megabytes(jvm);
     const double resident_before = resident_megabytes(jvm);
     Recorder recorder{{"-p", jvm.pid_text(), "-F", "997", "--java", "agct"}};
     pause_for(effort.seconds(20, 2));
     const double growth = resident_megabytes(jvm) - resident_before;
-    const double method_ids = internal_megabytes(jvm) - internal_before;
+    const TrackedMemory after = tracked_megabytes(jvm);
+    const double method_ids = after.method_ids - before.method_ids;
+    const double tracking = after.tracking - before.tracking;
     recorder.stop();
 
     const RecordingFacts facts = recorder.facts();
     if (!facts.process(jvm.pid()).agent) throw std::runtime_error("the agent wasn't loaded");
-    results.add({"the agent", growth - method_ids, "MB", complete_percent(facts)});
+    results.add({"the agent", growth - method_ids - tracking, "MB", complete_percent(facts)});
     results.add({"method ids for 10,000 classes", method_ids, "MB"});
+    results.add({"memory tracking, which only this measurement has", tracking, "MB"});
   }
   results.require_at_most("the agent", 2);
 }

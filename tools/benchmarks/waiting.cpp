@@ -6,8 +6,8 @@
 namespace jvmbpf::bench {
 namespace {
 
-// For each line of input, two threads on one CPU pass a byte to and fro. The time is CPU time,
-// and the median of short laps, most of which no other machine disturbs.
+// For each line of input, two threads on one CPU pass a byte to and fro, in short laps. After each,
+// one thread makes the same calls alone, which shows how fast the machine is just then.
 constexpr const char* kPingPong = R"(#include <pthread.h>
   #include <stdio.h>
   #include <stdlib.h>
@@ -27,27 +27,37 @@ constexpr const char* kPingPong = R"(#include <pthread.h>
     return u.ru_nvcsw + u.ru_nivcsw;
   }
   int by_value(const void* a, const void* b) { return *(double*)a < *(double*)b ? -1 : 1; }
+  enum { LAPS = 41 };
+  double median(double* values) { return qsort(values, LAPS, 8, by_value), values[LAPS / 2]; }
   int main(void) {
     pthread_t other;
     pipe(there), pipe(back), pthread_create(&other, 0, echo, 0);
     for (puts("ready"); fflush(stdout), getchar() == '\n';) {
-      double laps[15];
-      for (int lap = 0; lap < 15; lap++) {
+      double ratios[LAPS], paces[LAPS];
+      for (int lap = 0; lap < LAPS; lap++) {
         double start = nanos(), before = switches();
         char c = 0;
-        for (int i = 0; i < 10000; i++) write(there[1], &c, 1), read(back[0], &c, 1);
-        laps[lap] = (nanos() - start) / (switches() - before);
+        for (int i = 0; i < 2000; i++) write(there[1], &c, 1), read(back[0], &c, 1);
+        double middle = nanos(), each = (middle - start) / (switches() - before);
+        for (int i = 0; i < 4000; i++) write(back[1], &c, 1), read(back[0], &c, 1);
+        paces[lap] = (nanos() - middle) / 4000;
+        ratios[lap] = each / paces[lap];
       }
-      qsort(laps, 15, sizeof(double), by_value);
-      printf("took %f\n", laps[7]);
+      printf("paces %f pace %f\n", median(ratios), median(paces));
     }
   })";
 
-double microseconds_per_switch(const Child& ping_pong) {
+struct SwitchTime {
+  double paces;  // In units of the calls that switch nothing.
+  double microseconds_a_pace;
+};
+
+SwitchTime time_switches(const Child& ping_pong) {
   const std::size_t seen = ping_pong.out().size();
   ping_pong.send_line("");
   ping_pong.wait_for([&] { return ping_pong.out().size() > seen; }, "the switches to end");
-  return sum_after(ping_pong.out().substr(seen), "took") / 1000;
+  const std::string line = ping_pong.out().substr(seen);
+  return {sum_after(line, "paces "), sum_after(line, "pace ") / 1000};
 }
 
 }  // namespace
@@ -57,13 +67,14 @@ void switch_cost(Effort effort, Results& results) {
   output_of({"cc", "-w", "-pthread", "-o", directory / "pp", directory.write("pp.c", kPingPong)});
   const Child ping_pong = start_ready({"taskset", "-c", "0", directory / "pp"});
   const auto added = [&](const std::string& row) {
-    const double alone = microseconds_per_switch(ping_pong);
+    const SwitchTime before = time_switches(ping_pong);
     Recorder recorder{{"-p", ping_pong.pid_text(), "-e", "wall"}};
     pause_for(0.5);  // For its unwind tables.
-    const double observed = microseconds_per_switch(ping_pong);
+    const SwitchTime observed = time_switches(ping_pong);
     recorder.stop();
-    results.add({row, observed - (alone + microseconds_per_switch(ping_pong)) / 2, "us"});
-    results.add({"a switch, unobserved", alone, "us"});
+    const double alone = (before.paces + time_switches(ping_pong).paces) / 2;
+    results.add({row, (observed.paces - alone) * observed.microseconds_a_pace, "us"});
+    results.add({"a switch, unobserved", alone * observed.microseconds_a_pace, "us"});
   };
   for (int round = 0; round < effort.rounds(7); ++round) {
     added("added by wall");

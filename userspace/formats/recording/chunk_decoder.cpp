@@ -311,15 +311,19 @@ void ChunkDecoder::define_frame() {
       *text = entry_of(strings_, reference == 0 ? ++strings_used_ : reference);
     }
     function = functions_.size();
-    functions_.push_back(texts);
+    functions_.push_back({texts});
   }
-  Frame frame = entry_of(functions_, function);
+  auto& [texts, model] = entry_of(functions_, function);
+  Frame frame = texts;
   frame.line = static_cast<std::uint32_t>(next(kFrameLines));
   const std::uint64_t kind = next(kFrameKinds);
   frame.kind = kind <= raw(FrameKind::kLabel) ? static_cast<FrameKind>(kind) : FrameKind::kNative;
   frame.flags = static_cast<std::uint8_t>(next(kFrameKinds));
   frame.address = next(kFrameAddresses);
-  frames_.push_back(profile_.frames.intern(frame));
+  model = model && frame.address == 0
+              ? profile_.frames.intern_like(*model, frame.line, frame.kind, frame.flags)
+              : profile_.frames.intern(frame);
+  frames_.push_back(*model);
   successors_.emplace_back();
 }
 

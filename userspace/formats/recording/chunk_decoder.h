@@ -24,6 +24,10 @@ class ChunkDecoder {
   [[nodiscard]] TimeRange extent() const { return {offset_, offset_ + elapsed_}; }
 
  private:
+  struct Function {
+    Frame texts;
+    std::optional<FrameId> model{};  // One of its frames.
+  };
   struct Node {
     std::uint32_t frame = 0, depth = 0;
   };
@@ -62,7 +66,7 @@ class ChunkDecoder {
   std::vector<LabelsId> labels_{LabelsId{}};
   std::vector<CpuHistory> cpus_;
   std::deque<std::string> strings_{1};
-  std::vector<Frame> functions_{Frame{}};
+  std::vector<Function> functions_{Function{}};
   std::vector<FrameId> frames_{FrameId{}};
   std::deque<Successors> successors_{1};
   std::vector<Node> nodes_{Node{}};  // Since the tree's last restart.

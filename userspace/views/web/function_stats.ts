@@ -14,16 +14,21 @@ export function functionTotals(tree: Tree, weights: Weights): FunctionTotals {
   const count = tree.names.length;
   const [self, total] = [new Float64Array(count), new Float64Array(count)];
   const byKind = new Float64Array(count * KIND_COUNT);
+  const { size, fn: fnOf, kind: kindOf, outermost } = tree;
+  const { self: nodeSelf, total: nodeTotal } = weights;
+  for (let node = 1; node < size; node++) {
+    const fn = fnOf[node];
+    self[fn] += nodeSelf[node];
+    total[fn] += outermost[node] * nodeTotal[node];
+    byKind[kindOf[node] * count + fn] += nodeTotal[node];
+  }
   const kind = tree.functionKind.slice();
-  for (let node = 1; node < tree.size; node++) {
-    const weight = weights.total[node];
-    if (weight === 0) continue;
-    const fn = tree.fn[node];
-    self[fn] += weights.self[node];
-    if (tree.outermost[node]) total[fn] += weight;
-    const sum = (byKind[fn * KIND_COUNT + tree.kind[node]] += weight);
-    const most = byKind[fn * KIND_COUNT + kind[fn]];
-    if (sum > most || (sum === most && tree.kind[node] < kind[fn])) kind[fn] = tree.kind[node];
+  for (let fn = 0; fn < count; fn++) {
+    for (let each = 0, most = 0; each < KIND_COUNT; each++) {
+      if (byKind[each * count + fn] <= most) continue;
+      most = byKind[each * count + fn];
+      kind[fn] = each;
+    }
   }
   return { self, total, kind };
 }
@@ -63,11 +68,14 @@ export function functionDetails(tree: Tree, weights: Weights, fn: number): Funct
   const selfByKind = new Map<number, number>();
   let module = "";
   let maybeInlined = 0;
-  for (let node = 1; node < tree.size; node++) {
+  // A callee's node can lie within that of another, so they are added in order.
+  const calleeNodes = [];
+  for (let node = tree.fn.indexOf(fn, 1); node > 0; node = tree.fn.indexOf(fn, node + 1)) {
     if (weights.total[node] === 0) continue;
+    for (let child = node + 1; child < tree.end[node]; child = tree.end[child]) {
+      if (weights.total[child] !== 0) calleeNodes.push(child);
+    }
     const caller = tree.fn[tree.parent[node]];
-    if (caller === fn) callees.add(tree.fn[node], node);
-    if (tree.fn[node] !== fn) continue;
     if (tree.isFunction(caller)) callers.add(caller, node);
     kinds.add(tree.kind[node], node);
     addTo(selfByKind, tree.kind[node], weights.self[node]);
@@ -82,6 +90,7 @@ export function functionDetails(tree: Tree, weights: Weights, fn: number): Funct
     lines.add(line, node);
     addTo(selfByLine, line, weights.self[node]);
   }
+  for (const node of Uint32Array.from(calleeNodes).sort()) callees.add(tree.fn[node], node);
   return {
     module,
     maybeInlined,

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <future>
+#include <limits>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <protozero/varint.hpp>
@@ -8,7 +9,7 @@
 #include "base/units.h"
 #include "userspace/findings/findings.h"
 #include "userspace/profile/jvm_timeline.h"
-#include "userspace/query/group.h"
+#include "userspace/profile/numbering.h"
 #include "userspace/query/readings.h"
 #include "userspace/query/thread_role.h"
 #include "userspace/views/web/page.h"
@@ -31,15 +32,31 @@ class PageSamples {
   }
 
   void add_tracks(const Selection& selection) {
-    std::vector<std::vector<std::uint32_t>> by_thread(profile_.threads.size());
+    struct Track {
+      std::vector<std::uint32_t> rows;
+      Nanos latest = std::numeric_limits<Nanos>::min();
+      bool is_sorted = true;
+    };
+    std::vector<Track> tracks(profile_.threads.size());
     for (std::uint32_t row = 0; row < selection.samples.size(); ++row) {
-      by_thread[raw(selection.samples[row]->thread)].push_back(row);
+      const Sample& sample = *selection.samples[row];
+      Track& track = tracks[raw(sample.thread)];
+      track.rows.push_back(row);
+      track.is_sorted &= std::exchange(track.latest, sample.time) <= sample.time;
     }
     const auto first = static_cast<std::uint32_t>(order_.size());
-    for (std::vector<std::uint32_t>& rows : by_thread) {
-      if (rows.empty()) continue;
-      add_track(selection, rows);
-      for (const std::uint32_t row : rows) order_.push_back(first + row);
+    for (Track& track : tracks) {
+      if (!track.is_sorted) {
+        std::ranges::sort(track.rows, {},
+                          [&](std::uint32_t row) { return selection.samples[row]->time; });
+      }
+      std::vector<const Sample*> samples;
+      samples.reserve(track.rows.size());
+      for (const std::uint32_t row : track.rows) {
+        samples.push_back(selection.samples[row]);
+        order_.push_back(first + row);
+      }
+      if (!samples.empty()) add_track(selection, samples);
     }
   }
 
@@ -61,12 +78,7 @@ class PageSamples {
   Numbering<ProcessId> processes;
 
  private:
-  void add_track(const Selection& selection, std::vector<std::uint32_t>& rows) {
-    const auto time_of = [&](std::uint32_t row) { return selection.samples[row]->time; };
-    if (!std::ranges::is_sorted(rows, {}, time_of)) std::ranges::sort(rows, {}, time_of);
-    std::vector<const Sample*> samples;
-    samples.reserve(rows.size());
-    for (const std::uint32_t row : rows) samples.push_back(selection.samples[row]);
+  void add_track(const Selection& selection, const std::vector<const Sample*>& samples) {
     const ThreadId thread = samples.front()->thread;
     processes(profile_.threads[raw(thread)].process);
     event_.add(raw(selection.event_id));

@@ -19,6 +19,26 @@ export interface TableOptions<Row> {
   picked?: Row;
 }
 
+/** In order, with equal ones as they came. It spares sorting the many that are not shown. */
+function firstRows<Row>(rows: Row[], column: Column<Row>, ascending: boolean, count: number): Row[] {
+  type Key = ReturnType<Column<Row>["key"]>;
+  const precedes = (a: Key, b: Key): boolean => (ascending ? a < b : b < a);
+  const best: { row: Row; key: Key }[] = [];
+  const trim = (): Key | undefined => {
+    best.sort((a, b) => Number(precedes(b.key, a.key)) - Number(precedes(a.key, b.key)));
+    best.splice(count);
+    return best.at(-1)?.key;
+  };
+  let worst: Key | undefined;
+  for (const row of rows) {
+    const key = column.key(row);
+    if (worst !== undefined && !precedes(key, worst)) continue;
+    if (best.push({ row, key }) === 2 * count) worst = trim();
+  }
+  trim();
+  return best.map(({ row }) => row);
+}
+
 /** A sortable table that builds only its first rows. The state's `sort` is "TITLE" or "-TITLE". */
 export class Table<Row> {
   readonly element = h("div", "table");
@@ -33,8 +53,6 @@ export class Table<Row> {
     const column = chosen ?? columns.find(({ title }) => title === options.sortedBy) ?? columns[0];
     const reversed = sort === `-${column.title}`;
     const ascending = (column.text ?? false) !== reversed;
-    const keyed = rows.map((row) => ({ row, key: column.key(row) }));
-    keyed.sort((a, b) => (a.key === b.key ? 0 : a.key < b.key === ascending ? -1 : 1));
 
     const heads = columns.map(({ title, text }) => {
       const current = title === column.title;
@@ -43,7 +61,7 @@ export class Table<Row> {
       const sorter = button(title, () => this.store.set({ sort: next }));
       return h("th", { ariaSort, className: text ? "text" : "" }, sorter);
     });
-    const body = keyed.slice(0, this.shown).map(({ row }) => this.row(row, options));
+    const body = firstRows(rows, column, ascending, this.shown).map((row) => this.row(row, options));
     const more = (): void => {
       this.shown *= 3;
       this.render(options);
