@@ -19,6 +19,7 @@
 #include "userspace/runtimes/hotspot/agent/agent_channel.h"
 #include "userspace/runtimes/hotspot/agent/agent_link.h"
 #include "userspace/runtimes/hotspot/attach/library.h"
+#include "userspace/system/procfs.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -179,6 +180,24 @@ ON_EVERY_JDK(LiveAgent, 8);
 Child start_split(const Command& flags = {}, const Command& wrapper = {}) {
   return start_ready(wrapper +
                      java_workload(default_jdk(), "split", quiet_loading(default_jdk()) + flags));
+}
+
+// An answer is 12 KB here, so the ring goes round three times.
+TEST(AgentRing, GivesBackWhatHasBeenRead) {
+  auto jvm = start_ready(java_workload(default_jdk(), "recursion"));
+  AgentLink link{jvm.pid(), {}};
+  await_link(link);
+  ASSERT_TRUE(link.answers_signals());
+  EXPECT_GE(count_with(ask_agent(jvm, link, "recursion", 600), "workloads.Recursion.step"), 540);
+  ASSERT_GT(link.control()->head, 2 * channel::kRingSize);
+  jvm.wait_for(
+      [&] {
+        link.poll();
+        const std::string mappings = must(read_file(proc_path(jvm.pid(), "smaps")));
+        return number_after(mappings.substr(mappings.find(channel::kPathPrefix)), "Rss:").value() <
+               256;
+      },
+      "the ring's pages to go");
 }
 
 TEST(Attach, ServesOneRecorderAtATimeAndThenTheNext) {

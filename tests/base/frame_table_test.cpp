@@ -20,6 +20,17 @@ TEST(FrameTable, GivesEqualFramesOneIdAndOwnsTheirText) {
   EXPECT_EQ(table.size(), 2U);
 }
 
+TEST(FrameTable, FindsAFrameByAnotherWithItsStrings) {
+  FrameTable table;
+  Frame frame{.name = "shop.Cart.total", .file = "Cart.java", .signature = "()I", .line = 12};
+  const FrameId other = table.intern_like(table.intern(frame), 13, FrameKind::kC1, kFrameInferred);
+  frame.line = 13;
+  frame.kind = FrameKind::kC1;
+  frame.flags = kFrameInferred;
+  EXPECT_EQ(table[other], frame);
+  EXPECT_EQ(table.intern(frame), other);
+}
+
 TEST(FrameTable, CollectsOnlyWhatNoLeaseKeepsAndNobodyReads) {
   FrameTable table;
   FrameTable living = table.lease();

@@ -62,12 +62,7 @@ void TableStore::discard_tables() {
 }
 
 std::uint32_t TableStore::compile(MappedFile& file, std::uint32_t chunk) {
-  if (!file.table) {
-    auto elf = file.open_elf();
-    if (!elf) return 0;
-    file.table.emplace(std::move(*elf));
-  }
-  file.table_used = now();
+  if (file.use_table() == nullptr) return 0;
   if (directory_of(file) == DIRECTORY_MISSING) {
     for (const std::uint32_t other : file.table->chunks_needed_ahead()) {
       if (other != chunk && other < chunks_of(file)) store(file, other);

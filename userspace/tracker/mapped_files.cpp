@@ -100,6 +100,16 @@ Fd MappedFile::duplicate_fd() const { return Fd{::fcntl(fd.get(), F_DUPFD_CLOEXE
 
 Result<ElfFile> MappedFile::open_elf() const { return ElfFile::open(duplicate_fd()); }
 
+UnwindTable* MappedFile::use_table() {
+  if (!table) {
+    auto elf = open_elf();
+    if (!elf) return nullptr;
+    table.emplace(std::move(*elf));
+  }
+  table_used = now();
+  return &*table;
+}
+
 std::shared_ptr<const Fd> MappedFiles::root_of(Pid task, std::uint32_t mount_namespace) {
   KeptRoot& kept = roots_[mount_namespace];
   kept.used = now();

@@ -41,6 +41,8 @@ struct MappedFile : std::enable_shared_from_this<MappedFile> {
   std::optional<NativeModule> module;
   Nanos module_used = 0;
 
+  // `table`, which this makes if need be and keeps for a while. Null if the file can't be read.
+  UnwindTable* use_table();
   [[nodiscard]] Result<ElfFile> open_elf() const;
   [[nodiscard]] Fd duplicate_fd() const;
 };
@@ -52,8 +54,8 @@ class MappedFiles {
   std::shared_ptr<MappedFile> open(Pid task, std::uint32_t mount_namespace,
                                    const MappedRange& range);
 
-  // Open handles keep mounts busy and deleted files on disk, so unused ones go soon. Returns the
-  // files, since samples on their way to being named may still point at them.
+  // Open handles keep mounts busy and deleted files on disk, so such ones go soon after their last
+  // use. Returns the files, since samples on their way to being named may still point at them.
   std::vector<std::shared_ptr<MappedFile>> sweep(Nanos time);
 
  private:

@@ -156,7 +156,11 @@ export class Recording {
     const { tick } = this.header;
     if (track.isPlain) {
       // As in shareWithin().
-      return { ...track, start: this.seek(track, from - tick / 2), end: this.seek(track, to - tick / 2) };
+      return {
+        ...track,
+        start: this.seek(track, from - tick / 2),
+        end: this.seek(track, to - tick / 2),
+      };
     }
     const start = this.seek(track, from - track.longest - 2 * tick);
     return { ...track, start, end: this.seek(track, to + 2 * tick), range: [from, to] };

@@ -20,7 +20,12 @@ export interface TableOptions<Row> {
 }
 
 /** In order, with equal ones as they came. It spares sorting the many that are not shown. */
-function firstRows<Row>(rows: Row[], column: Column<Row>, ascending: boolean, count: number): Row[] {
+function firstRows<Row>(
+  rows: Row[],
+  column: Column<Row>,
+  ascending: boolean,
+  count: number,
+): Row[] {
   type Key = ReturnType<Column<Row>["key"]>;
   const precedes = (a: Key, b: Key): boolean => (ascending ? a < b : b < a);
   const best: { row: Row; key: Key }[] = [];
@@ -61,7 +66,9 @@ export class Table<Row> {
       const sorter = button(title, () => this.store.set({ sort: next }));
       return h("th", { ariaSort, className: text ? "text" : "" }, sorter);
     });
-    const body = firstRows(rows, column, ascending, this.shown).map((row) => this.row(row, options));
+    const body = firstRows(rows, column, ascending, this.shown).map((row) =>
+      this.row(row, options),
+    );
     const more = (): void => {
       this.shown *= 3;
       this.render(options);

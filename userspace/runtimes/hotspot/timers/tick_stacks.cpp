@@ -57,13 +57,9 @@ stop_reason TickStacks::find_rule(VirtAddr pc, unwind_rule& rule) {
   if (mapping == nullptr) return STOP_NO_MAPPING;
   MappedFile* file = mapping->file.get();
   if (file == nullptr || file->kind == MappedFile::Kind::kGenerated) return STOP_JAVA_OFF;
-  if (!file->table) {
-    auto elf = file->open_elf();
-    if (!elf) return STOP_NO_TABLE;
-    file->table.emplace(std::move(*elf));
-  }
-  file->table_used = now();
-  rule = file->table->rule_at(mapping->offset_of(pc));
+  UnwindTable* table = file->use_table();
+  if (table == nullptr) return STOP_NO_TABLE;
+  rule = table->rule_at(mapping->offset_of(pc));
   return STOP_NONE;
 }
 
