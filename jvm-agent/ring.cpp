@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 #include <ctime>
+#include <utility>
 
 #include "jvm-agent/own_names.h"
 
@@ -99,16 +100,17 @@ void free_read_part_of_ring() {
   constexpr std::uint64_t kBlock = channel::kRingOffset;
   // By one writer that has not seen the fence. Its record may need padding of the same size.
   constexpr std::uint64_t kLongestClaim = 2 * channel::record_span(channel::kMaxRecordSize);
-  const auto is_out_of_reach = [](std::uint64_t block) {
-    return control().head.load() + kLongestClaim - block <= kRingSize;
-  };
   const std::uint64_t end = control().tail.load() / kBlock * kBlock;
-  freed_until = std::max(freed_until, end - std::min(end, kRingSize));
-  for (; freed_until < end; freed_until += kBlock) {
-    // The first look keeps the fence from standing in a writer's way.
-    if (!is_out_of_reach(freed_until)) continue;
-    ring_fence = freed_until;
-    if (is_out_of_reach(freed_until)) ::madvise(ring_at(freed_until), kBlock, MADV_REMOVE);
+  // Older pages will soon be written again, and a fence there would leave writers little room.
+  const std::uint64_t head = control().head.load();
+  const std::uint64_t recent = (head - std::min(head, kRingSize / 2)) / kBlock * kBlock;
+  const std::uint64_t start = std::max(std::exchange(freed_until, end), recent);
+  if (start >= end || end > head) return;
+  ring_fence = start;
+  if (control().head.load() + kLongestClaim - start <= kRingSize) {
+    const std::uint64_t before_wrap = std::min(end - start, kRingSize - start % kRingSize);
+    ::madvise(ring_at(start), before_wrap, MADV_REMOVE);
+    ::madvise(ring_at(0), end - start - before_wrap, MADV_REMOVE);
   }
   ring_fence = kNoFence;
 }

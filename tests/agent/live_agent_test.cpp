@@ -182,7 +182,8 @@ Child start_split(const Command& flags = {}, const Command& wrapper = {}) {
                      java_workload(default_jdk(), "split", quiet_loading(default_jdk()) + flags));
 }
 
-// An answer is 12 KB here, so the ring goes round three times.
+// An answer is 12 KB here, so the ring goes round three times. While it is that busy, it keeps
+// its pages.
 TEST(AgentRing, GivesBackWhatHasBeenRead) {
   auto jvm = start_ready(java_workload(default_jdk(), "recursion"));
   AgentLink link{jvm.pid(), {}};
@@ -190,12 +191,15 @@ TEST(AgentRing, GivesBackWhatHasBeenRead) {
   ASSERT_TRUE(link.answers_signals());
   EXPECT_GE(count_with(ask_agent(jvm, link, "recursion", 600), "workloads.Recursion.step"), 540);
   ASSERT_GT(link.control()->head, 2 * channel::kRingSize);
+  const std::uint32_t tid = threads_named(jvm.pid(), "recursion").at(0);
   jvm.wait_for(
       [&] {
+        ::syscall(SYS_tgkill, raw(jvm.pid()), tid, SIGURG);
+        std::this_thread::sleep_for(std::chrono::milliseconds{5});
         link.poll();
         const std::string mappings = must(read_file(proc_path(jvm.pid(), "smaps")));
         return number_after(mappings.substr(mappings.find(channel::kPathPrefix)), "Rss:").value() <
-               256;
+               512;
       },
       "the ring's pages to go");
 }

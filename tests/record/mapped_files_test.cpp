@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "tests/support/temp_dir.h"
+#include "userspace/resolver/table_store.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -31,6 +32,15 @@ TEST(MappedFiles, LetsGoOfADeletedFileSoon) {
   ASSERT_EQ(open_as_mapped(files, directory / "sleep")->kind, MappedFile::Kind::kElf);
   std::filesystem::remove(directory / "sleep");
   EXPECT_EQ(files.sweep(now() + 6 * kSecond).size(), 1U);
+}
+
+TEST(MappedFiles, PaddingTakesNoRoomInTheUnwindTables) {
+  const TempDir directory;
+  std::filesystem::copy_file("/usr/bin/sleep", directory / "sleep");
+  std::filesystem::resize_file(directory / "sleep", std::uint64_t{4} << 30);
+  MappedFiles files;
+  EXPECT_EQ(TableStore::chunks_of(*open_as_mapped(files, directory / "sleep")),
+            TableStore::chunks_of(*open_as_mapped(files, "/usr/bin/sleep")));
 }
 
 TEST(MappedFiles, KeepsATableWhileItIsInUse) {

@@ -14,7 +14,7 @@
 namespace jvmbpf {
 namespace {
 
-constexpr std::uint32_t kMaxChunks = 1U << (32 - CHUNK_SHIFT);  // Code in the first 4 GB of a file.
+constexpr std::uint32_t kMaxChunks = 1U << (31 - CHUNK_SHIFT);  // Code in the first 2 GB of a file.
 // Compilers use a few hundred distinct rules in a chunk at most. Past this, one file could use up
 // all the rule numbers at once.
 constexpr std::size_t kMaxNewRulesPerChunk = 1024;
@@ -28,7 +28,7 @@ TableStore::TableStore(SharedTables tables) : tables_(tables) {
 
 std::uint32_t TableStore::chunks_of(const MappedFile& file) {
   return static_cast<std::uint32_t>(
-      std::min<std::uint64_t>(file.size / CHUNK_BYTES + 1, kMaxChunks));
+      std::min<std::uint64_t>(file.loaded_size / CHUNK_BYTES + 1, kMaxChunks));
 }
 
 std::uint32_t TableStore::directory_of(const MappedFile& file) const {
@@ -73,7 +73,8 @@ std::uint32_t TableStore::compile(MappedFile& file, std::uint32_t chunk) {
 
 std::uint32_t TableStore::store(MappedFile& file, std::uint32_t chunk) {
   const std::vector<UnwindRow> rows = file.table->compile_chunk(chunk);
-  if (next_cell_ + chunks_of(file) + 1 + rows.size() > tables_.cells.size() ||
+  const std::uint32_t for_directory = directory_of(file) == DIRECTORY_MISSING ? chunks_of(file) : 0;
+  if (next_cell_ + for_directory + 1 + rows.size() > tables_.cells.size() ||
       rule_numbers_.size() + kMaxNewRulesPerChunk > tables_.rules.size()) {
     discard_tables();
   }

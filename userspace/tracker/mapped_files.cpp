@@ -56,6 +56,14 @@ std::string identity_of_root(const Fd& root) {
   return fmt::format("{}:{}", status.stx_mnt_id, status.stx_ino);
 }
 
+std::uint64_t end_of_segments(const ElfFile& file) {
+  std::uint64_t end = 0;
+  for (const Elf64_Phdr& segment : file.segments()) {
+    if (segment.p_type == PT_LOAD) end = std::max(end, segment.p_offset + segment.p_filesz);
+  }
+  return end;
+}
+
 // Its handle keeps no deleted file on disk, and no mount busy but the one that we run from.
 bool is_harmless_to_hold(const MappedFile& file) {
   const auto status_of = [](int fd, const char* path) {
@@ -150,6 +158,7 @@ std::shared_ptr<MappedFile> MappedFiles::identify(const FoundFile& found, const 
   file->kind = elf ? MappedFile::Kind::kElf : MappedFile::Kind::kGenerated;
   file->is_copy = elf && found.is_served();
   if (!elf) file->fd = Fd{};
+  if (elf) file->loaded_size = std::min(end_of_segments(*elf), file->size);
   if (elf && has_debug_files_of_its_own(*elf, path, *root)) file->root = std::move(root);
 
   const bool may_span_devices = elf && !elf->build_id().empty() && !found.is_served();
@@ -171,7 +180,7 @@ std::shared_ptr<MappedFile> MappedFiles::vdso(Pid task, const MappedRange& range
   file = std::make_shared<MappedFile>();
   file->path = "[vdso]";
   const std::string_view bytes = is_32_bit ? std::string_view{theirs} : own_vdso();
-  file->size = bytes.size();
+  file->size = file->loaded_size = bytes.size();
   file->fd = Fd{::memfd_create("vdso", MFD_CLOEXEC)};
   if (!bytes.empty() && write_all(file->fd.get(), bytes)) file->kind = MappedFile::Kind::kElf;
   return file;

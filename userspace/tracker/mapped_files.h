@@ -27,6 +27,7 @@ struct MappedFile : std::enable_shared_from_this<MappedFile> {
   std::string path;
   Fd fd;
   std::uint64_t size = 0;
+  std::uint64_t loaded_size = 0;   // Without what follows its segments, such as DWARF.
   bool is_copy = false;            // In memory, of a file on FUSE.
   std::shared_ptr<const Fd> root;  // Where its debug files are; null for our own root.
 

@@ -11,7 +11,7 @@ namespace {
 
 constexpr Nanos kAnswerPatience = 2 * kSecond;  // A system call gets as long as it takes.
 constexpr Nanos kQuestionDisorder = 100 * kMillisecond;
-constexpr std::size_t kMaxAskedFrames = 14'000;
+constexpr Nanos kRememberAskedFrames = 30 * kSecond;  // An unused id can be another's after 60.
 constexpr std::size_t kMaxWaitingSites = 1 << 19;
 
 // Whether the walk was lost in native code, so that more native frames lie above the Java ones.
@@ -50,10 +50,13 @@ void JvmAgent::await_frames(StagedSample sample, const sample_record& header) {
 }
 
 void JvmAgent::await_audit(const StagedSample& sample, const sample_record& header) {
+  if (sample.time >= asked_since_ + kRememberAskedFrames) {
+    asked_for_ = {};
+    asked_since_ = sample.time;
+  }
   for (const Site& site : sample.sites) {
     if (site.kind != Site::Kind::kNamed) continue;
     const auto id = static_cast<FrameId>(site.value);
-    if (asked_for_.size() >= kMaxAskedFrames) asked_for_.clear();
     if (!asked_for_.insert(id).second) continue;
     const Frame frame = frames_[id];
     if (is_java_frame(frame.kind)) link_.ask_for_class(frame.name.substr(0, frame.name.rfind('.')));

@@ -52,6 +52,7 @@ class JvmAgent {
   Stitcher<Site> stitcher_;
   AuditScore score_;
   absl::flat_hash_set<FrameId> asked_for_;  // The agent has been asked to name their classes.
+  Nanos asked_since_ = 0;
   std::deque<Waiting> waiting_;
   std::size_t waiting_sites_ = 0;
   // Waiting samples and native roots point at these, for longer than the pipeline would keep them.
