@@ -11,6 +11,8 @@ namespace jvmbpf {
 namespace {
 
 constexpr std::uint64_t kMostPadding = 16;
+// Functions tell of each other, so rules that are worked out for less code are more often wrong.
+constexpr std::uint64_t kDerivedSpan = 32 << 10;
 
 void append_row(std::vector<UnwindRow>& rows, std::uint64_t offset, const unwind_rule& rule) {
   if (rows.empty() || std::memcmp(&rows.back().rule, &rule, sizeof(rule)) != 0) {
@@ -58,26 +60,45 @@ std::string_view UnwindTable::bytes_at(AddressRange wanted, AddressRange code) {
                                          raw(wanted.end) - raw(wanted.start));
 }
 
-ElfAddr UnwindTable::derived_rows_at(ElfAddr address, ElfAddr limit, AddressRange gap,
-                                     AddressRange code, std::vector<UnwindRow>& rows) {
-  const ElfAddr end = std::min(limit, gap.end);
-  const std::uint64_t before = std::min(raw(address) - raw(gap.start), UntabledCode::kBytesBefore);
-  const std::uint64_t first = raw(address) - before;
+std::vector<UnwindRow> UnwindTable::derive(AddressRange wanted, AddressRange gap,
+                                           AddressRange code) {
+  const std::uint64_t before =
+      std::min(raw(wanted.start) - raw(gap.start), UntabledCode::kBytesBefore);
+  const std::uint64_t first = raw(wanted.start) - before;
   // Padding belongs to what follows it, which may be a signal trampoline.
-  const std::uint64_t last =
-      std::min({raw(end) + UntabledCode::kBytesAfter, raw(gap.end) + kMostPadding, raw(code.end)});
+  const std::uint64_t last = std::min(
+      {raw(wanted.end) + UntabledCode::kBytesAfter, raw(gap.end) + kMostPadding, raw(code.end)});
   const std::string_view bytes = bytes_at({ElfAddr{first}, ElfAddr{last}}, code);
-  if (bytes.empty()) {
-    rows.push_back({0, plain_rule(CFA_UNKNOWN)});
-    return end;
-  }
+  if (bytes.empty()) return {{0, plain_rule(CFA_UNKNOWN)}};
   UntabledCode untabled{.bytes = bytes, .is_32_bit = file_.machine() == EM_386};
   if (first == raw(gap.start)) untabled.start = UntabledCode::Start::kBetweenFunctions;
-  if (raw(file_.entry()) >= first && file_.entry() < end) {
+  if (raw(file_.entry()) >= first && file_.entry() < wanted.end) {
     untabled.program_entry = raw(file_.entry()) - first;
   }
-  rows = derive_rules(untabled, before, raw(end) - first);
+  std::vector<UnwindRow> rows = derive_rules(untabled, before, raw(wanted.end) - first);
   for (UnwindRow& row : rows) row.offset -= before;
+  return rows;
+}
+
+ElfAddr UnwindTable::derived_rows_at(ElfAddr address, ElfAddr limit, AddressRange gap,
+                                     AddressRange code, std::vector<UnwindRow>& rows) {
+  constexpr std::size_t kMostKeptSpans = 64;
+  const ElfAddr end = std::min(limit, gap.end);
+  if (raw(gap.end) - raw(gap.start) <= kMostPadding) {
+    rows = derive({address, end}, gap, code);
+    return end;
+  }
+  const std::uint64_t within =
+      raw(file_.to_file_offset(address).value_or(FileOffset{})) % kDerivedSpan;
+  const AddressRange span{
+      ElfAddr{raw(address) - std::min(within, raw(address) - raw(gap.start))},
+      std::max(end, std::min(ElfAddr{raw(address) - within + kDerivedSpan}, gap.end))};
+  if (derived_spans_.size() >= kMostKeptSpans) derived_spans_.clear();
+  std::vector<UnwindRow>& all = derived_spans_[{span.start, span.end}];
+  if (all.empty()) all = derive(span, gap, code);
+  const auto skipped = static_cast<std::uint32_t>(raw(address) - raw(span.start));
+  rows.assign(std::prev(std::ranges::upper_bound(all, skipped, {}, &UnwindRow::offset)), all.end());
+  for (UnwindRow& row : rows) row.offset -= std::min(row.offset, skipped);
   return end;
 }
 

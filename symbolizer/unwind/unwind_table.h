@@ -31,6 +31,8 @@ class UnwindTable {
  private:
   // Empty if they can't be read. Valid until the next call.
   std::string_view bytes_at(AddressRange wanted, AddressRange code);
+  // With offsets from the start of `wanted`, which lies in `gap`.
+  std::vector<UnwindRow> derive(AddressRange wanted, AddressRange gap, AddressRange code);
   // Each of these gives rows from `address` on, with offsets from there, and where they end.
   ElfAddr rows_at(ElfAddr address, ElfAddr limit, AddressRange code, std::vector<UnwindRow>& rows);
   ElfAddr derived_rows_at(ElfAddr address, ElfAddr limit, AddressRange gap, AddressRange code,
@@ -47,6 +49,7 @@ class UnwindTable {
   std::optional<GoRules> go_;
   std::string bytes_;  // Of the code, while a chunk is compiled.
   ElfAddr bytes_start_{};
+  absl::flat_hash_map<std::pair<ElfAddr, ElfAddr>, std::vector<UnwindRow>> derived_spans_;
   absl::flat_hash_map<std::uint32_t, std::vector<UnwindRow>> kept_chunks_;
 };
 

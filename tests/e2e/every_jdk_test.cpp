@@ -18,8 +18,7 @@ bool is_complete_and_named(const FoldedStack& stack) {
 class EveryJdk : public LiveTestWith<Jdk> {};
 
 TEST_P(EveryJdk, ShortLivedJvmsAreCompleteAndNamed) {
-  const int lives = is_full_run() ? 50 : 20;
-  const std::string loop = fmt::format(R"(for i in $(seq {}); do "$@" || exit; done)", lives);
+  const std::string loop = R"(for i in $(seq 50); do "$@" || exit; done)";
   for (const char* mode : kWalkingModes) {
     SCOPED_TRACE(mode);
     Recorder recorder{Command{"-F", "999", "--java", mode, "--", "sh", "-c", loop, "sh"} +
