@@ -44,7 +44,8 @@ Result<void> Reader::run(Nanos start, std::optional<Nanos> duration, EndWatch& e
       next_look_at_period =
           now() + (wanted_period_ >= kLongestKernelTick ? 5 * kSecond : kRoundInterval / 2);
     }
-    std::atomic_ref{source_.tables().state.reader_asleep}.store(now());
+    const std::atomic_ref asleep{source_.tables().state.reader_asleep};
+    asleep.store(now());
     const bool more = read_round(turns);
     if (rotation != nullptr && (now() >= next_file || rotation->wants_early_end())) {
       next_file = end_file(*rotation);
@@ -56,7 +57,10 @@ Result<void> Reader::run(Nanos start, std::optional<Nanos> duration, EndWatch& e
       next_chunk = time + kChunkInterval;
       hooks.progress({time - start, naming_.samples_written(), lost_to_full_rings_});
     }
-    Nanos wake = more ? 0 : std::min({now() + kRoundInterval, next_chunk, next_file, deadline});
+    // The round may have taken the record that woke us. No other would then, until the next round.
+    const bool was_woken = asleep.load() == 0;
+    Nanos wake =
+        more || was_woken ? 0 : std::min({now() + kRoundInterval, next_chunk, next_file, deadline});
     for (const Collector* each : collectors_) wake = std::min(wake, each->wants_round_by());
     ended = source_.has_ended() || end_watch.wait_for_end(wake, hooks.stop_fd, wake_fds);
   }
