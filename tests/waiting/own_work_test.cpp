@@ -12,7 +12,9 @@ Stacks weights_by_state(const Recorder& recorder, const std::string& event) {
       {jvmbpf_program(), "report", recorder.file(), "-f", "folded", "-e", event, "--by", "state"}));
 }
 
-void expect_no_frame_of_ours(const Stacks& stacks) {
+void expect_no_frame_of_ours(const Stacks& all) {
+  // The kernel calls this one for every signal, with no uprobe anywhere.
+  const Stacks stacks = all.minus(all.with_leaf("uprobe_deny_signal"));
   for (const char* ours : {"jvmbpf::*", "*jvmbpf-agent*", "AsyncGetCallTrace", "uprobe_*"}) {
     EXPECT_EQ(stacks.with(ours).total(), 0) << stacks.with(ours);
   }
