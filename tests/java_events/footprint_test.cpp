@@ -151,36 +151,56 @@ TEST_F(MemoryLimitedJvm, LockNeedsMoreForEachThread) {
   EXPECT_FALSE(link.failure()) << link.failure()->text();
 }
 
-class HumongousObjects : public JdkTest {};
+class HumongousObjects : public JdkTest {
+ protected:
+  void SetUp() override { REQUIRE_BPF(); }
 
-// Only a young collection's eager reclaim frees these in time.
-TEST_P(HumongousObjects, AreFreedAsWithoutLiveAndReportedOnlyIfKept) {
-  REQUIRE_BPF();
-  constexpr double kSize = 600'000;
-  const TempDir folder;
-  const Child jvm = start_ready(heap_workload(
-      GetParam(), {"-XX:+UseG1GC", "-Xms256m", "-Xmx256m", "-Xlog:gc:" + folder / "gc"}));
-  const auto collections_for_garbage = [&] {
+  [[nodiscard]] Child start_jvm(const Command& flags) const {
+    return start_ready(heap_workload(
+        GetParam(),
+        Command{"-XX:+UseG1GC", "-Xms256m", "-Xmx256m", "-Xlog:gc:" + folder_ / "gc"} + flags));
+  }
+
+  // Keeps 20 of 30 arrays, then makes garbage.
+  static int collections_for_garbage(const Child& jvm) {
+    ask_heap(jvm, "keep 30 600000");
+    ask_heap(jvm, "release 10");
+    ::usleep(300'000);
     int before = 0;
     int after = 0;
     ask_heap(jvm, "collections") >> before;
     ask_heap(jvm, "cycle 600000 1 24 1 1500");
     ask_heap(jvm, "collections") >> after;
     return after - before;
-  };
-  Recorder recorder = record_heap(jvm, {"-e", "live,every=64k", "-e", "alloc"});
-  ask_heap(jvm, "keep 30 600000");
-  ask_heap(jvm, "release 10");
-  ::usleep(300'000);
-  const int with_live = collections_for_garbage();
-  ::sleep(1);  // Ten of the agent's rounds.
-  recorder.stop();
-  const int without = collections_for_garbage();
-  std::cout << with_live << " collections, and " << without << " without\n";
-  EXPECT_LE(with_live, without * 1.25 + 2);
-  EXPECT_THAT(must(read_file(folder / "gc")), testing::Not(HasSubstr("Pause Full")));
-  EXPECT_NEAR(weight_under(recorder, "live", "keep") / kSize, 20, 1.5);
-  EXPECT_LT(weight_under(recorder, "live", "first") / kSize, 1.5);
+  }
+
+  // Returns how many collections the garbage took.
+  [[nodiscard]] int expect_only_kept_ones_reported(const Child& jvm) const {
+    constexpr double kSize = 600'000;
+    Recorder recorder = record_heap(jvm, {"-e", "live,every=64k", "-e", "alloc"});
+    const int collections = collections_for_garbage(jvm);
+    ::sleep(1);  // Ten of the agent's rounds.
+    recorder.stop();
+    EXPECT_THAT(must(read_file(folder_ / "gc")), testing::Not(HasSubstr("Pause Full")));
+    EXPECT_NEAR(weight_under(recorder, "live", "keep") / kSize, 20, 1.5);
+    EXPECT_LT(weight_under(recorder, "live", "first") / kSize, 1.5);
+    return collections;
+  }
+
+ private:
+  TempDir folder_;
+};
+
+TEST_P(HumongousObjects, AreReportedOnlyIfKept) {
+  EXPECT_GT(expect_only_kept_ones_reported(start_jvm({})), 0);
+}
+
+// Only a young collection's eager reclaim frees these in time. Marking is off, since how many of
+// its cycles fit into a run depends on the scheduler, by half and more.
+TEST_P(HumongousObjects, TakeAsManyCollectionsAsWithoutLive) {
+  const Command no_marking{"-XX:-G1UseAdaptiveIHOP", "-XX:InitiatingHeapOccupancyPercent=100"};
+  const int with_live = expect_only_kept_ones_reported(start_jvm(no_marking));
+  EXPECT_NEAR(with_live, collections_for_garbage(start_jvm(no_marking)), 1);
 }
 
 ON_EVERY_JDK(HumongousObjects, 11);
