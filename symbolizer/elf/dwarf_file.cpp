@@ -66,6 +66,7 @@ std::optional<DwarfFile> DwarfFile::open(const ElfFile& file, DwarfBudget& budge
     if (is_needed && header.sh_type != SHT_NOBITS) {
       if (!charge_for_section(section, header, budget)) return std::nullopt;
       if (name == ".debug_line" && dwarf.lines_ == nullptr) dwarf.lines_ = section;
+      if (name == ".debug_frame" && dwarf.debug_frame_ == nullptr) dwarf.debug_frame_ = section;
     } else if (i != names) {
       // libdw loads every section that it knows, and would open the path in .gnu_debugaltlink,
       // which could be a FIFO. This hides them, in our copy of the headers.
@@ -82,6 +83,12 @@ std::optional<DwarfFile> DwarfFile::open(const ElfFile& file, DwarfBudget& budge
     }
   }
   return dwarf;
+}
+
+std::string_view DwarfFile::debug_frame() const {
+  const Elf_Data* data = elf_getdata(debug_frame_, nullptr);
+  if (data == nullptr || data->d_buf == nullptr) return {};
+  return {static_cast<const char*>(data->d_buf), data->d_size};
 }
 
 std::optional<std::uint32_t> DwarfFile::line_program_size(std::uint64_t offset) const {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <string_view>
 
 #include "symbolizer/elf/elf_file.h"
 
@@ -37,6 +38,8 @@ class DwarfFile {
 
   [[nodiscard]] Dwarf* get() const { return dwarf_.get(); }
   [[nodiscard]] const ElfFile& elf() const { return elf_; }
+  // Unpacked. Empty unless it was opened for unwinding.
+  [[nodiscard]] std::string_view debug_frame() const;
   // The length of the line program at an offset in .debug_line.
   [[nodiscard]] std::optional<std::uint32_t> line_program_size(std::uint64_t offset) const;
 
@@ -46,6 +49,7 @@ class DwarfFile {
   ElfFile elf_;  // A handle of our own, because libelf frees sections only with the handle.
   std::unique_ptr<Dwarf, DeleteWith<dwarf_end>> dwarf_;
   Elf_Scn* lines_ = nullptr;
+  Elf_Scn* debug_frame_ = nullptr;
 };
 
 }  // namespace jvmbpf

@@ -199,6 +199,21 @@ std::optional<ElfAddr> ElfFile::find_symbol(std::string_view name) const {
 
 std::vector<std::optional<ElfAddr>> ElfFile::find_symbols(
     std::span<const std::string_view> names) const {
+  const std::lock_guard lock{searched_->mutex};
+  auto& by_name = searched_->by_name;
+  std::vector<std::optional<ElfAddr>> addresses;
+  for (const std::string_view name : names) {
+    if (const auto known = by_name.find(name); known != by_name.end())
+      addresses.push_back(known->second);
+  }
+  if (addresses.size() == names.size()) return addresses;
+  addresses = search_symbols(names);
+  for (std::size_t i = 0; i < names.size(); ++i) by_name.emplace(names[i], addresses[i]);
+  return addresses;
+}
+
+std::vector<std::optional<ElfAddr>> ElfFile::search_symbols(
+    std::span<const std::string_view> names) const {
   std::vector<std::optional<ElfAddr>> addresses(names.size());
   for (const std::string_view table_name : {".dynsym", ".symtab"}) {
     const Section* table = section(table_name);

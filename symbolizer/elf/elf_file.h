@@ -5,7 +5,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -68,15 +70,22 @@ class ElfFile {
   void for_each_symbol(const Section& table,
                        const std::function<void(const Elf64_Sym&)>& visit) const;
 
-  // Defined symbols, in .dynsym and then in .symtab. Each call reads the tables and keeps nothing,
-  // so ask for several at once.
+  // Defined symbols, in .dynsym and then in .symtab. A call with a new name reads the tables, so
+  // ask for several at once.
   [[nodiscard]] std::optional<ElfAddr> find_symbol(std::string_view name) const;
   [[nodiscard]] std::vector<std::optional<ElfAddr>> find_symbols(
       std::span<const std::string_view> names) const;
 
  private:
+  struct SearchedSymbols {
+    std::mutex mutex;
+    std::map<std::string, std::optional<ElfAddr>, std::less<>> by_name;
+  };
+
   explicit ElfFile(Fd fd) : fd_(std::move(fd)) {}
   void read_tables();
+  [[nodiscard]] std::vector<std::optional<ElfAddr>> search_symbols(
+      std::span<const std::string_view> names) const;
   void read_build_id(std::uint64_t offset, std::uint64_t size, std::uint64_t alignment);
 
   Fd fd_;
@@ -85,6 +94,7 @@ class ElfFile {
   std::vector<Elf64_Phdr> segments_;
   std::vector<Section> sections_;
   std::string build_id_;
+  std::unique_ptr<SearchedSymbols> searched_ = std::make_unique<SearchedSymbols>();
 };
 
 }  // namespace jvmbpf

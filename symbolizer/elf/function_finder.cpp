@@ -1,7 +1,7 @@
 #include "symbolizer/elf/function_finder.h"
 
+#include "symbolizer/elf/cfi_section.h"
 #include "symbolizer/elf/debug_files.h"
-#include "symbolizer/elf/function_bounds.h"
 #include "symbolizer/elf/indirect_functions.h"
 #include "symbolizer/elf/plt.h"
 
@@ -27,7 +27,7 @@ ElfAddr FunctionFinder::start_of(ElfAddr address) {
   for (const SymbolTable& table : tables_) {
     if (const auto start = table.start_of(address)) return *start;
   }
-  if (!bounds_) bounds_ = read_function_bounds(file_);
+  if (!bounds_) bounds_ = CfiSection::eh_frame(file_).index_functions();
   if (const RangeIndex::Range* function = bounds_->find(address)) {
     // A signal trampoline's table starts a byte before its symbol, which has no size.
     const ElfAddr second_byte{raw(bounds_->start_of(*function)) + 1};

@@ -34,8 +34,12 @@ class RangeIndex {
 
   // After the last add().
   void sort() {
-    std::ranges::sort(ranges_, {}, &Range::start);
+    std::ranges::stable_sort(ranges_, {}, &Range::start);  // Quicker, as they come in long runs.
     ranges_.shrink_to_fit();
+  }
+
+  void remove_below(ElfAddr address) {
+    std::erase_if(ranges_, [&](const Range& range) { return start_of(range) < address; });
   }
 
   // The innermost range that holds the address, or null.

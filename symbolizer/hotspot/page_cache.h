@@ -22,6 +22,7 @@ class PageCache final : public Memory {
       : memory_(memory), page_size_(page_size) {}
 
   bool read(VirtAddr address, void* out, std::size_t size) const override;
+  void clear() { pages_.clear(); }
 
  private:
   [[nodiscard]] const char* page_at(std::uint64_t start) const;

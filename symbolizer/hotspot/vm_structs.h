@@ -43,7 +43,7 @@ class VmStructs {
   [[nodiscard]] std::optional<std::uint64_t> flag_address(std::string_view name) const;
 
   // Where libjvm's symbol of this mangled name lies in the process. A stripped libjvm has few.
-  // Each call reads the file's symbol tables, so ask for several at once.
+  // A new name means reading the file's symbol tables, so ask for several at once.
   [[nodiscard]] std::optional<std::uint64_t> symbol(std::string_view name) const;
   [[nodiscard]] std::vector<std::optional<std::uint64_t>> symbols(
       std::span<const std::string_view> names) const;

@@ -94,20 +94,19 @@ class KallsymsTable {
 
 class KernelSymbols::State {
  public:
-  State(FrameTable& frames, std::string path) : frames_(frames), path_(std::move(path)) {}
+  State(FrameTable& frames, AskKernel ask, std::string path)
+      : frames_(frames), ask_(std::move(ask)), path_(std::move(path)) {}
 
   FrameId frame_at(VirtAddr address) {
     if (const auto found = cache_.find(address); found != cache_.end()) return found->second;
     if (const auto frame = announced_at(address)) return *frame;
-    auto match = table_.find(raw(address));
-    // Outside the kernel proper, code may have come or gone since the list was read.
-    if ((!match || !match->module.empty()) && reload_if_due()) match = table_.find(raw(address));
-    if (!match) {
+    const auto frame = ask_ ? ask_kernel(address) : look_up(address);
+    if (!frame) {
       return frames_.intern(
           {.name = "[kernel]", .kind = FrameKind::kKernel, .flags = kFrameUnnamed});
     }
     if (cache_.size() >= kMaxCachedAddresses) cache_.clear();
-    return cache_[address] = intern(match->name, match->module);
+    return cache_[address] = *frame;
   }
 
   void add_code(VirtAddr start, std::uint32_t size, std::string_view name) {
@@ -136,8 +135,33 @@ class KernelSymbols::State {
     std::string name;
   };
 
+  // Those have a tag of sixteen hexadecimal digits, and the kernel's own functions don't.
+  static bool is_bpf_program(std::string_view name) {
+    constexpr std::string_view kPrefix = "bpf_prog_";
+    const std::size_t tag_end = name.find_first_not_of("0123456789abcdef", kPrefix.size());
+    return name.starts_with(kPrefix) && std::min(tag_end, name.size()) == kPrefix.size() + 16;
+  }
+
   FrameId intern(std::string_view name, std::string_view module) {
     return frames_.intern({.name = name, .module = module, .kind = FrameKind::kKernel});
+  }
+
+  std::optional<FrameId> ask_kernel(VirtAddr address) {
+    const std::string answer = ask_(raw(address));
+    if (answer.empty() || answer.starts_with("0x")) return std::nullopt;
+    const std::size_t bracket = answer.find(" [");
+    if (bracket == std::string::npos) {
+      return intern(answer, is_bpf_program(answer) ? "bpf" : "");
+    }
+    return intern(answer.substr(0, bracket),
+                  answer.substr(bracket + 2, answer.size() - bracket - 3));
+  }
+
+  std::optional<FrameId> look_up(VirtAddr address) {
+    auto match = table_.find(raw(address));
+    // Outside the kernel proper, code may have come or gone since the list was read.
+    if ((!match || !match->module.empty()) && reload_if_due()) match = table_.find(raw(address));
+    return match ? std::optional{intern(match->name, match->module)} : std::nullopt;
   }
 
   std::optional<FrameId> announced_at(VirtAddr address) {
@@ -161,6 +185,7 @@ class KernelSymbols::State {
   }
 
   FrameTable& frames_;
+  AskKernel ask_;
   std::string path_;
   KallsymsTable table_;
   std::map<VirtAddr, Announced> announced_;
@@ -169,8 +194,8 @@ class KernelSymbols::State {
   Nanos reload_wait_ = kSecond;
 };
 
-KernelSymbols::KernelSymbols(FrameTable& frames, std::string path)
-    : state_(std::make_unique<State>(frames, std::move(path))) {}
+KernelSymbols::KernelSymbols(FrameTable& frames, AskKernel ask, std::string path)
+    : state_(std::make_unique<State>(frames, std::move(ask), std::move(path))) {}
 KernelSymbols::KernelSymbols(KernelSymbols&&) noexcept = default;
 KernelSymbols& KernelSymbols::operator=(KernelSymbols&&) noexcept = default;
 KernelSymbols::~KernelSymbols() = default;

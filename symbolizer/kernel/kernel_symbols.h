@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -14,8 +15,11 @@ namespace jvmbpf {
 // Names the code of the kernel, its modules and BPF programs. For one thread at a time.
 class KernelSymbols {
  public:
-  // Reads `path` on first use, and again, rarely, for an address in code loaded since.
-  explicit KernelSymbols(FrameTable& frames, std::string path = "/proc/kallsyms");
+  // Gives "NAME", "NAME [MODULE]", or for an address that has none "" or "0x" and its digits.
+  using AskKernel = std::function<std::string(std::uint64_t address)>;
+
+  // With no `ask`, it reads `path` on first use, and again, rarely, for code loaded since.
+  KernelSymbols(FrameTable& frames, AskKernel ask, std::string path = "/proc/kallsyms");
   KernelSymbols(KernelSymbols&&) noexcept;
   KernelSymbols& operator=(KernelSymbols&&) noexcept;
   ~KernelSymbols();

@@ -1,15 +1,12 @@
 // The unwind tables that compilers write: .eh_frame, and .debug_frame for code that it lacks.
 #pragma once
 
-#include <elfutils/libdw.h>
-
-#include <memory>
 #include <optional>
 #include <vector>
 
 #include "bpf/unwind/abi.h"
+#include "symbolizer/elf/cfi_section.h"
 #include "symbolizer/elf/dwarf_file.h"
-#include "symbolizer/elf/range_index.h"
 
 namespace jvmbpf {
 
@@ -27,21 +24,36 @@ class CallFrameInfo {
   // `file` must stay where it is while this lives.
   explicit CallFrameInfo(const ElfFile& file);
 
-  [[nodiscard]] std::optional<Row> eh_frame_row(ElfAddr address) const;
+  [[nodiscard]] std::optional<Row> eh_frame_row(ElfAddr address);
   [[nodiscard]] std::optional<Row> debug_frame_row(ElfAddr address);
   // For an address that has no row: the part of `within` between the tables before and after it.
   [[nodiscard]] AddressRange gap_around(ElfAddr address, AddressRange within);
 
  private:
-  [[nodiscard]] std::optional<Row> row_in(Dwarf_CFI* cfi, ElfAddr address) const;
-  void read_bounds();
+  class Table {
+   public:
+    explicit Table(CfiSection section)
+        : section_(std::move(section)), functions_(section_.index_functions()) {}
+
+    std::optional<Row> row_at(ElfAddr address);
+    void narrow_gap(ElfAddr address, AddressRange& gap) const;
+
+   private:
+    CfiSection section_;
+    RangeIndex functions_;
+    const RangeIndex::Range* latest_ = nullptr;
+    std::vector<Row> latest_rows_;
+  };
+
+  Table* debug_frame();
 
   const ElfFile& file_;
-  std::unique_ptr<Dwarf_CFI, DeleteWith<dwarf_cfi_end>> eh_frame_;
+  Table eh_frame_;
   // These are read at the first gap.
+  bool has_looked_for_debug_frame_ = false;
   DwarfBudget budget_;
-  std::optional<DwarfFile> debug_frame_;
-  std::vector<RangeIndex> bounds_;  // Of the functions in each table.
+  std::optional<DwarfFile> dwarf_;
+  std::optional<Table> debug_frame_;
 };
 
 }  // namespace jvmbpf

@@ -1,81 +1,61 @@
 #include "symbolizer/unwind/cfi_rules.h"
 
-#include <dwarf.h>
-
-#include <array>
-#include <optional>
-#include <span>
 #include <utility>
+
+#include "symbolizer/elf/dwarf_cursor.h"
 
 namespace jvmbpf {
 namespace {
 
-using Expression = std::span<const Dwarf_Op>;
-
-struct RegisterPlusOffset {
-  std::uint64_t number;
-  std::int64_t offset;
-};
-
-std::optional<RegisterPlusOffset> as_register_plus_offset(const Dwarf_Op& op) {
-  if (op.atom == DW_OP_bregx) return {{op.number, static_cast<std::int64_t>(op.number2)}};
-  if (op.atom < DW_OP_breg0 || op.atom > DW_OP_breg31) return std::nullopt;
-  return {
-      {static_cast<std::uint64_t>(op.atom - DW_OP_breg0), static_cast<std::int64_t>(op.number)}};
+bool set_cfa_base(std::uint64_t number, std::int64_t offset, unwind_rule& rule) {
+  if (number >= USER_REGISTERS || !std::in_range<__s32>(offset)) return false;
+  rule.cfa_register = static_cast<__u8>(number);
+  rule.cfa_offset = static_cast<__s32>(offset);
+  return true;
 }
 
-// sp + a word, and another if (pc & 15) >= N, which linkers write for a whole PLT.
-bool is_plt_expression(Expression ops) {
-  return ops.size() == 9 && (ops[1].atom == DW_OP_breg16 || ops[1].atom == DW_OP_breg8) &&
-         ops[2].atom == DW_OP_lit15 && ops[3].atom == DW_OP_and && ops[5].atom == DW_OP_ge &&
-         ops[7].atom == DW_OP_shl;
+// What follows sp + a word: another if (pc & 15) >= N. Linkers write that for a whole PLT.
+bool is_plt_expression(std::string_view rest) {
+  const auto at = [&](std::size_t index) { return static_cast<std::uint8_t>(rest[index]); };
+  return rest.size() == 9 && (at(0) == DW_OP_breg16 || at(0) == DW_OP_breg8) &&
+         at(2) == DW_OP_lit15 && at(3) == DW_OP_and && at(5) == DW_OP_ge && at(7) == DW_OP_shl;
+}
+
+bool read_cfa_expression(DwarfCursor code, unwind_rule& rule) {
+  const auto number = static_cast<std::uint8_t>(code.byte() - DW_OP_breg0);
+  if (!set_cfa_base(number, code.sleb(), rule) || code.failed()) return false;
+  if (code.at_end()) return true;
+  if (is_plt_expression(code.rest())) {
+    rule.cfa = CFA_PLT;
+    rule.cfa_addend = static_cast<__s16>(static_cast<std::uint8_t>(code.rest()[4]) - DW_OP_lit0);
+    return true;
+  }
+  rule.cfa = CFA_INDIRECT;
+  if (code.byte() != DW_OP_deref) return false;
+  if (code.at_end()) return true;
+  if (code.byte() != DW_OP_plus_uconst) return false;
+  const std::uint64_t addend = code.uleb();
+  rule.cfa_addend = static_cast<__s16>(addend);
+  return code.at_end() && !code.failed() && std::in_range<__s16>(addend);
 }
 
 }  // namespace
 
-bool read_cfa(Dwarf_Frame* frame, unwind_rule& rule) {
-  Dwarf_Op* first = nullptr;
-  std::size_t count = 0;
-  if (dwarf_frame_cfa(frame, &first, &count) != 0 || count == 0) return false;
-  const Expression ops{first, count};
-  const auto base = as_register_plus_offset(ops[0]);
-  if (!base || base->number >= USER_REGISTERS || !std::in_range<__s32>(base->offset)) return false;
-  rule.cfa_register = static_cast<__u8>(base->number);
-  rule.cfa_offset = static_cast<__s32>(base->offset);
-  if (ops.size() == 1) {
-    rule.cfa = CFA_REGISTER;
-  } else if (is_plt_expression(ops)) {
-    rule.cfa = CFA_PLT;
-    rule.cfa_addend = static_cast<__s16>(ops[4].atom - DW_OP_lit0);
-  } else if (ops.size() <= 3 && ops[1].atom == DW_OP_deref) {
-    rule.cfa = CFA_INDIRECT;
-    if (ops.size() == 2) return true;
-    if (ops[2].atom != DW_OP_plus_uconst || !std::in_range<__s16>(ops[2].number)) return false;
-    rule.cfa_addend = static_cast<__s16>(ops[2].number);
-  } else {
-    return false;
-  }
-  return true;
+bool read_cfa(const CfiState& state, unwind_rule& rule) {
+  rule.cfa = CFA_REGISTER;
+  return state.cfa_expression.empty()
+             ? set_cfa_base(state.cfa_register, state.cfa_offset, rule)
+             : read_cfa_expression(DwarfCursor{state.cfa_expression}, rule);
 }
 
-SavedAt saved_at(Dwarf_Frame* frame, int number, int fp) {
-  std::array<Dwarf_Op, 3> storage{};
-  Dwarf_Op* first = nullptr;
-  std::size_t count = 0;
-  if (dwarf_frame_register(frame, number, storage.data(), &first, &count) != 0) {
-    return {SavedAt::kElsewhere};
-  }
-  if (count == 0) return {first == nullptr ? SavedAt::kUnchanged : SavedAt::kUndefined};
-  const Dwarf_Op& last = first[count - 1];
-  const auto value = static_cast<std::int64_t>(last.number);
-  if (count > 2 || !std::in_range<std::int32_t>(value)) return {SavedAt::kElsewhere};
-  const auto small = static_cast<std::int32_t>(value);
-  if (last.atom == DW_OP_plus_uconst && first->atom == DW_OP_call_frame_cfa) {
-    return {SavedAt::kCfa, small};
-  }
-  if (last.atom == DW_OP_breg0 + fp) return {SavedAt::kFramePointer, small};
-  if (last.atom == DW_OP_regx && last.number < USER_REGISTERS) return {SavedAt::kRegister, small};
-  return {SavedAt::kElsewhere};
+SavedAt usable_place(const CfiState& state, std::uint64_t number, unsigned fp) {
+  const SavedAt saved = state.saved_at(number);
+  // In a rule, the offset 0 means that the register is unchanged.
+  const bool is_unusable =
+      (saved.place == SavedAt::kCfa && saved.value == 0) ||
+      (saved.place == SavedAt::kFromRegister && saved.base != fp) ||
+      (saved.place == SavedAt::kRegister && static_cast<unsigned>(saved.value) >= USER_REGISTERS);
+  return is_unusable ? SavedAt{SavedAt::kElsewhere} : saved;
 }
 
 }  // namespace jvmbpf

@@ -1,11 +1,10 @@
-// From what libdw says of one address to the unwinder's rule.
+// From what a table says of one address to the unwinder's rule.
 #pragma once
-
-#include <elfutils/libdw.h>
 
 #include <cstdint>
 
 #include "bpf/unwind/abi.h"
+#include "symbolizer/unwind/cfi_program.h"
 
 namespace jvmbpf {
 
@@ -20,19 +19,14 @@ constexpr unwind_rule signal_rule(bool is_32_bit, std::int32_t saved_sp) {
   return rule;
 }
 
-// Where the caller's value of a register is.
-struct SavedAt {
-  enum { kUndefined, kUnchanged, kCfa, kFramePointer, kRegister, kElsewhere } place;
-  std::int32_t value = 0;  // An offset, or the register's DWARF number.
-};
-
-// `fp` is the DWARF number of the frame pointer.
-SavedAt saved_at(Dwarf_Frame* frame, int number, int fp = REG_FP);
+// Where a register is saved, or kElsewhere if no rule can say it. `fp` is the DWARF number of the
+// frame pointer, which is the only base that one can have.
+SavedAt usable_place(const CfiState& state, std::uint64_t number, unsigned fp = REG_FP);
 // Fills in how to find the CFA, with the register's DWARF number. False if no rule can say it.
-bool read_cfa(Dwarf_Frame* frame, unwind_rule& rule);
+bool read_cfa(const CfiState& state, unwind_rule& rule);
 
 // Each architecture has its own of these two.
-unwind_rule rule_of(Dwarf_Frame* frame, int return_column, bool is_32_bit);
+unwind_rule rule_of(const CfiState& state, std::uint64_t return_column, bool is_32_bit);
 unwind_rule go_rule(std::int32_t frame_size, bool is_32_bit);
 
 }  // namespace jvmbpf

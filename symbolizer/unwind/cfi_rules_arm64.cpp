@@ -28,14 +28,14 @@ unwind_rule with_saved_registers(unwind_rule rule, std::int64_t return_offset,
 }  // namespace
 
 // Whether a return address is signed needs no rule, since every one is stripped.
-unwind_rule rule_of(Dwarf_Frame* frame, int return_column, bool /*is_32_bit*/) {
-  SavedAt return_address = saved_at(frame, return_column);
+unwind_rule rule_of(const CfiState& state, std::uint64_t return_column, bool /*is_32_bit*/) {
+  SavedAt return_address = usable_place(state, return_column);
   if (return_address.place == SavedAt::kUndefined && return_column == REG_LR) {
     return plain_rule(CFA_ROOT);
   }
   unwind_rule rule = plain_rule(CFA_UNSUPPORTED);
-  SavedAt fp = saved_at(frame, REG_FP);
-  if (!read_cfa(frame, rule) || rule.cfa != CFA_REGISTER || return_column >= REG_SP ||
+  SavedAt fp = usable_place(state, REG_FP);
+  if (!read_cfa(state, rule) || rule.cfa != CFA_REGISTER || return_column >= REG_SP ||
       (fp.place != SavedAt::kCfa && fp.place != SavedAt::kUnchanged)) {
     return plain_rule(CFA_UNSUPPORTED);
   }
@@ -49,13 +49,14 @@ unwind_rule rule_of(Dwarf_Frame* frame, int return_column, bool /*is_32_bit*/) {
   if (return_address.place == SavedAt::kCfa) {
     return with_saved_registers(rule, return_address.value, fp.value);
   }
-  if (return_address.place == SavedAt::kFramePointer ||
+  if (return_address.place == SavedAt::kFromRegister ||
       return_address.place == SavedAt::kElsewhere) {
     return plain_rule(CFA_UNSUPPORTED);
   }
   // A leaf, a prologue or an epilogue. glibc's rawmemchr names another register than x30.
-  rule.return_register = static_cast<__u8>(
-      return_address.place == SavedAt::kRegister ? return_address.value : return_column);
+  rule.return_register = return_address.place == SavedAt::kRegister
+                             ? static_cast<__u8>(return_address.value)
+                             : static_cast<__u8>(return_column);
   return with_saved_registers(rule, 0, fp.value);
 }
 

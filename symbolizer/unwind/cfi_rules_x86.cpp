@@ -9,16 +9,16 @@ namespace {
 // i386 numbers its registers in another order.
 constexpr std::array<__u8, 8> kI386Registers{REG_AX, REG_CX, REG_DX, REG_BX,
                                              REG_SP, REG_BP, REG_SI, REG_DI};
-constexpr int kI386FramePointer = 5;
+constexpr unsigned kI386FramePointer = 5;
 
 }  // namespace
 
-unwind_rule rule_of(Dwarf_Frame* frame, int return_column, bool is_32_bit) {
-  const int fp_number = is_32_bit ? kI386FramePointer : REG_BP;
-  const SavedAt return_address = saved_at(frame, return_column, fp_number);
+unwind_rule rule_of(const CfiState& state, std::uint64_t return_column, bool is_32_bit) {
+  const unsigned fp_number = is_32_bit ? kI386FramePointer : unsigned{REG_BP};
+  const SavedAt return_address = usable_place(state, return_column, fp_number);
   if (return_address.place == SavedAt::kUndefined) return plain_rule(CFA_ROOT);
   unwind_rule rule = plain_rule(CFA_UNSUPPORTED);
-  if (!read_cfa(frame, rule)) return plain_rule(CFA_UNSUPPORTED);
+  if (!read_cfa(state, rule)) return plain_rule(CFA_UNSUPPORTED);
 
   if (return_address.place == SavedAt::kRegister) {
     rule.return_register = static_cast<__u8>(return_address.value);
@@ -34,15 +34,15 @@ unwind_rule rule_of(Dwarf_Frame* frame, int return_column, bool is_32_bit) {
       *number = kI386Registers[*number];
     }
   }
-  const SavedAt fp = saved_at(frame, fp_number, fp_number);
+  const SavedAt fp = usable_place(state, fp_number, fp_number);
   if (fp.place == SavedAt::kRegister || fp.place == SavedAt::kElsewhere ||
       !std::in_range<__s16>(fp.value)) {
     rule.flags |= RULE_FP_LOST;
   } else {
     rule.fp_offset = static_cast<__s16>(fp.value);
-    if (fp.place == SavedAt::kFramePointer) rule.flags |= RULE_FP_FROM_FP;
+    if (fp.place == SavedAt::kFromRegister) rule.flags |= RULE_FP_FROM_FP;
   }
-  if (const SavedAt bx = saved_at(frame, REG_BX, fp_number);
+  if (const SavedAt bx = usable_place(state, REG_BX, fp_number);
       bx.place == SavedAt::kCfa && std::in_range<__s16>(bx.value)) {
     rule.bx_offset = static_cast<__s16>(bx.value);
   }

@@ -29,6 +29,29 @@ constexpr std::array kSignalTrampolines{
     SignalTrampoline{true, "\x58\xb8\x77\0\0\0\xcd\x80"sv, 32},
     SignalTrampoline{true, "\xb8\x77\0\0\0\xcd\x80"sv, 28}};
 
+const SignalTrampoline* signal_trampoline_at(const UntabledCode& code, std::size_t offset) {
+  const std::string_view rest = code.bytes.substr(offset);
+  const auto* found = std::ranges::find_if(kSignalTrampolines, [&](const SignalTrampoline& each) {
+    return each.is_32_bit == code.is_32_bit && rest.starts_with(each.code);
+  });
+  return found != kSignalTrampolines.end() ? found : nullptr;
+}
+
+bool is_filler_byte(char byte) { return byte == '\0' || byte == '\xcc'; }
+
+// Such a gap follows most functions that have a table.
+bool is_only_padding(const UntabledCode& code, std::size_t to) {
+  if (code.start != UntabledCode::Start::kBetweenFunctions || code.program_entry) return false;
+  std::size_t offset = 0;
+  while (offset < to) {
+    const X86Instruction instruction = decode_x86(code.bytes.substr(offset), code.is_32_bit);
+    const bool is_filler = is_filler_byte(code.bytes[offset]);
+    if (!is_filler && instruction.kind != X86Instruction::kNop) return false;
+    offset += is_filler ? 1 : instruction.length;
+  }
+  return offset == to && signal_trampoline_at(code, to) == nullptr;
+}
+
 class FunctionSearch {
  public:
   explicit FunctionSearch(const UntabledCode& code)
@@ -38,7 +61,6 @@ class FunctionSearch {
   std::vector<UnwindRow> rows(std::uint32_t from, std::uint32_t to);
 
  private:
-  [[nodiscard]] const SignalTrampoline* trampoline_at(std::uint32_t offset) const;
   std::uint32_t padding_at(std::uint32_t offset);
   std::uint32_t end_of_block(std::uint32_t offset, std::uint32_t limit);
   void find_callees(std::uint32_t from, std::uint32_t to);
@@ -58,17 +80,9 @@ class FunctionSearch {
   absl::flat_hash_map<std::uint32_t, std::vector<FrameState>> at_indirect_jumps_;
 };
 
-const SignalTrampoline* FunctionSearch::trampoline_at(std::uint32_t offset) const {
-  const std::string_view rest = code_.bytes.substr(offset);
-  const auto* found = std::ranges::find_if(kSignalTrampolines, [&](const SignalTrampoline& each) {
-    return each.is_32_bit == code_.is_32_bit && rest.starts_with(each.code);
-  });
-  return found != kSignalTrampolines.end() ? found : nullptr;
-}
-
 // Its length, or 0.
 std::uint32_t FunctionSearch::padding_at(std::uint32_t offset) {
-  if (code_.bytes[offset] == '\0' || code_.bytes[offset] == '\xcc') return 1;
+  if (is_filler_byte(code_.bytes[offset])) return 1;
   const X86Instruction& instruction = tracer_.site_at(offset).instruction;
   return instruction.kind == X86Instruction::kNop ? instruction.length : 0;
 }
@@ -195,7 +209,7 @@ void FunctionSearch::trace_blocks(std::uint32_t from, std::uint32_t to) {
       offset += site->instruction.length;
     } else if (const std::uint32_t padding = padding_at(offset)) {
       offset += padding;
-    } else if (const SignalTrampoline* trampoline = trampoline_at(offset)) {
+    } else if (const SignalTrampoline* trampoline = signal_trampoline_at(code_, offset)) {
       offset += trampoline->code.size();
     } else if (!trace_block(offset, function, follows_known_code) ||
                tracer_.traced_at(offset) == nullptr) {
@@ -249,7 +263,7 @@ std::vector<UnwindRow> FunctionSearch::rows(std::uint32_t from, std::uint32_t to
     if (const CodeTracer::Site* site = tracer_.traced_at(offset)) {
       if (std::exchange(state, site->state) != site->state) rule = tracer_.state_of(*site).rule();
       cover(offset += site->instruction.length, rule);
-    } else if (const SignalTrampoline* trampoline = trampoline_at(offset)) {
+    } else if (const SignalTrampoline* trampoline = signal_trampoline_at(code_, offset)) {
       const bool starts_with_pop = trampoline->code[0] == '\x58';
       offset += starts_with_pop ? 1 : trampoline->code.size();
       // During the system call, the pc is past it. In musl that is at code with no rule of its own.
@@ -277,6 +291,8 @@ std::vector<UnwindRow> FunctionSearch::rows(std::uint32_t from, std::uint32_t to
 }  // namespace
 
 std::vector<UnwindRow> derive_rules(const UntabledCode& code, std::size_t from, std::size_t to) {
+  if (is_only_padding(code, to))
+    return {{static_cast<std::uint32_t>(from), plain_rule(CFA_UNKNOWN)}};
   FunctionSearch search{code};
   search.search(static_cast<std::uint32_t>(from), static_cast<std::uint32_t>(to));
   return search.rows(static_cast<std::uint32_t>(from), static_cast<std::uint32_t>(to));

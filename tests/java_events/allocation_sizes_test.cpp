@@ -69,7 +69,10 @@ TEST_P(AllocationSizes, ThreadsThatEndWithinAFewTlabsCount) {
   REQUIRE_BPF();
   for (const char* collector : {"-XX:+UseParallelGC", "-XX:+UseG1GC"}) {
     const Child jvm = start_ready(heap_workload(GetParam(), {collector, "-Xmn16m", "-Xmx256m"}));
-    for (const char* order : {"threads 10000 800", "threads 1000 4000"}) {
+    // On JDK 8 a thread gives a sample or two, by chance, so it takes more for a total to be sure.
+    const int times = GetParam().major == 8 ? 4 : 1;
+    for (const std::string& order : {fmt::format("threads {} 800", 10'000 * times),
+                                     fmt::format("threads {} 4000", 1000 * times)}) {
       Recorder recorder = record_heap(jvm, {"-e", "alloc,every=128k"});
       double bytes = 0;
       ask_heap(jvm, order) >> bytes;

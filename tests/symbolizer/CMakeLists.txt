@@ -1,1 +1,1 @@
-jvmbpf_test(symbolizer_test symbolizer bcc)
+jvmbpf_test(symbolizer_test symbolizer system bcc)

@@ -2,9 +2,14 @@
 
 #include <gtest/gtest.h>
 
+#include <map>
+#include <set>
+#include <sstream>
+
 #include "tests/support/child.h"
 #include "tests/support/skip.h"
 #include "tests/support/temp_dir.h"
+#include "userspace/system/kernel_names.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -32,7 +37,7 @@ class KernelNames : public testing::Test {
 
   TempDir directory_;
   FrameTable frames_;
-  KernelSymbols symbols_{frames_, directory_.write("kallsyms", kKallsyms)};
+  KernelSymbols symbols_{frames_, nullptr, directory_.write("kallsyms", kKallsyms)};
 };
 
 TEST_F(KernelNames, CoverTheKernelModulesAndPrograms) {
@@ -69,11 +74,43 @@ TEST_F(KernelNames, AreAbsentWhenAddressesAreHidden) {
   EXPECT_TRUE(symbols_.hidden());
 }
 
+TEST_F(KernelNames, ComeFromTheKernelsAnswersIfItGivesAny) {
+  const std::map<std::uint64_t, std::string> answers{{1, "bpf_prog_alloc"},
+                                                     {2, "xfs_first [xfs]"},
+                                                     {3, "bpf_prog_0123456789abcdef_filter"},
+                                                     {4, "0x4"}};
+  symbols_ = KernelSymbols{frames_, [&](std::uint64_t address) { return answers.at(address); }};
+  EXPECT_EQ(at(1), "bpf_prog_alloc");
+  EXPECT_EQ(at(2), "xfs_first in xfs");
+  EXPECT_EQ(at(3), "bpf_prog_0123456789abcdef_filter in bpf");
+  EXPECT_EQ(at(4), "[kernel]");
+}
+
 TEST_F(KernelNames, ComeFromTheRunningKernel) {
   REQUIRE_ROOT();
   const auto line = output_of({"grep", "-m1", " T tcp_sendmsg$", "/proc/kallsyms"});
-  symbols_ = KernelSymbols{frames_};
+  symbols_ = KernelSymbols{frames_, nullptr};
   EXPECT_EQ(at(std::stoull(line, nullptr, 16) + 8), "tcp_sendmsg");
+}
+
+TEST_F(KernelNames, AskedForAreThoseThatAreListed) {
+  REQUIRE_BPF();
+  const auto ask = open_kernel_names();
+  SKIP_UNLESS(ask != nullptr, "needs Linux 5.15");
+  symbols_ = KernelSymbols{frames_, ask, "/nowhere"};
+  std::map<std::uint64_t, std::set<std::string>> aliases;
+  std::istringstream lines{output_of({"grep", "-E", "^f.* [tTwW] [^[]*$", "/proc/kallsyms"})};
+  for (std::string address, type, name; lines >> address >> type >> name;) {
+    aliases[std::stoull(address, nullptr, 16)].insert(name);
+  }
+  int functions = 0;
+  for (const auto& [address, names] : aliases) {
+    if (!names.begin()->starts_with("tcp_") && !names.begin()->starts_with("vfs_")) continue;
+    EXPECT_EQ(names.count(at(address + 1)), 1U) << *names.begin();
+    ++functions;
+  }
+  EXPECT_GT(functions, 100);
+  EXPECT_EQ(at(0x1000), "[kernel]");
 }
 
 }  // namespace

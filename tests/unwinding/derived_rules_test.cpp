@@ -4,7 +4,7 @@
 #include <random>
 
 #include "base/file.h"
-#include "symbolizer/elf/function_bounds.h"
+#include "symbolizer/elf/cfi_section.h"
 #include "symbolizer/unwind/instruction_x86.h"
 #include "symbolizer/unwind/unwind_table.h"
 #include "tests/support/child.h"
@@ -32,7 +32,7 @@ Agreement compare_with_eh_frame(const std::string& path) {
   const Elf64_Shdr& text = file.section(".text")->header;
   const std::string code =
       file.contents(*file.section(".text"), SIZE_MAX).value().substr(0, 1 << 20);
-  const RangeIndex functions = read_function_bounds(file);
+  const RangeIndex functions = CfiSection::eh_frame(file).index_functions();
   Agreement found;
   for (auto start = functions.next_start(ElfAddr{text.sh_addr}); start;
        start = functions.next_start(*start)) {

@@ -51,7 +51,7 @@ void SampledProcesses::look_for_runtime(ProcessImage& image, Pid task) {
     Mapping& mapping = *candidate;
     image.sampled->maps_runtime = true;
     if (image.ended) return;
-    if (const MappedFile* file = code_.file_of(image, mapping, task)) {
+    if (MappedFile* file = code_.file_of(image, mapping, task)) {
       const TimeoutWatch timeouts;
       auto runtime = kind->open({image.pid, image.started, mapping, *file});
       if (mapping.open_again_at != 0 || timeouts.has_seen_one()) {

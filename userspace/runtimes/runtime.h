@@ -77,7 +77,7 @@ struct FoundRuntime {
   Pid pid;
   Nanos started;  // 0 if it is older than the recording.
   const MappedRange& code;
-  const MappedFile& file;
+  MappedFile& file;
 };
 
 // A row of record/runtime_table.cpp.

@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "symbolizer/elf/libc_roots.h"
+#include "userspace/system/kernel_names.h"
 #include "userspace/tracker/mapped_files.h"
 
 namespace jvmbpf {
 
 SiteNamer::SiteNamer(FrameTable& frames)
     : frames_(frames),
-      kernel_(frames),
+      kernel_(frames, open_kernel_names()),
       own_work_(frames),
       jit_(frames.intern({.name = "[jit]", .kind = FrameKind::kC2, .flags = kFrameUnnamed})) {}
 

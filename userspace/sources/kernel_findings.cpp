@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "userspace/sources/sampler_choice.h"
 #include "userspace/system/cpu_events.h"
+#include "userspace/system/kernel_names.h"
 #include "userspace/system/kernel_support.h"
 #include "userspace/system/perf_event.h"
 
@@ -62,7 +63,7 @@ std::vector<KernelFinding> examine_kernel() {
   if (can_load) findings.push_back(try_loading_sampler());
   require(try_cpu_clock(), "every CPU's clock can be sampled");
 
-  if (kernel_symbols_are_visible()) {
+  if (open_kernel_names() || kernel_symbols_are_visible()) {
     findings.push_back({KernelFinding::kFine, "kernel frames can be named"});
   } else {
     findings.push_back({KernelFinding::kLimits,

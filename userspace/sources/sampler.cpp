@@ -29,11 +29,8 @@ Result<std::unique_ptr<Sampler>> Sampler::load(sampler_config config, bool follo
   const bool has_pids = config.target == TARGET_PROCESSES;
   TRY_VALUE(programs, BpfPrograms<sampler_bpf>::open());
   programs->rodata_config->config = config;
-  programs->rodata_follows_children->follows_children = follow_children ? 1 : 0;
   bpf_map__set_max_entries(programs->maps.ring, config.ring_bytes);
   if (!has_pids) bpf_map__set_max_entries(programs->maps.target_pids, 1);
-  bpf_program__set_autoload(programs->progs.on_fork, has_pids);
-  bpf_program__set_autoload(programs->progs.find_user_registers, config.has_task_helpers == 0);
   TRY(programs.load());
   std::unique_ptr<Sampler> sampler{
       new Sampler{config, std::move(programs), std::move(why_no_walker)}};
@@ -41,8 +38,8 @@ Result<std::unique_ptr<Sampler>> Sampler::load(sampler_config config, bool follo
   TRY(sampler->open_ring());
   if (config.has_task_helpers == 0) TRY(sampler->find_user_registers());
   if (has_pids) {
-    TRY_VALUE(link, attach_program(sampler->programs_->progs.on_fork));
-    sampler->fork_hook_ = std::move(link);
+    TRY_VALUE(hook, sampler->attach_hook(&HookPrograms::on_fork, follow_children));
+    sampler->fork_hook_ = std::move(hook);
   }
   return sampler;
 }
@@ -76,9 +73,19 @@ Result<void> Sampler::open_ring() {
       .follow_online_cpus();
 }
 
+Result<Sampler::Hook> Sampler::attach_hook(bpf_program* HookPrograms::*which,
+                                           bool follow_children) const {
+  TRY_VALUE(programs, open_programs<hooks_bpf>(*this));
+  programs->rodata_follows_children->follows_children = follow_children ? 1 : 0;
+  programs.load_only({programs->progs.*which});
+  TRY(programs.load());
+  TRY_VALUE(link, attach_program(programs->progs.*which));
+  return Hook{std::move(programs), std::move(link)};
+}
+
 Result<void> Sampler::find_user_registers() {
-  const auto link = attach_program(programs_->progs.find_user_registers);
-  if (!link) return link.error();
+  const auto hook = attach_hook(&HookPrograms::find_user_registers);
+  if (!hook) return hook.error();
   ::getppid();  // Any system call shows them.
   if (std::atomic_ref{tables().state.registers_offset}.load() != 0) return {};
   return Error{"BPF can't find where this kernel saves registers"}.with_hint(
@@ -185,8 +192,8 @@ void Sampler::publish(Pid pid, std::uint32_t entry) {
   process_entry& process = tables().processes[entry];
   // This hooks the end of every system call on the machine, so it waits until a process needs it.
   if (process.signal_mode == SIGNAL_JAVA && !system_call_hook_) {
-    if (auto link = attach_program(programs_->progs.on_syscall_exit)) {
-      system_call_hook_ = std::move(*link);
+    if (auto hook = attach_hook(&HookPrograms::on_syscall_exit)) {
+      system_call_hook_ = std::move(*hook);
     } else {
       process.signal_mode = SIGNAL_NEVER;
     }

@@ -5,6 +5,7 @@
 
 #include "bpf/sampler_abi.h"
 #include "skeletons/cpu_bpf.h"
+#include "skeletons/hooks_bpf.h"
 #include "skeletons/sampler_bpf.h"
 #include "userspace/sources/perf_copies.h"
 #include "userspace/sources/source.h"
@@ -45,12 +46,20 @@ class Sampler final : public Source {
   [[nodiscard]] std::uint64_t map_bytes() const override;
 
  private:
+  using HookPrograms = decltype(hooks_bpf::progs);
+  struct Hook {
+    BpfPrograms<hooks_bpf> programs;
+    BpfLink link;
+  };
+
   Sampler(const sampler_config& config, BpfPrograms<sampler_bpf> programs,
           std::optional<Error> why_no_walker)
       : config_(config), programs_(std::move(programs)), why_no_walker_(std::move(why_no_walker)) {}
 
   Result<void> map_arrays();
   Result<void> open_ring();
+  // Loads and attaches one program of hooks.bpf.c.
+  Result<Hook> attach_hook(bpf_program* HookPrograms::*which, bool follow_children = false) const;
   Result<void> find_user_registers();
   Result<BpfPrograms<cpu_bpf>> load_ticks(EventId event) const;
   [[nodiscard]] sampler_counters totals_of_all_cpus() const;
@@ -65,7 +74,7 @@ class Sampler final : public Source {
   std::unique_ptr<ring_buffer, DeleteWith<ring_buffer__free>> ring_;
   std::optional<PerfCopies> copies_;
   std::map<EventId, BpfPrograms<cpu_bpf>> ticks_;
-  BpfLink fork_hook_, system_call_hook_;
+  std::optional<Hook> fork_hook_, system_call_hook_;
   Sideband sideband_;
   sampler_counters counted_{};
   Nanos period_ = static_cast<Nanos>(config_.period);

@@ -20,7 +20,7 @@ namespace {
 constexpr Nanos kKeepUnusedHandles = 5 * kSecond;
 constexpr Nanos kKeepHarmlessHandles = 120 * kSecond;
 constexpr std::size_t kMostFilesToKeepLong = 512;
-constexpr Nanos kKeepUnusedTable = 10 * kSecond;
+constexpr Nanos kKeepUnusedTable = 60 * kSecond;
 constexpr std::uint64_t kMaxCopiedBytes = 256 << 20;  // Of all files on FUSE together.
 
 bool has_inode(const Result<FoundFile>& file, std::uint64_t inode) {
@@ -108,11 +108,19 @@ Fd MappedFile::duplicate_fd() const { return Fd{::fcntl(fd.get(), F_DUPFD_CLOEXE
 
 Result<ElfFile> MappedFile::open_elf() const { return ElfFile::open(duplicate_fd()); }
 
+Result<std::shared_ptr<const ElfFile>> MappedFile::shared_elf() {
+  if (!elf) {
+    TRY_VALUE(opened, open_elf());
+    elf = std::make_shared<const ElfFile>(std::move(opened));
+  }
+  return elf;
+}
+
 UnwindTable* MappedFile::use_table() {
   if (!table) {
-    auto elf = open_elf();
-    if (!elf) return nullptr;
-    table.emplace(std::move(*elf));
+    auto opened = open_elf();
+    if (!opened) return nullptr;
+    table.emplace(std::move(*opened));
   }
   table_used = now();
   return &*table;

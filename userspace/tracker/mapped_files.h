@@ -37,6 +37,7 @@ struct MappedFile : std::enable_shared_from_this<MappedFile> {
   std::uint32_t directory = 0;  // In the kernel side's tables, while `generation` is theirs.
   std::uint64_t generation = 0;
   Nanos last_mapped = 0;
+  std::shared_ptr<const ElfFile> elf;  // Once shared_elf() has opened it.
 
   // The naming thread's.
   std::optional<NativeModule> module;
@@ -44,6 +45,8 @@ struct MappedFile : std::enable_shared_from_this<MappedFile> {
 
   // `table`, which this makes if need be and keeps for a while. Null if the file can't be read.
   UnwindTable* use_table();
+  // One for all processes, so that a symbol is searched for once.
+  Result<std::shared_ptr<const ElfFile>> shared_elf();
   [[nodiscard]] Result<ElfFile> open_elf() const;
   [[nodiscard]] Fd duplicate_fd() const;
 };

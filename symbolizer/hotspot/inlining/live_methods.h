@@ -4,15 +4,13 @@
 
 #include "symbolizer/hotspot/inlining/callees.h"
 #include "symbolizer/hotspot/name_layout.h"
-#include "symbolizer/hotspot/page_cache.h"
 
 namespace jvmbpf {
 
 // Reads methods from a running JVM, each once. It lives no longer than something keeps them loaded.
 class LiveMethods final : public MethodReader {
  public:
-  LiveMethods(const Memory& memory, const NameLayout& layout)
-      : memory_(memory, PageCache::kSmallPageSize), layout_(layout) {}
+  LiveMethods(const Memory& memory, const NameLayout& layout) : memory_(memory), layout_(layout) {}
 
   std::string bytecodes(std::uint64_t method) override;
   std::optional<std::uint64_t> callee(std::uint64_t method, const Invoke& invoke) override;
@@ -27,7 +25,7 @@ class LiveMethods final : public MethodReader {
   };
   Method& read(std::uint64_t method);
 
-  PageCache memory_;
+  const Memory& memory_;
   const NameLayout& layout_;
   absl::flat_hash_map<std::uint64_t, Method> methods_;
   // A JVM chooses its methods, and the caller's work grows with what it is given.

@@ -21,8 +21,13 @@ ScopeFinder::Rule ScopeFinder::rule_for(const VmStructs& vm, const Memory& memor
   return vm.is_on(memory, "DebugNonSafepoints") ? Rule::kAnchorsAndRecord : Rule::kAnchorsOnly;
 }
 
-ScopeFinder::ScopeFinder(const Memory& memory, const NameLayout& layout, Rule rule)
-    : memory_(memory), layout_(layout), rule_(rule), decoded_(kDecodedCodeBudget) {}
+ScopeFinder::ScopeFinder(const Memory& memory, const Memory& metadata, const NameLayout& layout,
+                         Rule rule)
+    : memory_(memory),
+      metadata_(metadata),
+      layout_(layout),
+      rule_(rule),
+      decoded_(kDecodedCodeBudget) {}
 
 // Only in a method with no locals can a safepoint lack values.
 bool ScopeFinder::is_safepoint(const CompiledMethod& method,
@@ -48,7 +53,7 @@ ScopeFinder::Decoded* ScopeFinder::decode(const CompiledMethod& method, std::uin
 Attribution ScopeFinder::infer(const CompiledMethod& method, const raw_frame& frame, Decoded& code,
                                std::uint32_t step) {
   if (const auto known = code.by_step.find(step); known != code.by_step.end()) return known->second;
-  LiveMethods methods{memory_, layout_};
+  LiveMethods methods{metadata_, layout_};
   const Attribution found = infer_attribution(method, code.graph, step, methods);
   if (!methods.has_read()) return found;
   // Once the code is gone, other methods may lie where its own did.

@@ -24,8 +24,9 @@ class ScopeFinder {
   };
   static Rule rule_for(const VmStructs& vm, const Memory& memory);
 
-  // The references must outlive it.
-  ScopeFinder(const Memory& memory, const NameLayout& layout, Rule rule);
+  // The references must outlive it. `metadata` may hold copies of `memory` that were made since the
+  // frames were sampled.
+  ScopeFinder(const Memory& memory, const Memory& metadata, const NameLayout& layout, Rule rule);
 
   // For a FRAME_COMPILED, whose debug data `method` holds.
   Attribution find(const CompiledMethod& method, const raw_frame& frame);
@@ -49,6 +50,7 @@ class ScopeFinder {
                     std::uint32_t step);
 
   const Memory& memory_;
+  const Memory& metadata_;
   const NameLayout& layout_;
   const Rule rule_;
   AgingMap<std::pair<std::uint64_t, std::uint32_t>, Decoded> decoded_;

@@ -8,6 +8,7 @@
 #include "symbolizer/hotspot/naming/class_history.h"
 #include "symbolizer/hotspot/naming/method_names.h"
 #include "symbolizer/hotspot/naming/stub_names.h"
+#include "symbolizer/hotspot/page_cache.h"
 
 namespace jvmbpf {
 namespace {
@@ -29,11 +30,17 @@ class JavaNamer::State {
         layout_(layout),
         frames_(frames),
         history_(vm, memory, layout_),
-        methods_(memory, layout_, history_, frames),
+        metadata_(memory, PageCache::kSmallPageSize),
+        methods_(memory, metadata_, layout_, history_, frames),
         stubs_(vm, memory, layout_),
-        scope_finder_(memory, layout_, ScopeFinder::rule_for(vm, memory)) {}
+        scope_finder_(memory, metadata_, layout_, ScopeFinder::rule_for(vm, memory)) {}
 
   ClassHistory& history() { return history_; }
+
+  void begin_batch() {
+    history_.begin_batch();
+    metadata_.clear();
+  }
 
   bool append(const raw_frame& frame, std::uint64_t epoch, std::vector<FrameId>& out) {
     const std::size_t start = out.size();
@@ -199,6 +206,8 @@ class JavaNamer::State {
   const NameLayout layout_;
   FrameTable& frames_;
   ClassHistory history_;
+  // Every sample of a batch is older than all of these pages.
+  PageCache metadata_;
   MethodNames methods_;
   StubNames stubs_;
   ScopeFinder scope_finder_;
@@ -220,7 +229,7 @@ JavaNamer::~JavaNamer() = default;
 
 std::uint64_t JavaNamer::epoch_address() const { return state_->history().epoch_address(); }
 
-void JavaNamer::begin_batch() { state_->history().begin_batch(); }
+void JavaNamer::begin_batch() { state_->begin_batch(); }
 
 bool JavaNamer::append(const raw_frame& frame, std::uint64_t epoch, std::vector<FrameId>& out) {
   return state_->append(frame, epoch, out);

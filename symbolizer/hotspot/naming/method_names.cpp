@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "symbolizer/hotspot/page_cache.h"
 #include "symbolizer/hotspot/vm_bytes.h"
 #include "symbolizer/jit/java_names.h"
 
@@ -53,9 +52,10 @@ std::uint32_t line_of_bytecodes(std::string_view table, std::uint32_t excluded_b
   return shared;
 }
 
-MethodNames::MethodNames(const Memory& memory, const NameLayout& layout, ClassHistory& history,
-                         FrameTable& frames)
+MethodNames::MethodNames(const Memory& memory, const Memory& metadata, const NameLayout& layout,
+                         ClassHistory& history, FrameTable& frames)
     : memory_(memory),
+      metadata_(metadata),
       layout_(layout),
       history_(history),
       frames_(frames),
@@ -68,8 +68,7 @@ std::optional<FrameId> MethodNames::name(const Request& request) {
   if (same_moment && entry->checked_batch >= request.fresh_since) {
     return intern(request, *entry);
   }
-  const PageCache parts{memory_, PageCache::kSmallPageSize};
-  const auto identity = read_identity(parts, request.method);
+  const auto identity = read_identity(metadata_, request.method);
   const bool unchanged = entry != nullptr && identity == entry->identity;
   if (same_moment && !unchanged && !history_.nothing_unloaded_since(request.moment)) {
     // The class or the JVM went away after the sample. What was read in its epoch holds.
@@ -82,8 +81,8 @@ std::optional<FrameId> MethodNames::name(const Request& request) {
     entry->checked_batch = history_.batch();
     return intern(request, *entry);
   }
-  auto holder = find_holder(parts, *identity, request.moment);
-  auto text = holder ? read_text(parts, *identity, *holder) : std::nullopt;
+  auto holder = find_holder(metadata_, *identity, request.moment);
+  auto text = holder ? read_text(metadata_, *identity, *holder) : std::nullopt;
   if (!text || !was_sampled(request, *identity, true)) return std::nullopt;
   Entry fresh{*identity, request.moment.key, history_.batch(), {}, std::move(text->lines)};
   Frame frame = place_in(request, fresh);

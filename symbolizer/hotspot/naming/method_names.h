@@ -35,8 +35,9 @@ class MethodNames {
     std::uint32_t last_bci = 0;  // If it may be at any bytecode from `bci` to this one.
   };
 
-  MethodNames(const Memory& memory, const NameLayout& layout, ClassHistory& history,
-              FrameTable& frames);
+  // `metadata` may hold copies of `memory` that were made since the samples were taken.
+  MethodNames(const Memory& memory, const Memory& metadata, const NameLayout& layout,
+              ClassHistory& history, FrameTable& frames);
 
   std::optional<FrameId> name(const Request& request);
 
@@ -78,6 +79,7 @@ class MethodNames {
   FrameId intern(const Request& request, const Entry& entry);
 
   const Memory& memory_;
+  const Memory& metadata_;
   const NameLayout& layout_;
   ClassHistory& history_;
   FrameTable& frames_;

@@ -123,6 +123,7 @@ std::uint64_t StubNames::find_routine_list() const {
   const LibjvmRange variables = vm_.zeroed_variables();
   const LibjvmRange image = vm_.image();
   const VmBytes words{memory_, variables.begin, variables.end - variables.begin};
+  const PageCache pages{memory_};
   std::size_t candidates = 0;
   std::size_t followed = 0;
   for (std::uint64_t at = 0; at < words.view().size(); at += sizeof(std::uint64_t)) {
@@ -133,7 +134,7 @@ std::uint64_t StubNames::find_routine_list() const {
     }
     if (++candidates > kMaxCandidates) break;
     // The newest routine lies in the code cache, within 2 GB of the call stub.
-    const VmBytes entry{memory_, value, begin_offset_ + 16};
+    const VmBytes entry{pages, value, begin_offset_ + 16};
     const std::uint64_t distance = entry.at(begin_offset_) - call_stub_return_ + (1U << 31);
     if (distance >> 32 != 0 || !image.contains(entry.at(16))) continue;
     if (++followed > kMaxListsFollowed) break;

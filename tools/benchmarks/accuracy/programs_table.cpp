@@ -92,7 +92,7 @@ bool compare_on(const Jdk& jdk, const std::string& program, const Command& flags
   const auto mappings = JvmMappings::find(must(read_file(proc_path(child.pid(), "maps"))));
   const RunningJvm jvm = must(RunningJvm::open(child.pid(), mappings.value()));
   const NameLayout layout = must(NameLayout::read(jvm.vm(), jvm.memory()));
-  ScopeFinder finder{jvm.memory(), layout, ScopeFinder::Rule::kAnchorsOnly};
+  ScopeFinder finder{jvm.memory(), jvm.memory(), layout, ScopeFinder::Rule::kAnchorsOnly};
   std::map<std::uint32_t, std::optional<CompiledMethod>> by_compile_id;
   Comparison ours, ours_in_c2, next_pc_desc;
   sample_compiled_code(child, jvm, program, kProgramSamples, [&](const raw_frame& frame) {

@@ -13,9 +13,9 @@ constexpr std::size_t kMaxNamerFrames = 100'000;
 JvmReader::JvmReader(const FoundRuntime& found, FrameTable& frames)
     : namer_frames_(frames.lease()),
       memory_(ProcessMemory::open(found.pid)),
-      libjvm_(found.file.open_elf()) {
+      libjvm_(found.file.shared_elf()) {
   if (!libjvm_) return;
-  for (const Elf64_Phdr& segment : libjvm_->segments()) {
+  for (const Elf64_Phdr& segment : (*libjvm_)->segments()) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
     load_bias_ =
         raw(found.code.start) - raw(found.code.offset) + segment.p_offset - segment.p_vaddr;
@@ -27,7 +27,7 @@ Result<void> JvmReader::read_layout() {
   if (!memory_) return memory_.error();
   if (!libjvm_) return libjvm_.error();
   if (!vm_) {
-    TRY_VALUE(vm, VmStructs::read(*memory_, *libjvm_, load_bias_));
+    TRY_VALUE(vm, VmStructs::read(*memory_, **libjvm_, load_bias_));
     vm_.emplace(std::move(vm));
   }
   TRY_VALUE(layout, read_walk_layout(*vm_, *memory_));

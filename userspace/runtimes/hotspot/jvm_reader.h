@@ -41,7 +41,7 @@ class JvmReader {
 
   FrameTable namer_frames_;
   Result<ProcessMemory> memory_;
-  Result<ElfFile> libjvm_;
+  Result<std::shared_ptr<const ElfFile>> libjvm_;
   std::uint64_t load_bias_ = 0;
   std::optional<VmStructs> vm_;
   std::optional<hotspot_layout> layout_;

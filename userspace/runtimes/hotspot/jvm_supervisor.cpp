@@ -13,11 +13,12 @@ namespace {
 // Most JVMs that we see start are gone again before the agent could have paid for itself.
 constexpr Nanos kYoungJvmGrace = kSecond;
 
-// Audits come quickly until there are enough for a verdict. After that they would be a quarter of
-// the recorder's work.
-constexpr std::uint64_t kQuickAudits = 200;
-constexpr Nanos kQuickAuditInterval = 50 * kMillisecond;
-constexpr Nanos kSlowAuditInterval = 500 * kMillisecond;
+// Quick audits are a quarter of the recorder's work. So they last only until a few have all agreed,
+// or, once one has not, until there are enough for a verdict.
+Nanos audit_interval(const AuditScore& score) {
+  const std::uint64_t enough = score.agreed == score.audited ? 40 : 200;
+  return score.audited < enough ? 50 * kMillisecond : 500 * kMillisecond;
+}
 
 }  // namespace
 
@@ -72,7 +73,7 @@ void JvmSupervisor::follow_agent() {
   has_news_ |= !had_agent_ && agent_->namer() != nullptr;
   had_agent_ |= agent_->namer() != nullptr;
   has_news_ |= agent_->score().audited / 16 != score_.audited / 16;
-  entry_outdated_ |= score_.audited < kQuickAudits && agent_->score().audited >= kQuickAudits;
+  entry_outdated_ |= audit_interval(agent_->score()) != audit_interval(score_);
   score_ = agent_->score();
   // Only a new note is news, since a count in one may rise in every round.
   const std::size_t notes_before = std::exchange(agent_notes_, link.notes()).size();
@@ -127,7 +128,7 @@ void JvmSupervisor::finish(Batch& batch) {
 
 void JvmSupervisor::fill(process_entry& entry) const {
   entry.signal_mode = signals_;
-  entry.audit_interval = score_.audited < kQuickAudits ? kQuickAuditInterval : kSlowAuditInterval;
+  entry.audit_interval = audit_interval(score_);
 }
 
 void JvmSupervisor::describe(Process& process) const {
