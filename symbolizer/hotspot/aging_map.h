@@ -27,10 +27,16 @@ class AgingMap {
     }
     used_ += value.bytes();
     if (used_ > budget_) {
-      old_ = std::exchange(young_, {});
+      age();
       used_ = value.bytes();
     }
     return young_.insert_or_assign(key, std::move(value)).first->second;
+  }
+
+  // Forgets what has not been used since it last aged.
+  void age() {
+    old_ = std::exchange(young_, {});
+    used_ = 0;
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "symbolizer/hotspot/inlining/anchors.h"
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 
 namespace jvmbpf {
@@ -15,7 +16,7 @@ class AnchorFinder {
       : input_(input),
         code_(instructions),
         evidence_(instructions.size()),
-        index_at_(input.code.bytes.size(), kNoInstruction) {}
+        starts_(input.code.bytes.size() / 64 + 1) {}
 
   Anchors find() {
     link();
@@ -41,12 +42,24 @@ class AnchorFinder {
     std::optional<unsigned> trap_reason;
   };
 
+  // Where instructions start in 64 bytes of code, and the index of the first.
+  struct Starts {
+    std::uint64_t bits = 0;
+    std::uint32_t first = 0;
+  };
+
   [[nodiscard]] std::uint32_t index_at(std::uint32_t offset) const {
-    return offset < index_at_.size() ? index_at_[offset] : kNoInstruction;
+    if (offset / 64 >= starts_.size()) return kNoInstruction;
+    const auto& [bits, first] = starts_[offset / 64];
+    const std::uint64_t bit = std::uint64_t{1} << offset % 64;
+    return (bits & bit) != 0 ? first + std::popcount(bits & (bit - 1)) : kNoInstruction;
   }
 
   void link() {
-    for (std::uint32_t i = 0; i < code_.size(); ++i) index_at_[code_[i].offset] = i;
+    for (std::uint32_t i = code_.size(); i-- > 0;) {
+      Starts& starts = starts_[code_[i].offset / 64];
+      starts = {starts.bits | std::uint64_t{1} << code_[i].offset % 64, i};
+    }
     for (std::uint32_t i = 0; i < code_.size(); ++i) {
       const Kind kind = code_[i].kind;
       evidence_[i].falls_through = code_[i].falls_through() && i + 1 < code_.size();
@@ -58,7 +71,7 @@ class AnchorFinder {
   }
 
   [[nodiscard]] std::uint32_t call_ending_at(std::uint32_t offset) const {
-    const std::uint32_t next = offset == index_at_.size() ? code_.size() : index_at(offset);
+    const std::uint32_t next = offset == input_.code.bytes.size() ? code_.size() : index_at(offset);
     return next - 1 < code_.size() && code_[next - 1].kind == Kind::kCall ? next - 1
                                                                           : kNoInstruction;
   }
@@ -170,7 +183,7 @@ class AnchorFinder {
   const AnchorInput& input_;
   std::span<const Instruction> code_;
   std::vector<Evidence> evidence_;
-  std::vector<std::uint32_t> index_at_;  // By offset.
+  std::vector<Starts> starts_;
   std::uint32_t last_return_ = 0;
 };
 

@@ -30,6 +30,7 @@ class ScopeFinder {
 
   // For a FRAME_COMPILED, whose debug data `method` holds.
   Attribution find(const CompiledMethod& method, const raw_frame& frame);
+  void age_cache() { decoded_.age(); }
 
  private:
   struct Decoded {

@@ -42,6 +42,11 @@ class JavaNamer::State {
     metadata_.clear();
   }
 
+  void forget_unused_code() {
+    code_.age();
+    scope_finder_.age_cache();
+  }
+
   bool append(const raw_frame& frame, std::uint64_t epoch, std::vector<FrameId>& out) {
     const std::size_t start = out.size();
     const bool named = frame.kind == FRAME_COMPILED ? append_compiled(frame, epoch, out)
@@ -230,6 +235,8 @@ JavaNamer::~JavaNamer() = default;
 std::uint64_t JavaNamer::epoch_address() const { return state_->history().epoch_address(); }
 
 void JavaNamer::begin_batch() { state_->begin_batch(); }
+
+void JavaNamer::forget_unused_code() { state_->forget_unused_code(); }
 
 bool JavaNamer::append(const raw_frame& frame, std::uint64_t epoch, std::vector<FrameId>& out) {
   return state_->append(frame, epoch, out);

@@ -31,6 +31,9 @@ class JavaNamer {
   // Call before each group of samples, once all of them have been taken. Makes no system call.
   void begin_batch();
 
+  // Frees the copies of code that no sample has needed since the last call.
+  void forget_unused_code();
+
   // Appends at least one frame, innermost first, for a FRAME_INTERPRETED, FRAME_COMPILED or
   // FRAME_STUB. False if that is `[unloaded]`, so that the caller can ask the agent's code map.
   bool append(const raw_frame& frame, std::uint64_t epoch, std::vector<FrameId>& out);

@@ -157,6 +157,7 @@ void Jvm::describe(Process& process) const {
 }
 
 void Jvm::poll(const FindThread& find_thread, Batch& batch) {
+  reader_.forget_unused_code(now());
   supervisor_.poll(batch);
   if (AgentLink* link = agent_link()) api_spans_.read(*link, find_thread, batch);
 }

@@ -7,6 +7,8 @@ namespace {
 
 // A JVM that generates classes has new frames for ever.
 constexpr std::size_t kMaxNamerFrames = 100'000;
+// At 19 Hz, less would have much of a busy server's code decoded again and again.
+constexpr Nanos kKeepUnusedCode = 600 * kSecond;
 
 }  // namespace
 
@@ -47,6 +49,12 @@ void JvmReader::renew_namer() {
 void JvmReader::begin_round() {
   if (namer_frames_.leased() > kMaxNamerFrames) renew_namer();
   if (namer_) namer_->begin_batch();
+}
+
+void JvmReader::forget_unused_code(Nanos time) {
+  if (!namer_ || time < next_forgetting_) return;
+  namer_->forget_unused_code();
+  next_forgetting_ = time + kKeepUnusedCode;
 }
 
 JvmMemoryReader* JvmReader::memory_reader() {

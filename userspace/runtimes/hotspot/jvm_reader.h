@@ -22,6 +22,9 @@ class JvmReader {
   Result<void> read_layout();
   // Before each group of samples, once all of them have been taken.
   void begin_round();
+  // Also while it has no samples, so that our memory follows what runs, however many JVMs there
+  // are.
+  void forget_unused_code(Nanos time);
 
   [[nodiscard]] const Result<ProcessMemory>& memory() const { return memory_; }
   // These two are null until its tables have been read.
@@ -43,6 +46,7 @@ class JvmReader {
   Result<ProcessMemory> memory_;
   Result<std::shared_ptr<const ElfFile>> libjvm_;
   std::uint64_t load_bias_ = 0;
+  Nanos next_forgetting_ = 0;
   std::optional<VmStructs> vm_;
   std::optional<hotspot_layout> layout_;
   std::optional<JavaNamer> namer_;
