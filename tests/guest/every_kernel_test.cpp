@@ -78,6 +78,12 @@ class EveryKernel : public ::testing::TestWithParam<std::string> {
                 AllOf(HasSubstr("note kernel frames will have no names"), HasSubstr("status 0")));
   }
 
+  void expect_named_kernel_frames(const std::string& name) const {
+    const Stacks stacks = by_process(file(name)).rooted_at("dd");
+    EXPECT_GT(stacks.complete().with_in_order({"read", "do_syscall_64"}).total(), 0) << stacks;
+    EXPECT_THAT(said("doctor"), HasSubstr("kernel frames can be named"));
+  }
+
   void expect_only_timers_in_confidentiality() const {
     for (const char* name : {"usual_locked", "locked_doctor"}) {
       EXPECT_THAT(said(name), AllOf(HasSubstr("lockdown is set to confidentiality"),
@@ -130,7 +136,11 @@ TEST_P(EveryKernel, Records) {
   }
   EXPECT_THAT(said("warnings"), ::testing::Not(HasSubstr("Call Trace")));
   expect_only_the_container("usual_container");
-  expect_unnamed_kernel_frames(ways.back() + "_hidden");
+  if (GetParam() == "5.10") {
+    expect_unnamed_kernel_frames(ways.back() + "_hidden");
+  } else {
+    expect_named_kernel_frames(ways.back() + "_hidden");
+  }
   expect_only_timers_in_confidentiality();
   if (HasFailure()) output_of({"cp", "-rT", results_.path(), build_path("kernel-" + GetParam())});
 }

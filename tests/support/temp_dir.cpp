@@ -11,7 +11,7 @@
 
 namespace jvmbpf::test {
 
-TempDir::TempDir() : path_(std::filesystem::temp_directory_path() / "jvmbpf-test-XXXXXX") {
+TempDir::TempDir(const std::filesystem::path& parent) : path_(parent / "jvmbpf-test-XXXXXX") {
   if (::mkdtemp(path_.data()) == nullptr) throw_errno("cannot create", path_);
   ::chmod(path_.c_str(), 0755);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -8,7 +9,8 @@ namespace jvmbpf::test {
 // A new directory that any user can read, removed with all that it holds.
 class TempDir {
  public:
-  TempDir();
+  explicit TempDir(const std::filesystem::path& parent);
+  TempDir() : TempDir(std::filesystem::temp_directory_path()) {}
   TempDir(TempDir&& other) noexcept;
   TempDir& operator=(TempDir&&) = delete;
   ~TempDir();

@@ -73,12 +73,14 @@ class CollectingJvm {
 
  private:
   [[nodiscard]] Command log_flags(const Jdk& jdk) const {
-    return {"-Xms64m", "-Xmx64m", "-Xmn8m",
-            (jdk.major == 8 ? "-Xloggc:" : "-Xlog:gc,gc+phases:") + (folder_ / "gc.log")};
+    const std::string file = folder_ / "gc.log";
+    return Command{"-Xms64m", "-Xmx64m", "-Xmn8m"} +
+           (jdk.major == 8 ? Command{"-Xloggc:" + file, "-XX:+PrintGCApplicationStoppedTime"}
+                           : Command{"-Xlog:gc,gc+phases,safepoint:" + file});
   }
 
   Fd turn_ = wait_for_turn();
-  TempDir folder_;
+  TempDir folder_{"/dev/shm"};  // The log is written during pauses, and must not wait for a disk.
   Child jvm_;
   std::size_t logged_before_;
   Recorder recorder_;
@@ -87,6 +89,7 @@ class CollectingJvm {
 struct LoggedPause {
   std::string line;
   double seconds = 0;
+  double stopped_seconds = 0;  // Of the safepoint that it was in.
 };
 
 std::vector<LoggedPause> pauses_in(const std::string& log) {
@@ -99,6 +102,12 @@ std::vector<LoggedPause> pauses_in(const std::string& log) {
     } else if (RE2::PartialMatch(line, R"(\[(?:Full )?GC [^c]\S.* ([\d.]+) secs)", &length) ||
                RE2::PartialMatch(line, R"(\[GC cleanup.* ([\d.]+) secs)", &length)) {
       pauses.push_back({line, length});
+    } else if (pauses.empty() || pauses.back().stopped_seconds != 0) {
+      continue;
+    } else if (RE2::PartialMatch(line, R"(threads were stopped: ([\d.]+) seconds)", &length)) {
+      pauses.back().stopped_seconds = length;
+    } else if (RE2::PartialMatch(line, R"(Safepoint ".* Total: (\d+) ns)", &length)) {
+      pauses.back().stopped_seconds = length / 1e9;
     }
   }
   return pauses;
@@ -136,10 +145,12 @@ void expect_pauses_as_logged(const Jdk& jdk, const std::string& collector, const
   double worst = 0;
   std::size_t with_cause = 0;
   for (std::size_t i = 0; i < logged.size(); ++i) {
-    const double error = std::abs(pauses[i].at("duration_s").get<double>() - logged[i].seconds);
+    const bool includes_stopping = pauses[i].at("details").contains("includes");
+    const double seconds = includes_stopping ? logged[i].stopped_seconds : logged[i].seconds;
+    const double error = std::abs(pauses[i].at("duration_s").get<double>() - seconds);
     worst = std::max(worst, error);
-    EXPECT_LE(error, std::max(0.001, logged[i].seconds / 10)) << pauses[i] << "\n"
-                                                              << logged[i].line;
+    EXPECT_GT(logged[i].stopped_seconds, 0) << jvm.log();
+    EXPECT_LE(error, std::max(0.001, seconds / 10)) << pauses[i] << "\n" << jvm.log();
     with_cause += pauses[i].at("details").count("cause");
     expect_same_heap_and_cause(pauses[i], logged[i].line);
   }

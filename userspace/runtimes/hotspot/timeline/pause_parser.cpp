@@ -110,11 +110,13 @@ void PauseParser::follow_operation(const LogEntry& entry, const LatestCollection
   span.kind = kSpanGcPause;
   span.name = collector_ + " " + std::string{*phase};
   if (!open->cause.empty() && open->cause != "No GC") span.details["cause"] = open->cause;
-  // The operation also holds the time to stop and to wake the threads.
+  // Unless a counter still has the pause's own time, the operation's stands for it.
+  span.details["includes"] = "stopping the threads";
   for (const auto& [start, end] : latest.pauses) {
     if (start < open->start || end < start || end > entry.time) continue;
     span.start = start;
     span.duration = end - start;
+    span.details.erase("includes");
   }
   spans.push_back(std::move(span));
 }
