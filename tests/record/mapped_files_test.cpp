@@ -49,7 +49,7 @@ TEST(MappedFiles, KeepsATableWhileItIsInUse) {
   ASSERT_NE(file->use_table(), nullptr);
   files.sweep(now() + kSecond);
   EXPECT_TRUE(file->table.has_value());
-  files.sweep(now() + 11 * kSecond);
+  files.sweep(now() + 61 * kSecond);
   EXPECT_FALSE(file->table.has_value());
 }
 

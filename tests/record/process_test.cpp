@@ -42,6 +42,21 @@ TEST(AddressSpace, LetsACodeCacheGrowWithoutReplacingIt) {
   EXPECT_NE(space.find(VirtAddr{0x2800}, 25), nullptr);
 }
 
+TEST(AddressSpace, AChildHasWhatItsParentHadAtTheFork) {
+  AddressSpace parent;
+  parent.add(file_range(0x1000, 0x2000, "/first.so"), 10);
+  AddressSpace older = parent.inherited(), twin = parent.inherited();
+  parent.add(file_range(0x1000, 0x2000, "/second.so"), 20);
+  AddressSpace younger = parent.inherited(), grandchild = older.inherited();
+  twin.add(file_range(0x1000, 0x2000, "/third.so"), 30);
+  EXPECT_EQ(older.size(), 1U);
+  EXPECT_EQ(path_at(older, 0x1800, 40), "/first.so");
+  EXPECT_EQ(path_at(grandchild, 0x1800, 40), "/first.so");
+  EXPECT_EQ(path_at(younger, 0x1800, 40), "/second.so");
+  EXPECT_EQ(path_at(twin, 0x1800, 40), "/third.so");
+  EXPECT_EQ(path_at(twin, 0x1800, 25), "/first.so");
+}
+
 TEST(ProcessTable, FollowsForkExecAndAReusedPid) {
   using Event = SidebandEvent;
   constexpr Pid kShell{5'000'001}, kChild{5'000'002};  // Above any real pid.

@@ -1,6 +1,7 @@
 #include "userspace/tracker/address_space.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace jvmbpf {
 namespace {
@@ -26,8 +27,14 @@ Mapping part_of(Mapping mapping, VirtAddr start, VirtAddr end) {
 
 }  // namespace
 
+void AddressSpace::prepare_to_change() {
+  if (inherited_) current_ = *std::exchange(inherited_, nullptr);
+  for_children_.reset();
+}
+
 bool AddressSpace::add(MappedRange range, Nanos time) {
   if (range.start >= range.end) return false;
+  prepare_to_change();
   if (range.path.size() > kLongestKeptPath) {
     range.path = "/.../" + std::string{base_name(range.path).substr(0, kLongestKeptPath / 2)};
   }
@@ -65,6 +72,7 @@ bool AddressSpace::add(MappedRange range, Nanos time) {
 }
 
 std::vector<Mapping*> AddressSpace::current() {
+  prepare_to_change();
   std::vector<Mapping*> mappings;
   mappings.reserve(current_.size());
   for (auto& [end, mapping] : current_) mappings.push_back(&mapping);
@@ -72,6 +80,7 @@ std::vector<Mapping*> AddressSpace::current() {
 }
 
 Mapping* AddressSpace::find(VirtAddr address, Nanos time) {
+  prepare_to_change();
   if (const auto found = current_.upper_bound(address); found != current_.end()) {
     if (found->second.contains(address) && found->second.from <= time) return &found->second;
   }
@@ -82,15 +91,18 @@ Mapping* AddressSpace::find(VirtAddr address, Nanos time) {
   return nullptr;
 }
 
-AddressSpace AddressSpace::inherited() const {
+AddressSpace AddressSpace::inherited() {
   AddressSpace child;
+  child.inherited_ = inherited_ ? inherited_ : for_children_.lock();
+  if (child.inherited_) return child;
   std::size_t bytes = 0;
   for (const auto& [end, mapping] : current_) {
     bytes += sizeof(mapping) + mapping.path.size();
     if (bytes > kMaxInheritedBytes) return child;
   }
-  child.current_ = current_;
-  for (auto& [end, mapping] : child.current_) mapping.first_version = 0;
+  auto copy = std::make_shared<ByEnd>(current_);
+  for (auto& [end, mapping] : *copy) mapping.first_version = 0;
+  for_children_ = child.inherited_ = std::move(copy);
   return child;
 }
 

@@ -36,16 +36,25 @@ class AddressSpace {
   // Returns whether code was replaced, which makes the kernel side's tables wrong, not just short.
   bool add(MappedRange range, Nanos time);
   [[nodiscard]] Mapping* find(VirtAddr address, Nanos time);
-  [[nodiscard]] std::size_t size() const { return current_.size(); }
+  [[nodiscard]] std::size_t size() const {
+    return inherited_ ? inherited_->size() : current_.size();
+  }
   // In the order of their addresses.
   [[nodiscard]] std::vector<Mapping*> current();
 
   // What a forked child starts with. Nothing if that is much: the child is then read when sampled.
-  [[nodiscard]] AddressSpace inherited() const;
+  [[nodiscard]] AddressSpace inherited();
   void forget_before(Nanos time);
 
  private:
-  std::map<VirtAddr, Mapping> current_;  // By end.
+  using ByEnd = std::map<VirtAddr, Mapping>;
+
+  void prepare_to_change();
+
+  ByEnd current_;
+  // Most children are never sampled, so they share one copy until they need their own.
+  std::shared_ptr<const ByEnd> inherited_;
+  std::weak_ptr<const ByEnd> for_children_;
   std::vector<Mapping> replaced_;
 };
 
