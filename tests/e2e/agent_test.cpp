@@ -50,11 +50,13 @@ TEST_P(AgentOnJdk, AuditsAgreeWithTheWalk) {
   if (GetParam().major >= 24) flags.emplace_back("--enable-native-access=ALL-UNNAMED");
   Child jvm =
       start_with_agent(GetParam(), "dispatch,arraycopy,jni,callback,javac", directory, flags);
-  const ProcessFacts facts =
-      record_cpu_time(jvm, 3 * kSecond, {"-F", "999"}).facts().process(jvm.pid());
+  Recorder recorder{{"-p", jvm.pid_text(), "-F", "999"}};
+  jvm.wait_for_cpu(3 * kSecond);
+  wait_for_audits(jvm, recorder, 20);
+  recorder.stop();
+  const ProcessFacts facts = recorder.facts().process(jvm.pid());
   EXPECT_EQ(facts.jvm_mode, "auto");
   EXPECT_TRUE(facts.agent);
-  EXPECT_GE(facts.audited, 20);
   expect_audits_agree(facts);
   expect_unharmed(jvm);
 }

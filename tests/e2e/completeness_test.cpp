@@ -122,6 +122,7 @@ TEST_P(Completeness, StacksAreWholeAndRight) {
     out += "round\n";
     jvm.wait_for_cpu(cpu_time);
     jvm.wait_for([&] { return jvm.out().find("round\n", before) != std::string::npos; }, "a round");
+    if (mode == "auto" && release < 21) wait_for_audits(jvm, recorder, 1);
     recorder.stop();
     const std::string audits = check_audit(recorder.facts().process(jvm.pid()), mode);
     const Stacks all = recorder.stacks({"--by", "thread"});

@@ -18,7 +18,7 @@ bool is_complete_and_named(const FoldedStack& stack) {
 class EveryJdk : public LiveTestWith<Jdk> {};
 
 TEST_P(EveryJdk, ShortLivedJvmsAreCompleteAndNamed) {
-  const std::string loop = R"(for i in $(seq 50); do "$@" || exit; done)";
+  const std::string loop = R"(for i in $(seq 100); do "$@" || exit; done)";
   for (const char* mode : kWalkingModes) {
     SCOPED_TRACE(mode);
     Recorder recorder{Command{"-F", "999", "--java", mode, "--", "sh", "-c", loop, "sh"} +
@@ -74,7 +74,7 @@ TEST_P(RecentJdk, VirtualThreadShowsAllFiftyFrames) {
   for (const char* mode : kWalkingModes) {
     SCOPED_TRACE(mode);
     const Stacks carriers =
-        record_cpu_time(jvm, (is_full_run() ? 10 : 1) * kSecond, {"-F", "2999", "--java", mode})
+        record_cpu_time(jvm, (is_full_run() ? 10 : 4) * kSecond, {"-F", "2999", "--java", mode})
             .stacks({"--by", "thread"})
             .rooted_at("ForkJoinPool*");
     // A cut stack may be the virtual thread's, so it counts against the share.

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include <string>
+#include <vector>
 
 #include "tests/support/recorder.h"
 #include "tests/support/skip.h"
@@ -22,6 +24,18 @@ class LiveTestWith : public LiveTest, public ::testing::WithParamInterface<Param
 inline const Patterns kSpinChain = {"main", "run_spin", "middle", "leaf"};
 inline const Patterns kSplitChain = {"workloads.Runner.run", "workloads.Split.step",
                                      "workloads.Split.*"};
+
+// Once one has differed, it takes 200 to tell whether 99.5% agree.
+inline void wait_for_audits(const Child& jvm, const Recorder& recorder, std::int64_t least) {
+  jvm.wait_for(
+      [&] {
+        ::usleep(100'000);
+        const std::vector<ProcessFacts> processes = recorder.facts().processes;
+        return !processes.empty() &&
+               processes[0].audited >= (processes[0].audited == processes[0].agreed ? least : 200);
+      },
+      "enough audits");
+}
 
 inline void expect_audits_agree(const ProcessFacts& jvm) {
   EXPECT_LE(jvm.audited - jvm.agreed, jvm.audited / 200) << "of " << jvm.audited;

@@ -60,13 +60,7 @@ TEST_F(PerfCopy, TheAgentsAuditsAgree) {
   SKIP_UNLESS(default_jdk().major < 21, "needs a JDK into which `auto` loads the agent");
   const Child jvm = start_ready(java_workload(default_jdk(), "split"));
   Recorder recorder{{"-p", jvm.pid_text(), "-F", "499"}};
-  jvm.wait_for(
-      [&] {
-        jvm.wait_for_cpu(kSecond / 2);
-        const auto processes = recorder.facts().processes;
-        return !processes.empty() && processes[0].audited >= 10;
-      },
-      "audits");
+  wait_for_audits(jvm, recorder, 10);
   recorder.stop();
   expect_audits_agree(recorder.facts().process(jvm.pid()));
 }

@@ -17,7 +17,7 @@ using ::testing::ContainsRegex;
 const Command kDebugNonSafepoints = {"-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"};
 
 Recorder record_planted(const Child& jvm, const Command& options = {}) {
-  return record_cpu_time(jvm, 300 * kMillisecond, Command{"-F", "4999"} + options);
+  return record_cpu_time(jvm, 600 * kMillisecond, Command{"-F", "4999"} + options);
 }
 
 void expect_right_method(const Stacks& stacks, const std::string& name) {

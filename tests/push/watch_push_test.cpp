@@ -98,6 +98,7 @@ TEST_F(WatchPushing, AHungProxyHoldsUpNeitherSamplingNorTheEnd) {
   const std::uint64_t samples = metric("samples_total");
   // Well before the request would time out.
   wait_until([&] { return metric("samples_total") > samples; }, "more samples", 20 * kSecond);
+  watch.wait_for_files(1);  // The file that is being sent is then older than --keep.
   const Nanos stopped = now();
   EXPECT_THAT(watch.stop().err,
               AllOf(HasSubstr("deleted before upload"), HasSubstr("left for the next start"),

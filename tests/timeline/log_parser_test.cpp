@@ -40,6 +40,17 @@ TEST(PauseParser, BeginsAPauseOfG1OnceTheThreadsHaveStopped) {
   EXPECT_EQ(spans[1].duration, 35);
 }
 
+TEST(PauseParser, SaysWhenARemarkIncludesStoppingTheThreads) {
+  const std::string operation = "Executing VM operation: G1PauseRemark";
+  const EventLog::News operations{{{10, operation}, {50, operation + " done"}}};
+  const Span whole = PauseParser{"G1", 17}.parse({}, operations, {}).back();
+  EXPECT_EQ(whole.duration, 40);
+  EXPECT_TRUE(whole.details.contains("includes"));
+  const Span own = PauseParser{"G1", 17}.parse({}, operations, {.pauses = {{20, 45}}}).back();
+  EXPECT_EQ(own.duration, 25);
+  EXPECT_FALSE(own.details.contains("includes"));
+}
+
 TEST(PauseParser, NeverJoinsAcrossLostEntries) {
   PauseParser parser{"G1", 17};
   const std::string operation = "Executing VM operation: G1PauseRemark";

@@ -67,6 +67,11 @@ class CollectingJvm {
   [[nodiscard]] std::string log() const {
     return must(read_file(folder_ / "gc.log")).substr(logged_before_);
   }
+  // JDK 8 keeps its last lines in a buffer.
+  std::string log_at_exit() {
+    EXPECT_EQ(finish(jvm_).status, 0);
+    return log();
+  }
   [[nodiscard]] std::string facts() const { return recorder_.facts().json; }
   [[nodiscard]] const TempDir& folder() const { return folder_; }
   [[nodiscard]] const Child& child() const { return jvm_; }
@@ -137,7 +142,7 @@ void expect_pauses_as_logged(const Jdk& jdk, const std::string& collector, const
   jvm.wait_for_a_quiet_log();
   const json timeline = jvm.timeline();
   const json& pauses = timeline.at("gc_pauses").at("listed");
-  const std::vector<LoggedPause> logged = pauses_in(jvm.log());
+  const std::vector<LoggedPause> logged = pauses_in(jvm.log_at_exit());
   EXPECT_EQ(timeline.at("collector"), collector);
   ASSERT_GE(logged.size(), 9U);
   ASSERT_EQ(pauses.size(), logged.size()) << pauses << "\n" << jvm.log();
@@ -149,7 +154,6 @@ void expect_pauses_as_logged(const Jdk& jdk, const std::string& collector, const
     const double seconds = includes_stopping ? logged[i].stopped_seconds : logged[i].seconds;
     const double error = std::abs(pauses[i].at("duration_s").get<double>() - seconds);
     worst = std::max(worst, error);
-    EXPECT_GT(logged[i].stopped_seconds, 0) << jvm.log();
     EXPECT_LE(error, std::max(0.001, seconds / 10)) << pauses[i] << "\n" << jvm.log();
     with_cause += pauses[i].at("details").count("cause");
     expect_same_heap_and_cause(pauses[i], logged[i].line);

@@ -91,7 +91,9 @@ TEST_P(Wall, EachLongWaitAmongManyShortOnesHasItsOwnLengthAndStack) {
   EXPECT_NEAR(seconds_in(all.with("*Waiting.longWait")) + seconds_in(all.with("*.shortWait")),
               waited, 0.02 * waited + 0.02)
       << all;
-  EXPECT_NEAR(seconds_in(all.with("*Waiting.longWait").with("sleeping")), 1.5, 0.03) << all;
+  const double slept = seconds_in(all.with("*Waiting.longWait").with("sleeping"));
+  EXPECT_GE(slept, 1.5 - 0.03) << all;
+  EXPECT_LE(slept, printed_seconds(jvm, "long ")) << all;  // A timer can be late.
   const Profile profile = must(load_profile({recorder.file()}));
   const auto is_long = [&](const Sample& sample) {
     return profile.threads[raw(sample.thread)].name == "mixed" &&
@@ -139,7 +141,9 @@ TEST_P(Wall, ThreadsThatLiveBrieflyKeepTheirShares) {
 
 TEST_P(Wall, OfTwoReadersTheFedOneComputesAndTheStarvedOneWaits) {
   const Child jvm = start_waiting({"fed", "starved", "impatient"});
-  Recorder recorder{{"-p", jvm.pid_text(), "-e", "cpu", "-e", "wall", "-e", "io", "-d", "2"}};
+  // It computes for 2 ms after each sleep of 10, with which 99 Hz can keep step.
+  Recorder recorder{
+      {"-p", jvm.pid_text(), "-e", "cpu", "-e", "wall", "-e", "io", "-F", "999", "-d", "2"}};
   recorder.wait();
   const double duration = recorder.facts().duration_s;
   const Stacks cpu = times_in(recorder, {"-e", "cpu"});

@@ -176,7 +176,9 @@ void expect_smooth_steps(const Jdk& jdk, const std::string& default_arguments) {
   Stepper stepper{jvm};
   stepper.run(steps != nullptr ? std::stoi(steps) : 5000);
   // Steps come in bursts, so one rare gap gives many cuts. Those seen so far still count.
-  if (stepper.cut() > stepper.steps() / 1000) stepper.run(10 * stepper.steps());
+  if (stepper.cut() > stepper.steps() / 1000) {
+    stepper.run(std::max(10 * stepper.steps(), 2000 * std::min(stepper.cut(), 2 * kBurst)));
+  }
   EXPECT_EQ(stepper.wrong(), 0) << stepper.log();
   EXPECT_LE(stepper.cut(), stepper.steps() / 1000) << stepper.log();
 }

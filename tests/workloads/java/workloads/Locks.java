@@ -114,10 +114,16 @@ public final class Locks {
   /** It is woken each time that the lock is released, and finds it taken again. */
   private static long lose(Lock lock) throws Exception {
     busy = true;
+    Thread main = Thread.currentThread();
     Thread other = daemon("barger", () -> {
       for (int i = 1; busy; i++) {
         lock.lock();
         LockSupport.parkNanos(BRIEFLY);
+        // With a CPU to spare it would nearly always win, so now and then it is woken in vain.
+        for (int k = 0; i % 100 == 50 && k < 80; k++) {
+          LockSupport.unpark(main);
+          LockSupport.parkNanos(BRIEFLY);
+        }
         lock.unlock();
         if (i % 100 == 0) Thread.sleep(1);
       }

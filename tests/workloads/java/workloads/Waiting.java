@@ -119,11 +119,15 @@ public final class Waiting {
   private static void waitShortAndLong() {
     GO.acquireUninterruptibly();
     long start = System.nanoTime();
-    for (int i = 1; i <= 1500; i++) {
-      if (i % 300 == 0) longWait();
-      else shortWait();
+    long inLongWaits = 0;
+    for (int round = 0; round < 5; round++) {
+      for (int i = 0; i < 299; i++) shortWait();
+      long before = System.nanoTime();
+      longWait();
+      inLongWaits += System.nanoTime() - before;
     }
-    System.out.println("mixed " + (System.nanoTime() - start));
+    long all = System.nanoTime() - start;
+    System.out.println("long " + inLongWaits + " mixed " + all);
   }
 
   private static void longWait() {
