@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
+#include <vector>
 
 #include "symbolizer/elf/dwarf_cursor.h"
 
@@ -17,8 +19,8 @@ constexpr std::uint64_t kMaxFdeBytes = 256 << 10;
 constexpr std::size_t kMaxKeptCies = 1024;
 constexpr std::uint64_t kCfiPieceBytes = 16 << 10;
 
-// A file with no section headers points to it from .eh_frame_hdr. An empty entry then ends it.
-std::optional<Elf64_Shdr> find_eh_frame(const ElfFile& file, std::uint64_t file_size) {
+// A file with no section headers points to it from .eh_frame_hdr.
+std::optional<Elf64_Shdr> find_eh_frame(const ElfFile& file) {
   if (const ElfFile::Section* section = file.section(".eh_frame")) return section->header;
   for (const Elf64_Phdr& segment : file.segments()) {
     if (segment.p_type != PT_GNU_EH_FRAME) continue;
@@ -30,7 +32,7 @@ std::optional<Elf64_Shdr> find_eh_frame(const ElfFile& file, std::uint64_t file_
     const auto offset = file.to_file_offset(ElfAddr{address});
     if (cursor.failed() || !offset) break;
     return Elf64_Shdr{
-        .sh_addr = address, .sh_offset = raw(*offset), .sh_size = file_size - raw(*offset)};
+        .sh_addr = address, .sh_offset = raw(*offset), .sh_size = kMaxCfiSectionBytes};
   }
   return std::nullopt;
 }
@@ -76,11 +78,20 @@ std::optional<Cie> parse_cie(std::string_view body, bool is_64_bit) {
   return cie;
 }
 
-bool is_in_code_segment(const ElfFile& file, const Fde& fde) {
-  return std::ranges::any_of(file.segments(), [&](const Elf64_Phdr& segment) {
+std::vector<Elf64_Phdr> code_segments_of(const ElfFile& file) {
+  constexpr std::size_t kMaxCodeSegments = 16;
+  std::vector<Elf64_Phdr> code;
+  for (const Elf64_Phdr& segment : file.segments()) {
+    const bool is_code = segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0;
+    if (is_code && code.size() < kMaxCodeSegments) code.push_back(segment);
+  }
+  return code;
+}
+
+bool lies_in(std::span<const Elf64_Phdr> segments, const Fde& fde) {
+  return std::ranges::any_of(segments, [&](const Elf64_Phdr& segment) {
     const std::uint64_t within = fde.start - segment.p_vaddr;
-    return segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
-           within <= segment.p_memsz && fde.size <= segment.p_memsz - within;
+    return within <= segment.p_memsz && fde.size <= segment.p_memsz - within;
   });
 }
 
@@ -89,10 +100,11 @@ bool is_in_code_segment(const ElfFile& file, const Fde& fde) {
 CfiSection CfiSection::eh_frame(const ElfFile& file) {
   CfiSection section{file};
   const auto file_size = static_cast<std::uint64_t>(::lseek(file.fd().get(), 0, SEEK_END));
-  const auto header = find_eh_frame(file, file_size);
+  const auto header = find_eh_frame(file);
   if (!header || header->sh_size > kMaxCfiSectionBytes || header->sh_offset > file_size) {
     return section;
   }
+  section.has_known_size_ = header->sh_type != SHT_NULL;
   section.address_ = header->sh_addr;
   section.file_offset_ = header->sh_offset;
   section.size_ = std::min(header->sh_size, file_size - header->sh_offset);
@@ -114,6 +126,7 @@ std::string_view CfiSection::bytes_at(std::uint64_t offset, std::uint64_t size) 
   if (offset < piece_offset_ || offset + size > piece_offset_ + piece_.size()) {
     piece_offset_ = offset;
     piece_.resize(std::min(std::max(size, kCfiPieceBytes), size_ - offset));
+    bytes_read_ += piece_.size();
     if (!file_->read(FileOffset{file_offset_ + offset}, piece_.data(), piece_.size())) {
       piece_.clear();
     }
@@ -171,12 +184,23 @@ RangeIndex CfiSection::index_functions() {
   // Linkers move the entries of the code that they drop to address 0, from where they can reach
   // over real code. So nothing there is taken from .debug_frame, which keeps them.
   std::uint64_t dropped_end = 0;
-  std::uint64_t offset = 0;
-  while (const auto entry = entry_at(offset)) {
+  const std::vector<Elf64_Phdr> code = code_segments_of(*file_);
+  // Entries that lead to and fro, or none at all, could make this take minutes.
+  const std::uint64_t most_read = bytes_read_ + 4 * size_ + 64 * kCfiPieceBytes;
+  int empty_entries_left = has_known_size_ ? 1024 : 0;
+  for (std::uint64_t offset = 0; bytes_read_ <= most_read;) {
+    const auto entry = entry_at(offset);
+    if (!entry) {
+      // An object file can bring its own end mark.
+      constexpr std::string_view kEmptyEntry{"\0\0\0\0", 4};
+      if (bytes_at(offset, kEmptyEntry.size()) != kEmptyEntry || empty_entries_left-- == 0) break;
+      offset += kEmptyEntry.size();
+      continue;
+    }
     const auto fde = read_fde(*entry, kBytesBeforeInstructions);
     if (fde && fde->start <= 1 && !is_eh_frame_) {
       dropped_end = std::max(dropped_end, fde->start + fde->size);
-    } else if (fde && is_in_code_segment(*file_, *fde)) {
+    } else if (fde && fde->size != 0 && lies_in(code, *fde)) {
       functions.add(fde->start, fde->size, static_cast<std::uint32_t>(offset));
     }
     offset = entry->end;

@@ -61,6 +61,8 @@ class CfiSection {
   const ElfFile* file_;
   bool is_eh_frame_ = true;
   std::uint64_t address_ = 0, file_offset_ = 0, size_ = 0;
+  bool has_known_size_ = true;  // Or else its first empty entry ends it.
+  std::uint64_t bytes_read_ = 0;
   std::string_view debug_frame_;
   std::string piece_;  // Of .eh_frame.
   std::uint64_t piece_offset_ = 0;

@@ -9,15 +9,17 @@ namespace jvmbpf {
 
 std::optional<CallFrameInfo::Row> CallFrameInfo::Table::row_at(ElfAddr address) {
   const RangeIndex::Range* function = functions_.find(address);
-  if (function == nullptr) return std::nullopt;
+  // Real ones are not nested, and going back to an outer one would run its instructions again.
+  if (function == nullptr || function->start != functions_.nearest(address).front().start) {
+    return std::nullopt;
+  }
   if (std::exchange(latest_, function) != function) {
     latest_rows_.clear();
     if (const auto fde = section_.fde_at(function->value)) {
       run_cfi_program(*fde, [&](const CfiState& state, std::uint64_t end) {
         const Cie& cie = *fde->cie;
-        latest_rows_.push_back({cie.is_signal_frame
-                                    ? plain_rule(CFA_SIGNAL)
-                                    : rule_of(state, cie.return_column, !cie.is_64_bit),
+        latest_rows_.push_back({cie.is_signal_frame ? plain_rule(CFA_SIGNAL)
+                                                    : rule_of(state, cie.return_column, is_i386_),
                                 ElfAddr{end}});
       });
     }
@@ -37,13 +39,13 @@ void CallFrameInfo::Table::narrow_gap(ElfAddr address, AddressRange& gap) const 
 }
 
 CallFrameInfo::CallFrameInfo(const ElfFile& file)
-    : file_(file), eh_frame_(CfiSection::eh_frame(file)) {}
+    : file_(file), eh_frame_(file, CfiSection::eh_frame(file)) {}
 
 CallFrameInfo::Table* CallFrameInfo::debug_frame() {
   if (!std::exchange(has_looked_for_debug_frame_, true) &&
       file_.section(".debug_frame") != nullptr) {
     dwarf_ = DwarfFile::open(file_, budget_, DwarfFile::Use::kUnwinding);
-    if (dwarf_) debug_frame_.emplace(CfiSection::debug_frame(file_, dwarf_->debug_frame()));
+    if (dwarf_) debug_frame_.emplace(file_, CfiSection::debug_frame(file_, dwarf_->debug_frame()));
   }
   return debug_frame_ ? &*debug_frame_ : nullptr;
 }

@@ -32,13 +32,16 @@ class CallFrameInfo {
  private:
   class Table {
    public:
-    explicit Table(CfiSection section)
-        : section_(std::move(section)), functions_(section_.index_functions()) {}
+    Table(const ElfFile& file, CfiSection section)
+        : is_i386_(file.machine() == EM_386),
+          section_(std::move(section)),
+          functions_(section_.index_functions()) {}
 
     std::optional<Row> row_at(ElfAddr address);
     void narrow_gap(ElfAddr address, AddressRange& gap) const;
 
    private:
+    bool is_i386_;
     CfiSection section_;
     RangeIndex functions_;
     const RangeIndex::Range* latest_ = nullptr;

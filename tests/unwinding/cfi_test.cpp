@@ -119,5 +119,19 @@ TEST(CfiRows, EndAtAnInstructionThatMakesNoSense) {
   }
 }
 
+TEST(CfiRows, AreFoundPastAnEndMarkWithinTheSection) {
+  const TempDir directory;
+  const std::string source = directory.write("f.s", R"(.text; f: .byte 6
+      .section .eh_frame, "a", @progbits
+      .long 0
+      cie: .long 16, 0; .byte 1; .asciz "zR"; .byte 1, 0x78, 16, 1, 0x1b, 0x0c, 7, 40
+      .long 20, . - cie, f - ., 1; .byte 0, 0x90, 1, 0, 0, 0, 0, 0
+  )");
+  output_of({"gcc", "-shared", "-nostdlib", "-o", directory / "f", source});
+  ElfFile file = must(ElfFile::open(must(open_regular(directory / "f"))));
+  const FileOffset text{file.section(".text")->header.sh_offset};
+  EXPECT_EQ(UnwindTable{std::move(file)}.rule_at(text).cfa_offset, 40);
+}
+
 }  // namespace
 }  // namespace jvmbpf::test

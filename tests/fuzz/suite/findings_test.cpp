@@ -69,11 +69,10 @@ TEST(Fuzzed, AHugeUnwindTableIsNotRead) {
   EXPECT_FALSE(has_unwind_rules([](auto& table) { table.sh_size = 129 << 20; }, 1 << 30));
 }
 
-// The small file also leaked its section names.
-TEST(Fuzzed, AnUnwindTableWithNoSectionIsReadFromASmallFileOnly) {
+TEST(Fuzzed, AnUnwindTableWithNoSectionIsReadFromAFileOfAnySize) {
   const auto drop_name = [](auto& table) { table.sh_name = 0; };
   EXPECT_TRUE(has_unwind_rules(drop_name, 1 << 20));
-  EXPECT_FALSE(has_unwind_rules(drop_name, 129 << 20));
+  EXPECT_TRUE(has_unwind_rules(drop_name, 129 << 20));
 }
 
 TEST(Fuzzed, ADwarfStringEndsWithItsSection) {
