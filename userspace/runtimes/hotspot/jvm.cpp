@@ -125,6 +125,7 @@ bool Jvm::name_by_agent(const raw_frame& frame, std::vector<FrameId>& out) {
 }
 
 void Jvm::name(const raw_frame& frame, const sample_record& sample, std::vector<FrameId>& out) {
+  reader_.catch_up_with(static_cast<Nanos>(sample.time));
   JavaNamer* namer = reader_.namer();
   if (namer == nullptr || namer->append(frame, sample.epoch, out) || name_by_agent(frame, out))
     return;

@@ -1,5 +1,6 @@
 #include "userspace/runtimes/hotspot/jvm_reader.h"
 
+#include "base/clock.h"
 #include "symbolizer/hotspot/walk_layout.h"
 
 namespace jvmbpf {
@@ -48,7 +49,14 @@ void JvmReader::renew_namer() {
 
 void JvmReader::begin_round() {
   if (namer_frames_.leased() > kMaxNamerFrames) renew_namer();
+  batch_began_ = now();
   if (namer_) namer_->begin_batch();
+}
+
+void JvmReader::catch_up_with(Nanos sample_time) {
+  if (!namer_ || sample_time <= batch_began_) return;
+  batch_began_ = now();
+  namer_->begin_batch();
 }
 
 void JvmReader::forget_unused_code(Nanos time) {

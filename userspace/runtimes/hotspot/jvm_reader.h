@@ -22,6 +22,8 @@ class JvmReader {
   Result<void> read_layout();
   // Before each group of samples, once all of them have been taken.
   void begin_round();
+  // For one that may have been taken since, such as a listed thread's.
+  void catch_up_with(Nanos sample_time);
   // Also while it has no samples, so that our memory follows what runs, however many JVMs there
   // are.
   void forget_unused_code(Nanos time);
@@ -46,6 +48,7 @@ class JvmReader {
   Result<ProcessMemory> memory_;
   Result<std::shared_ptr<const ElfFile>> libjvm_;
   std::uint64_t load_bias_ = 0;
+  Nanos batch_began_ = 0;
   Nanos next_forgetting_ = 0;
   std::optional<VmStructs> vm_;
   std::optional<hotspot_layout> layout_;
