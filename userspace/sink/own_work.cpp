@@ -28,7 +28,6 @@ OwnWork::OwnWork(FrameTable& frames)
 
 void OwnWork::find_own_programs() {
   namespace fs = std::filesystem;
-  has_probes_ = false;
   std::error_code error, ignored;
   for (fs::directory_iterator entry{"/proc/self/fd", error}; !error && entry != fs::end(entry);
        entry.increment(error)) {
@@ -50,8 +49,8 @@ bool OwnWork::is_ours_in_kernel(std::string_view function) {
   const bool is_trap = function == "uprobe_notify_resume" || function == "asm_exc_int3" ||
                        function == "asm_exc_debug" || function == "el0_dbg";
   if (!is_trap && !function.starts_with(kProgram)) return false;
-  if (!has_probes_) find_own_programs();  // All are loaded before the first sample.
-  return is_trap ? has_probes_ == true
+  find_own_programs();  // Some are loaded late. Each frame is asked about only once.
+  return is_trap ? has_probes_
                  : own_tags_.contains(std::string{function.substr(kProgram.size(), kTagLength)});
 }
 

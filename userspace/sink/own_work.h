@@ -2,7 +2,6 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -33,7 +32,7 @@ class OwnWork {
   FrameTable& frames_;
   FrameId label_;
   absl::flat_hash_set<std::string> own_tags_;
-  std::optional<bool> has_probes_;
+  bool has_probes_ = false;
   std::vector<Owner> owners_;  // By FrameId.
   std::vector<FrameId> stack_;
 };

@@ -167,6 +167,10 @@ void Sampler::each_chunk(Nanos time, Batch& batch) {
     batch.notes.emplace_back("a CPU came online, and up to its first second is not sampled");
   }
   if (copies_) static_cast<void>(copies_->follow_online_cpus());  // Or its samples count as lost.
+  if (system_call_hook_ && !*system_call_hook_ && !std::exchange(has_told_of_hook_, true)) {
+    batch.lasting_notes.push_back("no Java frames come from AsyncGetCallTrace: " +
+                                  system_call_hook_->error().text());
+  }
   const sampler_counters totals = totals_of_all_cpus();
   batch.lost[kLostRingFull] += totals.ring_full - counted_.ring_full;
   if (const std::uint64_t nested = totals.scratch_busy - counted_.scratch_busy) {
@@ -191,12 +195,9 @@ Nanos Sampler::wants_round_by() const {
 void Sampler::publish(Pid pid, std::uint32_t entry) {
   process_entry& process = tables().processes[entry];
   // This hooks the end of every system call on the machine, so it waits until a process needs it.
-  if (process.signal_mode == SIGNAL_JAVA && !system_call_hook_) {
-    if (auto hook = attach_hook(&HookPrograms::on_syscall_exit)) {
-      system_call_hook_ = std::move(*hook);
-    } else {
-      process.signal_mode = SIGNAL_NEVER;
-    }
+  if (process.signal_mode == SIGNAL_JAVA) {
+    if (!system_call_hook_) system_call_hook_.emplace(attach_hook(&HookPrograms::on_syscall_exit));
+    if (!*system_call_hook_) process.signal_mode = SIGNAL_NEVER;
   }
   bpf_map_update_elem(bpf_map__fd(programs_->maps.entry_of_pid), &pid, &entry, BPF_ANY);
 }

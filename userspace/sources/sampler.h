@@ -74,7 +74,9 @@ class Sampler final : public Source {
   std::unique_ptr<ring_buffer, DeleteWith<ring_buffer__free>> ring_;
   std::optional<PerfCopies> copies_;
   std::map<EventId, BpfPrograms<cpu_bpf>> ticks_;
-  std::optional<Hook> fork_hook_, system_call_hook_;
+  std::optional<Hook> fork_hook_;
+  std::optional<Result<Hook>> system_call_hook_;  // Tried once.
+  bool has_told_of_hook_ = false;
   Sideband sideband_;
   sampler_counters counted_{};
   Nanos period_ = static_cast<Nanos>(config_.period);
