@@ -98,6 +98,11 @@ class KernelSymbols::State {
       : frames_(frames), ask_(std::move(ask)), path_(std::move(path)) {}
 
   FrameId frame_at(VirtAddr address) {
+    // Another module may have been loaded in one's place.
+    if (ask_ && now() >= next_forgetting_) {
+      cache_.clear();
+      next_forgetting_ = now() + kLongestReloadWait;
+    }
     if (const auto found = cache_.find(address); found != cache_.end()) return found->second;
     if (const auto frame = announced_at(address)) return *frame;
     const auto frame = ask_ ? ask_kernel(address) : look_up(address);
@@ -190,6 +195,7 @@ class KernelSymbols::State {
   KallsymsTable table_;
   std::map<VirtAddr, Announced> announced_;
   absl::flat_hash_map<VirtAddr, FrameId> cache_;
+  Nanos next_forgetting_ = 0;
   Nanos next_load_ = 0;
   Nanos reload_wait_ = kSecond;
 };
