@@ -127,7 +127,7 @@ public final class Waiting {
       inLongWaits += System.nanoTime() - before;
     }
     long all = System.nanoTime() - start;
-    System.out.println("long " + inLongWaits + " mixed " + all);
+    System.out.println("long " + inLongWaits + "\nmixed " + all);
   }
 
   private static void longWait() {
