@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "userspace/query/selection.h"
+
 namespace jvmbpf::test {
 namespace {
 
@@ -28,6 +30,14 @@ TEST(Service, IsTheSameForAllPodsOfAWorkload) {
                                      {"order-store", "order-store"}}) {
     EXPECT_EQ(service_of({.pod = pod}), service);
   }
+}
+
+TEST(Service, KeepsThePausesOfAProcessThatHasNoSample) {
+  const Profile profile{.processes = {{.pid = Pid{1}, .name = "app.jar", .service = "cart"},
+                                      {.pid = Pid{2}, .name = "app.jar", .service = "search"}}};
+  const auto selection = select_samples(profile, {.where = {{GroupKey::kService, "cart"}}});
+  ASSERT_TRUE(selection);
+  EXPECT_EQ(selected_processes(*selection), (std::vector{true, false}));
 }
 
 TEST(Service, ThePodsUidIsReadUnderEitherCgroupDriver) {

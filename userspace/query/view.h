@@ -54,7 +54,9 @@ const std::vector<std::string>& group_key_names();
 Result<GroupKey> parse_group_key(std::string_view name);
 
 // Whether all samples of a process have one value for it.
-constexpr bool is_of_process(GroupKey key) { return key <= GroupKey::kPid; }
+constexpr bool is_of_process(GroupKey key) {
+  return key <= GroupKey::kPid || key == GroupKey::kService;
+}
 std::string key_value(const Process& process, GroupKey key);
 
 // The sample's value for `key`, such as its process's name. Empty where it has none.
