@@ -34,7 +34,9 @@ TEST(Stress, FailsARecorderThatDisturbsTheJvm) {
     echo unasked >>/proc/$jvm/fd/1)");
   output_of({"chmod", "+x", recorder});
   const std::string only = "jdk" + std::to_string(default_jdk().major) + "/Serial";
-  const Outcome outcome = run_stress({"--cycles", "1", "--only", only, "--program", recorder});
+  // This seed's one recorder gets no signal until it has a file, so the script always ends.
+  const Outcome outcome =
+      run_stress({"--cycles", "1", "--seed", "2", "--only", only, "--program", recorder});
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.out, ::testing::ContainsRegex("FAILED.*the JVM.*unasked"));
 }
