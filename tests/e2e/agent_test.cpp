@@ -52,12 +52,11 @@ TEST_P(AgentOnJdk, AuditsAgreeWithTheWalk) {
       start_with_agent(GetParam(), "dispatch,arraycopy,jni,callback,javac", directory, flags);
   Recorder recorder{{"-p", jvm.pid_text(), "-F", "999"}};
   jvm.wait_for_cpu(3 * kSecond);
-  wait_for_audits(jvm, recorder, 20);
+  expect_audits_agree(wait_for_audits(jvm, recorder));
   recorder.stop();
   const ProcessFacts facts = recorder.facts().process(jvm.pid());
   EXPECT_EQ(facts.jvm_mode, "auto");
   EXPECT_TRUE(facts.agent);
-  expect_audits_agree(facts);
   expect_unharmed(jvm);
 }
 

@@ -122,9 +122,11 @@ TEST_P(Completeness, StacksAreWholeAndRight) {
     out += "round\n";
     jvm.wait_for_cpu(cpu_time);
     jvm.wait_for([&] { return jvm.out().find("round\n", before) != std::string::npos; }, "a round");
-    if (mode == "auto" && release < 21) wait_for_audits(jvm, recorder, 1);
+    std::optional<ProcessFacts> audited;
+    if (mode == "auto" && release < 21) audited = wait_for_audits(jvm, recorder);
     recorder.stop();
-    const std::string audits = check_audit(recorder.facts().process(jvm.pid()), mode);
+    const std::string audits =
+        check_audit(audited.value_or(recorder.facts().process(jvm.pid())), mode);
     const Stacks all = recorder.stacks({"--by", "thread"});
     EXPECT_SHARE(all.complete(), all, 99.9);
     std::string row = fmt::format("{} | {} | {}", jdk.major, setting.name, mode);

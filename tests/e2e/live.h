@@ -25,16 +25,19 @@ inline const Patterns kSpinChain = {"main", "run_spin", "middle", "leaf"};
 inline const Patterns kSplitChain = {"workloads.Runner.run", "workloads.Split.step",
                                      "workloads.Split.*"};
 
-// Once one has differed, it takes 200 to tell whether 99.5% agree.
-inline void wait_for_audits(const Child& jvm, const Recorder& recorder, std::int64_t least) {
+// Once one has differed, it takes 200 to tell whether 99.5% agree. So judge the counts that this
+// gives, and not later ones, which may again be too few.
+inline ProcessFacts wait_for_audits(const Child& jvm, const Recorder& recorder) {
+  ProcessFacts facts;
   jvm.wait_for(
       [&] {
         ::usleep(100'000);
         const std::vector<ProcessFacts> processes = recorder.facts().processes;
-        return !processes.empty() &&
-               processes[0].audited >= (processes[0].audited == processes[0].agreed ? least : 200);
+        if (!processes.empty()) facts = processes[0];
+        return facts.audited >= (facts.audited == facts.agreed ? 48 : 200);
       },
       "enough audits");
+  return facts;
 }
 
 inline void expect_audits_agree(const ProcessFacts& jvm) {

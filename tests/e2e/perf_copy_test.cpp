@@ -60,9 +60,8 @@ TEST_F(PerfCopy, TheAgentsAuditsAgree) {
   SKIP_UNLESS(default_jdk().major < 21, "needs a JDK into which `auto` loads the agent");
   const Child jvm = start_ready(java_workload(default_jdk(), "split"));
   Recorder recorder{{"-p", jvm.pid_text(), "-F", "499"}};
-  wait_for_audits(jvm, recorder, 10);
+  expect_audits_agree(wait_for_audits(jvm, recorder));
   recorder.stop();
-  expect_audits_agree(recorder.facts().process(jvm.pid()));
 }
 
 TEST_F(PerfCopy, CgroupShowsItsProcessesAndNoOthers) {
