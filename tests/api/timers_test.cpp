@@ -54,7 +54,7 @@ TEST_F(Timers, MissNoTimeOfThreadsThatTheKernelsTickSeldomFinds) {
         java_main(default_jdk(), "workloads.Brief", {}, kit_.path()) + Command{mode, "5000"}));
     Child recorder = kit_.start_recording(jvm);
     const Nanos start = jvm.cpu_time();
-    jvm.wait_for_cpu(2 * kSecond);
+    jvm.wait_for_cpu(4 * kSecond);  // Under 50 ms can't be told from the time to start and stop.
     jvm.signal(SIGSTOP);
     const double used = to_seconds(jvm.cpu_time() - start);
     recorder.signal(SIGINT);

@@ -162,7 +162,8 @@ TEST(JavaEventLimits, AFloodIsThinnedAndKeepsItsTotal) {
   Recorder recorder = record_events(jvm, {"-e", "exceptions"});
   order(jvm, "flood");
   recorder.stop();
-  EXPECT_NEAR(weight_at(weights_of(recorder, "exceptions"), "refuse", "*Refusal"), 200'000, 4000);
+  EXPECT_NEAR(weight_at(weights_of(recorder, "exceptions"), "refuse", "*Refusal"), 1'000'000,
+              20'000);
   EXPECT_LT(recorder.facts().samples, 50'000);
   EXPECT_THAT(recorder.facts().json, HasSubstr("sampled less often"));
   EXPECT_THAT(findings_of(recorder.file())["exceptions"].dump(), HasSubstr("Events$Refusal"));

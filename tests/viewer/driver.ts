@@ -41,12 +41,16 @@ export class Driver {
     await this.page.getByRole("combobox", { name: filter }).selectOption(value);
   }
 
-  /** The text of each match, with its white space reduced. */
-  async texts(selector: string): Promise<string[]> {
-    // A change of the page's size draws it again, a frame later, which replaces its elements.
+  /** A change of the page's size draws it again, a frame later, which replaces its elements. */
+  private async settle(): Promise<void> {
     await this.page.evaluate(
       () => new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn))),
     );
+  }
+
+  /** The text of each match, with its white space reduced. */
+  async texts(selector: string): Promise<string[]> {
+    await this.settle();
     const texts = await this.page.locator(selector).allInnerTexts();
     return texts.map((text) => text.replace(/\s+/g, " ").trim());
   }
@@ -57,6 +61,7 @@ export class Driver {
 
   /** Points at a place in the flame graph, and gives what the status line then says. */
   async hover(across: number, row: number): Promise<string> {
+    await this.settle();
     const { x, y, width, height } = await bounds(this.page.locator(".flame canvas"));
     const down = (row + 0.5) * FLAME_ROW;
     await this.page.mouse.move(x + across * width, row < 0 ? y + height + down : y + down);

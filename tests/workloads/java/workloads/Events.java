@@ -42,7 +42,7 @@ public final class Events {
         case "leak": leak(); break;
         case "contend": System.out.println("monitor " + contend(true, 40) + "\nlock " + contend(false, 40)); break;
         case "throw": refuse(3000); divide(200); break;
-        case "flood": refuse(200_000); break;
+        case "flood": refuse(1_000_000); break;
         default: throw new IllegalArgumentException(order);
       }
       System.out.println("done " + order);

@@ -148,7 +148,7 @@ public final class Waiting {
     for (int i = 0; i < 500; i++) {
       Thread thread = new Thread(Waiting::liveBriefly, "brief");
       thread.start();
-      if (i % 10 == 9) thread.join();
+      if (i % 2 == 1) thread.join();
     }
     Thread.sleep(200);
     System.out.println("first " + FIRST_PHASE + "\nlast " + LAST_PHASE + "\nall ended");
