@@ -39,19 +39,6 @@ static __always_inline void walk_user_stack(struct walk* w) {
   w->at.stop = STOP_TOO_DEEP;
 }
 
-static __always_inline void describe_task(struct sample_record* sample, struct task_struct* task,
-                                          __u32 level) {
-  const __u32 inner_level = READ(task, thread_pid, level);
-  sample->pid = pid_at_level(task, level);
-  sample->tid = tid_at_level(task, level);
-  sample->inner_tid = inner_level == level ? sample->tid : tid_at_level(task, inner_level);
-  sample->thread_start = READ(task, start_time);
-  sample->image = image_of(task);
-  sample->mount_namespace = READ(task, nsproxy, mnt_ns, ns.inum);
-  bpf_get_current_comm(sample->comm, sizeof(sample->comm));
-  if (READ_BITFIELD(task, in_execve)) sample->flags |= SAMPLE_IN_EXEC;
-}
-
 // False for a kernel thread, and for a task whose user memory is gone.
 static __always_inline int read_user_registers(struct saved_registers* regs,
                                                struct task_struct* task) {

@@ -69,6 +69,26 @@ static __always_inline __u32 pid_at_level(struct task_struct* task, __u32 level)
   return tid_at_level(READ(task, group_leader), level);
 }
 
+static __always_inline void describe_task(struct sample_record* sample, struct task_struct* task,
+                                          __u32 level) {
+  const __u32 inner_level = READ(task, thread_pid, level);
+  sample->pid = pid_at_level(task, level);
+  sample->tid = tid_at_level(task, level);
+  sample->inner_tid = inner_level == level ? sample->tid : tid_at_level(task, inner_level);
+  sample->thread_start = READ(task, start_time);
+  sample->image = image_of(task);
+  sample->mount_namespace = READ(task, nsproxy, mnt_ns, ns.inum);
+  bpf_get_current_comm(sample->comm, sizeof(sample->comm));
+  if (READ_BITFIELD(task, in_execve)) sample->flags |= SAMPLE_IN_EXEC;
+}
+
+static __always_inline int is_64_bit(struct task_struct* task) {
+  __u16 mode = 0;
+  bpf_probe_read_kernel(&mode, sizeof(mode),
+                        &((struct saved_registers*)user_registers_of(task))->mode);
+  return IS_64_BIT_MODE(mode);
+}
+
 // A child of vfork meets its parent's uprobes too. A uprobe's cookie is the pid that it is for.
 static __always_inline int is_own_uprobe(void* context, struct task_struct* task, __u32 pid) {
   if (config.has_task_helpers) return pid == bpf_get_attach_cookie(context);

@@ -11,7 +11,6 @@ struct task_struct___waits {
   unsigned int __state;
   int on_cpu;
   unsigned long nvcsw;
-  struct files_struct* files;
   struct fs_struct* fs;
 };
 struct task_struct___before_5_14 {

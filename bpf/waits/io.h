@@ -69,13 +69,6 @@ static __always_inline __u64 describe_call(void* payload, __u32 draft, struct ta
   return detail.bits;
 }
 
-static __always_inline int is_64_bit(struct task_struct* task) {
-  __u16 mode = 0;
-  bpf_probe_read_kernel(&mode, sizeof(mode),
-                        &((struct saved_registers*)user_registers_of(task))->mode);
-  return IS_64_BIT_MODE(mode);
-}
-
 SEC("tp_btf/sys_enter")
 int on_io_entry(__u64* arguments) {
   const struct pt_regs___call* regs = (void*)arguments[0];

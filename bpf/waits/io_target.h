@@ -2,6 +2,7 @@
 // Names what a descriptor refers to. The recorder would come too late: it may be closed by then.
 #pragma once
 
+#include "bpf/descriptors.h"
 #include "bpf/waits/common.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -20,27 +21,8 @@ struct mount {
   struct dentry* mnt_mountpoint;
   struct vfsmount mnt;
 };
-struct path {
-  struct vfsmount* mnt;
-  struct dentry* dentry;
-};
 struct fs_struct {
   struct path root;
-};
-struct inode {
-  unsigned short i_mode;
-};
-struct file {
-  struct path f_path;
-  struct inode* f_inode;
-  void* private_data;
-};
-struct fdtable {
-  unsigned int max_fds;
-  struct file** fd;
-};
-struct files_struct {
-  struct fdtable* fdt;
 };
 struct in6_addr {
   union {
@@ -53,9 +35,6 @@ struct sock_common {
   __u16 skc_num;
   unsigned short skc_family;
   struct in6_addr skc_v6_daddr;
-};
-struct socket {
-  struct sock* sk;
 };
 struct sockaddr_un {
   char sun_path[108];
@@ -70,26 +49,10 @@ struct unix_sock {
 };
 #pragma clang attribute pop
 
-#define S_IFMT 0170000
-#define S_IFSOCK 0140000
-#define S_IFREG 0100000
-#define S_IFBLK 0060000
-#define S_IFIFO 0010000
 #define AF_UNIX 1
 #define AF_INET 2
 #define AF_INET6 10
 #define MAX_PATH_STEPS 64  // Directories and mounts.
-
-static __always_inline struct file* file_at(struct task_struct* task, __u32 fd) {
-  struct fdtable* table = READ(MORE_OF(task), files, fdt);
-  struct file* file = NULL;
-  if (fd < READ(table, max_fds)) bpf_probe_read_kernel(&file, sizeof(file), READ(table, fd) + fd);
-  return file;
-}
-
-static __always_inline __u32 type_of(struct file* file) {
-  return BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT;
-}
 
 struct io_draft {
   struct io_call call;
