@@ -20,6 +20,8 @@ struct pt_regs___call {
 #define SYSTEM_CALL_NUMBER(saved) READ(saved, syscallno)
 #define SYSTEM_CALL_ARGUMENT_1(saved) READ(saved, orig_x0)
 #define SYSTEM_CALL_ARGUMENT_2(saved) READ(saved, regs[1])
+#define SYSTEM_CALL_ARGUMENT_3(saved) READ(saved, regs[2])
+#define SYSTEM_CALL_ARGUMENT_4(saved) READ(saved, regs[3])
 
 // user_pt_regs, which is ABI. pt_regs and a perf_event program's context start with one.
 struct saved_registers {

@@ -7,7 +7,7 @@ struct thread_struct {
   unsigned long fsbase;
 };
 struct pt_regs___call {
-  unsigned long si, di, orig_ax;
+  unsigned long r10, dx, si, di, orig_ax;
 };
 #pragma clang attribute pop
 
@@ -15,6 +15,8 @@ struct pt_regs___call {
 #define SYSTEM_CALL_NUMBER(regs) READ(regs, orig_ax)
 #define SYSTEM_CALL_ARGUMENT_1(regs) READ(regs, di)
 #define SYSTEM_CALL_ARGUMENT_2(regs) READ(regs, si)
+#define SYSTEM_CALL_ARGUMENT_3(regs) READ(regs, dx)
+#define SYSTEM_CALL_ARGUMENT_4(regs) READ(regs, r10)
 
 // pt_regs, which is ABI. A perf_event or kprobe program's context starts with one.
 struct saved_registers {

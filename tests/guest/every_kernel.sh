@@ -58,6 +58,7 @@ work_and_send_for() {
 stat --file-system --format=%T /sys/fs/cgroup >cgroups.txt
 
 "$workloads/../../record/record_test" --gtest_filter='KernelFreeze.TheRunning*' >freeze.txt
+keep http "$workloads/../../requests/requests_test" --gtest_filter='HttpCalls.*/USUAL'
 
 "$jvmbpf" agent --dir /tmp/agent >/dev/null
 mkfifo /tmp/started

@@ -103,7 +103,8 @@ TEST(Recording, KeepsWhatIsBesideTheSamples) {
   made.writer.update_thread(ThreadId{1}, {ProcessId{0}, Pid{8}, "renamed"});
   made.writer.add_gauge({kGaugeIdle, std::nullopt, 5, -6});
   made.writer.add_gauge({kGaugeThrottled, ProcessId{0}, 7, 8});
-  made.writer.add_span({"gc", "young", ProcessId{0}, ThreadId{1}, 10, 11, {{"cause", "full"}}, 12});
+  made.writer.add_span(
+      {"gc", "young", ProcessId{0}, ThreadId{1}, 10, 11, {{"cause", "full"}}, 12, 4});
   made.writer.add_note("of the machine");
   made.writer.set_cost({1, 2, 3});
   must(made.writer.finish(2 * kSecond));
@@ -122,7 +123,7 @@ TEST(Recording, KeepsWhatIsBesideTheSamples) {
   EXPECT_THAT(p.gauges, ElementsAre(FieldsAre(kGaugeIdle, std::nullopt, 5, -6),
                                     FieldsAre(kGaugeThrottled, ProcessId{0}, 7, 8)));
   EXPECT_THAT(p.spans, ElementsAre(FieldsAre("gc", "young", ProcessId{0}, ThreadId{1}, 10, 11,
-                                             ElementsAre(testing::Pair("cause", "full")), 12)));
+                                             ElementsAre(testing::Pair("cause", "full")), 12, 4)));
   EXPECT_THAT(p.notes, ElementsAre("of the machine"));
   EXPECT_THAT(p.cost, FieldsAre(1, 2, 3));
 }

@@ -73,9 +73,9 @@ std::string recording_with_every_field() {
   const FrameId root = frames.intern({"leaf", "lib", "", "()V", 13});
   const Labels labels{{"request", "GET /"}};
   writer.add_sample({event, thread, -5000, 2007, 3, ThreadState::kSleeping, "too deep",
-                     std::array{leaf, root}, 40, true, std::array{leaf}, &labels});
+                     std::array{leaf, root}, 40, true, std::array{leaf}, &labels, -9000});
   writer.add_gauge({"threads", process, 4, -6});
-  writer.add_span({"gc", "young", process, thread, -10, 11, {{"cause", "full"}}, 12});
+  writer.add_span({"gc", "young", process, thread, -10, 11, {{"cause", "full"}}, 12, 5});
   writer.add_lost("late", 2);
   writer.add_note("of the machine");
   writer.add_part(1, 2);
@@ -86,31 +86,32 @@ std::string recording_with_every_field() {
 
 TEST(Schema, NamesAndTypesEveryFieldThatTheWriterEmits) {
   SKIP_UNLESS(on_path("protoc"), "needs protoc");
-  EXPECT_EQ(
-      decoded_by_protoc(recording_with_every_field()),
-      R"(info { start_unix_time: 1 command_line: "line" jvmbpf_version: "0.1" host: "box" )"
-      R"(kernel: "6.1" architecture: "x86" cpu_model: "model" clock_source: "tsc" cpus: 2 )"
-      R"(memory_bytes: 3 } events { name: "cpu" unit: "ns" quantity: CPU_TIME } )"
-      R"(events { name: "io" unit: "ns" period: 2000 quantity: IO_TIME timing: INTERVAL )"
-      R"(leaf: PATH_OR_PEER sees_only: "some" } processes { } processes { id: 1 pid: 7 )"
-      R"(name: "shop" cgroup: "/a" container: "web" pod: "pod" pod_namespace: "prod" )"
-      R"(jvm { version: "17" vm_name: "VM" mode: "auto" agent: true audited: 9 agreed: 8 )"
-      R"(flags: "-Xint" } notes: "a note" key: 5 service: "cart" container_id: "c0ffee" } )"
-      R"(threads { } )"
-      R"(threads { id: 1 process: 1 tid: 8 name: "main" } )"
-      R"(gauges { name: "threads" process: 1 time: 4 value: -6 } )"
-      R"(spans { kind: "gc" name: "young" process: 1 thread: 1 start: -10 duration: 11 )"
-      R"(details { key: "cause" value: "full" } cut_off: 12 } lost { cause: "late" count: 2 } )"
-      R"(notes: "of the machine" cost { cpu_time: 1 peak_rss_bytes: 2 bpf_map_bytes: 3 } )"
-      R"(elapsed: 99 finished: true strings: "leaf" strings: "lib" strings: "" )"
-      R"x(strings: "()V" cut_reasons: "too deep" parts { from: 1 to: 2 } )x"
-      R"(label_sets { labels { key: "request" value: "GET /" } } )"
-      R"(frame_functions: 0 frame_functions: 1 frame_lines: 13 frame_lines: 12 )"
-      R"(frame_kinds: 0 frame_kinds: 0 frame_kinds: 4 frame_kinds: 8 )"
-      R"(stack_steps: 1 stack_steps: 1 stack_steps: 0 stack_steps: 2 stack_steps: 0 )"
-      R"(stack_frames: 2 sample_cpus: 3 sample_times: -7 sample_threads: 2 sample_events: 1 )"
-      R"(sample_weights: 7 sample_cuts: 1 sample_states: 2 sample_durations: 41 )"
-      R"(sample_flags: 3 sample_labels: 1 frame_addresses: 0 frame_addresses: 77 )");
+  EXPECT_EQ(decoded_by_protoc(recording_with_every_field()),
+            R"(info { start_unix_time: 1 command_line: "line" jvmbpf_version: "0.1" host: "box" )"
+            R"(kernel: "6.1" architecture: "x86" cpu_model: "model" clock_source: "tsc" cpus: 2 )"
+            R"(memory_bytes: 3 } events { name: "cpu" unit: "ns" quantity: CPU_TIME } )"
+            R"(events { name: "io" unit: "ns" period: 2000 quantity: IO_TIME timing: INTERVAL )"
+            R"(leaf: PATH_OR_PEER sees_only: "some" } processes { } processes { id: 1 pid: 7 )"
+            R"(name: "shop" cgroup: "/a" container: "web" pod: "pod" pod_namespace: "prod" )"
+            R"(jvm { version: "17" vm_name: "VM" mode: "auto" agent: true audited: 9 agreed: 8 )"
+            R"(flags: "-Xint" } notes: "a note" key: 5 service: "cart" container_id: "c0ffee" } )"
+            R"(threads { } )"
+            R"(threads { id: 1 process: 1 tid: 8 name: "main" } )"
+            R"(gauges { name: "threads" process: 1 time: 4 value: -6 } )"
+            R"(spans { kind: "gc" name: "young" process: 1 thread: 1 start: -10 duration: 11 )"
+            R"(details { key: "cause" value: "full" } cut_off: 12 cut_before: 5 } )"
+            R"(lost { cause: "late" count: 2 } )"
+            R"(notes: "of the machine" cost { cpu_time: 1 peak_rss_bytes: 2 bpf_map_bytes: 3 } )"
+            R"(elapsed: 99 finished: true strings: "leaf" strings: "lib" strings: "" )"
+            R"x(strings: "()V" cut_reasons: "too deep" parts { from: 1 to: 2 } )x"
+            R"(label_sets { labels { key: "request" value: "GET /" } } )"
+            R"(frame_functions: 0 frame_functions: 1 frame_lines: 13 frame_lines: 12 )"
+            R"(frame_kinds: 0 frame_kinds: 0 frame_kinds: 4 frame_kinds: 8 )"
+            R"(stack_steps: 1 stack_steps: 1 stack_steps: 0 stack_steps: 2 stack_steps: 0 )"
+            R"(stack_frames: 2 sample_cpus: 3 sample_times: -7 sample_threads: 2 sample_events: 1 )"
+            R"(sample_weights: 7 sample_cuts: 1 sample_states: 2 sample_durations: 41 )"
+            R"(sample_flags: 3 sample_labels: 1 frame_addresses: 0 frame_addresses: 77 )"
+            R"(sample_seen_after: -9 )");
 }
 
 // Some columns are left out until they have more than zeros, and the tree restarts when it is

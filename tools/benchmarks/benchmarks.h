@@ -40,6 +40,8 @@ void report_speed(Effort effort, Results& results);
 void viewer_speed(Effort effort, Results& results);
 void probe_cost(Effort effort, Results& results);
 void switch_cost(Effort effort, Results& results);
+void request_cost(Effort effort, Results& results);
+void request_latency(Effort effort, Results& results);
 void idle_thread_cost(Effort effort, Results& results);
 void malloc_cost(Effort effort, Results& results);
 void table_cost(Effort effort, Results& results);

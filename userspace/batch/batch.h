@@ -53,6 +53,7 @@ struct StagedSample {
   Nanos time = 0;  // An interval's start.
   Nanos duration = 0;
   std::uint64_t weight = 0;
+  Nanos seen_after = 0;  // As in Sample.
   std::uint16_t cpu = 0;
   EventId event{};
   ThreadState state = ThreadState::kRunning;

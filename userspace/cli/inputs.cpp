@@ -13,9 +13,8 @@ namespace jvmbpf {
 
 std::optional<Compaction> compaction_for(const View& view) {
   if (!view.from.empty() || !view.to.empty() || !view.during.empty()) return std::nullopt;
-  return Compaction{.keep_cpus =
-                        std::ranges::count(view.by, GroupKey::kCpu) != 0 ||
-                        std::ranges::count(view.where, GroupKey::kCpu, &KeyFilter::key) != 0};
+  return Compaction{.keep_cpus = view.uses(GroupKey::kCpu),
+                    .keep_traces = view.uses(GroupKey::kTrace)};
 }
 
 Result<Profile> load_and_warn(const std::vector<std::string>& inputs,

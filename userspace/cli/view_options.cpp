@@ -18,7 +18,7 @@ std::vector<Option> ViewArguments::options() {
       {"--exclude", "RE", "Drop stacks with a matching frame", &view.exclude},
       {"--from", "TIME", "From the start, from the end if negative, or a clock time", &view.from},
       {"--to", "TIME", "Likewise", &view.to},
-      {"--during", "METHOD", "Keep what threads did in these java: calls or named spans",
+      {"--during", "METHOD", "Keep what threads did in these java: calls, requests or named spans",
        &view.during},
       {"--slower-than", "TIME", "With --during, only in calls that took this long", &slower_than},
       {"--lines", "", "Add line numbers", &view.lines},

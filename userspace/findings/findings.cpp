@@ -19,6 +19,7 @@ Rule find_slow_clock;
 Rule find_throttling;
 Rule find_pinned_threads;
 Rule find_in_jvm_timelines;
+Rule find_unread_requests;
 Rule find_contention;
 Rule find_exception_floods;
 
@@ -35,6 +36,7 @@ constexpr std::pair<std::optional<Quantity>, Rule*> kRules[] = {
     {Quantity::kCpuTime, find_throttling},
     {Quantity::kCpuTime, find_pinned_threads},
     {std::nullopt, find_in_jvm_timelines},
+    {std::nullopt, find_unread_requests},
     {Quantity::kLockWaitTime, find_contention},
     {Quantity::kExceptions, find_exception_floods},
 };

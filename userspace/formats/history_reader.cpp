@@ -26,9 +26,10 @@ constexpr Nanos kEdgeSlack = 250 * kMillisecond;
 
 // True if the recording is whole.
 Result<bool> add_recording(std::string_view bytes, const std::string& path, Profile& profile,
-                           std::size_t memory_limit) {
+                           std::size_t memory_limit,
+                           RecordingReader::Spans spans = RecordingReader::Spans::kKeep) {
   const std::size_t warnings = profile.warnings.size();
-  RecordingReader reader{profile, memory_limit};
+  RecordingReader reader{profile, memory_limit, spans};
   TRY(reader.feed(bytes));
   TRY(reader.finish(path));
   return profile.warnings.size() == warnings;
@@ -54,7 +55,9 @@ Result<std::vector<Listed>> list_with_lengths(const std::string& directory) {
     if (file.length) continue;
     TRY_VALUE(bytes, read_history_file(entry.path));
     Profile alone;
-    if (add_recording(bytes, entry.path, alone, kMemoryForOneWatchFile) && alone.duration > 0) {
+    if (add_recording(bytes, entry.path, alone, kMemoryForOneWatchFile,
+                      RecordingReader::Spans::kSkip) &&
+        alone.duration > 0) {
       entry.time.to += alone.duration;
       entry.unfinished = std::move(bytes);
     } else {
@@ -242,7 +245,7 @@ Result<void> read_history(const std::string& directory, const std::string& from,
 Result<Nanos> read_length(const std::string& path) {
   TRY_VALUE(bytes, read_history_file(path));
   Profile profile;
-  TRY(add_recording(bytes, path, profile, kMemoryForOneWatchFile));
+  TRY(add_recording(bytes, path, profile, kMemoryForOneWatchFile, RecordingReader::Spans::kSkip));
   return profile.duration;
 }
 

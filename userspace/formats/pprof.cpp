@@ -122,8 +122,9 @@ class PprofEncoder {
       label.add_uint32(pprof::kText, text(value));
     };
     for (std::size_t key = 0; key < group_key_names().size(); ++key) {
-      if (static_cast<GroupKey>(key) == GroupKey::kCpu)
-        continue;  // It would keep samples from merging.
+      // The CPU would keep samples from merging.
+      if (static_cast<GroupKey>(key) == GroupKey::kCpu || is_label(static_cast<GroupKey>(key)))
+        continue;
       add_label(group_key_names()[key], key_value(profile_, sample, static_cast<GroupKey>(key)));
     }
     for (const auto& [key, value] : profile_.labels[raw(sample.labels)]) add_label(key, value);

@@ -14,6 +14,7 @@
 
 #include "userspace/profile/jvm_timeline.h"
 #include "userspace/profile/numbering.h"
+#include "userspace/profile/request_span.h"
 #include "userspace/profile/time_sum.h"
 
 namespace jvmbpf {
@@ -153,6 +154,10 @@ void compact(Profile& profile, const Compaction& compaction) {
   if (profile.time_resolution == 0) {
     if (!has_more_than(most) && profile.spans.size() <= most / kSamplesPerSpan) return;
     profile.time_resolution = kSecond;
+  }
+  if (!compaction.keep_traces) {
+    for (Labels& labels : profile.labels) labels.erase(kLabelTrace);
+    join_equal_labels(profile);
   }
   keep_longest_spans(profile, std::max<std::size_t>(most / kSamplesPerKeptSpanOfAKind, 1));
   for (;; profile.time_resolution *= 2) {

@@ -11,6 +11,7 @@ namespace jvmbpf {
 struct Compaction {
   std::size_t most_samples = 1'000'000;  // The limits on gauges and spans follow from it.
   bool keep_cpus = false;
+  bool keep_traces = false;
 };
 
 // About the bytes that its samples, stacks, threads, gauges and spans take.

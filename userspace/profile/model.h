@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/types.h"
@@ -54,6 +55,7 @@ enum class Quantity : std::uint8_t {
   kAllocatedHeap,
   kLiveHeap,
   kExceptions,
+  kRequestTime,
 };
 
 enum class Timing : std::uint8_t {
@@ -140,9 +142,15 @@ struct Span {
   Nanos start = 0;
   Nanos duration = 0;
   std::map<std::string, std::string> details;
-  Nanos cut_off = 0;  // How much more it lasted, outside the time range that was kept.
+  Nanos cut_off = 0;     // How much more it lasted, outside the time range that was kept.
+  Nanos cut_before = 0;  // The part of that which came before `start`.
 
   [[nodiscard]] Nanos whole_duration() const { return duration + cut_off; }
+  // Empty if it has none.
+  [[nodiscard]] std::string_view detail(const std::string& key) const {
+    const auto found = details.find(key);
+    return found == details.end() ? std::string_view{} : found->second;
+  }
 };
 
 // Kinds of Span: a call of a probed method, and one that the program named through the Java API.

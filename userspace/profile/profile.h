@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -30,6 +31,7 @@ struct Sample {
   StackId second_stack{};  // Of whoever woke it or held it up. Mostly empty.
   ThreadId thread{};
   LabelsId labels{};
+  std::int32_t seen_after_us = 0;  // Where it stands for many waits: when that of its stack began.
   EventId event{};
   std::uint16_t cpu = 0;
   std::uint16_t cut = 0;  // Index into Profile::cut_reasons; 0 for a complete stack.
@@ -37,7 +39,13 @@ struct Sample {
   bool is_spread = false;  // A sum of what happened at unknown times within its duration.
 
   [[nodiscard]] Nanos end() const { return time + duration; }
+  [[nodiscard]] Nanos seen_at() const { return time + seen_after_us * kMicrosecond; }
 };
+
+// For Sample::seen_after_us, which reaches half an hour.
+inline std::int32_t seen_after_us(std::int64_t microseconds) {
+  return static_cast<std::int32_t>(std::clamp<std::int64_t>(microseconds, INT32_MIN, INT32_MAX));
+}
 
 // Folded input names no process, so its samples belong to one with no pid and no name.
 inline bool is_placeholder(const Process& process) {

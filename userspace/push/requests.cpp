@@ -25,7 +25,7 @@ Result<Profile> read_finished_file(const Fd& directory, const std::string& name)
   if (!file) return file.error().with_context(name);
   TRY_VALUE(bytes, read_all(*file, kLargestUploadedFile));
   Profile profile;
-  RecordingReader reader{profile, kMemoryForOneWatchFile};
+  RecordingReader reader{profile, kMemoryForOneWatchFile, RecordingReader::Spans::kSkip};
   TRY(reader.feed(bytes));
   TRY(reader.finish(name));
   return profile;

@@ -30,6 +30,8 @@ std::optional<Sample> cut_to(Sample sample, TimeRange range) {
   // As a difference, so that the parts on two sides of a bound add up to the whole.
   sample.weight = share_of(sample.weight, part.to - sample.time, sample.duration) -
                   share_of(sample.weight, part.from - sample.time, sample.duration);
+  if (sample.seen_after_us != 0)
+    sample.seen_after_us = seen_after_us((sample.seen_at() - part.from) / kMicrosecond);
   sample.time = part.from;
   sample.duration = part.to - part.from;
   return sample;
@@ -48,6 +50,7 @@ std::optional<Span> cut_to(const Span& span, TimeRange range) {
   part.start = inside.from;
   part.duration = inside.to - inside.from;
   part.cut_off = span.whole_duration() - part.duration;
+  part.cut_before += part.start - span.start;
   return part;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <map>
+#include <set>
+#include <tuple>
 #include <vector>
 
 #include "base/result.h"
@@ -9,7 +11,7 @@
 
 namespace jvmbpf {
 
-// The calls that `--during` and `--slower-than` choose. It borrows the Profile.
+// The calls or requests that `--during` and `--slower-than` choose. It borrows the Profile.
 class ChosenCalls {
  public:
   // Fails if the input has no span of that name.
@@ -17,6 +19,8 @@ class ChosenCalls {
 
   // Whether the sample's thread was in one of them. A wait lies wholly inside or outside a call.
   [[nodiscard]] bool contain(const Sample& sample) const;
+  // For a span that may have been cut.
+  [[nodiscard]] bool has(const Span& span) const;
 
   [[nodiscard]] const std::vector<const Span*>& spans() const { return spans_; }
   // How many have that name, whatever their length.
@@ -25,19 +29,24 @@ class ChosenCalls {
   [[nodiscard]] std::size_t without_thread() const { return without_thread_; }
   // Sorted, with calls that lie inside others merged, by process and tid.
   using Ranges = std::map<std::pair<ProcessId, Pid>, std::vector<TimeRange>>;
-  [[nodiscard]] const Ranges& ranges() const { return ranges_; }
+  [[nodiscard]] const Ranges& in_calls() const { return in_calls_; }
 
  private:
-  explicit ChosenCalls(const Profile& profile) : profile_(&profile) {}
+  ChosenCalls(const Profile& profile, const View& view);
+  [[nodiscard]] bool names(const Span& span) const;
 
   const Profile* profile_;
+  std::string name_;
+  Nanos slower_than_;
   std::vector<const Span*> spans_;
   std::size_t named_ = 0;
   std::size_t without_thread_ = 0;
-  Ranges ranges_;
+  Ranges in_calls_, serving_;
+  std::set<std::tuple<ThreadId, std::string_view, Nanos>> requests_;  // With routes and lengths.
 };
 
-// What `--during` shows without `-e`: `wall`, or else the first event that is no `java:` probe.
+// What `--during` shows without `-e`: `wall`, or else the first that times neither calls nor
+// requests.
 std::string default_event_during(const Profile& profile);
 
 }  // namespace jvmbpf

@@ -4,6 +4,7 @@
 
 #include "userspace/profile/jvm_timeline.h"
 #include "userspace/profile/ranges.h"
+#include "userspace/profile/request_span.h"
 #include "userspace/profile/time_sum.h"
 #include "userspace/query/cut.h"
 #include "userspace/query/sample_filter.h"
@@ -66,19 +67,30 @@ DuringSummary summarise_during(const Selection& selection) {
   const ChosenCalls& calls = *selection.filter->calls();
   DuringSummary summary{.named = calls.named(), .without_thread = calls.without_thread()};
   const TimeRange shown = with_open_ends({selection.from, selection.to}, {0, profile.duration});
+  RangesByProcess pauses = gc_pause_ranges(profile);
+  const auto add = [&](ProcessId process, TimeRange range) {
+    const TimeRange part = intersection(range, shown);
+    if (part.to <= part.from) return;
+    add_time(summary.time, part.to - part.from);
+    add_time(summary.gc_pauses, overlap_with(pauses[process], part));
+  };
   for (const Span* span : calls.spans()) {
     if (!cut_to(*span, shown)) continue;
+    if (span->kind == kSpanRequest && !selection.filter->keeps_request(*span)) continue;
     ++summary.calls;
     summary.longest = std::max(summary.longest, span->whole_duration());
+    if (span->kind != kSpanRequest) continue;
+    ++summary.requests;
+    add(span->process, range_of(*span));
+    const RequestFacts facts = facts_of_request(*span);
+    const TimeRange part = intersection(range_of(*span), shown);
+    const Nanos arrival = span->start - span->cut_before;
+    const Nanos unread = overlap({arrival, arrival + facts.unread}, part);
+    add_time(summary.unread, unread);
+    add_time(summary.elsewhere, part.to - part.from - unread - overlap(facts.served, part));
   }
-  RangesByProcess pauses = gc_pause_ranges(profile);
-  for (const auto& [thread, ranges] : calls.ranges()) {
-    for (const TimeRange& range : ranges) {
-      const TimeRange part = intersection(range, shown);
-      if (part.to <= part.from) continue;
-      add_time(summary.time, part.to - part.from);
-      add_time(summary.gc_pauses, overlap_with(pauses[thread.first], part));
-    }
+  for (const auto& [thread, ranges] : calls.in_calls()) {
+    for (const TimeRange& range : ranges) add(thread.first, range);
   }
   if (selection.event().quantity == Quantity::kWallTime) {
     add_wall_time(summary, selection);

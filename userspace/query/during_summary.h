@@ -15,6 +15,9 @@ struct DuringSummary {
   Nanos time = 0;  // That of a call inside another counts once.
   Nanos longest = 0;
   Nanos gc_pauses = 0;
+  std::size_t requests = 0;         // Among the calls.
+  Nanos unread = 0;                 // Of their time, that before the server read them.
+  Nanos elsewhere = 0;              // And that for which no thread is known.
   std::array<Nanos, 4> by_state{};  // By ThreadState; all 0 unless `wall` is shown.
   // The part of the wait for a CPU that fell in seconds in which the cgroup was at its limit.
   Nanos throttled = 0;

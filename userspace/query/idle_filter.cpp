@@ -37,12 +37,16 @@ std::uint8_t idle_marks_of(const Frame& frame) {
     case FrameKind::kLabel:
       return 0;
     default:
-      const auto names_it = [&](std::string_view end) { return frame.name.ends_with(end); };
-      return std::ranges::any_of(kWaitsForWork, names_it) ? kIsJava | kAwaitsWork : kIsJava;
+      return waits_for_work(frame) ? kIsJava | kAwaitsWork : kIsJava;
   }
 }
 
 }  // namespace
+
+bool waits_for_work(const Frame& frame) {
+  return std::ranges::any_of(kWaitsForWork,
+                             [&](std::string_view end) { return frame.name.ends_with(end); });
+}
 
 IdleFilter::IdleFilter(const Profile& profile)
     : profile_(profile), by_stack_(mark_stacks(profile, idle_marks_of)) {}

@@ -7,6 +7,9 @@
 
 namespace jvmbpf {
 
+// Whether it is a Java method in which a pool's thread waits for its next task.
+bool waits_for_work(const Frame& frame);
+
 // --no-idle: knows the stacks in which a pool's threads, and HotSpot's own, sleep until there is
 // work.
 class IdleFilter {

@@ -126,32 +126,27 @@ std::vector<CompileHistory> compile_histories(const Selection& selection, const 
     for (const Span* span : jvm.compilations.listed) {
       if (span->name != method || span->cut_off != 0) continue;  // Its end may be the range's.
       steps.push_back({span->start + span->duration,
-                       fmt::format("compiled at tier {}{}", span_detail(*span, "tier"),
+                       fmt::format("compiled at tier {}{}", span->detail("tier"),
                                    span->details.contains("osr") ? " for a loop" : "")});
     }
     for (const Span* span : jvm.deoptimizations.listed) {
       if (span->name != method) continue;
-      steps.push_back({span->start, fmt::format("deoptimised ({})", span_detail(*span, "reason"))});
+      steps.push_back({span->start, fmt::format("deoptimised ({})", span->detail("reason"))});
     }
     std::ranges::stable_sort(steps, {}, &CompileStep::time);
   }
   return histories;
 }
 
-std::string_view span_detail(const Span& span, const std::string& key) {
-  const auto found = span.details.find(key);
-  return found == span.details.end() ? std::string_view{} : found->second;
-}
-
 std::uint64_t span_number(const Span& span, const std::string& key) {
-  const std::string_view text = span_detail(span, key);
+  const std::string_view text = span.detail(key);
   std::uint64_t value = 0;
   std::from_chars(text.begin(), text.end(), value);
   return value;
 }
 
 std::string describe_pause(const Profile& profile, const Span& span) {
-  const std::string_view cause = span_detail(span, "cause");
+  const std::string_view cause = span.detail("cause");
   return fmt::format("{}{}, {} at {}", span.name, cause.empty() ? "" : fmt::format(" ({})", cause),
                      format_duration(span.duration), format_moment(profile, span.start));
 }

@@ -44,7 +44,6 @@ std::vector<CompileHistory> compile_histories(const Selection& selection, const 
                                               std::size_t limit);
 
 // Empty, or 0, if the span lacks it.
-std::string_view span_detail(const Span& span, const std::string& key);
 std::uint64_t span_number(const Span& span, const std::string& key);
 // "G1 Young (G1 Evacuation Pause), 4.20 ms at 1.25 s".
 std::string describe_pause(const Profile& profile, const Span& span);

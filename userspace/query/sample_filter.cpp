@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "base/usage_error.h"
+#include "userspace/profile/request_span.h"
 #include "userspace/query/frame_name.h"
 #include "userspace/query/idle_filter.h"
 #include "userspace/query/stack_marks.h"
@@ -83,13 +84,25 @@ class KeysFilter {
 
   bool keeps(const Profile& profile, const Sample& sample) {
     if (by_key_.empty()) return true;
-    const auto [verdict, added] = verdicts_.try_emplace({sample.thread, sample.cpu, sample.state});
+    const auto [verdict, added] =
+        verdicts_.try_emplace({sample.thread, sample.cpu, sample.state, sample.labels});
     if (added) {
       verdict->second = std::ranges::all_of(by_key_, [&](const auto& entry) {
         return entry.second.matches(key_value(profile, sample, entry.first));
       });
     }
     return verdict->second;
+  }
+
+  [[nodiscard]] bool keeps_request(const Profile& profile, const Span& span) const {
+    return std::ranges::all_of(by_key_, [&](const auto& entry) {
+      const auto& [key, pattern] = entry;
+      if (key == GroupKey::kCpu || !span.thread) return true;
+      if (!is_label(key)) return pattern.matches(key_value(profile, {.thread = *span.thread}, key));
+      const std::string_view value =
+          key == GroupKey::kRequest ? span.name : span.detail(kLabelTrace);
+      return pattern.matches(value.empty() ? kUnknownValue : value);
+    });
   }
 
   [[nodiscard]] bool keeps(const Process& process) const {
@@ -104,7 +117,7 @@ class KeysFilter {
 
  private:
   std::map<GroupKey, AnyPattern> by_key_;
-  absl::flat_hash_map<std::tuple<ThreadId, std::uint16_t, ThreadState>, bool> verdicts_;
+  absl::flat_hash_map<std::tuple<ThreadId, std::uint16_t, ThreadState, LabelsId>, bool> verdicts_;
 };
 
 }  // namespace
@@ -140,6 +153,10 @@ bool SampleFilter::keeps(const Sample& sample) {
 }
 
 bool SampleFilter::keeps(const Process& process) const { return parts_->keys.keeps(process); }
+
+bool SampleFilter::keeps_request(const Span& span) const {
+  return parts_->keys.keeps_request(profile_, span) && (!parts_->calls || parts_->calls->has(span));
+}
 
 bool SampleFilter::narrows_processes() const {
   return parts_->stacks.is_used() || parts_->keys.narrows_processes() || parts_->calls;

@@ -20,6 +20,8 @@ class SampleFilter {
   bool keeps(const Sample& sample);
   // By the `--where` keys that all of its samples share.
   [[nodiscard]] bool keeps(const Process& process) const;
+  // By its route, trace, thread and length.
+  [[nodiscard]] bool keeps_request(const Span& span) const;
   // Whether the view chooses among the threads or the stacks of a process.
   [[nodiscard]] bool narrows_processes() const;
   // Null without `--during`.

@@ -78,6 +78,7 @@ std::vector<bool> selected_processes(const Selection& selection);
 std::uint64_t folded_tick(const Selection& selection);
 // What an event's nanoseconds come to when they are divided by the time that passed.
 inline std::string busy_unit(const Event& event) {
+  if (event.quantity == Quantity::kRequestTime) return "requests at once";
   return event.quantity == Quantity::kCpuTime ? "cores" : "threads";
 }
 

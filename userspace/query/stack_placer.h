@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <tuple>
@@ -62,7 +63,7 @@ class StackPlacer {
     std::uint32_t root = 0;
     std::uint32_t node = 0;
   };
-  using Root = std::tuple<ThreadId, std::uint16_t, ThreadState, std::uint16_t>;
+  using Root = std::tuple<ThreadId, std::uint16_t, ThreadState, std::uint16_t, LabelsId>;
 
   std::uint32_t under_cut(std::uint32_t node, std::uint16_t cut, StackTree auto& tree) const {
     return cut == 0 ? node : tree.cut_child(node, cut_label(profile_.cut_reasons[cut]));
@@ -70,7 +71,9 @@ class StackPlacer {
 
   std::uint32_t root_of(const Sample& sample, std::uint16_t cut, StackTree auto& tree) {
     const auto [entry, added] =
-        roots_.try_emplace(Root{sample.thread, sample.cpu, sample.state, cut}, 0);
+        roots_.try_emplace(Root{sample.thread, sample.cpu, sample.state, cut,
+                                is_by_label_ ? sample.labels : LabelsId{}},
+                           0);
     std::uint32_t& node = entry->second;
     if (!added) return node;
     for (const GroupKey key : by_) {
@@ -83,6 +86,7 @@ class StackPlacer {
 
   const Profile& profile_;
   std::vector<GroupKey> by_;
+  bool is_by_label_ = std::ranges::any_of(by_, is_label);
   std::vector<Placed> placed_;  // By StackId.
   std::vector<StackId> unplaced_;
   absl::flat_hash_map<Root, std::uint32_t> roots_;

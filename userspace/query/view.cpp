@@ -6,14 +6,19 @@
 #include <array>
 
 #include "base/usage_error.h"
+#include "userspace/profile/request_span.h"
 #include "userspace/query/service.h"
 
 namespace jvmbpf {
 
+bool View::uses(GroupKey key) const {
+  return std::ranges::count(by, key) != 0 || std::ranges::count(where, key, &KeyFilter::key) != 0;
+}
+
 const std::vector<std::string>& group_key_names() {
-  static const std::vector<std::string> names{"namespace", "pod",   "container", "cgroup",
-                                              "process",   "pid",   "thread",    "tid",
-                                              "cpu",       "state", "service"};
+  static const std::vector<std::string> names{
+      "namespace", "pod", "container", "cgroup",  "process",     "pid",      "thread",
+      "tid",       "cpu", "state",     "service", kLabelRequest, kLabelTrace};
   return names;
 }
 
@@ -61,6 +66,12 @@ std::string key_value(const Profile& profile, const Sample& sample, GroupKey key
       return std::to_string(sample.cpu);
     case GroupKey::kState:
       return kStates[raw(sample.state) % kStates.size()];
+    case GroupKey::kRequest:
+    case GroupKey::kTrace: {
+      const Labels& labels = profile.labels[raw(sample.labels)];
+      const auto label = labels.find(group_key_names()[raw(key)]);
+      return label == labels.end() ? kUnknownValue : label->second;
+    }
     default:
       return key_value(process, key);
   }

@@ -23,6 +23,8 @@ enum class GroupKey : std::uint8_t {
   kCpu,
   kState,
   kService,
+  kRequest,
+  kTrace,
 };
 
 struct KeyFilter {
@@ -47,6 +49,8 @@ struct View {
   bool reverse = false;
   bool count = false;
   bool no_idle = false;
+
+  [[nodiscard]] bool uses(GroupKey key) const;
 };
 
 // As the command line spells them, in the order of GroupKey.
@@ -58,6 +62,12 @@ constexpr bool is_of_process(GroupKey key) {
   return key <= GroupKey::kPid || key == GroupKey::kService;
 }
 std::string key_value(const Process& process, GroupKey key);
+
+// Whether a sample has it as a label. One that has none has the value kUnknownValue.
+constexpr bool is_label(GroupKey key) {
+  return key == GroupKey::kRequest || key == GroupKey::kTrace;
+}
+constexpr const char* kUnknownValue = "[unknown]";
 
 // The sample's value for `key`, such as its process's name. Empty where it has none.
 std::string key_value(const Profile& profile, const Sample& sample, GroupKey key);

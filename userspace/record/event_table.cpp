@@ -8,10 +8,10 @@
 namespace jvmbpf {
 
 // Each is in a file of userspace/events/.
-MakeEventSource make_cpu_event, make_wall_event, make_io_event, make_allocation_event,
-    make_heap_event, make_lock_event, make_exception_event, make_method_event, make_histogram_event,
-    make_ttsp_event, make_counter_event, make_tracepoint_event, make_kprobe_event,
-    make_uprobe_event, make_usdt_event;
+MakeEventSource make_cpu_event, make_wall_event, make_io_event, make_http_event,
+    make_allocation_event, make_heap_event, make_lock_event, make_exception_event,
+    make_method_event, make_histogram_event, make_ttsp_event, make_counter_event,
+    make_tracepoint_event, make_kprobe_event, make_uprobe_event, make_usdt_event;
 AskAgent ask_for_malloc, ask_for_leaks, ask_for_alloc, ask_for_live, ask_for_locks,
     ask_for_exceptions, ask_for_methods;
 MakeEventHelper make_wait_rehearsal, make_native_malloc;
@@ -29,6 +29,7 @@ constexpr EventKind kEventKinds[] = {
     {"wall", make_wall_event, kBursty | kFollowsFrequency, nullptr, make_wait_rehearsal},
     {"offcpu", make_wall_event, kBursty, nullptr, make_wait_rehearsal},
     {"io", make_io_event, kNeedsBpf},
+    {"http", make_http_event, kNeedsBpf},
     {"malloc", make_allocation_event, kBursty | kHelperSamples, ask_for_malloc, make_native_malloc},
     {"leaks", make_allocation_event, kBursty, ask_for_leaks},
     {"alloc", make_heap_event, kBursty, ask_for_alloc},

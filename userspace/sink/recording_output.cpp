@@ -93,7 +93,8 @@ bool RecordingOutput::add(const StagedSample& sample, std::span<const FrameId> s
                        .cut_reason = sample.cut_reason,
                        .frames = stack,
                        .duration = sample.duration,
-                       .is_spread = sample.is_spread});
+                       .is_spread = sample.is_spread,
+                       .seen_after = sample.seen_after});
   ++chunk_.samples;
   if (!sample.cut_reason.empty()) ++chunk_.cut_stacks;
   return true;

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/units.h"
 #include "userspace/profile/time_sum.h"
 #include "userspace/views/layout.h"
@@ -14,16 +16,23 @@ std::string during_text(const View& view, const DuringSummary& summary) {
                                               : fmt::format(" They took {}, and the longest {}.",
                                                             format_duration(summary.time),
                                                             format_duration(summary.longest));
-  std::string text = wrap(
-      "", fmt::format("During {}: {}{}, of {} recorded.{}", view.during,
-                      counted(summary.calls, "call"), slower, format_count(summary.named), took));
+  std::string text =
+      wrap("", fmt::format("During {}: {}{}, of {} recorded.{}", view.during,
+                           counted(summary.calls, summary.requests > 0 ? "request" : "call"),
+                           slower, format_count(summary.named), took));
   Nanos sampled = 0;
   for (const Nanos time : summary.by_state) add_time(sampled, time);
-  std::vector<std::vector<std::string>> rows{{"share", "time", "the thread was"}};
+  // A request also spends time with no thread, or with one whose samples can't be told apart.
+  if (summary.requests > 0)
+    sampled = std::max(sampled + summary.unread + summary.elsewhere, summary.time);
+  std::vector<std::vector<std::string>> rows{
+      {"share", "time", summary.requests > 0 ? "it was" : "the thread was"}};
   const auto add = [&](Nanos part, Nanos whole, const char* what) {
     if (part > 0) rows.push_back({format_percent(part, whole), format_duration(part), what});
   };
   const auto in_state = [&](ThreadState state) { return summary.by_state.at(raw(state)); };
+  add(summary.unread, sampled, "waiting to be read");
+  add(summary.elsewhere, sampled, "on no thread that is known");
   add(in_state(ThreadState::kRunning), sampled, "running");
   add(in_state(ThreadState::kRunnable) - summary.throttled, sampled, "waiting for a CPU");
   add(summary.throttled, sampled, "waiting for a CPU while its cgroup was throttled");

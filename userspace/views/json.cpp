@@ -8,6 +8,7 @@
 #include "userspace/views/format_table.h"
 #include "userspace/views/json_text.h"
 #include "userspace/views/jvm_activity_formats.h"
+#include "userspace/views/route_formats.h"
 
 namespace jvmbpf {
 namespace {
@@ -101,6 +102,7 @@ Result<void> write_json(const Selection& selection, Output& out) {
             {"findings", findings_json(selection)},
             {"processes", processes_json(profile, statistics)},
             {"jvms", jvm_activity_json(selection)},
+            {"routes", routes_json(selection)},
             {"functions", functions_json(tree)}};
   if (!view.during.empty()) {
     const DuringSummary summary = summarise_during(selection);
@@ -108,7 +110,9 @@ Result<void> write_json(const Selection& selection, Output& out) {
                       {"time_ns", summary.time},
                       {"longest_ns", summary.longest},
                       {"gc_pauses_ns", summary.gc_pauses},
-                      {"throttled_ns", summary.throttled}};
+                      {"throttled_ns", summary.throttled},
+                      {"unread_ns", summary.unread},
+                      {"no_known_thread_ns", summary.elsewhere}};
   }
   if (view.reverse) tree = build_call_tree(selection, true);
   json["nodes"] = nodes_json(tree);

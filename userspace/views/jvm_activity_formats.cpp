@@ -33,7 +33,7 @@ std::string stops_line(const Profile& profile, std::string_view heading, const J
 
 std::string compiler_lines(const JvmActivity& jvm) {
   std::map<std::string_view, std::uint64_t> tiers;
-  for (const Span* span : jvm.compilations.listed) ++tiers[span_detail(*span, "tier")];
+  for (const Span* span : jvm.compilations.listed) ++tiers[span->detail("tier")];
   std::string text = totals_text(jvm.compilations);
   const char* separator = ": ";
   for (const auto& [tier, count] : tiers) {

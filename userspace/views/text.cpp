@@ -9,6 +9,7 @@
 #include "userspace/views/format_table.h"
 #include "userspace/views/jvm_activity_formats.h"
 #include "userspace/views/layout.h"
+#include "userspace/views/route_formats.h"
 #include "userspace/views/text_parts.h"
 
 namespace jvmbpf {
@@ -128,13 +129,14 @@ Result<void> write_text(const Selection& selection, Output& out) {
   }
   if (selection.samples.empty()) {
     out.write(wrap("", why_empty(selection)));
+    out.write(routes_text(selection));
     out.write(jvm_activity_text(selection));
   } else {
     const CallTree tree = build_call_tree(selection);
     for (const std::string& part :
          {headline(selection, statistics.quality.samples),
           is_recording ? process_table(selection, statistics, kProcesses) : "",
-          group_table(selection), jvm_activity_text(selection),
+          routes_text(selection), group_table(selection), jvm_activity_text(selection),
           function_table(tree, selection, function_totals(tree), kFunctions)}) {
       if (!part.empty()) out.print("{}\n", part);
     }

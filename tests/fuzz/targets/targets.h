@@ -19,11 +19,11 @@ struct FuzzTarget {
 };
 
 extern const FuzzTarget kRecordingTarget, kTextTarget, kElfTarget, kWalkerTarget, kHotSpotTarget,
-    kRingTarget, kMachineCodeTarget;
+    kRingTarget, kMachineCodeTarget, kHttpTarget;
 
 inline std::vector<FuzzTarget> fuzz_targets() {
-  return {kRecordingTarget, kTextTarget, kElfTarget,        kWalkerTarget,
-          kHotSpotTarget,   kRingTarget, kMachineCodeTarget};
+  return {kRecordingTarget, kTextTarget, kElfTarget,         kWalkerTarget,
+          kHotSpotTarget,   kRingTarget, kMachineCodeTarget, kHttpTarget};
 }
 
 inline void promise(bool is_kept, const char* what) {

@@ -58,11 +58,13 @@ void ThreadTotals::close_window(Totals& totals, time_part part, Nanos total, Nan
     sample.sites = {
         Site::named(frames_.lease().intern({.name = label, .kind = FrameKind::kLabel}))};
   }
-  // A pick keeps its time, by which --during tells which call it was in. A heavy one is moved into
-  // its window, or the end of a range would cut much of it off.
+  // A heavy pick is moved into its window, or the end of a range would cut much of it off. Its true
+  // time still tells which call or request it was in.
   constexpr Nanos kHeavyPick = 30 * kMillisecond;
   if (!own.pick || sum > kHeavyPick) {
-    sample.time = std::min(std::max(sample.time, own.closed_at), time - sum);
+    const Nanos start = std::min(std::max(sample.time, own.closed_at), time - sum);
+    if (own.pick) sample.seen_after = sample.time - start;
+    sample.time = start;
     sample.duration = sum;
   }
   sample.weight = static_cast<std::uint64_t>(sum);

@@ -73,7 +73,7 @@ std::vector<JfrEventType> jfr_event_types() {
   const JfrEventField duration{{"duration", "long", kInline, "jdk.jfr.Timespan", "TICKS"}, weight};
   const JfrEventField address{{"address", "long", kInline, "jdk.jfr.MemoryAddress"}, none};
   const auto holder = [](Source from, JfrValues& to) {
-    const std::string name{from.wait != nullptr ? span_detail(*from.wait, "holder") : ""};
+    const std::string name{from.wait != nullptr ? from.wait->detail("holder") : ""};
     if (name.empty()) return void(to.number(0));
     const auto tid = static_cast<Pid>(span_number(*from.wait, "holder_tid"));
     to.number(from.constants.thread(Thread{from.wait->process, tid, name}));
@@ -190,7 +190,7 @@ void add_jfr_samples(const Selection& selection, const std::vector<JfrEventType>
   TickSplitter splitter{event, selection};
   for (const Sample* sample : selection.samples) {
     const Span* wait = event.quantity == Quantity::kLockWaitTime ? waits.of(*sample) : nullptr;
-    const bool is_park = wait != nullptr && span_detail(*wait, "type") == "park";
+    const bool is_park = wait != nullptr && wait->detail("type") == "park";
     const JfrEventType& type =
         is_park ? *std::ranges::find(types, kJfrPark, &JfrEventType::name) : *usual;
     JfrSource source{constants, event, *sample, sample->stack, {}, wait};

@@ -39,7 +39,7 @@ JfrValues timed_values(const Span& span, std::uint64_t thread) {
 
 void add_jfr_pause(const Span& pause, std::uint64_t id, std::uint64_t thread, JfrChunk& chunk) {
   JfrValues values = timed_values(pause, thread);
-  values.number(id).text(jfr_collector_name(pause)).text(span_detail(pause, "cause"));
+  values.number(id).text(jfr_collector_name(pause)).text(pause.detail("cause"));
   chunk.add_event("jdk.GarbageCollection", values.number(pause.duration).number(pause.duration));
   const bool is_young = pause.name.find("Young") != std::string::npos;
   if (is_young || pause.name.find("Full") != std::string::npos) {
@@ -67,9 +67,8 @@ void add_jfr_settings(const Process& process, const Span& settings, Nanos time, 
   heap.number(settings.details.contains("MinHeapSize") ? span_number(settings, "MinHeapSize")
                                                        : kNoJfrLong);
   heap.number(span_number(settings, "MaxHeapSize"));
-  chunk.add_event(
-      "jdk.GCHeapConfiguration",
-      heap.number(span_detail(settings, "UseCompressedOops") == "true" ? 1 : 0).text(""));
+  chunk.add_event("jdk.GCHeapConfiguration",
+                  heap.number(settings.detail("UseCompressedOops") == "true" ? 1 : 0).text(""));
 }
 
 void add_jfr_class_counts(const JvmActivity& jvm, JfrChunk& chunk) {
@@ -84,7 +83,7 @@ void add_jfr_class_counts(const JvmActivity& jvm, JfrChunk& chunk) {
 
 // Null for a call that is neither a read nor a write.
 const char* jfr_io_type(const Span& span, bool is_file) {
-  const std::string_view call = span_detail(span, "call");
+  const std::string_view call = span.detail("call");
   const auto has = [&](std::string_view part) { return call.find(part) != std::string_view::npos; };
   if (has("sync")) return "jdk.FileForce";
   if (has("read") || has("recv") || has("poll")) return is_file ? "jdk.FileRead" : "jdk.SocketRead";
@@ -199,7 +198,7 @@ void add_jfr_timeline(const Selection& selection, JfrConstants& constants, JfrCh
     for (const Span* span : jvm.deoptimizations.listed) {
       JfrValues values = timed_values(*span, thread);
       values.number(method_of(*span)).number(kNoJfrInt).number(span_number(*span, "bci") & 0xffff);
-      values.text(span_detail(*span, "reason")).text(span_detail(*span, "action"));
+      values.text(span->detail("reason")).text(span->detail("action"));
       chunk.add_event("jdk.Deoptimization", values);
     }
     add_jfr_class_counts(jvm, chunk);
@@ -218,7 +217,7 @@ void add_jfr_io(const Selection& selection, JfrConstants& constants, JfrChunk& c
         found->first > std::pair{*span.thread, span.start + span.duration})
       continue;
     const bool is_file = span.name.starts_with('/') || span.name.starts_with("...") ||
-                         span.name == "[pipe]" || span_detail(span, "call").ends_with("sync");
+                         span.name == "[pipe]" || span.detail("call").ends_with("sync");
     const char* type = jfr_io_type(span, is_file);
     if (type == nullptr) continue;
     const Sample& sample = *found->second;
@@ -235,7 +234,7 @@ void add_jfr_io(const Selection& selection, JfrConstants& constants, JfrChunk& c
           colon == std::string::npos ? 0 : std::strtoul(&span.name[colon + 1], nullptr, 10);
       values.text(host).text(host).number(port & 0xffff);
     }
-    if (!span_detail(span, "call").ends_with("sync")) values.number(span_number(span, "bytes"));
+    if (!span.detail("call").ends_with("sync")) values.number(span_number(span, "bytes"));
     chunk.add_event(type, values);
   }
 }

@@ -121,7 +121,7 @@ void ChunkDecoder::replace_held(std::vector<std::size_t>& held, std::uint32_t id
 
 void ChunkDecoder::add_event(Event event) {
   if (version_ == 1) event = upgrade_format_1_event(event);
-  event.quantity = known_or_first(event.quantity, Quantity::kExceptions);
+  event.quantity = known_or_first(event.quantity, Quantity::kRequestTime);
   event.timing = known_or_first(event.timing, Timing::kSnapshot);
   event.leaf = known_or_first(event.leaf, LeafKind::kPathOrPeer);
   events_.push_back(value_of(intern_event(profile_, event)));
@@ -190,7 +190,9 @@ void ChunkDecoder::read_message(std::uint32_t field, std::string_view bytes) {
       span.start = checked_time(span.start) + offset_;
       checked_time(span.duration);
       checked_time(span.cut_off);
+      checked_time(span.cut_before);
       memory_left_ += held;  // There can be millions, so each counts as what it is.
+      if (!keeps_spans_) return;
       hold(held_by(span));
       return profile_.spans.push_back(std::move(span));
     }
@@ -257,6 +259,7 @@ void ChunkDecoder::read_sample() {
       std::min<std::uint64_t>(next(kSampleStates), raw(ThreadState::kDiskWait)));
   sample.duration = read_duration(sample.weight);
   sample.labels = entry_of(labels_, next(kSampleLabels));
+  sample.seen_after_us = seen_after_us(static_cast<std::int64_t>(difference(kSampleSeenAfter)));
   const std::uint64_t flags = next(kSampleFlags);
   sample.is_spread = (flags & kIsSpread) != 0;
   sample.stack = read_stack();

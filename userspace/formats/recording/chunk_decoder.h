@@ -14,8 +14,12 @@ class ChunkDecoder {
  public:
   enum class Outcome : std::uint8_t { kAdded, kMalformed, kTooLarge };
 
-  ChunkDecoder(Profile& profile, std::uint32_t version, std::size_t memory_limit)
-      : profile_(profile), version_(version), memory_left_(memory_limit) {}
+  ChunkDecoder(Profile& profile, std::uint32_t version, std::size_t memory_limit,
+               bool keeps_spans = true)
+      : profile_(profile),
+        version_(version),
+        memory_left_(memory_limit),
+        keeps_spans_(keeps_spans) {}
 
   // Unless the chunk is added whole, none of its samples are kept.
   Outcome add(std::string_view chunk, std::size_t compressed_size);
@@ -48,6 +52,7 @@ class ChunkDecoder {
   Profile& profile_;
   std::uint32_t version_;
   std::size_t memory_left_;
+  bool keeps_spans_;
   std::vector<std::size_t> held_by_process_, held_by_thread_;
   bool started_ = false;
   bool finished_ = false;

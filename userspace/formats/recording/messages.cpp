@@ -37,7 +37,8 @@ auto fields_of(Is<Numbered<Thread>> auto& m) {
 }
 auto fields_of(Is<Gauge> auto& m) { return std::tie(m.name, m.process, m.time, m.value); }
 auto fields_of(Is<Span> auto& m) {
-  return std::tie(m.kind, m.name, m.process, m.thread, m.start, m.duration, m.details, m.cut_off);
+  return std::tie(m.kind, m.name, m.process, m.thread, m.start, m.duration, m.details, m.cut_off,
+                  m.cut_before);
 }
 auto fields_of(Is<Detail> auto& m) { return std::tie(m.first, m.second); }
 auto fields_of(Is<LabelSet> auto& m) { return std::tie(m.labels); }

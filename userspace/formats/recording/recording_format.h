@@ -74,6 +74,7 @@ enum Column : std::uint32_t {
   kSampleFlags,
   kSampleLabels,
   kFrameAddresses,
+  kSampleSeenAfter,
   kColumnCount,
 };
 

@@ -12,13 +12,15 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "userspace/formats/recording/chunk_decoder.h"
+#include "userspace/query/request_labels.h"
 
 namespace jvmbpf {
 
 using namespace recording;
 
 struct RecordingReader::State {
-  State(Profile& target, std::size_t limit) : profile(target), memory_limit(limit) {
+  State(Profile& target, std::size_t limit, Spans wanted)
+      : profile(target), mark(ProfileMark::of(target)), memory_limit(limit), spans(wanted) {
     ZSTD_DCtx_setParameter(decompressor.get(), ZSTD_d_windowLogMax, kWindowLog);
   }
 
@@ -28,7 +30,9 @@ struct RecordingReader::State {
   bool decompress(std::string_view body, std::size_t full_size);
 
   Profile& profile;
+  const ProfileMark mark;
   std::size_t memory_limit;
+  Spans spans;
   std::optional<ChunkDecoder> decoder;  // Once the header is read.
   std::unique_ptr<ZSTD_DCtx, DeleteWith<ZSTD_freeDCtx>> decompressor{ZSTD_createDCtx()};
   std::string pending;
@@ -56,7 +60,7 @@ Result<void> RecordingReader::State::read_header(std::string_view& bytes) {
                              kFormatVersion)}
         .with_hint("use the jvmbpf that recorded it, or a newer one");
   }
-  decoder.emplace(profile, version, memory_limit);
+  decoder.emplace(profile, version, memory_limit, spans == Spans::kKeep);
   bytes.remove_prefix(kHeaderSize);
   offset = kHeaderSize;
   return {};
@@ -94,8 +98,8 @@ Result<void> RecordingReader::State::read_chunks(std::string_view& bytes) {
   return {};
 }
 
-RecordingReader::RecordingReader(Profile& profile, std::size_t memory_limit)
-    : state_(std::make_unique<State>(profile, memory_limit)) {}
+RecordingReader::RecordingReader(Profile& profile, std::size_t memory_limit, Spans spans)
+    : state_(std::make_unique<State>(profile, memory_limit, spans)) {}
 RecordingReader::~RecordingReader() = default;
 
 Result<void> RecordingReader::feed(std::string_view bytes) {
@@ -118,6 +122,7 @@ TimeRange RecordingReader::extent() const {
 Result<void> RecordingReader::finish(std::string_view file_name) {
   const State& state = *state_;
   if (!state.decoder) return Error{"it ends inside its header, and holds no samples"};
+  label_with_requests(state.mark, state.profile);
   if (state.decoder->finished() && state.pending.empty()) return {};
   const TimeRange whole = state.offset > kHeaderSize ? extent() : TimeRange{};
   state.profile.warnings.push_back(

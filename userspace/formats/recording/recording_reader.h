@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string_view>
 
@@ -22,15 +23,20 @@ constexpr std::size_t kMemoryForOneWatchFile = std::size_t{1} << 30;
 // recordings becomes their merger, on one time line.
 class RecordingReader {
  public:
+  // A busy server's spans take far more memory than its samples.
+  enum class Spans : std::uint8_t { kKeep, kSkip };
+
   // The profile outlives the reader.
-  explicit RecordingReader(Profile& profile, std::size_t memory_limit = memory_for_profiles());
+  explicit RecordingReader(Profile& profile, std::size_t memory_limit = memory_for_profiles(),
+                           Spans spans = Spans::kKeep);
   ~RecordingReader();
 
   // Takes the next bytes, cut anywhere, and adds each chunk that they complete. Fails if this is no
   // recording that we can read, or is past a limit. Damage only ends the reading.
   Result<void> feed(std::string_view bytes);
 
-  // At the end of the input: adds a warning to the profile if the recording was cut or damaged.
+  // At the end of the input: labels its samples, and adds a warning to the profile if the recording
+  // was cut or damaged.
   Result<void> finish(std::string_view file_name);
 
   // From the recording's start to its end on the profile's time line, with any gaps.

@@ -170,6 +170,7 @@ void RecordingWriter::add_sample(const NewSample& sample) {
   chunk.put(kSampleStates, raw(sample.state));
   chunk.put(kSampleDurations, encoded_duration(sample));
   chunk.put(kSampleLabels, state.number_of(sample.labels));
+  put_difference(kSampleSeenAfter, sample.seen_after / kMicrosecond, 0);
   const auto second =
       sample.second_frames.first(std::min(sample.second_frames.size(), kMaxStackDepth));
   chunk.put(kSampleFlags, (sample.is_spread ? std::uint64_t{kIsSpread} : 0) |

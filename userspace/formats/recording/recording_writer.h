@@ -24,6 +24,7 @@ struct NewSample {
   bool is_spread = false;
   std::span<const FrameId> second_frames{};
   const Labels* labels = nullptr;
+  Nanos seen_after = 0;
 };
 
 // Encodes a recording, a piece at a time. For one thread.

@@ -63,7 +63,8 @@ Result<void> write_as_recording(const Profile& profile, RecordingWriter::Output 
                        .duration = sample.duration,
                        .is_spread = sample.is_spread,
                        .second_frames = profile.frames_of(sample.second_stack),
-                       .labels = &profile.labels[raw(sample.labels)]});
+                       .labels = &profile.labels[raw(sample.labels)],
+                       .seen_after = sample.seen_at() - sample.time});
   }
   // The writer splits only samples into chunks by itself.
   std::size_t added = 0;

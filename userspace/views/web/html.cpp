@@ -10,7 +10,9 @@
 #include "userspace/findings/findings.h"
 #include "userspace/profile/jvm_timeline.h"
 #include "userspace/profile/numbering.h"
+#include "userspace/profile/request_span.h"
 #include "userspace/query/readings.h"
+#include "userspace/query/sample_filter.h"
 #include "userspace/query/thread_role.h"
 #include "userspace/views/web/page.h"
 
@@ -177,9 +179,31 @@ bool can_drop_threads(const View& view) {
          !view.exclude.empty();
 }
 
-nlohmann::json page_spans(const Selection& selection, PageSamples& page) {
+// A busy server has millions of requests, of which the slowest matter.
+std::vector<const Span*> spans_to_list(const Selection& selection, nlohmann::json& notes) {
+  constexpr std::size_t kMostRequests = 5000;
+  std::vector<const Span*> spans, requests;
+  for (const Span* span : selection.timeline->spans) {
+    if (span->kind != kSpanRequest) {
+      spans.push_back(span);
+    } else if (selection.filter->keeps_request(*span)) {
+      requests.push_back(span);
+    }
+  }
+  if (requests.size() > kMostRequests) {
+    notes.push_back(fmt::format("only the slowest {} of {} are listed", format_count(kMostRequests),
+                                counted(requests.size(), "request")));
+    std::ranges::nth_element(requests, requests.begin() + kMostRequests, std::greater{},
+                             &Span::whole_duration);
+    requests.resize(kMostRequests);
+  }
+  spans.insert(spans.end(), requests.begin(), requests.end());
+  return spans;
+}
+
+nlohmann::json page_spans(const Selection& selection, PageSamples& page, nlohmann::json& notes) {
   auto list = nlohmann::json::array();
-  for (const Span* each : selection.timeline->spans) {
+  for (const Span* each : spans_to_list(selection, notes)) {
     const Span& span = *each;
     if (!page.processes.contains(span.process)) continue;
     if (span.thread && !page.threads.contains(*span.thread) && can_drop_threads(selection.view))
@@ -190,7 +214,9 @@ nlohmann::json page_spans(const Selection& selection, PageSamples& page) {
                     {"start", to_seconds(span.start)},
                     {"duration", to_seconds(span.duration)},
                     {"details", span.details}});
-    if (span.thread) list.back()["thread"] = page.threads(*span.thread);
+    // For part of a request's time, its thread has other work.
+    if (span.thread && span.kind != kSpanRequest)
+      list.back()["thread"] = page.threads(*span.thread);
   }
   return list;
 }
@@ -264,7 +290,7 @@ std::string encode_page(const Selection& selection, nlohmann::json& header) {
     if (selected[raw(span->process)]) page.processes(span->process);
   }
   header["gauges"] = page_gauges(selection, page);
-  header["spans"] = page_spans(selection, page);
+  header["spans"] = page_spans(selection, page, header["notes"]);
   for (const ThreadId id : page.threads.values()) {
     const Thread& thread = profile.threads[raw(id)];
     header["threads"].push_back({{"process", page.processes(thread.process)},

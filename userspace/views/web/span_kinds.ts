@@ -11,6 +11,7 @@ const KINDS = new Map([
   ["deopt", { title: "Deoptimisations", color: "#f0863c" }],
   ["lock", { title: "Locks", color: "#d6409f" }],
   ["exception", { title: "Exceptions", color: "#e5484d" }],
+  ["request", { title: "Requests", color: "#3e63dd" }],
   ["io", { title: "I/O", color: "#12a594" }],
 ]);
 

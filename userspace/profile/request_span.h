@@ -1,0 +1,28 @@
+#pragma once
+
+// A request as a Span. Its name is its route, and its thread the one that served it.
+
+#include <string_view>
+
+#include "userspace/profile/model.h"
+
+namespace jvmbpf {
+
+constexpr const char* kSpanRequest = "request";
+
+// A sample's labels, and `--by` keys. The second is also a detail of the span.
+constexpr const char* kLabelRequest = "request";
+constexpr const char* kLabelTrace = "trace";
+
+struct RequestFacts {
+  std::string_view status;  // A number, "unanswered" or "unfinished".
+  std::string_view trace;   // Empty if it had none.
+  Nanos unread = 0;         // From its arrival until the server read it.
+  TimeRange served;         // When its thread is known to have worked on it. May be empty.
+};
+
+Span request_span(std::string route, TimeRange time, const RequestFacts& facts);
+// Of the whole request, also where the span is cut. It borrows the span's text.
+RequestFacts facts_of_request(const Span& span);
+
+}  // namespace jvmbpf

@@ -1,0 +1,110 @@
+#include "userspace/query/route_table.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "userspace/profile/request_span.h"
+#include "userspace/profile/time_sum.h"
+#include "userspace/query/sample_filter.h"
+
+namespace jvmbpf {
+namespace {
+
+struct RouteRow {
+  RouteTotals totals;
+  std::vector<Nanos> lengths;
+  Nanos unread = 0;
+};
+using RouteRows = std::map<std::pair<ProcessId, std::string>, RouteRow>;
+
+std::optional<EventId> first_event_of(const Profile& profile,
+                                      std::initializer_list<Quantity> quantities) {
+  for (const Quantity quantity : quantities) {
+    const auto event = std::ranges::find(profile.events, quantity, &Event::quantity);
+    if (event != profile.events.end()) return static_cast<EventId>(event - profile.events.begin());
+  }
+  return std::nullopt;
+}
+
+std::pair<ProcessId, std::string> route_key(const Profile& profile, const Sample& sample) {
+  return {profile.process_of(sample), key_value(profile, sample, GroupKey::kRequest)};
+}
+
+void add_route_latencies(const Selection& selection, RouteRows& rows) {
+  for (const Span* span : selection.timeline->spans) {
+    if (span->kind != kSpanRequest || !selection.filter->keeps_request(*span)) continue;
+    const auto row = rows.find({span->process, span->name});
+    if (row == rows.end()) continue;
+    row->second.lengths.push_back(span->whole_duration());
+    add_time(row->second.unread, facts_of_request(*span).unread);
+  }
+  for (auto& [key, row] : rows) {
+    if (row.lengths.empty()) continue;
+    std::ranges::sort(row.lengths);
+    const auto at = [&lengths = row.lengths](std::size_t percent) {
+      return lengths[(lengths.size() * percent + 99) / 100 - 1];
+    };
+    row.totals.p50 = at(50);
+    row.totals.p99 = at(99);
+    row.totals.unread = row.unread;
+  }
+}
+
+struct RouteColumn {
+  std::optional<std::uint64_t> RouteTotals::*total;
+  std::optional<EventId> event;
+  bool (*counts)(const Sample& sample, bool has_request);
+};
+
+void add_route_column(const Selection& selection, const RouteColumn& column, RouteRows& rows) {
+  if (!column.event) return;
+  std::set<ProcessId> servers;
+  for (const auto& [key, row] : rows) servers.insert(key.first);
+  const Selection event = selection.of_event(*column.event);
+  for (const Sample* sample : event.samples) {
+    const auto key = route_key(selection.profile, *sample);
+    if (!servers.contains(key.first) || !column.counts(*sample, key.second != kUnknownValue))
+      continue;
+    std::optional<std::uint64_t>& total = rows[key].totals.*column.total;
+    total = total.value_or(0) + sample->weight;
+  }
+}
+
+}  // namespace
+
+std::vector<RouteTotals> route_totals(const Selection& selection) {
+  const Profile& profile = selection.profile;
+  const auto http = first_event_of(profile, {Quantity::kRequestTime});
+  if (!http || !selection.view.include.empty() || !selection.view.exclude.empty()) return {};
+  RouteRows rows;
+  const Selection requests = selection.of_event(*http);
+  for (const Sample* sample : requests.samples) {
+    RouteTotals& totals = rows[route_key(profile, *sample)].totals;
+    totals.count += sample->count;
+    add_time(totals.time, static_cast<Nanos>(sample->weight));
+  }
+  if (profile.time_resolution == 0) add_route_latencies(selection, rows);
+
+  const RouteColumn columns[] = {
+      {&RouteTotals::cpu, first_event_of(profile, {Quantity::kCpuTime, Quantity::kWallTime}),
+       [](const Sample& sample, bool) { return sample.state == ThreadState::kRunning; }},
+      {&RouteTotals::allocated, first_event_of(profile, {Quantity::kAllocatedHeap}),
+       [](const Sample&, bool) { return true; }},
+      // Most waiting that belongs to no request is that of idle threads.
+      {&RouteTotals::waiting, first_event_of(profile, {Quantity::kWallTime, Quantity::kOffCpuTime}),
+       [](const Sample& sample, bool has_request) {
+         return has_request && sample.state != ThreadState::kRunning;
+       }}};
+  for (const RouteColumn& column : columns) add_route_column(selection, column, rows);
+
+  std::vector<RouteTotals> routes;
+  for (auto& [key, row] : rows) {
+    RouteTotals& totals = routes.emplace_back(std::move(row.totals));
+    std::tie(totals.process, totals.route) = key;
+  }
+  std::ranges::stable_sort(routes, std::greater{}, &RouteTotals::time);
+  return routes;
+}
+
+}  // namespace jvmbpf
