@@ -41,11 +41,11 @@ TEST_P(ServerWithThreads, SplitsItsCpuTimeByRoute) {
   Recorder recorder = record({"-e", "cpu", "-F", "999"});
   server_->ask({"/orders/17", "/cart"}, 200, 2);
   recorder.stop();
-  const Stacks work = recorder.stacks({"-e", "cpu", "--by", "request"}).with("*Shop.work");
+  const Stacks work = recorder.stacks({"-e", "cpu", "--by", "request"}).with("*WebShop.work");
   const Stacks orders = work.rooted_at("GET /orders/{id}"), cart = work.rooted_at("GET /cart");
   EXPECT_NEAR(percent(orders, work), 75, 4) << work;
   EXPECT_NEAR(percent(cart, work), 25, 4) << work;
-  EXPECT_EQ(orders.with("*Shop.cart").total() + cart.with("*Shop.orders").total(), 0);
+  EXPECT_EQ(orders.with("*WebShop.cart").total() + cart.with("*WebShop.orders").total(), 0);
   const nlohmann::json routes = routes_of(recorder);
   EXPECT_EQ(routes["GET /orders/{id}"]["count"], 400) << routes;
   EXPECT_EQ(routes["GET /cart"]["count"], 400);
@@ -64,7 +64,7 @@ TEST_P(ServerWithThreads, ShowsWhatTheRequestOfOneTraceWaitedFor) {
   EXPECT_EQ(routes["GET /slow/{id}"]["count"], 10);
   EXPECT_EQ(routes["GET /large"]["count"], 10);
   const Stacks slow = recorder.stacks({"--during", "GET /slow*", "--slower-than", "19ms"});
-  EXPECT_GT(slow.with("*Shop.slow").total(), 0) << slow;
+  EXPECT_GT(slow.with("*WebShop.slow").total(), 0) << slow;
   EXPECT_EQ(slow.with("*.getTask").total() + slow.with("*NioEventLoop.select").total(), 0);
 }
 
@@ -73,7 +73,7 @@ TEST_P(ServerWithThreads, KeepsEachWaitWithItsRequestAtALowFrequency) {
   server_->ask({"/slow", "/orders/1", "/orders/2"}, 60);
   recorder.stop();
   const Stacks slow =
-      recorder.stacks({"-e", "wall", "--by", "request"}).complete().with("*Shop.slow");
+      recorder.stacks({"-e", "wall", "--by", "request"}).complete().with("*WebShop.slow");
   EXPECT_SHARE(slow.rooted_at("GET /slow"), slow, 100);
 }
 
@@ -125,7 +125,7 @@ TEST_P(ServerWithVirtualThreads, GivesNoneOfItsWorkToTheWrongRequest) {
   server_->ask({"/turns"}, 50, 4);
   recorder.stop();
   EXPECT_EQ(routes_of(recorder)["GET /turns"]["count"], 200);
-  const Stacks work = recorder.stacks({"-e", "cpu", "--by", "request"}).with("*Shop.takeTurns");
+  const Stacks work = recorder.stacks({"-e", "cpu", "--by", "request"}).with("*WebShop.takeTurns");
   EXPECT_SHARE(work.rooted_at("[unknown]"), work, 100);
 }
 

@@ -18,9 +18,9 @@ namespace jvmbpf::test {
 namespace {
 
 Command shop_command(const std::string& kind, const std::string& directory) {
-  if (kind == "jdk") return java_main(default_jdk(), "workloads.Shop");
+  if (kind == "jdk") return java_main(default_jdk(), "workloads.WebShop");
   if (kind == "virtual")
-    return java_main(installed_jdks(21).at(0), "workloads.Shop") + Command{kind};
+    return java_main(installed_jdks(21).at(0), "workloads.WebShop") + Command{kind};
   std::string classes = workloads_dir() + "/classes";
   for (const char* jar : {"annotations-api", "api", "catalina", "coyote", "jaspic-api", "jni",
                           "juli", "servlet-api", "util", "util-scan"}) {

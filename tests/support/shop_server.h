@@ -1,6 +1,6 @@
 #pragma once
 
-// Real HTTP servers that run workloads.Shop on loopback, and clients for them.
+// Real HTTP servers that run workloads.WebShop on loopback, and clients for them.
 
 #include <cstdint>
 #include <string>

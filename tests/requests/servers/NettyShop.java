@@ -16,7 +16,7 @@ import io.netty.handler.codec.http.HttpUtil;
 import io.netty.handler.codec.http.HttpVersion;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
-import workloads.Shop;
+import workloads.WebShop;
 
 /** Netty with one event loop, which also runs the handler. */
 public final class NettyShop {
@@ -29,7 +29,7 @@ public final class NettyShop {
             .bind(InetAddress.getLoopbackAddress(), 0)
             .sync()
             .channel();
-    Shop.announce(((InetSocketAddress) server.localAddress()).getPort());
+    WebShop.announce(((InetSocketAddress) server.localAddress()).getPort());
   }
 
   static final class Initializer extends ChannelInitializer<Channel> {
@@ -44,7 +44,7 @@ public final class NettyShop {
   static final class Handler extends SimpleChannelInboundHandler<FullHttpRequest> {
     @Override
     protected void channelRead0(ChannelHandlerContext context, FullHttpRequest request) {
-      byte[] body = Shop.handle(request.uri());
+      byte[] body = WebShop.handle(request.uri());
       FullHttpResponse response =
           new DefaultFullHttpResponse(
               HttpVersion.HTTP_1_1, HttpResponseStatus.OK, Unpooled.wrappedBuffer(body));

@@ -5,7 +5,7 @@ import java.io.IOException;
 import org.apache.catalina.Context;
 import org.apache.catalina.connector.Connector;
 import org.apache.catalina.startup.Tomcat;
-import workloads.Shop;
+import workloads.WebShop;
 
 /** Tomcat with two workers. Its argument is a folder for it to work in. */
 public final class TomcatShop {
@@ -22,7 +22,7 @@ public final class TomcatShop {
     Tomcat.addServlet(context, "shop", new Servlet());
     context.addServletMappingDecoded("/*", "shop");
     tomcat.start();
-    Shop.announce(connector.getLocalPort());
+    WebShop.announce(connector.getLocalPort());
     tomcat.getServer().await();
   }
 
@@ -30,7 +30,7 @@ public final class TomcatShop {
     @Override
     protected void service(HttpServletRequest request, HttpServletResponse response)
         throws IOException {
-      response.getOutputStream().write(Shop.handle(request.getRequestURI()));
+      response.getOutputStream().write(WebShop.handle(request.getRequestURI()));
     }
   }
 }

@@ -1,87 +1,61 @@
 package workloads;
 
-import com.sun.net.httpserver.HttpServer;
-import java.io.OutputStream;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
-import java.net.InetAddress;
-import java.net.InetSocketAddress;
-import java.util.Arrays;
-import java.util.concurrent.Executor;
-import java.util.concurrent.Executors;
+import java.lang.reflect.Proxy;
 import java.util.concurrent.locks.LockSupport;
 
-/** The handler that every test server runs, and the JDK's own server, with two or virtual threads. */
+/**
+ * Serves a request every 25 ms, with 5 ms of CPU time. With -Ddeployed=true, price takes 0.5 ms
+ * more, and the proxy class has another number.
+ */
 public final class Shop {
+  private static final boolean DEPLOYED = Boolean.getBoolean("deployed");
   private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
-  static volatile long sink;
+  private static final int ROUNDS = 30_000;
+  private static long state = 1;
+  private static long cpuBudget;
 
-  /** Every reply ends in a full stop. */
-  public static byte[] handle(String path) {
-    if (path.startsWith("/orders")) orders();
-    if (path.startsWith("/cart")) cart();
-    if (path.startsWith("/slow")) slow();
-    if (path.startsWith("/turns")) takeTurns();
-    byte[] reply = new byte[path.startsWith("/large") ? 3_000_000 : 10];
-    Arrays.fill(reply, (byte) 'x');
-    reply[reply.length - 1] = '.';
-    return reply;
-  }
-
-  private static void orders() {
-    work(6_000_000);
-  }
-
-  private static void cart() {
-    work(2_000_000);
-  }
-
-  private static void work(long nanos) {
-    for (long end = THREADS.getCurrentThreadCpuTime() + nanos;
-        THREADS.getCurrentThreadCpuTime() < end; ) {
-      spin(5_000);
+  public static void main(String[] args) {
+    if (DEPLOYED) proxyOf(Comparable.class);
+    Runnable service = (Runnable) proxyOf(Runnable.class);
+    cpuBudget = THREADS.getCurrentThreadCpuTime();
+    for (int i = 0; i < 60; i++) service.run();
+    System.out.println("ready");
+    for (long next = System.nanoTime(); ; next += 25_000_000) {
+      while (System.nanoTime() < next) LockSupport.parkNanos(next - System.nanoTime());
+      cpuBudget = THREADS.getCurrentThreadCpuTime();
+      service.run();
     }
   }
 
-  private static void spin(int rounds) {
-    for (int i = 0; i < rounds; i++) sink += i;
+  private static Object proxyOf(Class<?> type) {
+    return Proxy.newProxyInstance(
+        Shop.class.getClassLoader(), new Class<?>[] {type}, (self, method, arguments) -> serve());
   }
 
-  private static void slow() {
-    for (long end = System.nanoTime() + 20_000_000, left; (left = end - System.nanoTime()) > 0; ) {
-      LockSupport.parkNanos(left);
-    }
+  private static Object serve() {
+    spend(2_000_000, Shop::parse);
+    spend(DEPLOYED ? 1_500_000 : 1_000_000, Shop::price);
+    spend(2_000_000, Shop::render);
+    return null;
   }
 
-  private static void takeTurns() {
-    for (int i = 0; i < 5; i++) {
-      spin(100_000);
-      LockSupport.parkNanos(1_000_000);
-    }
+  // By the clock, so that a core's changing speed makes no difference between runs.
+  private static void spend(long nanos, Runnable work) {
+    cpuBudget += nanos;
+    while (THREADS.getCurrentThreadCpuTime() < cpuBudget) work.run();
   }
 
-  public static void announce(int port) {
-    System.out.println("port " + port + "\nready");
+  private static void parse() {
+    for (int i = 0; i < ROUNDS; i++) state = (state ^ state >>> 7) * 31;
   }
 
-  public static void main(String[] arguments) throws Exception {
-    System.setProperty("sun.net.httpserver.nodelay", "true");
-    HttpServer server =
-        HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0);
-    server.setExecutor(
-        arguments.length == 0
-            ? Executors.newFixedThreadPool(2)
-            : (Executor) Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null));
-    server.createContext(
-        "/",
-        exchange -> {
-          byte[] reply = handle(exchange.getRequestURI().getPath());
-          exchange.sendResponseHeaders(200, reply.length > 100 ? 0 : reply.length);
-          try (OutputStream out = exchange.getResponseBody()) {
-            out.write(reply);
-          }
-        });
-    server.start();
-    announce(server.getAddress().getPort());
+  private static void price() {
+    for (int i = 0; i < ROUNDS; i++) state = (state ^ state >>> 9) * 33;
+  }
+
+  private static void render() {
+    for (int i = 0; i < ROUNDS; i++) state = (state ^ state >>> 11) * 37;
   }
 }
