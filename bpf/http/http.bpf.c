@@ -5,7 +5,7 @@
 #include "bpf/http/parser.h"
 #include "bpf/target_filter.h"
 
-// A step is a piece of a line, a body, a chunk or an iovec. They take 0.3 ms at most.
+// A step is a piece of a line, a body, a chunk or an iovec. The limit keeps a call short.
 #define STEPS_AT_ONCE 64
 #define MAX_HTTP_STEPS 4096
 #define MAX_PIPELINED 64  // The bits of head_requests.
