@@ -6,7 +6,8 @@
 #include "bpf/scratch.h"
 #include "bpf/tables.h"
 #include "bpf/target_filter.h"
-#include "bpf/thread_name.h"
+#include "bpf/process.h"
+#include "bpf/trace_context.h"
 #include "bpf/unwind/unwind.h"
 
 #define RED_ZONE 128
@@ -64,20 +65,6 @@ static __always_inline int load_user_registers(struct scratch* s, struct task_st
   return STOP_NONE;
 }
 
-static __always_inline struct process_entry* find_process(struct task_struct* task, __u32 pid) {
-  const struct sampler_state* shared = element_at(&state, 0);
-  const __u32* index = bpf_map_lookup_elem(&entry_of_pid, &pid);
-  struct process_entry* process = index ? element_at(&process_entries, *index) : NULL;
-  if (!shared || !process || process->generation != shared->generation || process->pid != pid) {
-    return NULL;
-  }
-  const __u64 image = image_of(task);
-  if (process->image == 0 && READ(task, group_leader, start_time) <= process->published_at) {
-    process->image = image;
-  }
-  return process->image == image ? process : NULL;
-}
-
 static __always_inline void use_process(struct scratch* s, const struct process_entry* process) {
   struct walk* w = &s->walk;
   s->sample.version = process->version;
@@ -99,19 +86,23 @@ static __always_inline void use_process(struct scratch* s, const struct process_
   }
 }
 
-NAME_INLINE int read_name_memory(const void* memory, void* out, __u32 size, __u64 address) {
-  (void)memory;
-  return bpf_probe_read_user(out, size, (const void*)address) != 0;
-}
-
 // Now, since a thread may have another name for each request that it serves.
 __noinline int read_java_name(__u32 slot) {
   struct scratch* s = element_at(&scratches, slot);
   if (config.copies_by_perf || !s || !s->walk.has_jvm || !s->walk.jvm.thread.slot) return 0;
-  const __u64 thread = name_number(NULL, s->walk.at.thread_pointer + s->walk.jvm.thread.slot, 8);
+  const __u64 thread = read_number(NULL, s->walk.at.thread_pointer + s->walk.jvm.thread.slot, 8);
   read_thread_name(NULL, &s->name_layout, thread, &s->name);
   if (s->name.header.is_known) {
     s->sample.name_size = sizeof(s->name.header) + ((s->name.header.size + 7) & ~7);
+  }
+  return 0;
+}
+
+__noinline int read_context(__u32 slot) {
+  struct scratch* s = element_at(&scratches, slot);
+  if (config.copies_by_perf || !s) return 0;
+  if (read_trace_context(NULL, &s->context_place, s->walk.at.thread_pointer, &s->context)) {
+    s->sample.flags |= SAMPLE_HAS_CONTEXT;
   }
   return 0;
 }
@@ -170,6 +161,10 @@ __noinline int send_record(__u32 slot, int urgent) {
   char* record = (char*)s->walk.frames;
   if (name_size) bpf_probe_read_kernel(record + size, name_size, &s->name);
   size += name_size;
+  if (s->sample.flags & SAMPLE_HAS_CONTEXT) {
+    bpf_probe_read_kernel(record + size, sizeof(s->context), &s->context);
+    size += sizeof(s->context);
+  }
   if (payload_size) bpf_probe_read_kernel(record + size, payload_size, s->payload);
   size += payload_size;
   __builtin_memcpy(__builtin_assume_aligned(record + (size & ~7ULL), 8), &s->sample,
@@ -203,6 +198,10 @@ static __always_inline int walk_in_kernel(struct scratch* s, const struct proces
   if (process) {
     use_process(s, process);
     read_java_name(w->slot);
+    if (process->trace_context.is_known) {
+      s->context_place = process->trace_context;
+      read_context(w->slot);
+    }
     if (config.copy_cut_stacks) bpf_probe_read_kernel(&s->top, sizeof(s->top), &w->at);
     walk_user_stack(w);
   }

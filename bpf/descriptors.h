@@ -32,6 +32,7 @@ struct task_struct___files {
 };
 #pragma clang attribute pop
 
+#define EAGAIN 11
 #define S_IFMT 0170000
 #define S_IFSOCK 0140000
 #define S_IFREG 0100000

@@ -18,11 +18,7 @@ RECENT_VALUES(charged_until, struct task_key, __u64, MAX_LATE_THREADS);
 static __always_inline int holds_safepoint(struct task_struct* task, __u32 level) {
   const struct process_entry* process = find_process(task, pid_at_level(task, level));
   if (!process || !process->thread_state || !process->jvm.thread.slot) return 0;
-  __u64 thread = 0;
-  __u32 thread_state = 0;
-  bpf_probe_read_user(&thread, sizeof(thread),
-                      (void*)(THREAD_POINTER(task) + process->jvm.thread.slot));
-  bpf_probe_read_user(&thread_state, sizeof(thread_state), (void*)(thread + process->thread_state));
+  const __u64 thread_state = read_number(NULL, java_thread_of(task, process) + process->thread_state, 4);
   return thread_state >= THREAD_IN_VM && thread_state <= THREAD_IN_JAVA;
 }
 

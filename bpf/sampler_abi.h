@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/thread_name_abi.h"
+#include "bpf/trace_context_abi.h"
 #include "bpf/unwind/walk.h"
 
 enum target_kind { TARGET_ALL, TARGET_PROCESSES, TARGET_CGROUPS };
@@ -68,6 +69,7 @@ struct process_entry {
   __u16 has_jvm;
   struct hotspot_layout jvm;
   struct thread_name_layout thread_names;
+  struct thread_local_place trace_context;
 };
 
 #define SAMPLE_SIGNALLED 1    // The agent was asked for this thread's Java frames.
@@ -78,6 +80,7 @@ struct process_entry {
 #define SAMPLE_COPIED_BY_PERF \
   32  // Nothing was walked. The recorder adds the copy, which begins at sp.
 #define SAMPLE_COPY_IS_PARTIAL 64  // perf's copy is full, so the stack may go on above it.
+#define SAMPLE_HAS_CONTEXT 128
 
 #define NO_EPOCH (~0ULL)
 #define MAX_KERNEL_FRAMES 127
@@ -87,7 +90,7 @@ struct process_entry {
 #define MAX_PAYLOAD_BYTES 280
 
 // A record is: raw_frames, kernel addresses, [walk_position, stack bytes], [thread_name],
-// [payload], and this. It comes last so that the frames can be sent from where the walk put them.
+// [trace_context], [payload], and this. It comes last so that the frames can be sent from where the walk put them.
 struct sample_record {
   __u64 time;
   __u64 weight;

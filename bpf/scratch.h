@@ -16,10 +16,12 @@ struct scratch {
   struct walk_position top;
   struct thread_name_layout name_layout;
   struct thread_name name;
+  struct thread_local_place context_place;
+  struct trace_context context;
   __u64 payload[MAX_PAYLOAD_BYTES / 8];
   struct walk walk;
   // The record goes on from the walk's last frame.
-  char overflow[STACK_PARTS_BYTES + sizeof(struct thread_name) + MAX_PAYLOAD_BYTES +
+  char overflow[STACK_PARTS_BYTES + sizeof(struct thread_name) + sizeof(struct trace_context) + MAX_PAYLOAD_BYTES +
                 sizeof(struct sample_record)];
 };
 

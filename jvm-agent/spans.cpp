@@ -34,8 +34,8 @@ void JNICALL publish_span(JNIEnv* env, jclass /*klass*/, jstring name, jlong sta
     return;
   }
   const channel::ApiSpan span{start, end, static_cast<std::uint32_t>(::syscall(SYS_gettid))};
-  char text[3 * channel::kMaxSpanName + 1] = {};
-  env->GetStringUTFRegion(name, 0, std::min(env->GetStringLength(name), channel::kMaxSpanName),
+  char text[3 * channel::kMaxSpanText + 1] = {};
+  env->GetStringUTFRegion(name, 0, std::min(env->GetStringLength(name), channel::kMaxSpanText),
                           text);
   const std::size_t size = std::strlen(text);
   // A flood of spans must leave room for samples and names.

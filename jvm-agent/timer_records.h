@@ -28,9 +28,10 @@ struct Tick {
 };
 static_assert(sizeof(Tick) == 48 + sizeof(Tick::registers));
 
-constexpr int kMaxSpanName = 256;  // In Java's chars.
+constexpr int kMaxSpanText = 1600;  // In Java's chars.
 
-// Followed by its name, in modified UTF-8.
+// Followed by its text, in modified UTF-8: its name, and then keys and values, each after a NUL.
+// The empty key has the id of its thread, if that is virtual.
 struct ApiSpan {
   std::int64_t start;
   std::int64_t end;

@@ -49,6 +49,7 @@ enum http_record_kind {
 // Its counts are those from before what it tells of.
 struct http_record {
   struct sample_record thread;
+  __u64 virtual_id;  // Of the virtual thread that it carries, or 0.
   __u64 socket;
   __u64 first_seen;
   // Since then, the thread has used no other served socket, and has not waited for events.

@@ -3,14 +3,9 @@
 // time.
 #pragma once
 
-#include "bpf/maps.h"
+#include "bpf/sockets.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct sock {
-  __u16 sk_type;
-  __u16 sk_protocol;
-  __u32 sk_max_ack_backlog;
-};
 struct tcp_sock {
   __u32 rcv_nxt;
   __u32 copied_seq;
@@ -24,11 +19,6 @@ struct tcp_skb_cb {
   __u32 end_seq;
 };
 #pragma clang attribute pop
-
-// It has a copy of its listener's backlog. What a client reads must never pass for a request.
-static __always_inline int was_accepted(const struct sock* sock) {
-  return BPF_CORE_READ(sock, sk_max_ack_backlog) != 0;
-}
 
 struct arrival {
   __u64 time;

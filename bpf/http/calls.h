@@ -4,7 +4,6 @@
 
 #include <asm/unistd.h>
 
-#include "bpf/descriptors.h"
 #include "bpf/http/arrivals.h"
 
 enum call_shape {
@@ -61,12 +60,10 @@ static __always_inline struct socket_call kind_of_call(const struct pt_regs___ca
   }
 }
 
-// Null unless it is a TCP socket that was accepted.
+// Null unless it is a TCP socket that was accepted: what a client reads must never pass for a request.
 static __always_inline struct tcp_sock* served_socket_at(struct task_struct* task, __u32 fd) {
-  struct file* file = file_at(task, fd);
-  if (type_of(file) != S_IFSOCK) return NULL;
-  struct socket* socket = BPF_CORE_READ(file, private_data);
-  struct sock* sock = BPF_CORE_READ(socket, sk);
+  struct sock* sock = socket_at(task, fd);
+  if (!sock) return NULL;
   // They were bit fields before Linux 5.6.
   const int is_tcp = BPF_CORE_READ_BITFIELD_PROBED(sock, sk_protocol) == IPPROTO_TCP &&
                      BPF_CORE_READ_BITFIELD_PROBED(sock, sk_type) == SOCK_STREAM;

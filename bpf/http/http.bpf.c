@@ -3,13 +3,13 @@
 
 #include "bpf/http/calls.h"
 #include "bpf/http/parser.h"
+#include "bpf/process.h"
 #include "bpf/target_filter.h"
 
 // A step is a piece of a line, a body, a chunk or an iovec. The limit keeps a call short.
 #define STEPS_AT_ONCE 64
 #define MAX_HTTP_STEPS 4096
 #define MAX_PIPELINED 64  // The bits of head_requests.
-#define EAGAIN 11
 #define TCP_FIN_WAIT1 4
 #define TCP_LAST_ACK 9
 
@@ -38,7 +38,7 @@ struct serving {
   __u64 replies;
   __u64 since;
 };
-RECENT_VALUES(serving_by_thread, __u32, struct serving, 1 << 14);
+RECENT_VALUES(serving_by_thread, __u64, struct serving, 1 << 14);
 
 // The system call that is being followed. The kernel never runs one program twice on a CPU at once.
 struct http_call {
@@ -74,10 +74,16 @@ static __always_inline struct http_connection* connection_of(struct http_call* c
   return value_or_new(&connections, &call->record.socket, &first);
 }
 
+// A virtual thread changes carriers, and has an id only within its process.
+static __always_inline __u64 thread_key(__u64 virtual_id) {
+  const __u64 ids = bpf_get_current_pid_tgid();
+  return virtual_id ? (ids >> 32 << 40 ^ virtual_id) | 1ULL << 63 : (__u32)ids;
+}
+
 // Gives the time since which the thread has served the connection's oldest open request.
 static __always_inline __u64 note_serving(const struct http_call* call,
                                           const struct http_connection* connection) {
-  const __u32 thread = bpf_get_current_pid_tgid();
+  const __u64 thread = thread_key(call->record.virtual_id);
   const struct serving now = {call->record.socket, connection->first_seen, connection->replies,
                               call->parser.now};
   struct serving* last = value_or_new(&serving_by_thread, &thread, &now);
@@ -89,8 +95,12 @@ static __always_inline __u64 note_serving(const struct http_call* call,
   return last->since;
 }
 
-static __always_inline void stop_serving(void) {
-  const __u32 thread = bpf_get_current_pid_tgid();
+static __always_inline void stop_serving(__u64 virtual_id) {
+  const __u64 thread = thread_key(virtual_id);
+  if (virtual_id) {  // Most serve one request, and would push the others out.
+    bpf_map_delete_elem(&serving_by_thread, &thread);
+    return;
+  }
   struct serving* last = bpf_map_lookup_elem(&serving_by_thread, &thread);
   if (last) last->socket = 0;
 }
@@ -158,7 +168,7 @@ __noinline int end_reply(void) {
   call->parser.stream.status = 0;
   call->parser.answers_head = answers_head(connection);
   if (connection->replies == connection->requests) {
-    stop_serving();
+    stop_serving(call->record.virtual_id);
     return 1;
   }
   note_serving(call, connection);
@@ -259,7 +269,7 @@ int on_socket_call(__u64* arguments) {
   const struct socket_call kind = kind_of_call(regs);
   if (kind.shape == CALL_OTHER) return 0;
   if (kind.shape == CALL_AWAITS_EVENTS) {
-    stop_serving();
+    stop_serving(0);
     return 0;
   }
   struct task_struct* task = current_task();
@@ -275,6 +285,7 @@ int on_socket_call(__u64* arguments) {
 
   struct http_parser* p = &call->parser;
   call->record.socket = socket;
+  call->record.virtual_id = mounted_virtual_id(task, level);
   call->level = level;
   call->is_lost = call->has_sent = 0;
   p->now = bpf_ktime_get_ns();
@@ -302,7 +313,7 @@ int on_socket_call(__u64* arguments) {
   } else if (is_open) {
     note_serving(call, connection);
   } else if (connection->requests != 0) {
-    stop_serving();
+    stop_serving(call->record.virtual_id);
   }
   return 0;
 }

@@ -13,3 +13,7 @@ enum user_register { REG_FP = 29, REG_LR, REG_SP, USER_REGISTERS };
 #define POLL_SYSTEM_CALL __NR_ppoll
 // Pointer authentication signs a return address in the bits above the 48 of an address.
 #define CODE_ADDRESS(return_address) ((return_address)&0xffffffffffffULL)
+
+// Of a reference under generational ZGC: its one of four colors, as a bit, and its address.
+#define ZGC_COLOR(word) (~(word) >> 12 & 0xf)
+#define ZGC_ADDRESS(word) ((word) >> 16)

@@ -48,11 +48,7 @@ WALK_INLINE __u64 heap_reference(struct walk* w, __u64 address) {
     const __u64 narrow = (__u32)word;
     return narrow ? heap->heap_base + (narrow << (heap->reference_shift & 31)) : 0;
   }
-  if (heap->reference_form != REFERENCE_COLORED) return word;
-  // The address begins just above whichever of the four "remapped" bits is set.
-  if (word & 1 << 12) return word >> 13;
-  if (word & 1 << 13) return word >> 14;
-  return word & 1 << 14 ? word >> 15 : word >> 16;
+  return heap->reference_form == REFERENCE_COLORED ? ZGC_ADDRESS(word) : word;
 }
 
 // In a frozen frame, what was a stack address is a word offset from its own place.
@@ -132,6 +128,7 @@ WALK_FUNCTION(step_return_barrier, struct walk* w) {
 }
 
 WALK_INLINE int leave_chunk(struct walk* w) {
+  if (w->at.java.ends_with_chunk) return stop_walk(w, STOP_ROOT);
   return enter_next_chunk(w, w->at.java.chunk + w->jvm.continuations.parent);
 }
 

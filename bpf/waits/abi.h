@@ -47,6 +47,7 @@ enum wait_record_kind {
   WAIT_LAST_TOTAL,  // The same, as the thread ends.
   WAIT_IN_POLL,     // Only listed: `since` is the address of a pollfd, for the recorder to read.
   WAIT_REHEARSED,   // Walked by the host only for its unwind tables.
+  WAIT_WAKER,  // This thread has just woken the tid in `weight` from the wait that began at detail[0].
 };
 
 union wait_detail {
@@ -61,6 +62,21 @@ union wait_detail {
   __u64 bits;
 };
 ABI_SIZE(union wait_detail, 8);
+
+enum wake_cause { BY_UNKNOWN, BY_THREAD, BY_TIMER, BY_DISK, BY_PEER, BY_CLIENT, BY_OTHER_PROCESS };
+
+struct wake_up {
+  __u16 cause;
+  __u16 peer_port;  // In network order.
+  __u32 is_ipv6;
+  __u8 peer_address[16];
+};
+
+// The payload of a WAIT_ENDED of `wall`.
+struct wait_end {
+  struct wake_up wake_up;
+  struct awaited awaited;
+};
 
 // What the task iterator writes of a wait. The first time, a listed_stack follows.
 struct listed_wait {

@@ -10,6 +10,7 @@
 struct task_struct___waits {
   unsigned int __state;
   int on_cpu;
+  unsigned in_iowait : 1;
   unsigned long nvcsw;
   struct fs_struct* fs;
 };
@@ -34,6 +35,7 @@ SHARED_ARRAY(wait_controls, struct wait_control, 1);
 struct thread_wait {
   __u64 since;   // 0 while there is none. With the tid, it identifies the wait.
   __u64 woken;   // When it became runnable, or 0.
+  __u64 last_waking;  // Which can come just before the thread is switched out.
   __u64 listed;  // `since`, if the recorder has been given this wait's registers.
   __u64 followed_since;
   __u64 running_since;
@@ -45,6 +47,7 @@ struct thread_wait {
   __u32 switches;
   __u32 state;
   __u32 has_exited;
+  struct wake_up wake_up;
   struct wait_window windows[WAIT_PARTS];
 };
 
@@ -164,7 +167,7 @@ static __always_inline void close_window_if_full(struct task_struct* task, struc
   struct wait_window* window = &wait->windows[part];
   if (window->sum == 0 || (window->sum < window->size && !wait->has_exited)) return;
   const __u64 total = window->before + window->sum;
-  window->sum = 0;
+  window->size = window->sum = 0;
   if (send_total(task, wait, WAIT_TOTAL, part, total)) window->before = total;
 }
 

@@ -69,6 +69,39 @@ static __always_inline __u64 describe_call(void* payload, __u32 draft, struct ta
   return detail.bits;
 }
 
+// A virtual thread whose call would block leaves its carrier, and repeats the call when it may.
+struct call_key {
+  __u64 file;
+  __u64 system_call;
+};
+struct put_off_call {
+  __u64 virtual_id;
+  __u64 since;
+};
+RECENT_VALUES(put_off_calls, struct call_key, struct put_off_call, 1 << 15);
+
+// When the call that has just ended began, as its virtual thread sees it.
+static __always_inline __u64 start_of_call(struct task_struct* task, struct thread_wait* wait,
+                                           __u64 system_call, int would_block, __u64 since) {
+  const struct call_key key = {wait->file, system_call};
+  const struct put_off_call* earlier = bpf_map_lookup_elem(&put_off_calls, &key);
+  const int level = earlier || would_block ? admit(task) : -1;
+  if (level < 0) return since;
+  const struct put_off_call call = {mounted_virtual_id(task, level), since};
+  const int is_repeat = earlier && earlier->virtual_id == call.virtual_id;
+  if (is_repeat) {
+    since = earlier->since;
+    wait->switches--;  // So that it has slept.
+  }
+  // A repeat that would block too has timed out, and the thread goes on to other things.
+  if (would_block && !is_repeat && call.virtual_id) {
+    bpf_map_update_elem(&put_off_calls, &key, &call, BPF_ANY);
+  } else if (earlier) {
+    bpf_map_delete_elem(&put_off_calls, &key);
+  }
+  return since;
+}
+
 SEC("tp_btf/sys_enter")
 int on_io_entry(__u64* arguments) {
   const struct pt_regs___call* regs = (void*)arguments[0];
@@ -92,7 +125,7 @@ int on_io_exit(__u64* arguments) {
   struct thread_wait* wait = wait_of(task);
   const struct wait_control* control = element_at(&wait_controls, 0);
   if (!wait || !control || wait->since == 0) return 0;
-  const __u64 since = wait->since;
+  const __u64 since = start_of_call(task, wait, SYSTEM_CALL_NUMBER(regs), (__s64)arguments[1] == -EAGAIN, wait->since);
   wait->since = 0;
   const __u64 now = bpf_ktime_get_ns();
   const __u64 length = length_until(control, since, now);

@@ -2,7 +2,7 @@
 // Names what a descriptor refers to. The recorder would come too late: it may be closed by then.
 #pragma once
 
-#include "bpf/descriptors.h"
+#include "bpf/sockets.h"
 #include "bpf/waits/common.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -24,18 +24,6 @@ struct mount {
 struct fs_struct {
   struct path root;
 };
-struct in6_addr {
-  union {
-    __u8 u6_addr8[16];
-  } in6_u;
-};
-struct sock_common {
-  __u32 skc_daddr;
-  __u16 skc_dport;
-  __u16 skc_num;
-  unsigned short skc_family;
-  struct in6_addr skc_v6_daddr;
-};
 struct sockaddr_un {
   char sun_path[108];
 };
@@ -49,9 +37,6 @@ struct unix_sock {
 };
 #pragma clang attribute pop
 
-#define AF_UNIX 1
-#define AF_INET 2
-#define AF_INET6 10
 #define MAX_PATH_STEPS 64  // Directories and mounts.
 
 struct io_draft {
@@ -130,18 +115,13 @@ static __always_inline void describe_unix_socket(struct io_call* call, struct un
 
 static __always_inline void describe_socket(struct io_call* call, struct socket* socket) {
   struct sock_common* sock = (void*)BPF_CORE_READ(socket, sk);
-  const __u16 family = BPF_CORE_READ(sock, skc_family);
   call->target = IO_OTHER_SOCKET;
   call->peer_port = BPF_CORE_READ(sock, skc_dport);
   call->own_port = BPF_CORE_READ(sock, skc_num);
-  if (family == AF_INET) {
-    call->target = IO_INET;
-    bpf_core_read(call->name, 4, &sock->skc_daddr);
-  } else if (family == AF_INET6 && bpf_core_field_exists(sock->skc_v6_daddr)) {
-    call->target = IO_INET6;
-    bpf_probe_read_kernel(call->name, 16,
-                          (void*)sock + bpf_core_field_offset(struct sock_common, skc_v6_daddr));
-  } else if (family == AF_UNIX && bpf_core_type_exists(struct unix_sock)) {
+  const int family = read_peer_address(call->name, sock);
+  if (family) {
+    call->target = family == AF_INET ? IO_INET : IO_INET6;
+  } else if (BPF_CORE_READ(sock, skc_family) == AF_UNIX && bpf_core_type_exists(struct unix_sock)) {
     describe_unix_socket(call, (void*)sock);
   }
 }

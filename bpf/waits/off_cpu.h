@@ -6,9 +6,10 @@
 // itself: interrupts are off until the thread is the current one, and no user code has run by then.
 #pragma once
 
-#include "bpf/waits/common.h"
+#include "bpf/waits/wakers.h"
 
 #define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_WAKING 0x200
 #define TASK_NOLOAD 0x400
 
 #ifdef JVMBPF_ARM64
@@ -20,6 +21,7 @@
 // From sched_switch to the hook that follows it on the same CPU.
 struct picked_wait {
   struct capture_request request;
+  struct wake_up wake_up;
   __u64 is_pending;
   __u64 place;
 };
@@ -39,7 +41,7 @@ struct {
 
 static __always_inline __u32 state_of(struct task_struct* task) {
   const __u32 state = scheduler_state_of(task);
-  if (state == 0) return WAIT_RUNNABLE;
+  if (state == 0 || state == TASK_WAKING) return WAIT_RUNNABLE;
   const int counts_as_load = (state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE;
   return counts_as_load ? WAIT_DISK : WAIT_SLEEPING;
 }
@@ -67,10 +69,12 @@ static __always_inline void begin_wait(const struct wait_control* control, struc
   const __u64 ran = time_run(control, wait, now);
   wait->state = preempted ? WAIT_RUNNABLE : state_of(task);
   wait->woken = wait->state == WAIT_RUNNABLE ? now : 0;
-  wait->since = now;
+  wait->wake_up.cause = BY_UNKNOWN;
   wait->ran = ran;
   close_window_if_full(task, wait, PART_BLOCKED);
   close_window_if_full(task, wait, PART_RUNNABLE);
+  asm volatile("" ::: "memory");  // From here on, another CPU's on_waking() uses all that.
+  wait->since = now;
   if (ran - wait->ran_when_reported <= control->report_every) return;
   wait->ran_when_reported = ran;
   if (!send_total(task, wait, WAIT_TOTAL, PART_RUNNING, ran))
@@ -81,6 +85,7 @@ static __always_inline void begin_wait(const struct wait_control* control, struc
 static __always_inline int end_wait(const struct wait_control* control, struct thread_wait* wait,
                                     __u64 now, struct capture_request* request) {
   const __u64 since = wait->since;
+  if (!wait->woken && wait->last_waking > wait->running_since) wait->woken = since;
   wait->running_since = now;
   wait->since = 0;
   if (since == 0 || wait->has_exited) return 0;
@@ -136,17 +141,11 @@ int on_switch(__u64* arguments) {
   if (!ending || !end_wait(control, ending, now ? now : bpf_ktime_get_ns(), &picked->request))
     return 0;
   picked->is_pending = 1;
+  picked->wake_up = ending->wake_up;
   if (settings.walk_in_interrupt) {
     picked->place = place_of(next);
     bpf_perf_event_output(arguments, &self_interrupts, BPF_F_CURRENT_CPU, &picked->place, 4);
   }
-  return 0;
-}
-
-SEC("tp_btf/sched_wakeup")
-int on_wakeup(__u64* arguments) {
-  struct thread_wait* wait = wait_of((struct task_struct*)arguments[0]);
-  if (wait && wait->since != 0 && wait->woken == 0) wait->woken = bpf_ktime_get_ns();
   return 0;
 }
 
@@ -164,8 +163,17 @@ static __always_inline void walk_picked_wait(void* context) {
   if (settings.walk_in_interrupt && place_of(task) != picked->place) return;
   picked->is_pending = 0;
   const int level = admit(task);  // It may have left the cgroup.
+  struct scratch* s = level < 0 ? NULL : claim_scratch(0);
+  if (!s) return;
+  // It has not left the JVM's wait yet, which still says what that is for.
+  struct wait_end* end = (void*)s->payload;
+  *end = (struct wait_end){.wake_up = picked->wake_up};
+  const struct process_entry* jvm = find_jvm(task, level);
+  if (jvm) read_awaited(NULL, &jvm->thread_names, java_thread_of(task, jvm), &end->awaited);
   picked->request.level = level;
-  if (level >= 0) capture(context, task, &picked->request);
+  picked->request.payload_size = sizeof(*end);
+  capture_into(s, context, task, &picked->request);
+  release_scratch(s);
 }
 
 SEC("tp_btf/sched_exit_tp")

@@ -15,7 +15,7 @@
 struct wait_window {
   __u64 before;  // The sum of all earlier ones.
   __u64 sum;
-  __u64 size;       // It is full at this sum.
+  __u64 size;       // It is full at this sum. 0 until it is opened.
   __u64 first_run;  // The first pick lies anywhere in this much.
   __u64 next_pick;  // The wait that takes the sum past this.
   __u64 file;       // wait_control::file, and what had gone by when that began.
@@ -26,16 +26,15 @@ static __always_inline __u64 random_bits(void) {
   return bpf_get_prandom_u32() >> (32 - RANDOM_BITS);
 }
 
-// True if this wait is picked.
-static __always_inline int add_to_window(const struct wait_control* control,
-                                         struct wait_window* window, __u64 length) {
+// Whether add_to_window() will pick a wait of that length next.
+static __always_inline int will_pick(const struct wait_control* control, struct wait_window* window, __u64 length) {
   if (window->file != control->file) {  // The recorder has listed its sum.
     const __u64 total = window->before + window->sum;
-    window->sum = 0;
+    window->size = window->sum = 0;
     window->before_file = window->before = total;
     window->file = control->file;
   }
-  if (window->sum == 0) {
+  if (window->size == 0) {
     const __u64 size = control->window;
     __u64 run = (window->before - window->before_file) / 8;
     if (run < size / 64) run = size / 64;
@@ -44,8 +43,14 @@ static __always_inline int add_to_window(const struct wait_control* control,
     window->first_run = run;
     window->next_pick = run * random_bits() >> RANDOM_BITS;
   }
+  return window->sum + length > window->next_pick;
+}
+
+// True if this wait is picked.
+static __always_inline int add_to_window(const struct wait_control* control, struct wait_window* window, __u64 length) {
+  const int is_picked = will_pick(control, window, length);
   window->sum += length;
-  if (window->sum <= window->next_pick) return 0;
+  if (!is_picked) return 0;
   // A pick from the first x survives until y with a chance of x / y.
   const __u64 seen = window->sum > window->first_run ? window->sum : window->first_run;
   window->next_pick = (seen << RANDOM_BITS) / (random_bits() + 1);

@@ -143,6 +143,14 @@ std::optional<ElfAddr> ElfFile::to_elf_addr(FileOffset offset) const {
   return std::nullopt;
 }
 
+std::optional<std::uint64_t> ElfFile::load_bias(VirtAddr start, FileOffset offset) const {
+  for (const Elf64_Phdr& segment : segments_) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
+    return raw(start) - raw(offset) + segment.p_offset - segment.p_vaddr;
+  }
+  return std::nullopt;
+}
+
 std::optional<FileOffset> ElfFile::to_file_offset(ElfAddr address) const {
   for (const Elf64_Phdr& segment : segments_) {
     const std::uint64_t within = raw(address) - segment.p_vaddr;

@@ -44,6 +44,8 @@ class ElfFile {
 
   [[nodiscard]] std::optional<ElfAddr> to_elf_addr(FileOffset offset) const;
   [[nodiscard]] std::optional<FileOffset> to_file_offset(ElfAddr address) const;
+  // What a process adds to the file's addresses, from where it maps some of its code.
+  [[nodiscard]] std::optional<std::uint64_t> load_bias(VirtAddr start, FileOffset offset) const;
 
   [[nodiscard]] std::span<const Elf64_Phdr> segments() const { return segments_; }
   [[nodiscard]] std::span<const Section> sections() const { return sections_; }

@@ -55,8 +55,7 @@ std::optional<std::uint32_t> find_java_field(const VmStructs& vm, const Memory& 
 }
 
 JavaHeap::JavaHeap(const VmStructs& vm, const Memory& memory, const NameLayout& layout)
-    : memory_(memory),
-      compact_headers_(vm.is_on(memory, "UseCompactObjectHeaders")),
+    : compact_headers_(vm.is_on(memory, "UseCompactObjectHeaders")),
       colored_low_bits_(vm.is_on(memory, "UseZGC") &&
                         (vm.is_on(memory, "ZGenerational") ||
                          java_release(vm, memory) >= jdk::kOnlyGenerationalZgc)),
@@ -81,24 +80,9 @@ JavaHeap::JavaHeap(const VmStructs& vm, const Memory& memory, const NameLayout& 
                                                                : (array_length_ + 11) & ~7U;
 }
 
-std::uint64_t JavaHeap::follow_root(std::uint64_t address) const {
-  const std::uint64_t word = pointer_at(memory_, address);
-  // The one bit that is set among 12 to 15 says where the address starts.
-  return colored_low_bits_ ? word >> (12 + std::bit_width(word >> 12 & 0xf)) : word;
-}
-
-std::uint64_t JavaHeap::follow_field(std::uint64_t address) const {
-  if (!references_.on) return follow_root(address);
-  const std::uint64_t narrow = memory_.get<std::uint32_t>(address).value_or(0);
-  return narrow == 0 ? 0 : references_.base + (narrow << references_.shift);
-}
-
-std::uint64_t JavaHeap::class_of(std::uint64_t object) const {
-  const VmBytes header{memory_, object, 16};
-  if (!classes_.on) return header.at(8);
-  const std::uint64_t narrow =
-      compact_headers_ ? header.at(0) >> kCompactClassShift : header.at<std::uint32_t>(8);
-  return classes_.base + (narrow << classes_.shift);
+std::uint64_t JavaHeap::class_of_word(std::uint64_t word) const {
+  if (!classes_.on) return word;
+  return classes_.base + ((compact_headers_ ? word >> kCompactClassShift : word) << classes_.shift);
 }
 
 std::optional<thread_name_layout> JavaHeap::string_layout() const {

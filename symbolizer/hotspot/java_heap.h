@@ -15,17 +15,13 @@ std::optional<std::uint32_t> find_java_field(const VmStructs& vm, const Memory& 
                                              const NameLayout& layout, std::uint64_t klass,
                                              std::string_view name);
 
-// Reads Java objects under any collector. They move at any time, so check what comes back.
+// How one JVM lays out its objects.
 class JavaHeap {
  public:
   JavaHeap(const VmStructs& vm, const Memory& memory, const NameLayout& layout);
 
-  // The object that a reference leads to: one in the JVM's own memory, or one in an object.
-  [[nodiscard]] std::uint64_t follow_root(std::uint64_t address) const;
-  [[nodiscard]] std::uint64_t follow_field(std::uint64_t address) const;
-
-  // A Klass*.
-  [[nodiscard]] std::uint64_t class_of(std::uint64_t object) const;
+  // The Klass* in an object's word at `class_word`, under `class_mask`.
+  [[nodiscard]] std::uint64_t class_of_word(std::uint64_t word) const;
 
   // The part of it that is about references and Strings. Nothing if a String's fields are unknown.
   [[nodiscard]] std::optional<thread_name_layout> string_layout() const;
@@ -37,7 +33,6 @@ class JavaHeap {
     std::uint32_t shift = 0;
   };
 
-  const Memory& memory_;
   Compression references_, classes_;
   bool compact_headers_;
   bool colored_low_bits_;  // Generational ZGC.

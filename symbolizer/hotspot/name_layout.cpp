@@ -148,7 +148,9 @@ Result<NameLayout> NameLayout::read(const VmStructs& vm, const Memory& memory) {
     if (const auto reason = vm.constant({name})) layout.loop_trap_reasons |= 1U << (*reason & 31);
   }
   layout.call_sites = read_call_site_layout(vm);
-  layout.excluded_bytes = java_release(vm, memory) >= jdk::kNoZerosInStreams ? 1 : 0;
+  const int release = java_release(vm, memory);
+  layout.excluded_bytes = release >= jdk::kNoZerosInStreams ? 1 : 0;
+  layout.monitors_pin = release >= jdk::kVirtualThreads && release < jdk::kMonitorsDoNotPin;
   return layout;
 }
 

@@ -7,10 +7,7 @@
 #include "jvm-agent/jdk_changes.h"
 #include "symbolizer/hotspot/vm_bytes.h"
 #include "symbolizer/jit/java_names.h"
-
-NAME_INLINE int read_name_memory(const void* memory, void* out, __u32 size, __u64 address) {
-  return !static_cast<const jvmbpf::Memory*>(memory)->read(jvmbpf::VirtAddr{address}, out, size);
-}
+#include "symbolizer/hotspot/zgc.h"
 
 namespace jvmbpf {
 namespace {
@@ -29,18 +26,6 @@ void append_modified_utf8(std::string& text, std::uint16_t unit) {
   text += static_cast<char>(0x80 | (unit & 0x3f));
 }
 
-// Where ZGC keeps the bits that mark a reference as out of date. JDK 21 has two forms of it.
-std::uint64_t find_bad_colors(const VmStructs& vm, const Memory& memory, bool is_generational) {
-  const bool is_older_form = !is_generational && java_release(vm, memory) >= jdk::kTwoFormsOfZgc;
-  const std::string type = is_older_form ? "XGlobalsForVMStructs::" : "ZGlobalsForVMStructs::";
-  const char* field = is_generational ? "_ZPointerLoadBadMask"
-                      : is_older_form ? "_XAddressBadMask"
-                                      : "_ZAddressBadMask";
-  const auto globals = vm.static_value<std::uint64_t>(memory, {type + "_instance_p"});
-  const auto offset = vm.offset({type + field});
-  return globals && offset ? pointer_at(memory, *globals + *offset) : 0;
-}
-
 }  // namespace
 
 bool is_short_for(std::string_view comm, std::string_view name) {
@@ -49,6 +34,12 @@ bool is_short_for(std::string_view comm, std::string_view name) {
     return name.starts_with(comm);
   return name.starts_with(comm) ||
          (name.starts_with(comm.substr(0, kStart)) && name.ends_with(comm.substr(kStart + 2)));
+}
+
+std::uint64_t virtual_id_in(std::span<const std::byte> name) {
+  thread_name_header header{};
+  if (name.size() >= sizeof(header)) std::memcpy(&header, name.data(), sizeof(header));
+  return header.is_known != 0 ? header.virtual_id : 0;
 }
 
 std::optional<std::string> decode_thread_name(std::span<const std::byte> name,
@@ -90,18 +81,32 @@ Result<JavaThreadNames> JavaThreadNames::create(const VmStructs& vm, const Memor
   names.layout_ = *strings;
   names.layout_.thread_object = *thread_object;
   names.layout_.name = *name_field;
+  names.layout_.id = find_java_field(vm, memory, layout, thread_class, "tid").value_or(0);
+  names.layout_.running_object = names.layout_.id != 0 ? vm.offset({"JavaThread::_vthread"}).value_or(*thread_object) : *thread_object;
+  if (const auto blocker = find_java_field(vm, memory, layout, thread_class, "parkBlocker")) {
+    names.layout_.park_blocker = *blocker;
+    names.layout_.pending_monitor = vm.offset(jdk::kPendingMonitor).value_or(0);
+  }
   names.layout_.java_thread = *java_thread_field;
   names.layout_.object_is_in_handle = java_release(vm, memory) >= jdk::kObjectsInHandles;
   if (vm.is_on(memory, "UseZGC")) {
-    names.layout_.bad_colors = find_bad_colors(vm, memory, strings->colored_low_bits != 0);
+    names.layout_.bad_colors = ZgcNames{vm, memory, strings->colored_low_bits != 0}.bad_colors();
     if (names.layout_.bad_colors == 0) return Error{"this JVM's ZGC is unknown", ENOTSUP};
   }
   return names;
 }
 
-std::optional<std::string> JavaThreadNames::name(std::uint32_t inner_tid, std::string_view comm) {
+thread_name JavaThreadNames::running_on(std::uint32_t inner_tid) {
   thread_name name{};
   read_thread_name(&memory_, &layout_, find_thread(inner_tid), &name);
+  return name;
+}
+
+std::optional<std::string> JavaThreadNames::name(std::uint32_t inner_tid, std::string_view comm) {
+  thread_name_layout of_carriers = layout_;
+  of_carriers.running_object = layout_.thread_object;
+  thread_name name{};
+  read_thread_name(&memory_, &of_carriers, find_thread(inner_tid), &name);
   return decode_thread_name(std::as_bytes(std::span{&name, 1}), comm);
 }
 

@@ -20,6 +20,9 @@ bool is_short_for(std::string_view comm, std::string_view name);
 std::optional<std::string> decode_thread_name(std::span<const std::byte> name,
                                               std::string_view comm, std::string_view before = {});
 
+// Of the same bytes. 0 unless they are a virtual thread's.
+std::uint64_t virtual_id_in(std::span<const std::byte> name);
+
 // The full names of a JVM's threads, of which the kernel keeps 15 bytes at best.
 class JavaThreadNames {
  public:
@@ -32,6 +35,11 @@ class JavaThreadNames {
   // `comm` and ask again later.
   std::optional<std::string> name(std::uint32_t inner_tid, std::string_view comm);
 
+  // As the kernel side reads it: that of the virtual thread, if it carries one.
+  thread_name running_on(std::uint32_t inner_tid);
+  // Its JavaThread*, or 0.
+  std::uint64_t find_thread(std::uint32_t tid);
+
   // For the kernel side.
   [[nodiscard]] const thread_name_layout& layout() const { return layout_; }
 
@@ -39,7 +47,6 @@ class JavaThreadNames {
   JavaThreadNames(const VmStructs& vm, const Memory& memory) : vm_(vm), memory_(memory) {}
 
   [[nodiscard]] std::uint32_t tid_of(std::uint64_t thread) const;
-  std::uint64_t find_thread(std::uint32_t tid);
   void read_new_threads();
 
   const VmStructs& vm_;

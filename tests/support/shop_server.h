@@ -17,9 +17,10 @@ Fd connect_to_loopback(std::uint16_t port);
 class ShopServer {
  public:
   // "tomcat", "netty", "jdk", or "virtual", which needs JDK 21.
-  explicit ShopServer(const std::string& kind);
+  explicit ShopServer(const std::string& kind, const Command& flags = {});
 
   [[nodiscard]] const Child& jvm() const { return jvm_; }
+  [[nodiscard]] std::uint16_t port() const { return port_; }
   [[nodiscard]] Fd connect() const { return connect_to_loopback(port_); }
   // Each client has a connection, and asks for the paths in turn, `rounds` times. This gives how
   // long each request took, sorted.

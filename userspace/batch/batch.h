@@ -48,12 +48,24 @@ struct Site {
   MappedFile* file = nullptr;  // Lives until it is among CodeChanges::unused_files.
 };
 
+struct StagedSample;
+
+// As Waker.
+struct StagedWaker {
+  WakerKind kind{};
+  TimeRange time{};
+  std::uint32_t share = 1;
+  std::shared_ptr<ThreadSlot> thread{};  // These two may be null.
+  std::shared_ptr<const StagedSample> stack{};  // From hold_with_files().
+};
+
 struct StagedSample {
   std::shared_ptr<ThreadSlot> thread;
   Nanos time = 0;  // An interval's start.
   Nanos duration = 0;
   std::uint64_t weight = 0;
   Nanos seen_after = 0;  // As in Sample.
+  std::uint64_t virtual_id = 0;  // Of `thread`.
   std::uint16_t cpu = 0;
   EventId event{};
   ThreadState state = ThreadState::kRunning;
@@ -62,6 +74,8 @@ struct StagedSample {
   bool in_scheduler = false;    // Its frames from `schedule` on say nothing, and are left out.
   std::string_view cut_reason;  // A literal.
   std::vector<Site> sites;      // Leaf first.
+  std::vector<StagedWaker> wakers;
+  std::shared_ptr<const Labels> labels;
 };
 
 constexpr const char* kLostRingFull = "ring full";  // A cause in Batch::lost.
@@ -77,6 +91,7 @@ struct Batch {
     std::shared_ptr<ThreadSlot> slot;
     Pid tid;
     std::string name;
+    std::uint64_t virtual_id = 0;
   };
   struct Reading {
     const char* name;

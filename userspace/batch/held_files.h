@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <set>
-#include <span>
 #include <utility>
 
 #include "userspace/batch/batch.h"
@@ -13,9 +12,9 @@ namespace jvmbpf {
 // Keeps the files that stacks point into, for stacks that outlive their batch.
 class HeldFiles {
  public:
-  void add(std::span<const Site> sites) {
+  void add(const StagedSample& sample) {
     const MappedFile* previous = nullptr;
-    for (const Site& site : sites) {
+    for (const Site& site : sample.sites) {
       if (site.file != nullptr && std::exchange(previous, site.file) != site.file) {
         files_.insert(site.file->shared_from_this());
       }
@@ -25,5 +24,11 @@ class HeldFiles {
  private:
   std::set<std::shared_ptr<MappedFile>> files_;
 };
+
+inline std::shared_ptr<const StagedSample> hold_with_files(StagedSample sample) {
+  const auto held = std::make_shared<std::pair<StagedSample, HeldFiles>>(std::move(sample), HeldFiles{});
+  held->second.add(held->first);
+  return {held, &held->first};
+}
 
 }  // namespace jvmbpf

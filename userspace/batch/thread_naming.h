@@ -25,8 +25,14 @@ struct SampledThread {
   Nanos last_sample = 0;
 };
 
-// Gives null for a thread that can't be found.
-using FindThread = std::function<std::shared_ptr<ThreadSlot>(std::uint32_t inner_tid)>;
+// One of a runtime's own threads, which the kernel doesn't know.
+struct VirtualThread {
+  std::uint64_t id = 0;
+  std::string name{};  // Empty if it has none, or that is not known.
+};
+
+// The virtual thread if its id is not 0. Gives null for a thread that can't be found.
+using FindThread = std::function<std::shared_ptr<ThreadSlot>(std::uint32_t inner_tid, std::uint64_t virtual_id)>;
 
 // A thread as a sample saw it.
 struct SeenThread {

@@ -39,8 +39,8 @@ Result<Diff> load_and_compare(std::vector<std::string> inputs, View view) {
     return compare_columns(both, view);
   }
   move_range_into_inputs(inputs, view);
-  TRY_VALUE(before, load_and_warn({inputs[0]}, compaction_for(view)));
-  TRY_VALUE(after, load_and_warn({inputs[1]}, compaction_for(view)));
+  TRY_VALUE(before, load_for_view({inputs[0]}, view, true));
+  TRY_VALUE(after, load_for_view({inputs[1]}, view, true));
   return compare_profiles(before, after, view);
 }
 

@@ -8,14 +8,9 @@
 #include "userspace/cli/command.h"
 #include "userspace/formats/input.h"
 #include "userspace/system/memory_limit.h"
+#include "userspace/query/prepare.h"
 
 namespace jvmbpf {
-
-std::optional<Compaction> compaction_for(const View& view) {
-  if (!view.from.empty() || !view.to.empty() || !view.during.empty()) return std::nullopt;
-  return Compaction{.keep_cpus = view.uses(GroupKey::kCpu),
-                    .keep_traces = view.uses(GroupKey::kTrace)};
-}
 
 Result<Profile> load_and_warn(const std::vector<std::string>& inputs,
                               const std::optional<Compaction>& compaction) {
@@ -29,6 +24,18 @@ Result<Profile> load_and_warn(const std::vector<std::string>& inputs,
     for (const std::string& warning : profile->warnings) print_message("warning: " + warning);
   }
   return profile;
+}
+
+Result<Profile> load_for_view(const std::vector<std::string>& inputs, const View& view, bool may_sum) {
+  std::optional<Compaction> compaction;
+  if (may_sum && view.from.empty() && view.to.empty() && view.during.empty() && !view.splits_waits()) {
+    compaction = {.keep_cpus = view.uses(GroupKey::kCpu), .keep_traces = view.uses(GroupKey::kTrace)};
+  }
+  TRY_VALUE(profile, load_and_warn(inputs, compaction));
+  const std::size_t told = profile.warnings.size();
+  TRY(prepare_for_view(profile, view));
+  for (const std::string& warning : std::span{profile.warnings}.subspan(told)) print_message("warning: " + warning);
+  return std::move(profile);
 }
 
 void move_range_into_inputs(std::vector<std::string>& inputs, View& view) {

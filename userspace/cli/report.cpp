@@ -22,8 +22,7 @@ Result<int> run_report(const ReportArguments& arguments) {
   TRY_VALUE(format, arguments.output.choose_format());
   std::vector<std::string> inputs = arguments.inputs;
   move_range_into_inputs(inputs, view);
-  TRY_VALUE(profile, load_and_warn(
-                         inputs, format->lists_every_sample ? std::nullopt : compaction_for(view)));
+  TRY_VALUE(profile, load_for_view(inputs, view, !format->lists_every_sample));
   TRY_VALUE(selection, select_samples(profile, view));
   TRY(write_to_path(arguments.output.path,
                     [&](Output& out) { return format->write_selection(selection, out); }));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 #include <memory>
 #include <tuple>
@@ -15,6 +16,7 @@
 #include "userspace/formats/recording/recording_reader.h"
 #include "userspace/query/frame_name.h"
 #include "userspace/record/recorder.h"
+#include "base/units.h"
 
 namespace jvmbpf {
 namespace {
@@ -26,6 +28,7 @@ constexpr std::uint32_t kGlanceFrequency = 999;
 Result<Profile> glance_at(RecordOptions options) {
   options.events = {{"wall"}};
   options.duration = kGlance;
+  options.counts_virtual_threads = true;
   options.frequency = kGlanceFrequency;
   options.java = JavaMode::kOutside;  // A hung JVM answers no one.
   Profile profile;
@@ -38,9 +41,10 @@ Result<Profile> glance_at(RecordOptions options) {
 }
 
 // By pid and tid: each thread's sample from nearest to one moment, and a complete one if it has
-// any.
+// any. Of a virtual thread, the heaviest, which may stand for a group.
 std::map<std::pair<Pid, Pid>, const Sample*> one_sample_each(const Profile& profile) {
-  const auto rank = [moment = profile.duration / 2](const Sample& sample) {
+  const auto rank = [&profile, moment = profile.duration / 2](const Sample& sample) {
+    if (profile.threads[raw(sample.thread)].virtual_id != 0) return std::tuple{false, -static_cast<Nanos>(sample.weight)};
     const Nanos end = sample.time + static_cast<Nanos>(sample.weight);
     return std::tuple{sample.cut != 0, std::max({sample.time - moment, moment - end, Nanos{0}})};
   };
@@ -63,10 +67,21 @@ std::string process_heading(const Process& process) {
   return text + "\n\n";
 }
 
+std::string thread_label(const Thread& thread) {
+  return fmt::format("\"{}\" {} {}", printable(thread.name), thread.virtual_id != 0 ? "virtual" : "tid", thread.id_text());
+}
+
 std::string thread_text(const Profile& profile, const Sample& sample) {
   const Thread& thread = profile.threads[raw(sample.thread)];
-  std::string text = fmt::format("\"{}\" tid {}: {}\n", printable(thread.name), raw(thread.tid),
-                                 key_value(profile, sample, GroupKey::kState));
+  std::string text = thread_label(thread);
+  const auto alike = std::llround(ratio(sample.weight, sample.duration));
+  if (thread.virtual_id != 0 && sample.seen_at() >= sample.end() && alike > 1) text += fmt::format(" and {} more", format_count(alike - 1));
+  text += ": " + key_value(profile, sample, GroupKey::kState);
+  const auto wakers = profile.wakers_of(sample);
+  if (!wakers.empty() && wakers.back().kind == WakerKind::kLockHolder && wakers.back().thread) {
+    text += ", for a lock held by " + thread_label(profile.threads[raw(*wakers.back().thread)]);
+  }
+  text += "\n";
   const View view{.lines = true, .annotate = true};
   for (StackId id = sample.stack; id != kEmptyStack; id = profile.stacks[raw(id)].parent) {
     const Frame& frame = profile.frames[profile.stacks[raw(id)].frame];
@@ -89,7 +104,7 @@ Result<int> run_threads(const SamplingArguments& arguments) {
     if (count != 0) print_message("warning: threads may be missing: " + cause);
   }
   for (const std::string& note : profile.notes) {
-    if (note.starts_with("threads")) print_message("warning: " + note);
+    if (note.starts_with("threads") || note.starts_with(kLacksVirtualThreads)) print_message("warning: " + note);
   }
   TRY(write_to_path("", [&](Output& out) -> Result<void> {
     std::optional<Pid> previous;

@@ -1,6 +1,5 @@
 #include "userspace/cli/view_options.h"
 
-#include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
 #include "base/units.h"
@@ -12,7 +11,7 @@ std::vector<Option> ViewArguments::options() {
   return {
       {"-e,--event", "EVENT", "Which event (default: the first recorded)", &view.event},
       {"--by", "KEY[,...]",
-       "Root frames, in order: " + absl::StrJoin(group_key_names(), ", ") + ", or none", &by},
+       "Root frames, in order: " + list_group_keys() + ", or none", &by},
       {"--where", "KEY=RE", "Keep samples whose key matches", &where},
       {"--include", "RE", "Keep stacks with a matching frame", &view.include},
       {"--exclude", "RE", "Drop stacks with a matching frame", &view.exclude},
@@ -21,6 +20,8 @@ std::vector<Option> ViewArguments::options() {
       {"--during", "METHOD", "Keep what threads did in these java: calls, requests or named spans",
        &view.during},
       {"--slower-than", "TIME", "With --during, only in calls that took this long", &slower_than},
+      {"--follow", "", "Continue each wait with what the thread that it waited for did meanwhile", &view.follow},
+      {"--mine", "PREFIX", "Your own packages (default: all but the JDK and known libraries)", &view.mine},
       {"--lines", "", "Add line numbers", &view.lines},
       {"--signatures", "", "Add parameter types", &view.signatures},
       {"--annotate", "", "Add each frame's kind, as in name_[j]", &view.annotate},

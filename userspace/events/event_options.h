@@ -6,6 +6,7 @@
 
 #include "userspace/events/event_request.h"
 #include "userspace/runtimes/hotspot/policy.h"
+#include "bpf/unwind/abi.h"
 
 namespace jvmbpf {
 
@@ -20,6 +21,9 @@ struct EventOptions {
   std::string begin_function, end_function;  // Both or neither.
   JavaMode java = JavaMode::kAuto;
   bool allow_deopt = false;
+  std::uint32_t max_depth = DEFAULT_MAX_FRAMES;
+  // One sample for each group of equal ones, at the end, in place of some ten times a second.
+  bool counts_virtual_threads = false;
   // Gets all that `java:` probes have counted, about once a second and at the end.
   std::function<void(const std::vector<MethodTimes>&)> on_method_times;
 

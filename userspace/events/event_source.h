@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <memory>
@@ -24,6 +25,22 @@ struct Session {
   FrameTable& frames;
   std::function<void(std::string_view)> warn = [](std::string_view) {};  // Tells the user at once.
   std::map<std::type_index, std::weak_ptr<void>> shared{};  // What several events own together.
+
+  // The one that another event has made already, or null.
+  template <typename T>
+  std::shared_ptr<T> find_shared() {
+    return std::static_pointer_cast<T>(shared[typeid(T)].lock());
+  }
+  template <typename T>
+  std::shared_ptr<T> share(std::shared_ptr<T> made) {
+    shared[typeid(T)] = made;
+    return made;
+  }
+  [[nodiscard]] std::optional<EventId> id_of(std::string_view event) const {
+    const auto found = std::ranges::find(options.events, event, &EventRequest::name);
+    if (found == options.events.end()) return std::nullopt;
+    return static_cast<EventId>(found - options.events.begin());
+  }
 };
 
 // A Collector of samples: one `-e`.

@@ -21,50 +21,88 @@ Rule find_pinned_threads;
 Rule find_in_jvm_timelines;
 Rule find_unread_requests;
 Rule find_contention;
+Rule find_deadlocks;
+Rule find_exhausted_pools;
+Rule find_slow_peers;
+Rule find_waits_for_cpu;
+Rule find_pinned_carriers;
 Rule find_exception_floods;
 
 namespace {
 
-// What the event must measure for a rule to look at it.
-// clang-format off
-constexpr std::pair<std::optional<Quantity>, Rule*> kRules[] = {
-    {Quantity::kCpuTime, find_busy_collector},
-    {Quantity::kCpuTime, find_busy_compiler},
-    {Quantity::kCpuTime, find_interpreted_code},
-    {Quantity::kCpuTime, find_stack_traces},
-    {Quantity::kCpuTime, find_slow_clock},
-    {Quantity::kCpuTime, find_throttling},
-    {Quantity::kCpuTime, find_pinned_threads},
-    {std::nullopt, find_in_jvm_timelines},
-    {std::nullopt, find_unread_requests},
-    {Quantity::kLockWaitTime, find_contention},
-    {Quantity::kExceptions, find_exception_floods},
+struct RuleRow {
+  Rule* rule;
+  // What an event must measure for it, the best first. With none, it goes with the first event.
+  std::vector<Quantity> quantities;
 };
-// clang-format on
+
+const std::vector<RuleRow>& rule_table() {
+  using enum Quantity;
+  // clang-format off
+  static const std::vector<RuleRow> rules{
+      {find_busy_collector, {kCpuTime}},
+      {find_busy_compiler, {kCpuTime}},
+      {find_interpreted_code, {kCpuTime}},
+      {find_stack_traces, {kCpuTime}},
+      {find_slow_clock, {kCpuTime}},
+      {find_throttling, {kWallTime, kCpuTime, kOffCpuTime}},
+      {find_pinned_threads, {kCpuTime}},
+      {find_in_jvm_timelines, {}},
+      {find_unread_requests, {}},
+      {find_contention, {kLockWaitTime, kWallTime, kOffCpuTime}},
+      {find_deadlocks, {kWallTime, kOffCpuTime, kLockWaitTime}},
+      {find_exhausted_pools, {kWallTime, kOffCpuTime}},
+      {find_slow_peers, {kWallTime, kOffCpuTime, kIoTime}},
+      {find_waits_for_cpu, {kWallTime}},
+      {find_pinned_carriers, {kWallTime, kOffCpuTime}},
+      {find_exception_floods, {kExceptions}},
+  };
+  // clang-format on
+  return rules;
+}
+
+bool applies(const RuleRow& row, const Selection& selection) {
+  if (row.quantities.empty()) return selection.event_id == EventId{};
+  for (const Quantity quantity : row.quantities) {
+    if (quantity == selection.event().quantity) return true;
+    if (selection.view.event.empty() && selection.profile.event_of(quantity)) break;
+  }
+  return false;
+}
+
+void add_findings_of_event(const Selection& selection, std::vector<Finding>& findings) {
+  std::optional<RuleInput> input;
+  for (const RuleRow& row : rule_table()) {
+    if (!applies(row, selection)) continue;
+    if (!input) input.emplace(selection);
+    row.rule(*input, findings);
+  }
+  for (Finding& finding : findings) {
+    if (finding.event.empty()) finding.event = selection.event().name;
+  }
+}
 
 }  // namespace
 
 std::vector<Finding> find_findings(const Selection& selection) {
   if (selection.view.count) return find_findings(selection.weighed());
-  const RuleInput input = rule_input(selection);
   std::vector<Finding> findings;
-  for (const auto& [quantity, rule] : kRules) {
-    if (!quantity || quantity == selection.event().quantity) rule(input, findings);
-  }
-  std::ranges::stable_sort(findings, std::greater{}, &Finding::share);
+  for (const Selection& event : asked_events(selection.with_whole_waits())) add_findings_of_event(event, findings);
+  std::ranges::stable_sort(findings, std::greater{}, [](const Finding& each) { return std::tuple{!each.is_symptom, each.cost, each.share}; });
   return findings;
 }
 
-std::string view_options_of(const Finding& finding) {
+std::string view_options_of(const Finding& finding, const Selection& selection) {
   std::string options;
   const auto add = [&](std::string_view option, const std::string& value) {
     options += fmt::format("{}{} {}", options.empty() ? "" : " ", option, shell_quoted(value));
   };
+  if (finding.event != selection.event().name || (finding.follows && selection.view.event.empty() && selection.profile.events.size() > 1)) add("-e", finding.event);
   if (finding.pid != Pid{}) add("--where", fmt::format("pid=^{}$", raw(finding.pid)));
   if (finding.tid) add("--where", fmt::format("tid=^{}$", raw(*finding.tid)));
   if (!finding.thread_pattern.empty()) add("--where", "thread=" + finding.thread_pattern);
   if (!finding.frame_pattern.empty()) add("--include", finding.frame_pattern);
-  return options;
+  return finding.follows && !selection.view.follow ? options + " --follow" : options;
 }
 
 }  // namespace jvmbpf

@@ -7,6 +7,8 @@
 #include "userspace/query/group.h"
 #include "userspace/query/programs.h"
 #include "userspace/query/stack_marks.h"
+#include "userspace/query/wait_parts.h"
+#include "userspace/profile/time_sum.h"
 
 namespace jvmbpf {
 namespace {
@@ -37,26 +39,58 @@ Finding SelectedProcess::finding(std::string rule, std::string_view what,
       fmt::format("{} of its {}{}", format_value(part, own.unit), format_value(whole, own.unit),
                   shows_cpu_time(*this) ? " of CPU time" : "");
   found.share = ratio(part, selected_total);
+  found.cost = own.unit == "ns" ? as_cost(part) : 0;
   found.pid = process.pid;
   return found;
 }
 
-RuleInput rule_input(const Selection& selection) {
+RuleInput::RuleInput(const Selection& selection) : selection(selection), own_code(selection.profile, selection.view.mine) {
   const Profile& profile = selection.profile;
   std::vector<std::uint64_t> wholes(profile.processes.size());
   for (const auto& group : group_by(selection.unfiltered(), by_process(profile))) {
     wholes[raw(group.key)] = group.value;
   }
   auto parts = split_by(selection, by_process(profile));
-  RuleInput input{selection, {}};
   Statistics statistics = compute_statistics(selection);
   for (ProcessStatistics& each : statistics.processes) {
     const ProcessId id = each.process;
-    input.processes.push_back({profile.processes[raw(id)], std::move(parts.at(id)), std::move(each),
+    processes.push_back({profile.processes[raw(id)], std::move(parts.at(id)), std::move(each),
                                wholes[raw(id)], selection.total});
   }
-  return input;
 }
+
+const ThreadHistory& RuleInput::history() const { return history_ ? *history_ : history_.emplace(selection.profile); }
+
+MainCode::Found RuleInput::code_of(const Selection& samples) const {
+  MainCode code;
+  for (const Sample* sample : samples.samples) code.add(sample->stack, static_cast<double>(sample->weight));
+  return code.find(own_code);
+}
+
+MainCode::Found RuleInput::code_of_wakers(const Selection& waits, const std::function<bool(const Sample&)>& leaves_out) const {
+  constexpr std::size_t kEnoughWaits = 20'000;
+  MainCode meanwhile, at_wake_up;
+  const std::size_t step = waits.samples.size() / kEnoughWaits + 1;
+  for (std::size_t i = 0; i < waits.samples.size(); i += step) {
+    const Sample& wait = *waits.samples[i];
+    for (const auto& [waker, time, share] : parts_of_wait(waits.profile, wait)) {
+      if (!waker->thread) continue;
+      const double weight = share * static_cast<double>(wait.weight);
+      at_wake_up.add(waker->stack, weight);
+      if (!history().is_whole()) continue;
+      for (const Sighting& seen : history().within(waits.profile.key_of(*waker->thread), time)) {
+        if (!leaves_out(*seen.sample)) meanwhile.add(seen.sample->stack, seen.weight * weight / static_cast<double>(time.to - time.from));
+      }
+    }
+  }
+  return (meanwhile.empty() ? at_wake_up : meanwhile).find(own_code);
+}
+
+std::string describe_waiting(const Selection& waits) {
+  return fmt::format("for {} in {}", format_value(waits.total, "ns"), format_duration(waits.duration));
+}
+
+Nanos as_cost(std::uint64_t time) { return static_cast<Nanos>(std::min<std::uint64_t>(time, kMostTime)); }
 
 MarkedStacks::MarkedStacks(const Profile& profile, const std::string& pattern) {
   const RE2 expression{pattern};
@@ -66,7 +100,7 @@ MarkedStacks::MarkedStacks(const Profile& profile, const std::string& pattern) {
 }
 
 std::uint64_t MarkedStacks::weight_in(const Selection& selection) const {
-  return selection.where([&](const Sample& sample) { return marked_[raw(sample.stack)] != 0; })
+  return selection.where([&](const Sample& sample) { return has(sample); })
       .total;
 }
 

@@ -3,12 +3,15 @@
 // What a rule of findings.cpp gets to see.
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "userspace/findings/findings.h"
 #include "userspace/query/statistics.h"
+#include "userspace/query/main_code.h"
+#include "userspace/query/thread_history.h"
 
 namespace jvmbpf {
 
@@ -27,17 +30,35 @@ struct SelectedProcess {
   [[nodiscard]] Finding finding(std::string rule, std::string_view what, std::uint64_t part) const;
 };
 
-struct RuleInput {
+class RuleInput {
+ public:
+  explicit RuleInput(const Selection& selection);
+
+  [[nodiscard]] const ThreadHistory& history() const;
+  // The code that most of them are in.
+  [[nodiscard]] MainCode::Found code_of(const Selection& samples) const;
+  // What the threads that they waited for did meanwhile, but for samples that `leaves_out` names.
+  [[nodiscard]] MainCode::Found code_of_wakers(const Selection& waits, const std::function<bool(const Sample&)>& leaves_out) const;
+
   const Selection& selection;              // In the event's unit, whatever --count says.
   std::vector<SelectedProcess> processes;  // The busiest first.
+  OwnCode own_code;
+
+ private:
+  mutable std::optional<ThreadHistory> history_;
 };
 
-RuleInput rule_input(const Selection& selection);
+// "for 7.50 s in 3.00 s".
+std::string describe_waiting(const Selection& waits);
+Nanos as_cost(std::uint64_t time);
+
+constexpr const char* kCarrierPattern = R"(^java\.lang\.VirtualThread\.runContinuation$)";
 
 // Stacks with a frame that matches a pattern.
 class MarkedStacks {
  public:
   MarkedStacks(const Profile& profile, const std::string& pattern);
+  [[nodiscard]] bool has(const Sample& sample) const { return marked_[raw(sample.stack)] != 0; }
   [[nodiscard]] std::uint64_t weight_in(const Selection& selection) const;
 
  private:

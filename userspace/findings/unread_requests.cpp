@@ -12,6 +12,7 @@
 #include "userspace/profile/time_sum.h"
 #include "userspace/query/programs.h"
 #include "userspace/query/sample_filter.h"
+#include "userspace/profile/ranges.h"
 
 namespace jvmbpf {
 namespace {
@@ -30,26 +31,26 @@ std::map<ProcessId, ServerLoad> server_loads(const Selection& selection) {
     if (span->kind != kSpanRequest || !span->thread) continue;
     ServerLoad& load = loads[span->process];
     const RequestFacts facts = facts_of_request(*span);
-    add_time(load.served, facts.served.to - facts.served.from);
-    add_time(load.served_by_route[span->name], facts.served.to - facts.served.from);
+    const TimeRange shown = range_of(*span);
+    add_time(load.served, overlap(facts.served, shown));
+    add_time(load.served_by_route[span->name], overlap(facts.served, shown));
     load.threads.insert(selection.profile.threads[raw(*span->thread)].tid);
     if (!selection.filter->keeps_request(*span)) continue;
     ++load.requests;
-    add_time(load.time, span->whole_duration());
-    add_time(load.unread, facts.unread);
+    add_time(load.time, span->duration);
+    add_time(load.unread, std::clamp<Nanos>(facts.unread - span->cut_before, 0, std::max<Nanos>(span->duration, 0)));
   }
   return loads;
 }
 
 }  // namespace
 
-// Like a JVM's timeline, it goes with the first event.
 void find_unread_requests(const RuleInput& input, std::vector<Finding>& findings) {
   constexpr std::uint64_t kFewestRequests = 20;
   constexpr double kShare = 0.25;
   constexpr double kLeastMeanWait = 5 * kMillisecond;
   const Selection& selection = input.selection;
-  if (selection.event_id != EventId{} || selection.profile.time_resolution > 0) return;
+  if (selection.profile.time_resolution > 0) return;
   for (const auto& [id, load] : server_loads(selection)) {
     if (load.requests < kFewestRequests || ratio(load.unread, load.time) < kShare ||
         ratio(load.unread, load.requests) < kLeastMeanWait) {
@@ -57,7 +58,7 @@ void find_unread_requests(const RuleInput& input, std::vector<Finding>& findings
     }
     const Process& process = selection.profile.processes[raw(id)];
     Finding& found = findings.emplace_back(Finding{
-        .rule = "unread-requests", .share = ratio(load.unread, load.time), .pid = process.pid});
+        .rule = "unread-requests", .share = ratio(load.unread, load.time), .cost = load.unread, .is_symptom = true, .pid = process.pid});
     found.title = fmt::format("Requests to {} wait to be read for {} of their time",
                               process_label(process), format_percent(load.unread, load.time));
     found.evidence = fmt::format("{} lay unread for {} in all.", counted(load.requests, "request"),
@@ -69,6 +70,12 @@ void find_unread_requests(const RuleInput& input, std::vector<Finding>& findings
           fmt::format(" Meanwhile {} served requests for {}, and {} took {} of that.",
                       counted(load.threads.size(), "thread"), format_duration(load.served), route,
                       format_percent(time, load.served));
+    }
+    if (const auto event = ActivityEvents{selection.profile}.running) {
+      const auto code = input.code_of(selection.of_event(*event).where([&, server = id](const Sample& sample) {
+        return selection.profile.process_of(sample) == server && selection.profile.labels[raw(sample.labels)].contains(kLabelRequest);
+      }));
+      if (!code.method.empty()) found.evidence += fmt::format(" {:.0f}% of what was sampled of them was in {}.", 100 * code.share, code.text);
     }
     found.advice =
         "No worker was free, or the process was paused. -e wall --by request shows what keeps the "

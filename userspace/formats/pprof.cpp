@@ -121,11 +121,11 @@ class PprofEncoder {
       label.add_uint32(pprof::kKey, text(key));
       label.add_uint32(pprof::kText, text(value));
     };
-    for (std::size_t key = 0; key < group_key_names().size(); ++key) {
+    for (const GroupKey& key : named_group_keys()) {
       // The CPU would keep samples from merging.
-      if (static_cast<GroupKey>(key) == GroupKey::kCpu || is_label(static_cast<GroupKey>(key)))
-        continue;
-      add_label(group_key_names()[key], key_value(profile_, sample, static_cast<GroupKey>(key)));
+      if (key != GroupKey::kCpu && key != GroupKey::kPool && !key.is_label()) {
+        add_label(key.name(), key_value(profile_, sample, key));
+      }
     }
     for (const auto& [key, value] : profile_.labels[raw(sample.labels)]) add_label(key, value);
   }

@@ -16,6 +16,8 @@
 #include "userspace/profile/numbering.h"
 #include "userspace/profile/request_span.h"
 #include "userspace/profile/time_sum.h"
+#include "userspace/profile/merge.h"
+#include "userspace/profile/pool_name.h"
 
 namespace jvmbpf {
 namespace {
@@ -36,10 +38,8 @@ void join_equal_stacks(Profile& profile) {
     ids[id] = entry->second;
   }
   profile.stacks.resize(kept);
-  for (Sample& sample : profile.samples) {
-    sample.stack = ids[raw(sample.stack)];
-    sample.second_stack = ids[raw(sample.second_stack)];
-  }
+  for (Sample& sample : profile.samples) sample.stack = ids[raw(sample.stack)];
+  for (Waker& waker : profile.wakers) waker.stack = ids[raw(waker.stack)];
 }
 
 void join_equal_labels(Profile& profile) {
@@ -49,6 +49,28 @@ void join_equal_labels(Profile& profile) {
   for (const Labels& labels : profile.labels) ids.push_back(LabelsId{known(labels)});
   profile.labels = known.values();
   for (Sample& sample : profile.samples) sample.labels = ids[raw(sample.labels)];
+}
+
+// They are true of single waits.
+void drop_wakers(Profile& profile) {
+  for (Sample& sample : profile.samples) sample.wakers = {};
+  profile.wakers.resize(1);
+}
+
+// A server starts one for each request. The first of each pool stands for the rest.
+void join_virtual_threads(Profile& profile) {
+  absl::flat_hash_map<std::pair<ProcessId, std::string>, ThreadId> pools;
+  std::vector<ThreadId> ids;
+  for (Thread& thread : std::exchange(profile.threads, {})) {
+    auto id = static_cast<ThreadId>(profile.threads.size());
+    if (thread.virtual_id != 0) {
+      thread.name = pool_name(thread.name);
+      id = pools.try_emplace({thread.process, thread.name}, id).first->second;
+    }
+    if (raw(id) == profile.threads.size()) profile.threads.push_back(std::move(thread));
+    ids.push_back(id);
+  }
+  renumber_threads(profile, ids);
 }
 
 // Adds each item to an earlier one with its key, unless `add` refuses.
@@ -72,7 +94,6 @@ void sum_samples(Profile& profile, bool keep_cpus) {
     const auto cpu = keep_cpus ? s.cpu : std::uint16_t{0};
     return std::tuple{s.time / profile.time_resolution,
                       s.stack,
-                      s.second_stack,
                       s.thread,
                       s.labels,
                       s.event,
@@ -138,7 +159,7 @@ void keep_longest_spans(Profile& profile, std::size_t of_each_kind) {
 
 std::size_t memory_of(const Profile& profile) {
   constexpr std::size_t kTextAndDetails = 400;
-  return profile.samples.size() * sizeof(Sample) + profile.stacks.size() * sizeof(StackNode) +
+  return profile.samples.size() * sizeof(Sample) + profile.stacks.size() * sizeof(StackNode) + profile.wakers.size() * sizeof(Waker) +
          profile.threads.size() * sizeof(Thread) + profile.gauges.size() * sizeof(Gauge) +
          (profile.spans.size() + profile.processes.size() + profile.labels.size()) *
              kTextAndDetails;
@@ -155,6 +176,8 @@ void compact(Profile& profile, const Compaction& compaction) {
     if (!has_more_than(most) && profile.spans.size() <= most / kSamplesPerSpan) return;
     profile.time_resolution = kSecond;
   }
+  drop_wakers(profile);
+  join_virtual_threads(profile);
   if (!compaction.keep_traces) {
     for (Labels& labels : profile.labels) labels.erase(kLabelTrace);
     join_equal_labels(profile);

@@ -8,6 +8,8 @@
 #include <span>
 #include <tuple>
 
+#include "userspace/profile/merge.h"
+
 namespace jvmbpf {
 
 bool is_outstanding(const Event& event) { return event.timing == Timing::kSnapshot; }
@@ -75,14 +77,11 @@ void join_files(Profile& profile) {
   }
   profile.threads = std::move(threads);
 
-  for (Sample& sample : profile.samples) sample.thread = thread_ids[raw(sample.thread)];
+  renumber_threads(profile, thread_ids);
   for (Gauge& gauge : profile.gauges) {
     if (gauge.process) gauge.process = process_ids[raw(*gauge.process)];
   }
-  for (Span& span : profile.spans) {
-    span.process = process_ids[raw(span.process)];
-    if (span.thread) span.thread = thread_ids[raw(*span.thread)];
-  }
+  for (Span& span : profile.spans) span.process = process_ids[raw(span.process)];
   for (UnlistedSpans& each : profile.unlisted_spans) each.process = process_ids[raw(each.process)];
   absl::flat_hash_set<std::string> seen;
   std::erase_if(profile.notes, [&](const std::string& note) { return !seen.insert(note).second; });

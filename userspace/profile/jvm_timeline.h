@@ -9,6 +9,8 @@ constexpr const char* kSpanVmStop = "safepoint";  // A GC pause lies within one.
 constexpr const char* kSpanCompilation = "compile";
 constexpr const char* kSpanDeoptimization = "deopt";
 constexpr const char* kSpanJvmSettings = "settings";  // Has no length, and comes once.
+// Of a safepoint, where the JVM's counter tells it: the microseconds until all threads had stopped.
+constexpr const char* kDetailStopping = "stopping_us";
 
 // What happened in about the second before the reading, in a count or nanoseconds. Zeros are left
 // out. These miss nothing, also where spans do.

@@ -32,12 +32,23 @@ std::optional<std::uint16_t> intern_cut_reason(Profile& profile, std::string_vie
   return index;
 }
 
+void renumber_threads(Profile& profile, std::span<const ThreadId> ids) {
+  for (Sample& sample : profile.samples) sample.thread = ids[raw(sample.thread)];
+  for (Waker& waker : profile.wakers) {
+    if (waker.thread) waker.thread = ids[raw(*waker.thread)];
+  }
+  for (Span& span : profile.spans) {
+    if (span.thread) span.thread = ids[raw(*span.thread)];
+  }
+}
+
 void move_start_back(Profile& profile, Nanos unix_time) {
   const Nanos shift = profile.info.start_unix_time - unix_time;
   profile.info.start_unix_time = unix_time;
   profile.duration += shift;
   for (TimeRange& range : profile.recorded) range = {range.from + shift, range.to + shift};
   for (Sample& sample : profile.samples) sample.time += shift;
+  for (Waker& waker : profile.wakers) waker.time = {waker.time.from + shift, waker.time.to + shift};
   for (Gauge& gauge : profile.gauges) gauge.time += shift;
   for (Span& span : profile.spans) span.start += shift;
 }

@@ -13,6 +13,9 @@ namespace jvmbpf {
 std::optional<EventId> intern_event(Profile& profile, const Event& event);
 std::optional<std::uint16_t> intern_cut_reason(Profile& profile, std::string_view reason);
 
+// Gives each thread that is referred to its place in `ids`.
+void renumber_threads(Profile& profile, std::span<const ThreadId> ids);
+
 // Moves the profile's start back to `unix_time`, so that every time in it grows.
 void move_start_back(Profile& profile, Nanos unix_time);
 

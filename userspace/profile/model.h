@@ -2,6 +2,7 @@
 
 // What a recording says, in the types that its writer and its reader share.
 
+#include <charconv>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -107,8 +108,33 @@ struct Process {
 
 struct Thread {
   ProcessId process{};
-  Pid tid{};
+  Pid tid{};  // For a virtual thread, stand_in_tid().
   std::string name;
+  std::uint64_t virtual_id = 0;  // Java's id, if it is a virtual thread.
+
+  // "4711", or "#27" for a virtual thread.
+  [[nodiscard]] std::string id_text() const {
+    return virtual_id != 0 ? "#" + std::to_string(virtual_id) : std::to_string(raw(tid));
+  }
+};
+
+// Above all of the kernel's, so that a process and a tid identify a thread of either kind.
+constexpr Pid stand_in_tid(std::uint64_t virtual_id) {
+  return Pid{static_cast<std::uint32_t>(virtual_id) | 1U << 31};
+}
+constexpr const char* kUnnamedVirtualThread = "[virtual]";
+constexpr std::string_view kLacksVirtualThreads = "the totals lack parked virtual threads";  // Starts a note.
+
+// What ended a wait, or held it up for a part of its time. Recordings store the numbers.
+enum class WakerKind : std::uint8_t {
+  kThread,
+  kLockHolder,  // It may have no thread.
+  kTimer,
+  kDisk,
+  kPeer,          // That the process had connected to. Its address is the leaf of the stack.
+  kClient,        // These two have a thread if the sender was recorded too.
+  kOtherProcess,  // One that was not recorded.
+  kFreeLock,  // It had been released, and the thread had yet to run and take it.
 };
 
 enum class ThreadState : std::uint8_t { kRunning, kRunnable, kSleeping, kDiskWait };
@@ -151,9 +177,17 @@ struct Span {
     const auto found = details.find(key);
     return found == details.end() ? std::string_view{} : found->second;
   }
+  // 0 if it has none.
+  [[nodiscard]] std::uint64_t number(const std::string& key) const {
+    const std::string_view text = detail(key);
+    std::uint64_t value = 0;
+    std::from_chars(text.data(), text.data() + text.size(), value);
+    return value;
+  }
 };
 
-// Kinds of Span: a call of a probed method, and one that the program named through the Java API.
+// Kinds of Span: a call of a probed method, and one that the program named through the Java API,
+// whose details are labels.
 constexpr const char* kSpanCall = "call";
 constexpr const char* kSpanApi = "api";
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -22,13 +23,24 @@ struct StackNode {
 
 enum class LabelsId : std::uint32_t {};  // Into Profile::labels. 0 has none.
 
+struct Waker {
+  TimeRange time;  // For which it was waited for. True, whatever time its sample is given.
+  std::optional<ThreadId> thread{};
+  StackId stack{};          // With which it woke the thread or released the lock. May be empty.
+  std::uint32_t share = 1;  // Of the wait, relative to that of the sample's other wakers.
+  WakerKind kind{};
+  bool is_last = true;  // Of its sample's.
+};
+enum class WakersId : std::uint32_t {};  // The first of them in Profile::wakers. 0 has none.
+constexpr std::size_t kMostWakers = 16;
+
 struct Sample {
   Nanos time = 0;            // An interval's start, which can be before the recording's.
   Nanos duration = 0;        // 0 for an instant. A 0.3 ms wait can weigh 10 ms.
   std::uint64_t weight = 0;  // In the event's unit.
   std::uint32_t count = 1;   // How many samples this stands for.
   StackId stack{};
-  StackId second_stack{};  // Of whoever woke it or held it up. Mostly empty.
+  WakersId wakers{};
   ThreadId thread{};
   LabelsId labels{};
   std::int32_t seen_after_us = 0;  // Where it stands for many waits: when that of its stack began.
@@ -66,6 +78,8 @@ enum class Origin : std::uint8_t {
   kFoldedStacks,    // They have no times, threads or machine.
 };
 
+using ThreadKey = std::pair<ProcessId, Pid>;
+
 // One or more recordings, in memory. Every id in it is in range, and every string is valid UTF-8.
 struct Profile {
   Origin origin = Origin::kRecording;
@@ -81,7 +95,9 @@ struct Profile {
   std::vector<StackNode> stacks{StackNode{}};
   std::vector<std::string> cut_reasons{""};
   std::vector<Labels> labels{Labels{}};
+  std::vector<Waker> wakers{Waker{}};
   std::vector<Sample> samples;  // Roughly in time order.
+  std::vector<Sample> whole_waits;  // What `samples` was, if a view has split its waits by waker.
   std::vector<Gauge> gauges;
   std::vector<Span> spans;
   std::vector<UnlistedSpans> unlisted_spans;
@@ -93,6 +109,21 @@ struct Profile {
   [[nodiscard]] bool is_folded() const { return origin == Origin::kFoldedStacks; }
   [[nodiscard]] ProcessId process_of(const Sample& sample) const {
     return threads[raw(sample.thread)].process;
+  }
+  [[nodiscard]] const std::vector<Sample>& unsplit_samples() const { return whole_waits.empty() ? samples : whole_waits; }
+  [[nodiscard]] std::span<const Waker> wakers_of(const Sample& sample) const {
+    if (sample.wakers == WakersId{}) return {};
+    const std::span rest = std::span{wakers}.subspan(raw(sample.wakers));
+    return {rest.begin(), std::ranges::find(rest, true, &Waker::is_last) + 1};
+  }
+  // The same for all the names that a thread has had.
+  [[nodiscard]] ThreadKey key_of(ThreadId id) const {
+    return {threads[raw(id)].process, threads[raw(id)].tid};
+  }
+  [[nodiscard]] std::optional<EventId> event_of(Quantity quantity) const {
+    const auto event = std::ranges::find(events, quantity, &Event::quantity);
+    if (event == events.end()) return std::nullopt;
+    return static_cast<EventId>(event - events.begin());
   }
   // Leaf first.
   [[nodiscard]] std::vector<FrameId> frames_of(StackId stack) const {

@@ -8,6 +8,15 @@ TimeRange range_of(const Span& span) {
   return {start, start + std::clamp<Nanos>(span.duration, 0, kFar)};
 }
 
+Nanos overlap_with(const std::vector<TimeRange>& merged, const TimeRange& range) {
+  Nanos total = 0;
+  for (auto each = std::ranges::upper_bound(merged, range.from, {}, &TimeRange::to);
+       each != merged.end() && each->from < range.to; ++each) {
+    total += overlap(*each, range);
+  }
+  return total;
+}
+
 void merge_ranges(std::vector<TimeRange>& ranges) {
   std::ranges::sort(ranges, {}, &TimeRange::from);
   std::vector<TimeRange> merged;

@@ -19,6 +19,7 @@ inline Nanos overlap(TimeRange a, TimeRange b) {
 TimeRange range_of(const Span& span);
 // Sorts them, and joins those that touch.
 void merge_ranges(std::vector<TimeRange>& ranges);
+Nanos overlap_with(const std::vector<TimeRange>& merged, const TimeRange& range);
 
 // The times that the inputs cover: in order, not touching, and none of them empty.
 std::vector<TimeRange> recorded_parts(const Profile& profile);

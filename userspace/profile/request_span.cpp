@@ -3,7 +3,6 @@
 #include <absl/strings/ascii.h>
 
 #include <algorithm>
-#include <charconv>
 
 namespace jvmbpf {
 namespace {
@@ -13,6 +12,7 @@ constexpr const char* kStatus = "status";
 constexpr const char* kUnread = "unread_us";
 constexpr const char* kServedFrom = "served_from_us";
 constexpr const char* kServedTo = "served_to_us";
+constexpr const char* kRequestDuration = "request_ns";
 
 }  // namespace
 
@@ -38,18 +38,25 @@ Span request_span(std::string route, TimeRange time, const RequestFacts& facts) 
 
 RequestFacts facts_of_request(const Span& span) {
   const auto time_of = [&](const char* key) {
-    const std::string_view text = span.detail(key);
-    Nanos microseconds = 0;
-    std::from_chars(text.data(), text.data() + text.size(), microseconds);
-    return std::clamp<Nanos>(microseconds, 0,
-                             std::max<Nanos>(span.whole_duration(), 0) / kMicrosecond) *
-           kMicrosecond;
+    return static_cast<Nanos>(std::min<std::uint64_t>(
+               span.number(key), std::max<Nanos>(span.whole_duration(), 0) / kMicrosecond)) * kMicrosecond;
   };
   const Nanos arrival = span.start - span.cut_before;
   return {.status = span.detail(kStatus),
           .trace = span.detail(kLabelTrace),
           .unread = time_of(kUnread),
           .served = {arrival + time_of(kServedFrom), arrival + time_of(kServedTo)}};
+}
+
+Span task_span(const Span& request, TimeRange time) {
+  Span task{.kind = kSpanTask, .name = request.name, .start = time.from, .duration = time.to - time.from,
+            .details = {{kRequestDuration, std::to_string(request.duration)}}};
+  if (const auto trace = request.detail(kLabelTrace); !trace.empty()) task.details.emplace(kLabelTrace, trace);
+  return task;
+}
+
+Nanos request_duration_of_task(const Span& task) {
+  return static_cast<Nanos>(task.number(kRequestDuration));
 }
 
 }  // namespace jvmbpf

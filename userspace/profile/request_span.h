@@ -9,6 +9,8 @@
 namespace jvmbpf {
 
 constexpr const char* kSpanRequest = "request";
+// A stretch of a pool thread's time, at whose end it handed a result to the request's thread.
+constexpr const char* kSpanTask = "task";
 
 // A sample's labels, and `--by` keys. The second is also a detail of the span.
 constexpr const char* kLabelRequest = "request";
@@ -24,5 +26,8 @@ struct RequestFacts {
 Span request_span(std::string route, TimeRange time, const RequestFacts& facts);
 // Of the whole request, also where the span is cut. It borrows the span's text.
 RequestFacts facts_of_request(const Span& span);
+
+Span task_span(const Span& request, TimeRange time);
+Nanos request_duration_of_task(const Span& task);
 
 }  // namespace jvmbpf

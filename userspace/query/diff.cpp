@@ -9,7 +9,6 @@
 
 #include "base/units.h"
 #include "base/usage_error.h"
-#include "userspace/query/during.h"
 #include "userspace/query/setup_changes.h"
 #include "userspace/query/stable_name.h"
 
@@ -204,17 +203,12 @@ Result<Selection> select_side(const Profile& profile, View view, std::string_vie
   return selection;
 }
 
-std::string event_to_compare(const Profile& recording, const View& view) {
-  if (!view.event.empty() || recording.events.empty()) return view.event;
-  return view.during.empty() ? recording.events.front().name : default_event_during(recording);
-}
-
 Result<Diff> compare_sides(const Profile& before, EventId before_column, const Profile& after,
                            const View& view) {
   View common = view;
   // Folded stacks don't say of which event they are. Those of `cpu` count ticks.
   const Profile& recording = before.is_folded() ? after : before;
-  common.event = event_to_compare(recording, view);
+  common.event = event_to_show(recording, view);
   const auto event = std::ranges::find(recording.events, common.event, &Event::name);
   const bool is_cpu = event != recording.events.end() && event->quantity == Quantity::kCpuTime;
   common.count =

@@ -31,8 +31,7 @@ Error no_such_calls(const Profile& profile, const std::string& name) {
 }
 
 bool lies_in(const ChosenCalls::Ranges& ranges, const Profile& profile, const Sample& sample) {
-  const Thread& thread = profile.threads[raw(sample.thread)];
-  const auto found = ranges.find({thread.process, thread.tid});
+  const auto found = ranges.find(profile.key_of(sample.thread));
   if (found == ranges.end()) return false;
   // A call lies in another only if it ends there. Samples' times are rounded down to microseconds.
   const bool is_call = profile.events[raw(sample.event)].quantity == Quantity::kCallTime;
@@ -52,6 +51,10 @@ ChosenCalls::ChosenCalls(const Profile& profile, const View& view)
 Result<ChosenCalls> ChosenCalls::of(const Profile& profile, const View& view) {
   ChosenCalls calls{profile, view};
   for (const Span& span : profile.spans) {
+    if (span.kind == kSpanTask && span.thread && calls.matches(span.name) &&
+        request_duration_of_task(span) >= view.slower_than) {
+      calls.in_tasks_[profile.key_of(*span.thread)].push_back(range_of(span));
+    }
     if (!calls.names(span)) continue;
     ++calls.named_;
     if (span.whole_duration() < view.slower_than) continue;
@@ -60,7 +63,7 @@ Result<ChosenCalls> ChosenCalls::of(const Profile& profile, const View& view) {
       continue;
     }
     calls.spans_.push_back(&span);
-    const std::pair thread{span.process, profile.threads[raw(*span.thread)].tid};
+    const ThreadKey thread = profile.key_of(*span.thread);
     if (span.kind != kSpanRequest) {
       calls.in_calls_[thread].push_back(range_of(span));
       continue;
@@ -71,15 +74,17 @@ Result<ChosenCalls> ChosenCalls::of(const Profile& profile, const View& view) {
     }
   }
   if (calls.named_ == 0) return no_such_calls(profile, calls.name_);
-  for (auto& entry : calls.in_calls_) merge_ranges(entry.second);
-  for (auto& entry : calls.serving_) merge_ranges(entry.second);
+  for (Ranges* ranges : {&calls.in_calls_, &calls.serving_, &calls.in_tasks_}) {
+    for (auto& entry : *ranges) merge_ranges(entry.second);
+  }
   return calls;
 }
 
-bool ChosenCalls::names(const Span& span) const {
-  return can_be_chosen(span) &&
-         (span.name == name_ || ::fnmatch(name_.c_str(), span.name.c_str(), FNM_NOESCAPE) == 0);
+bool ChosenCalls::matches(const std::string& name) const {
+  return name == name_ || ::fnmatch(name_.c_str(), name.c_str(), FNM_NOESCAPE) == 0;
 }
+
+bool ChosenCalls::names(const Span& span) const { return can_be_chosen(span) && matches(span.name); }
 
 bool ChosenCalls::has(const Span& span) const {
   return span.whole_duration() >= slower_than_ && names(span);
@@ -87,26 +92,20 @@ bool ChosenCalls::has(const Span& span) const {
 
 bool ChosenCalls::contain(const Sample& sample) const {
   if (sample.is_spread) return false;
-  if (profile_->events[raw(sample.event)].quantity == Quantity::kRequestTime) {
+  const Quantity quantity = profile_->events[raw(sample.event)].quantity;
+  if (quantity == Quantity::kRequestTime) {
     // Its length is its span's, but for rounding where both were cut.
     const std::string route = key_value(*profile_, sample, GroupKey::kRequest);
     const auto first =
         requests_.lower_bound({sample.thread, route, sample.duration - kMicrosecond});
     return first != requests_.upper_bound({sample.thread, route, sample.duration + kMicrosecond});
   }
+  if (lies_in(in_calls_, *profile_, sample)) return true;
   // Not all that a thread does while it serves a request is that request's.
-  return lies_in(in_calls_, *profile_, sample) ||
-         (sample.labels != LabelsId{} && lies_in(serving_, *profile_, sample));
-}
-
-std::string default_event_during(const Profile& profile) {
-  auto event = std::ranges::find(profile.events, Quantity::kWallTime, &Event::quantity);
-  if (event == profile.events.end()) {
-    event = std::ranges::find_if(profile.events, [](const Event& each) {
-      return each.quantity != Quantity::kCallTime && each.quantity != Quantity::kRequestTime;
-    });
-  }
-  return event == profile.events.end() ? "" : event->name;
+  if (!profile_->labels[raw(sample.labels)].contains(kLabelRequest)) return false;
+  // These have a task's time already, as its caller's wait.
+  const bool has_waits = quantity == Quantity::kWallTime || quantity == Quantity::kOffCpuTime;
+  return lies_in(serving_, *profile_, sample) || (!has_waits && lies_in(in_tasks_, *profile_, sample));
 }
 
 }  // namespace jvmbpf

@@ -25,14 +25,15 @@ class ChosenCalls {
   [[nodiscard]] const std::vector<const Span*>& spans() const { return spans_; }
   // How many have that name, whatever their length.
   [[nodiscard]] std::size_t named() const { return named_; }
-  // Those that were slow enough but have no thread, and so are left out: a virtual thread's.
+  // Those that were slow enough but have no thread, and so are left out.
   [[nodiscard]] std::size_t without_thread() const { return without_thread_; }
   // Sorted, with calls that lie inside others merged, by process and tid.
-  using Ranges = std::map<std::pair<ProcessId, Pid>, std::vector<TimeRange>>;
+  using Ranges = std::map<ThreadKey, std::vector<TimeRange>>;
   [[nodiscard]] const Ranges& in_calls() const { return in_calls_; }
 
  private:
   ChosenCalls(const Profile& profile, const View& view);
+  [[nodiscard]] bool matches(const std::string& name) const;
   [[nodiscard]] bool names(const Span& span) const;
 
   const Profile* profile_;
@@ -41,12 +42,8 @@ class ChosenCalls {
   std::vector<const Span*> spans_;
   std::size_t named_ = 0;
   std::size_t without_thread_ = 0;
-  Ranges in_calls_, serving_;
+  Ranges in_calls_, serving_, in_tasks_;
   std::set<std::tuple<ThreadId, std::string_view, Nanos>> requests_;  // With routes and lengths.
 };
-
-// What `--during` shows without `-e`: `wall`, or else the first that times neither calls nor
-// requests.
-std::string default_event_during(const Profile& profile);
 
 }  // namespace jvmbpf

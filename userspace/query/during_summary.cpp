@@ -8,20 +8,12 @@
 #include "userspace/profile/time_sum.h"
 #include "userspace/query/cut.h"
 #include "userspace/query/sample_filter.h"
+#include "userspace/query/readings.h"
 
 namespace jvmbpf {
 namespace {
 
 using RangesByProcess = std::map<ProcessId, std::vector<TimeRange>>;
-
-Nanos overlap_with(const std::vector<TimeRange>& merged, const TimeRange& range) {
-  Nanos total = 0;
-  for (auto each = std::ranges::upper_bound(merged, range.from, {}, &TimeRange::to);
-       each != merged.end() && each->from < range.to; ++each) {
-    total += overlap(*each, range);
-  }
-  return total;
-}
 
 RangesByProcess gc_pause_ranges(const Profile& profile) {
   RangesByProcess pauses;
@@ -30,18 +22,6 @@ RangesByProcess gc_pause_ranges(const Profile& profile) {
   }
   for (auto& entry : pauses) merge_ranges(entry.second);
   return pauses;
-}
-
-// By cgroup. A reading covers the second before it.
-std::map<std::string, std::vector<TimeRange>> throttled_ranges(const Profile& profile) {
-  std::map<std::string, std::vector<TimeRange>> ranges;
-  for (const Gauge& gauge : profile.gauges) {
-    if (gauge.name != kGaugeThrottled || !gauge.process || gauge.value <= 0) continue;
-    ranges[profile.processes[raw(*gauge.process)].cgroup].push_back(
-        {std::max(gauge.time, kSecond) - kSecond, gauge.time});
-  }
-  for (auto& entry : ranges) merge_ranges(entry.second);
-  return ranges;
 }
 
 void add_wall_time(DuringSummary& summary, const Selection& selection) {

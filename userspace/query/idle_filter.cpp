@@ -4,6 +4,7 @@
 #include <array>
 
 #include "userspace/query/stack_marks.h"
+#include "userspace/query/wait_parts.h"
 
 namespace jvmbpf {
 namespace {
@@ -19,6 +20,8 @@ constexpr auto kWaitsForWork = std::to_array<std::string_view>({
     ".NioEventLoop.select", ".NioIoHandler.select", ".epoll.Native.epollWait",
     ".EnhancedQueueExecutor$PoolThreadNode.park",  // JBoss, Quarkus.
     ".CoroutineScheduler$Worker.park",             // Kotlin.
+    "sun.nio.ch.Poller.pollLoop", "sun.nio.ch.Poller.pollerLoop", "sun.nio.ch.Poller.subPollerLoop",  // For virtual threads' sockets.
+    "java.lang.VirtualThread.unblockVirtualThreads", ".DelayScheduler.loop",
 });
 // The kernel's pools sleep in the function that also runs their work.
 constexpr auto kKernelPoolLoops = std::to_array<std::string_view>(
@@ -49,7 +52,14 @@ bool waits_for_work(const Frame& frame) {
 }
 
 IdleFilter::IdleFilter(const Profile& profile)
-    : profile_(profile), by_stack_(mark_stacks(profile, idle_marks_of)) {}
+    : profile_(profile), by_stack_(mark_stacks(profile, idle_marks_of)) {
+  if (profile.whole_waits.empty()) return;
+  // What another thread did meanwhile says nothing of this one.
+  const auto is_followed = mark_stacks(profile, continues_wait);
+  for (std::size_t id = 1; id < by_stack_.size(); ++id) {
+    if (is_followed[id] != 0) by_stack_[id] = by_stack_[raw(profile.stacks[id].parent)];
+  }
+}
 
 bool IdleFilter::is_idle(const Sample& sample) const {
   // A runnable one has work, and waits for a CPU.

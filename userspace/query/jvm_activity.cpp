@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/units.h"
 #include "userspace/profile/jvm_timeline.h"
@@ -136,13 +135,6 @@ std::vector<CompileHistory> compile_histories(const Selection& selection, const 
     std::ranges::stable_sort(steps, {}, &CompileStep::time);
   }
   return histories;
-}
-
-std::uint64_t span_number(const Span& span, const std::string& key) {
-  const std::string_view text = span.detail(key);
-  std::uint64_t value = 0;
-  std::from_chars(text.begin(), text.end(), value);
-  return value;
 }
 
 std::string describe_pause(const Profile& profile, const Span& span) {

@@ -43,8 +43,6 @@ struct CompileHistory {
 std::vector<CompileHistory> compile_histories(const Selection& selection, const JvmActivity& jvm,
                                               std::size_t limit);
 
-// Empty, or 0, if the span lacks it.
-std::uint64_t span_number(const Span& span, const std::string& key);
 // "G1 Young (G1 Evacuation Pause), 4.20 ms at 1.25 s".
 std::string describe_pause(const Profile& profile, const Span& span);
 

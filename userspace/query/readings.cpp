@@ -179,4 +179,15 @@ std::vector<Gauge> cut_gauges(std::span<const Gauge> gauges, std::span<const Spa
   return kept;
 }
 
+std::map<std::string, std::vector<TimeRange>> throttled_ranges(const Profile& profile) {
+  std::map<std::string, std::vector<TimeRange>> ranges;
+  for (const Gauge& gauge : profile.gauges) {
+    if (gauge.name != kGaugeThrottled || !gauge.process || gauge.value <= 0) continue;
+    ranges[profile.processes[raw(*gauge.process)].cgroup].push_back(
+        {std::max(gauge.time, kSecond) - kSecond, gauge.time});
+  }
+  for (auto& entry : ranges) merge_ranges(entry.second);
+  return ranges;
+}
+
 }  // namespace jvmbpf

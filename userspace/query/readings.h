@@ -2,10 +2,12 @@
 
 // Gauges within a time range. views/web/tally.ts does the same for the page.
 
+#include <map>
 #include <span>
 #include <vector>
 
 #include "userspace/profile/model.h"
+#include "userspace/profile/profile.h"
 
 namespace jvmbpf {
 
@@ -25,5 +27,8 @@ std::vector<Reading> explain_readings(std::span<const Gauge> gauges,
 // any: a counter is read only once a second, and gets a pause's count before its time.
 std::vector<Gauge> cut_gauges(std::span<const Gauge> gauges, std::span<const Span> spans,
                               TimeRange range);
+
+// By cgroup: the seconds in which it was at its CPU limit, merged.
+std::map<std::string, std::vector<TimeRange>> throttled_ranges(const Profile& profile);
 
 }  // namespace jvmbpf

@@ -21,8 +21,7 @@ using RouteRows = std::map<std::pair<ProcessId, std::string>, RouteRow>;
 std::optional<EventId> first_event_of(const Profile& profile,
                                       std::initializer_list<Quantity> quantities) {
   for (const Quantity quantity : quantities) {
-    const auto event = std::ranges::find(profile.events, quantity, &Event::quantity);
-    if (event != profile.events.end()) return static_cast<EventId>(event - profile.events.begin());
+    if (const auto event = profile.event_of(quantity)) return event;
   }
   return std::nullopt;
 }
@@ -75,7 +74,7 @@ void add_route_column(const Selection& selection, const RouteColumn& column, Rou
 
 std::vector<RouteTotals> route_totals(const Selection& selection) {
   const Profile& profile = selection.profile;
-  const auto http = first_event_of(profile, {Quantity::kRequestTime});
+  const auto http = profile.event_of(Quantity::kRequestTime);
   if (!http || !selection.view.include.empty() || !selection.view.exclude.empty()) return {};
   RouteRows rows;
   const Selection requests = selection.of_event(*http);
@@ -89,7 +88,7 @@ std::vector<RouteTotals> route_totals(const Selection& selection) {
   const RouteColumn columns[] = {
       {&RouteTotals::cpu, first_event_of(profile, {Quantity::kCpuTime, Quantity::kWallTime}),
        [](const Sample& sample, bool) { return sample.state == ThreadState::kRunning; }},
-      {&RouteTotals::allocated, first_event_of(profile, {Quantity::kAllocatedHeap}),
+      {&RouteTotals::allocated, profile.event_of(Quantity::kAllocatedHeap),
        [](const Sample&, bool) { return true; }},
       // Most waiting that belongs to no request is that of idle threads.
       {&RouteTotals::waiting, first_event_of(profile, {Quantity::kWallTime, Quantity::kOffCpuTime}),

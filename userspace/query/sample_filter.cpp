@@ -98,21 +98,21 @@ class KeysFilter {
     return std::ranges::all_of(by_key_, [&](const auto& entry) {
       const auto& [key, pattern] = entry;
       if (key == GroupKey::kCpu || !span.thread) return true;
-      if (!is_label(key)) return pattern.matches(key_value(profile, {.thread = *span.thread}, key));
+      if (!key.is_label()) return pattern.matches(key_value(profile, {.thread = *span.thread}, key));
       const std::string_view value =
-          key == GroupKey::kRequest ? span.name : span.detail(kLabelTrace);
+          key == GroupKey::kRequest ? span.name : span.detail(key.name());
       return pattern.matches(value.empty() ? kUnknownValue : value);
     });
   }
 
   [[nodiscard]] bool keeps(const Process& process) const {
     return std::ranges::all_of(by_key_, [&](const auto& entry) {
-      return !is_of_process(entry.first) || entry.second.matches(key_value(process, entry.first));
+      return !entry.first.is_of_process() || entry.second.matches(key_value(process, entry.first));
     });
   }
   [[nodiscard]] bool narrows_processes() const {
     return std::ranges::any_of(by_key_,
-                               [](const auto& entry) { return !is_of_process(entry.first); });
+                               [](const auto& entry) { return !entry.first.is_of_process(); });
   }
 
  private:

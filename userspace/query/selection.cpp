@@ -23,12 +23,12 @@ Result<EventId> find_event(const Profile& profile, const std::string& name) {
 // `process` is the default of --by, so it passes, and adds no frame.
 Result<void> check_keys_are_known(const Profile& profile, const View& view) {
   if (!profile.is_folded()) return {};
-  const auto unknown = [](const std::string& option, GroupKey key) {
-    const std::string& name = group_key_names()[raw(key)];
+  const auto unknown = [](const std::string& option, const GroupKey& key) {
+    const std::string& name = key.name();
     return usage_error(option + " " + name + ": folded stacks don't say which " + name + " it was")
         .with_hint("they hold only frames, which --include and --exclude select");
   };
-  for (const GroupKey key : view.by) {
+  for (const GroupKey& key : view.by) {
     if (key != GroupKey::kProcess) return unknown("--by", key);
   }
   if (!view.where.empty()) return unknown("--where", view.where.front().key);
@@ -65,7 +65,8 @@ void set_event(Selection& selection, EventId event) {
 // With no filter, all of the event's.
 void add_samples(Selection& selection, SampleFilter* filter) {
   const TimeRange range = open_range_of(selection);
-  for (const Sample& sample : selection.profile.samples) {
+  const Profile& profile = selection.profile;
+  for (const Sample& sample : selection.has_whole_waits ? profile.whole_waits : profile.samples) {
     if (sample.event != selection.event_id || (filter != nullptr && !filter->keeps(sample)))
       continue;
     if (const Sample* part = part_within(sample, range, *selection.cut_samples))
@@ -81,7 +82,7 @@ const Event& Selection::event() const {
 }
 
 Selection Selection::emptied() const {
-  return {profile, view, event_id, {}, from, to, duration, unit, 0, timeline, filter, cut_samples};
+  return {profile, view, event_id, {}, from, to, duration, unit, 0, timeline, filter, cut_samples, has_whole_waits};
 }
 
 Selection Selection::of_event(EventId event) const {
@@ -98,12 +99,38 @@ Selection Selection::unfiltered() const {
   return all;
 }
 
+Selection Selection::with_whole_waits() const {
+  if (profile.whole_waits.empty()) return *this;
+  Selection whole = emptied();
+  whole.has_whole_waits = true;
+  add_samples(whole, filter.get());
+  return whole;
+}
+
 Selection Selection::weighed() const {
   Selection by_weight = emptied();
   by_weight.view.count = false;
   set_event(by_weight, event_id);
   for (const Sample* sample : samples) by_weight.add(sample);
   return by_weight;
+}
+
+std::string event_to_show(const Profile& profile, const View& view) {
+  if (!view.event.empty() || profile.events.empty()) return view.event;
+  const auto name_of_first = [&](std::initializer_list<Quantity> quantities) {
+    for (const Quantity quantity : quantities) {
+      if (const auto event = profile.event_of(quantity)) return profile.events[raw(*event)].name;
+    }
+    return profile.events.front().name;
+  };
+  using enum Quantity;
+  if (view.follow) return name_of_first({kWallTime, kOffCpuTime, kLockWaitTime});
+  if (view.splits_waits()) return name_of_first({kLockWaitTime, kWallTime, kOffCpuTime});
+  if (view.during.empty()) return profile.events.front().name;
+  const auto other = std::ranges::find_if(profile.events, [](const Event& each) {
+    return each.quantity != kCallTime && each.quantity != kRequestTime;
+  });
+  return profile.event_of(kWallTime) || other == profile.events.end() ? name_of_first({kWallTime}) : other->name;
 }
 
 Result<Selection> select_samples(const Profile& profile, const View& view) {
@@ -119,9 +146,7 @@ Result<Selection> select_samples(const Profile& profile, const View& view) {
                       .filter = filter,
                       .cut_samples = std::make_shared<std::deque<Sample>>()};
   selection.timeline = timeline_within(profile, open_range_of(selection));
-  const bool is_default_during = view.event.empty() && !view.during.empty();
-  TRY_VALUE(event,
-            find_event(profile, is_default_during ? default_event_during(profile) : view.event));
+  TRY_VALUE(event, find_event(profile, event_to_show(profile, view)));
   set_event(selection, event);
   add_samples(selection, filter.get());
   return selection;

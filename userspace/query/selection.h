@@ -38,6 +38,7 @@ struct Selection {
   std::shared_ptr<const Timeline> timeline{};
   std::shared_ptr<SampleFilter> filter{};
   std::shared_ptr<std::deque<Sample>> cut_samples{};  // As Timeline::cut_spans.
+  bool has_whole_waits = false;  // Its samples are from Profile::whole_waits.
 
   // A recording that is cut before its first chunk has none, and gets a made-up one.
   [[nodiscard]] const Event& event() const;
@@ -54,6 +55,7 @@ struct Selection {
   [[nodiscard]] Selection of_event(EventId event) const;
   [[nodiscard]] Selection unfiltered() const;
   [[nodiscard]] Selection weighed() const;  // Without `--count`.
+  [[nodiscard]] Selection with_whole_waits() const;  // Without `--follow`.
   template <typename Predicate>
   [[nodiscard]] Selection where(const Predicate& keeps) const {
     Selection kept = emptied();
@@ -63,6 +65,9 @@ struct Selection {
     return kept;
   }
 };
+
+// The one that `-e` names, or else the one that the view's other options say most about.
+std::string event_to_show(const Profile& profile, const View& view);
 
 // Fails on an event that was not recorded, or a bad pattern or time. Keeping nothing is no failure.
 Result<Selection> select_samples(const Profile& profile, const View& view);

@@ -76,7 +76,7 @@ class StackPlacer {
                            0);
     std::uint32_t& node = entry->second;
     if (!added) return node;
-    for (const GroupKey key : by_) {
+    for (const GroupKey& key : by_) {
       const std::string value = key_value(profile_, sample, key);
       if (!value.empty()) node = tree.group_child(node, value);
     }
@@ -86,7 +86,7 @@ class StackPlacer {
 
   const Profile& profile_;
   std::vector<GroupKey> by_;
-  bool is_by_label_ = std::ranges::any_of(by_, is_label);
+  bool is_by_label_ = std::ranges::any_of(by_, &GroupKey::is_label);
   std::vector<Placed> placed_;  // By StackId.
   std::vector<StackId> unplaced_;
   absl::flat_hash_map<Root, std::uint32_t> roots_;

@@ -1,34 +1,15 @@
 #pragma once
 
-#include <cstdint>
+#include <algorithm>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "base/result.h"
-#include "userspace/profile/profile.h"
+#include "userspace/query/group_key.h"
 
 namespace jvmbpf {
 
-// What samples can be grouped and filtered by.
-enum class GroupKey : std::uint8_t {
-  kNamespace,
-  kPod,
-  kContainer,
-  kCgroup,
-  kProcess,
-  kPid,
-  kThread,
-  kTid,
-  kCpu,
-  kState,
-  kService,
-  kRequest,
-  kTrace,
-};
-
 struct KeyFilter {
-  GroupKey key{};
+  GroupKey key;
   std::string pattern;
 };
 
@@ -43,6 +24,8 @@ struct View {
   std::string to;
   std::string during;  // A method or a span's name, with wildcards. Empty for any time.
   Nanos slower_than = 0;
+  std::vector<std::string> mine;  // Starts of the names of the user's own frames.
+  bool follow = false;
   bool lines = false;
   bool signatures = false;
   bool annotate = false;
@@ -50,26 +33,10 @@ struct View {
   bool count = false;
   bool no_idle = false;
 
-  [[nodiscard]] bool uses(GroupKey key) const;
+  [[nodiscard]] bool uses(const GroupKey& key) const {
+    return std::ranges::count(by, key) != 0 || std::ranges::count(where, key, &KeyFilter::key) != 0;
+  }
+  [[nodiscard]] bool splits_waits() const { return follow || uses(GroupKey::kHolder); }
 };
-
-// As the command line spells them, in the order of GroupKey.
-const std::vector<std::string>& group_key_names();
-Result<GroupKey> parse_group_key(std::string_view name);
-
-// Whether all samples of a process have one value for it.
-constexpr bool is_of_process(GroupKey key) {
-  return key <= GroupKey::kPid || key == GroupKey::kService;
-}
-std::string key_value(const Process& process, GroupKey key);
-
-// Whether a sample has it as a label. One that has none has the value kUnknownValue.
-constexpr bool is_label(GroupKey key) {
-  return key == GroupKey::kRequest || key == GroupKey::kTrace;
-}
-constexpr const char* kUnknownValue = "[unknown]";
-
-// The sample's value for `key`, such as its process's name. Empty where it has none.
-std::string key_value(const Profile& profile, const Sample& sample, GroupKey key);
 
 }  // namespace jvmbpf

@@ -3,7 +3,6 @@
 #include <optional>
 #include <string>
 
-#include "bpf/unwind/abi.h"
 #include "userspace/events/event_options.h"
 #include "userspace/target/target_options.h"
 
@@ -12,7 +11,6 @@ namespace jvmbpf {
 struct RecordOptions : EventOptions {
   TargetOptions target;
   std::optional<Nanos> duration;
-  std::uint32_t max_depth = DEFAULT_MAX_FRAMES;
   bool needs_spans = false;         // Of the Java API, so every JVM gets the agent.
   bool watching = false;            // It runs unattended, for ever.
   std::string cut_stack_directory;  // Where to save replay cases; empty for nowhere.

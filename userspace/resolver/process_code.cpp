@@ -139,6 +139,7 @@ void ProcessCode::publish(ProcessImage& image) {
                  mapping.published_directory,
                  mapping.file ? TableStore::chunks_of(*mapping.file) : 0};
   }
+  entry.trace_context = process.context.place();
   if (process.runtime) process.runtime->fill(entry);
   // Last, since what the pid had before may still lead to this place.
   std::atomic_ref{entry.pid}.store(raw(image.pid), std::memory_order_release);

@@ -11,12 +11,12 @@ void Resolver::resolve(const RawSample& sample, Batch& batch) {
   ProcessImage& image = processes_.image_of(header, in_own_program ? header.image : 0, batch);
   SampledProcess& process = *image.sampled;
 
-  StagedSample staged{.thread = Labeller::thread_of(image, sample, batch),
-                      .time = time,
+  StagedSample staged{.time = time,
                       .weight = header.weight,
                       .cpu = header.cpu,
                       .event = EventId{header.event},
                       .on_idle_cpu = header.pid == 0};
+  Labeller::label(image, sample, staged, batch);
   stacks_.build(image, sample, staged);
   Labeller::announce(image, batch);
   events_.at(header.event)->take(image, sample, std::move(staged), batch);

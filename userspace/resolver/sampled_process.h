@@ -12,6 +12,7 @@
 #include "userspace/runtimes/runtime.h"
 #include "userspace/system/cgroups.h"
 #include "userspace/system/inner_threads.h"
+#include "userspace/resolver/context_watch.h"
 
 namespace jvmbpf {
 
@@ -23,12 +24,19 @@ struct SampledProcess {
   bool description_changed = true;
   std::vector<CgroupMembership> cgroups;
   absl::flat_hash_map<Pid, SampledThread> threads;
+  struct SeenVirtualThread {
+    std::shared_ptr<ThreadSlot> slot;
+    std::string name;
+    Nanos last_seen = 0;
+  };
+  absl::flat_hash_map<std::uint64_t, SeenVirtualThread> virtual_threads;  // Of the last few seconds.
   Nanos last_sample = 0;
   std::uint32_t mount_namespace = 0;
 
   bool maps_runtime = false;
   std::unique_ptr<Runtime> runtime;  // Null for native code alone.
   std::optional<InnerThreads> inner_threads;
+  ContextWatch context;
   std::shared_ptr<PerfMap> perf_map;
   Nanos next_perf_map_try = 0;
 

@@ -93,7 +93,9 @@ SampledProcess& SampledProcesses::catch_up(ProcessImage& image, Pid task, Batch&
 ProcessImage& SampledProcesses::adopt(Pid pid, Batch& batch) {
   follow_events(batch);
   ProcessImage& image = processes_.image_at(pid, now(), 0);
-  if (catch_up(image, pid, batch).entry_outdated) code_.publish(image);
+  SampledProcess& process = catch_up(image, pid, batch);
+  process.context.poll(image, code_, now());
+  if (process.entry_outdated) code_.publish(image);
   Labeller::announce(image, batch);
   return image;
 }
@@ -131,7 +133,9 @@ void SampledProcesses::begin_round(Batch& batch) {
     const ProcessBudgets::Meter meter{budgets_, process->description.pid};
     if (!meter.is_within_budget()) return false;
     process->runtime->poll(
-        [&](std::uint32_t tid) { return Labeller::inner_thread(*process, tid, batch); }, batch);
+        [&](std::uint32_t tid, std::uint64_t virtual_id) {
+          return virtual_id != 0 ? Labeller::virtual_thread(*process, {virtual_id}, batch) : Labeller::inner_thread(*process, tid, batch);
+        }, batch);
     return false;
   });
 }
@@ -160,6 +164,11 @@ void SampledProcesses::sweep(Nanos time, Batch& batch) {
     absl::erase_if(process->threads, [&](const auto& thread) {
       return thread.second.last_sample < time - kKeepQuietThreads;
     });
+    absl::erase_if(process->virtual_threads, [&](const auto& thread) { return thread.second.last_seen < time - kLongestRecordDelay; });
+    if (last_sample >= time - kLongestRecordDelay) {
+      const ProcessBudgets::Meter meter{budgets_, image.pid};
+      if (meter.is_within_budget()) process->context.poll(image, code_, time);
+    }
     Labeller::announce(image, batch);
     return true;
   });

@@ -13,6 +13,7 @@
 #include "userspace/batch/batch.h"
 #include "userspace/batch/thread_naming.h"
 #include "userspace/tracker/mapped_files.h"
+#include "userspace/sources/raw_sample.h"
 
 namespace jvmbpf {
 
@@ -54,6 +55,8 @@ class Runtime {
       std::string_view /*before*/) const {
     return std::nullopt;
   }
+  // The one that the sample's thread was carrying.
+  virtual std::optional<VirtualThread> virtual_thread_of(const RawSample& /*sample*/) { return std::nullopt; }
   // Its name as it is now.
   virtual std::optional<std::string> thread_name(Pid /*inner_tid*/, std::string_view /*comm*/) {
     return std::nullopt;

@@ -7,6 +7,7 @@
 #include "base/stand_in.h"
 #include "userspace/system/short_turns.h"
 #include "userspace/tracker/mapped_files.h"
+#include "userspace/query/frame_name.h"
 
 namespace jvmbpf {
 namespace {
@@ -92,13 +93,27 @@ bool NamingStage::is_interrupt_work(const StagedSample& sample, std::span<const 
   return false;
 }
 
+std::vector<FrameId> NamingStage::name_waker(StagedSample waker, const StagedSample& woken) {
+  if (!waker.thread) waker.thread = woken.thread;  // It has only a label.
+  const std::span<const FrameId> named = namer_.name(waker);
+  std::vector<FrameId> stack{named.begin(), named.end()};
+  if (!waker.cut_reason.empty()) {
+    stack.push_back(frames_.intern({.name = cut_label(waker.cut_reason), .kind = FrameKind::kLabel}));
+  }
+  return stack;
+}
+
 void NamingStage::write(StagedSample& sample, Counts& lost) {
   const std::optional<Process>& process = sample.thread->process->description;
   const ProcessBudgets::Meter meter{budgets_, process ? process->pid : Pid{}};
   if (!meter.admits_sample(lost)) return;
+  std::vector<std::vector<FrameId>> waker_stacks;
+  for (const StagedWaker& waker : sample.wakers) {
+    waker_stacks.push_back(waker.stack ? name_waker(*waker.stack, sample) : std::vector<FrameId>{});
+  }
   const std::span<const FrameId> stack = namer_.name(sample);
   if (sample.on_idle_cpu && !is_interrupt_work(sample, stack)) return;
-  if (output_.add(sample, stack)) ++samples_written_;
+  if (output_.add(sample, stack, std::move(waker_stacks))) ++samples_written_;
 }
 
 void NamingStage::write(Batch& batch, const CodeChanges& changes) {
@@ -106,7 +121,7 @@ void NamingStage::write(Batch& batch, const CodeChanges& changes) {
     slot->perf_map = std::move(perf_map);
     output_.update(*slot, std::move(process));
   }
-  for (auto& [slot, tid, name] : batch.threads) output_.update(*slot, tid, std::move(name));
+  for (Batch::ThreadUpdate& thread : batch.threads) output_.update(std::move(thread));
   for (const auto& code : changes.kernel_code) {
     if (code.size != 0) namer_.kernel().add_code(code.start, code.size, code.name);
   }

@@ -48,6 +48,7 @@ class NamingStage {
   void join();
   void write(Batch& batch, const CodeChanges& changes);
   Result<void> end_chunk(const ChunkEnd& end);
+  std::vector<FrameId> name_waker(StagedSample waker, const StagedSample& woken);
   void write(StagedSample& sample, Counts& lost);
   void close_file(std::uint64_t bpf_map_bytes);
   bool is_interrupt_work(const StagedSample& sample, std::span<const FrameId> stack);

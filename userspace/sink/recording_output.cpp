@@ -73,15 +73,21 @@ void RecordingOutput::update(ProcessSlot& slot, Process process) {
   id_of(slot);
 }
 
-void RecordingOutput::update(ThreadSlot& slot, Pid tid, std::string name) {
-  slot.description = {id_of(*slot.process).value_or(ProcessId{}), tid, std::move(name)};
+void RecordingOutput::update(Batch::ThreadUpdate thread) {
+  ThreadSlot& slot = *thread.slot;
+  slot.description = {id_of(*slot.process).value_or(ProcessId{}), thread.tid, std::move(thread.name), thread.virtual_id};
   if (slot.file == file_) writer_->update_thread(slot.id, *slot.description);
   id_of(slot);
 }
 
-bool RecordingOutput::add(const StagedSample& sample, std::span<const FrameId> stack) {
+bool RecordingOutput::add(const StagedSample& sample, std::span<const FrameId> stack, std::vector<std::vector<FrameId>> waker_stacks) {
   const auto thread = id_of(*sample.thread);
   if (!thread) return false;
+  std::vector<NewWaker> wakers;
+  for (const StagedWaker& waker : sample.wakers) {
+    wakers.push_back({waker.kind, {waker.time.from - start_, waker.time.to - start_}, waker.share,
+                      waker.thread ? id_of(*waker.thread) : std::nullopt, std::move(waker_stacks[wakers.size()])});
+  }
   // Only an interval may begin before its file does.
   const Nanos time = sample.time - start_;
   writer_->add_sample({.event = sample.event,
@@ -94,6 +100,8 @@ bool RecordingOutput::add(const StagedSample& sample, std::span<const FrameId> s
                        .frames = stack,
                        .duration = sample.duration,
                        .is_spread = sample.is_spread,
+                       .wakers = wakers,
+                       .labels = sample.labels.get(),
                        .seen_after = sample.seen_after});
   ++chunk_.samples;
   if (!sample.cut_reason.empty()) ++chunk_.cut_stacks;

@@ -28,9 +28,10 @@ class RecordingOutput {
                                         Nanos start);
 
   void update(ProcessSlot& slot, Process process);
-  void update(ThreadSlot& slot, Pid tid, std::string name);
+  void update(Batch::ThreadUpdate thread);
   // False if its thread was never announced.
-  bool add(const StagedSample& sample, std::span<const FrameId> stack);
+  bool add(const StagedSample& sample, std::span<const FrameId> stack,
+           std::vector<std::vector<FrameId>> waker_stacks);
   void add(const Batch::Reading& reading);
   void add(Batch::StagedSpan& span);
   void add_lost(const Counts& lost);

@@ -42,8 +42,7 @@ std::string during_text(const View& view, const DuringSummary& summary) {
   if (rows.size() > 1) text += format_table(rows);
   if (summary.without_thread > 0) {
     text += wrap("Note: ", counted(summary.without_thread, "call") +
-                               " ran on virtual threads and can't be followed from one carrier "
-                               "to the next, so they are left out.");
+                               " ran on virtual threads whose ids are not known, so they are left out.");
   }
   return text + "\n";
 }

@@ -21,10 +21,12 @@ Json findings_json(const Selection& selection) {
     list.push_back({{"rule", finding.rule},
                     {"pid", raw(finding.pid)},
                     {"share", finding.share},
+{"cost_ns", finding.cost},
+{"event", finding.event},
                     {"title", finding.title},
                     {"evidence", finding.evidence},
                     {"advice", finding.advice},
-                    {"view", view_options_of(finding)}});
+                    {"view", view_options_of(finding, selection)}});
   }
   return list;
 }

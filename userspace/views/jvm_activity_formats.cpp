@@ -10,6 +10,7 @@
 #include "userspace/query/time_range.h"
 #include "userspace/views/layout.h"
 #include "userspace/views/text_parts.h"
+#include "userspace/query/pause_causes.h"
 
 namespace jvmbpf {
 namespace {
@@ -29,6 +30,32 @@ std::string stops_line(const Profile& profile, std::string_view heading, const J
   return wrap(heading,
               totals_text(events) +
                   (longest == nullptr ? "" : ". Longest: " + describe_pause(profile, *longest)));
+}
+
+std::string long_pause_lines(const Selection& selection, const JvmActivity& jvm) {
+  constexpr std::size_t kShown = 3;
+  const Profile& profile = selection.profile;
+  const OwnCode own{profile, selection.view.mine};
+  const std::vector<LongPause> pauses = explain_long_pauses(profile, jvm);
+  std::string lines;
+  for (const LongPause& pause : std::span{pauses}.first(std::min(pauses.size(), kShown))) {
+    lines += wrap("  Long: ", describe_pause(profile, *pause.stop) + ": " + describe_causes(profile, pause, own));
+  }
+  return lines;
+}
+
+nlohmann::ordered_json long_pauses_json(const Profile& profile, const JvmActivity& jvm) {
+  auto list = nlohmann::ordered_json::array();
+  for (const LongPause& pause : explain_long_pauses(profile, jvm)) {
+    nlohmann::ordered_json entry{{"name", pause.stop->name}, {"start_s", to_seconds(pause.stop->start)}, {"duration_s", to_seconds(pause.stop->duration)}};
+    for (std::uint8_t cause = 0; cause < kPauseCauses; ++cause) entry["causes_s"][pause_cause_key(PauseCause{cause})] = to_seconds(pause.times.at(cause));
+    if (pause.late != nullptr) {
+      entry["late_thread"] = profile.threads[raw(pause.late->thread)].name;
+      for (const FrameId frame : profile.frames_of(pause.late->stack)) entry["late_stack"].push_back(profile.frames[frame].name);
+    }
+    list.push_back(std::move(entry));
+  }
+  return list;
 }
 
 std::string compiler_lines(const JvmActivity& jvm) {
@@ -87,10 +114,10 @@ std::string jvm_activity_text(const Selection& selection) {
     std::string heading = "JVM " + process_label(profile.processes[raw(jvm.process)]);
     if (jvm.settings != nullptr) {
       heading += fmt::format(": {} collector, heap of at most {}", jvm.settings->name,
-                             format_size(span_number(*jvm.settings, "MaxHeapSize")));
+                             format_size(jvm.settings->number("MaxHeapSize")));
     }
     text += wrap("", heading) + stops_line(profile, "  GC pauses: ", jvm.pauses) +
-            stops_line(profile, "  Safepoints: ", jvm.safepoints) + compiler_lines(jvm);
+            stops_line(profile, "  Safepoints: ", jvm.safepoints) + long_pause_lines(selection, jvm) + compiler_lines(jvm);
     for (const auto& each : compile_histories(selection, jvm, kMethods)) {
       text += history_line(profile, each);
     }
@@ -115,6 +142,7 @@ nlohmann::ordered_json jvm_activity_json(const Selection& selection) {
                     {"settings", settings.details},
                     {"gc_pauses", jvm_events_json(profile, jvm.pauses)},
                     {"safepoints", jvm_events_json(profile, jvm.safepoints)},
+                    {"long_pauses", long_pauses_json(profile, jvm)},
                     {"compilations", jvm_events_json(profile, jvm.compilations)},
                     {"deoptimizations", jvm_events_json(profile, jvm.deoptimizations)},
                     {"classes_loaded", jvm.classes_loaded},

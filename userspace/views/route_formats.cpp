@@ -43,7 +43,7 @@ std::string routes_text(const Selection& selection) {
   add_column("route", [&](const RouteTotals& route) {
     const Process& process = selection.profile.processes[raw(route.process)];
     return has_several_processes
-               ? fmt::format("{} in {} ({})", route.route, process.name, raw(process.pid))
+               ? route.route + " in " + process_label(process)
                : route.route;
   });
   const auto http =

@@ -15,14 +15,15 @@
 namespace jvmbpf {
 namespace {
 
-void write_findings(const std::vector<Finding>& findings, Output& out) {
+void write_findings(const Selection& selection, Output& out) {
+  const std::vector<Finding> findings = find_findings(selection);
   constexpr std::size_t kShown = 8;
   if (findings.empty()) return;
   out.write("Findings\n");
   for (std::size_t i = 0; i < std::min(findings.size(), kShown); ++i) {
     out.write(wrap(fmt::format("  {}. ", i + 1), findings[i].title));
     out.write(wrap("     ", findings[i].evidence + " " + findings[i].advice));
-    const std::string options = view_options_of(findings[i]);
+    const std::string options = view_options_of(findings[i], selection);
     if (!options.empty()) out.print("     For its stacks, add {}\n", printable(options));
   }
   if (findings.size() > kShown) out.print("  and {} more, in -f json\n", findings.size() - kShown);
@@ -43,6 +44,11 @@ std::string headline(const Selection& selection, std::uint64_t samples) {
     text += fmt::format(" ({:.2f} {})", ratio(selection.total, selection.duration),
                         busy_unit(selection.event()));
   }
+  const auto tells_of_lack = [](const std::string& note) { return note.starts_with(kLacksVirtualThreads); };
+  const Quantity quantity = selection.event().quantity;
+  if ((quantity == Quantity::kWallTime || quantity == Quantity::kOffCpuTime || quantity == Quantity::kLockWaitTime) && std::ranges::any_of(profile.notes, tells_of_lack)) {
+    text += ", without some virtual threads";
+  }
   if (profile.origin == Origin::kWatchDirectory) {
     const Nanos start = profile.info.start_unix_time;
     text += fmt::format(", from {} to {}", format_local_time(start + selection.from),
@@ -58,17 +64,17 @@ std::string group_table(const Selection& selection) {
   if (view.by.empty() || view.by == View{}.by) return "";
   const auto label = [&](const auto& name_of) {
     std::string text;
-    for (const GroupKey key : view.by) {
+    for (const GroupKey& key : view.by) {
       const std::string name = name_of(key);
       text += (text.empty() ? "" : " / ") + (name.empty() ? "-" : name);
     }
     return text;
   };
   const auto ranked = largest_first(group_by(selection, [&](const Sample& sample) {
-    return label([&](GroupKey key) { return key_value(selection.profile, sample, key); });
+    return label([&](const GroupKey& key) { return key_value(selection.profile, sample, key); });
   }));
   std::vector<std::vector<std::string>> rows{
-      {"share", "", label([](GroupKey key) { return group_key_names()[raw(key)]; })}};
+      {"share", "", label([](const GroupKey& key) { return key.name(); })}};
   for (const auto& group : std::span{ranked}.first(std::min(ranked.size(), kShown))) {
     rows.push_back({format_percent(group.value, selection.total),
                     format_value(group.value, selection.unit), group.key});
@@ -123,7 +129,7 @@ Result<void> write_text(const Selection& selection, Output& out) {
   constexpr std::size_t kFunctions = 30;
   const Statistics statistics = compute_statistics(selection);
   const bool is_recording = !profile.is_folded();
-  write_findings(find_findings(selection), out);
+  write_findings(selection, out);
   if (!view.during.empty()) {
     out.write(during_text(view, summarise_during(selection)));
   }

@@ -3,11 +3,13 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "base/frame_table.h"
 #include "symbolizer/hotspot/aging_map.h"
 #include "symbolizer/hotspot/naming/class_history.h"
+#include "symbolizer/hotspot/naming/synchronized_blocks.h"
 
 namespace jvmbpf {
 
@@ -47,7 +49,7 @@ class MethodNames {
     std::uint64_t const_method, pool, klass, class_serial;
     std::uint32_t words;
     std::uint16_t name_index, signature_index, code_size;
-    bool is_native, has_lines;
+    bool is_native, is_synchronized, has_lines, has_handlers;
     bool operator==(const Identity&) const = default;
   };
   // What all methods of a class share.
@@ -59,6 +61,7 @@ class MethodNames {
   };
   struct Text {
     std::string name, signature, lines;
+    SynchronizedBlocks blocks{};
   };
   struct Entry {
     Identity identity;
@@ -66,7 +69,8 @@ class MethodNames {
     std::uint32_t checked_batch;
     FrameId example;  // Holds the strings.
     std::string lines;
-    [[nodiscard]] std::size_t bytes() const { return sizeof(Entry) + lines.size(); }
+    SynchronizedBlocks blocks;
+    [[nodiscard]] std::size_t bytes() const { return sizeof(Entry) + lines.size() + std::span{blocks}.size_bytes(); }
   };
 
   [[nodiscard]] std::optional<Identity> read_identity(const Memory& memory,

@@ -7,7 +7,7 @@ import org.apache.catalina.connector.Connector;
 import org.apache.catalina.startup.Tomcat;
 import workloads.WebShop;
 
-/** Tomcat with two workers. Its argument is a folder for it to work in. */
+/** Tomcat with a fixed number of workers. Its argument is a folder for it to work in. */
 public final class TomcatShop {
   public static void main(String[] arguments) throws Exception {
     Tomcat tomcat = new Tomcat();
@@ -15,7 +15,7 @@ public final class TomcatShop {
     tomcat.setPort(0);
     Connector connector = tomcat.getConnector();
     connector.setProperty("address", "127.0.0.1");
-    connector.setProperty("maxThreads", "2");
+    connector.setProperty("maxThreads", "" + WebShop.WORKERS);
     connector.setProperty("minSpareThreads", "2");
     connector.setProperty("maxKeepAliveRequests", "-1");
     Context context = tomcat.addContext("", null);

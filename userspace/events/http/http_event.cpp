@@ -13,6 +13,8 @@
 #include "userspace/events/http/open_requests.h"
 #include "userspace/events/http/routes.h"
 #include "userspace/profile/request_span.h"
+#include "userspace/events/waits/handoffs.h"
+#include "userspace/events/java/virtual_thread_sampler.h"
 
 namespace jvmbpf {
 namespace {
@@ -22,8 +24,10 @@ constexpr Nanos kCheckOpenRequestsEvery = 10 * kSecond;
 
 class HttpEvent final : public EventSource {
  public:
-  HttpEvent(Session& session, EventId id, BpfPrograms<http_bpf> programs, Nanos min)
-      : session_(session), id_(id), programs_(std::move(programs)), min_(min) {}
+  HttpEvent(Session& session, EventId id, BpfPrograms<http_bpf> programs, std::shared_ptr<Handoffs> handoffs, Nanos min)
+      : session_(session), id_(id), programs_(std::move(programs)), handoffs_(std::move(handoffs)), min_(min) {
+    virtual_threads_->set_wanted(std::bind_front(&OpenRequests::virtual_threads, &open_));
+  }
 
   Result<void> open_ring() {
     TRY_VALUE(lost, programs_.mapped<__u64>(programs_->maps.lost_requests));
@@ -54,6 +58,7 @@ class HttpEvent final : public EventSource {
 
   void each_round(Batch& batch) override {
     batch_ = &batch;
+    handoffs_->each_round();
     bytes_left_ = HTTP_RING_BYTES;
     ring_buffer__consume(ring_.get());
     if (const std::uint64_t lost = std::atomic_ref{*lost_in_kernel_}.exchange(0)) {
@@ -62,7 +67,8 @@ class HttpEvent final : public EventSource {
   }
 
   void take(ProcessImage& image, const RawSample& /*input*/, StagedSample sample,
-            Batch& /*batch*/) override {
+            Batch& batch) override {
+    if (record_.virtual_id != 0) sample.thread = Labeller::virtual_thread(*image.sampled, {record_.virtual_id}, batch);
     if (auto& known = processes_[image.sampled->key].process; known.expired())
       known = image.sampled;
     open_.add(record_, image.sampled->key, sample.thread, ended_);
@@ -91,7 +97,7 @@ class HttpEvent final : public EventSource {
     open_.finish(end, ended_);
   }
 
-  [[nodiscard]] std::uint64_t map_bytes() const override { return programs_.map_bytes(); }
+  [[nodiscard]] std::uint64_t map_bytes() const override { return programs_.map_bytes() + handoffs_->map_bytes(handoffs_.use_count()); }
 
  private:
   struct ServingProcess {
@@ -154,18 +160,25 @@ class HttpEvent final : public EventSource {
     const std::string status = how == RequestEnd::kUnfinished ? "unfinished"
                                : request.status != 0          ? std::to_string(request.status)
                                                               : "unanswered";
-    batch_->spans.push_back(
-        {request_span(route, {start, end},
+    Span span = request_span(route, {start, end},
                       {.status = status,
                        .trace = {head.trace, head.has_trace != 0 ? sizeof(head.trace) : 0},
                        .unread = static_cast<Nanos>(head.read_at) - start,
-                       .served = request.served}),
-         request.thread->process, request.thread});
+                       .served = request.served});
+    const auto process = processes_[request.process_key].process.lock();
+    if (process && request.virtual_id == 0) {
+      for (const auto& [time, thread] : handoffs_->take_tasks_for(*process, request.tid, request.served, *batch_)) {
+        batch_->spans.push_back({task_span(span, time), thread->process, thread});
+      }
+    }
+    batch_->spans.push_back({std::move(span), request.thread->process, request.thread});
   }
 
   Session& session_;
   const EventId id_;
   BpfPrograms<http_bpf> programs_;
+  std::shared_ptr<Handoffs> handoffs_;
+  std::shared_ptr<VirtualThreadSampler> virtual_threads_ = VirtualThreadSampler::of(session_);
   const Nanos min_;
   std::unique_ptr<ring_buffer, DeleteWith<ring_buffer__free>> ring_;
   std::vector<BpfLink> links_;
@@ -191,8 +204,8 @@ Result<std::unique_ptr<EventSource>> make_http_event(const EventRequest& request
   TRY_VALUE(programs, open_programs<http_bpf>(session.source));
   programs->rodata_http->http_event = raw(id);
   TRY(programs.load());
-  auto event =
-      std::make_unique<HttpEvent>(session, id, std::move(programs), request.min.value_or(0));
+  TRY_VALUE(handoffs, Handoffs::of(session));
+  auto event = std::make_unique<HttpEvent>(session, id, std::move(programs), std::move(handoffs), request.min.value_or(0));
   TRY(event->open_ring());
   return {std::move(event)};
 }

@@ -14,6 +14,8 @@ void note_serving(HttpRequest& request, const http_record& record,
   if (served.to - served.from <= request.served.to - request.served.from) return;
   request.served = served;
   request.thread = thread;
+  request.tid = Pid{record.thread.tid};
+  request.virtual_id = record.virtual_id;
 }
 
 }  // namespace
@@ -22,7 +24,7 @@ void OpenRequests::end_first(Connection& connection, std::size_t count, RequestE
                              const Ended& ended) {
   for (const HttpRequest& request : std::span{connection.open}.first(count)) {
     if (request.last_unframed != 0 && how != RequestEnd::kUnfinished) {
-      ended(request, RequestEnd::kReplied, request.last_unframed);
+      ended(request, RequestEnd::kEnded, request.last_unframed);
     } else {
       ended(request, how, time);
     }
@@ -49,15 +51,16 @@ void OpenRequests::add(const http_record& record, std::uint64_t process_key,
     if (thread && record.requests - record.replies == 1) note_serving(oldest, record, thread);
     if (record.status != 0) oldest.status = record.status;
     if (record.kind == HTTP_UNFRAMED) oldest.last_unframed = time;
-    if (record.kind == HTTP_REPLIED) end_first(connection, 1, RequestEnd::kReplied, time, ended);
+    if (record.kind == HTTP_REPLIED) end_first(connection, 1, RequestEnd::kEnded, time, ended);
   }
   if (record.kind == HTTP_CLOSED) {
-    end_first(connection, open.size(), RequestEnd::kClosed, time, ended);
+    end_first(connection, open.size(), RequestEnd::kEnded, time, ended);
   } else if (record.kind == HTTP_REQUEST) {
     HttpRequest request{.number = record.requests,
                         .head = record.head,
                         .process_key = process_key,
                         .thread = thread,
+                        .virtual_id = record.virtual_id,
                         .cpu = record.thread.cpu,
                         .alone_since = time};
     if (open_ < kMostOpen && open.size() < kMostPipelined) {
@@ -78,6 +81,20 @@ std::vector<OpenRequests::Probe> OpenRequests::open_since(Nanos time) const {
     probes.push_back({socket, connection.first_seen, oldest.number});
   }
   return probes;
+}
+
+std::vector<std::uint64_t> OpenRequests::virtual_threads(std::uint64_t process_key) const {
+  constexpr std::size_t kMost = 256;
+  std::vector<const HttpRequest*> requests;
+  for (const auto& [socket, connection] : by_socket_) {
+    const HttpRequest& oldest = connection.open.front();
+    if (oldest.virtual_id != 0 && oldest.process_key == process_key) requests.push_back(&oldest);
+  }
+  const auto last = requests.begin() + static_cast<std::ptrdiff_t>(std::min(requests.size(), kMost));
+  std::ranges::partial_sort(requests, last, {}, [](const HttpRequest* each) { return each->head.read_at; });
+  std::vector<std::uint64_t> ids;
+  std::ranges::transform(requests.begin(), last, std::back_inserter(ids), &HttpRequest::virtual_id);
+  return ids;
 }
 
 void OpenRequests::give_up(const Probe& probe, const Ended& ended) {

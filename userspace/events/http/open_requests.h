@@ -18,6 +18,8 @@ struct HttpRequest {
   http_head head{};
   std::uint64_t process_key = 0;
   std::shared_ptr<ThreadSlot> thread;  // That served it longest, or else read it.
+  Pid tid{};  // These two are that thread's.
+  std::uint64_t virtual_id = 0;
   TimeRange served;                    // Between two of that thread's calls on its socket.
   std::uint16_t cpu = 0;
   Nanos alone_since = 0;    // As the connection's only open request.
@@ -25,7 +27,7 @@ struct HttpRequest {
   std::uint32_t status = 0;
 };
 
-enum class RequestEnd : std::uint8_t { kReplied, kClosed, kUnfinished, kLost };
+enum class RequestEnd : std::uint8_t { kEnded, kUnfinished, kLost };
 
 // Pairs the kernel side's records, any of which may be missing, into requests.
 class OpenRequests {
@@ -44,6 +46,8 @@ class OpenRequests {
     std::uint32_t oldest;  // Its oldest open request.
   };
   [[nodiscard]] std::vector<Probe> open_since(Nanos time) const;
+  // The virtual threads of a process's open requests, those of the oldest first.
+  [[nodiscard]] std::vector<std::uint64_t> virtual_threads(std::uint64_t process_key) const;
   // If that request is still the oldest, the record of its end was lost.
   void give_up(const Probe& probe, const Ended& ended);
   void finish(Nanos time, const Ended& ended);

@@ -26,21 +26,16 @@ struct AgentProbe {
 };
 
 Result<void> AgentEvent::open(EventId id, std::initializer_list<channel::ProbeKind> kinds) {
-  std::weak_ptr<void>& shared = session_.shared[typeid(AgentProbe)];
-  probe_ = std::static_pointer_cast<AgentProbe>(shared.lock());
+  probe_ = session_.find_shared<AgentProbe>();
   if (!probe_) {
     TRY_VALUE(programs, open_programs<agent_probe_bpf>(session_.source));
-    const auto samples_heap = [](const EventRequest& each) {
-      return each.name == "alloc" || each.name == "live";
-    };
-    if (std::ranges::none_of(session_.options.events, samples_heap)) {
+    if (!session_.id_of("alloc") && !session_.id_of("live")) {
       programs.load_only({programs->progs.on_agent_probe});
       bpf_map__set_max_entries(programs->maps.tlab_tallies, 1);
     }
     TRY(programs.load());
     TRY_VALUE(state, programs.mapped<agent_probe_state>(programs->maps.agent_probe_states));
-    probe_ = std::make_shared<AgentProbe>(AgentProbe{std::move(programs), state.front()});
-    shared = probe_;
+    probe_ = session_.share(std::make_shared<AgentProbe>(AgentProbe{std::move(programs), state.front()}));
     in_agents_ = std::make_unique<JvmProbes>(session_, probe_->programs->progs.on_agent_probe,
                                              std::bind_front(&AgentEvent::locate_agent, this));
   }

@@ -57,5 +57,9 @@ class AgentEvent : public EventSource {
 
 // `[J` is `long[]`, and `Ljava/lang/String;` is `java.lang.String`.
 std::string class_name_of_signature(std::string_view signature);
+// The same of a name as the JVM keeps it, which is a signature only for an array.
+inline std::string class_name_of_class(const std::string& name) {
+  return class_name_of_signature(name.empty() || name.starts_with('[') ? name : "L" + name);
+}
 
 }  // namespace jvmbpf

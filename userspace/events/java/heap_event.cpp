@@ -94,7 +94,7 @@ class HeapEvent final : public AgentEvent {
     std::erase_if(followed_, [](const auto& entry) { return entry.second.process.expired(); });
     const auto earlier = std::exchange(files_, {});
     for (const auto& [key, objects] : followed_) {
-      for (const auto& [number, sample] : objects.samples) files_.add(sample.sites);
+      for (const auto& [number, sample] : objects.samples) files_.add(sample);
     }
   }
 
@@ -135,7 +135,7 @@ class HeapEvent final : public AgentEvent {
       ++batch.lost["too many objects for live"];
       return;
     }
-    files_.add(sample.sites);
+    files_.add(sample);
     sample.event = request_.leaks.value_or(sample.event);
     objects.samples.insert_or_assign(number, std::move(sample));
   }

@@ -7,11 +7,12 @@
 
 #include "base/clock.h"
 #include "base/usage_error.h"
-#include "symbolizer/hotspot/monitor_owners.h"
 #include "userspace/events/java/agent_event.h"
 #include "userspace/events/java/open_lock_waits.h"
 #include "userspace/events/jvms.h"
 #include "userspace/events/waits/sleeping_threads.h"
+#include "userspace/events/waits/handoffs.h"
+#include "userspace/events/java/virtual_lock_waits.h"
 
 namespace jvmbpf {
 namespace {
@@ -26,11 +27,13 @@ constexpr __u64 kWalkedFromHere = 1;  // As detail[1].
 
 class LockEvent final : public AgentEvent {
  public:
-  LockEvent(Session& session, SleepingThreads sleeping, Nanos min)
+  LockEvent(Session& session, EventId id, SleepingThreads sleeping, std::shared_ptr<Handoffs> handoffs, Nanos min)
       : AgentEvent(session,
                    {"lock", "ns", 0, Quantity::kLockWaitTime, Timing::kInterval, LeafKind::kClass},
                    channel::kLocks),
         sleeping_(std::move(sleeping)),
+        handoffs_(std::move(handoffs)),
+        virtual_waits_(session, id),
         min_(min) {}
 
   Result<void> start(Batch& batch) override {
@@ -40,16 +43,22 @@ class LockEvent final : public AgentEvent {
 
   void each_round(Batch& batch) override {
     AgentEvent::each_round(batch);
+    handoffs_->each_round();
+    if (!stopped_) virtual_waits_.each_round(batch);
     if (now() >= next_reading_) follow_open_waits(stopped_, batch);
   }
 
-  void each_chunk(Nanos /*time*/, Batch& /*batch*/) override { owners_.clear(); }
+  [[nodiscard]] Nanos wants_round_by() const override { return virtual_waits_.wants_round_by(); }
 
   void take(ProcessImage& image, const RawSample& input, StagedSample sample,
             Batch& batch) override {
     const sample_record& record = *input.header;
     thread_ = {image.sampled->key, Pid{record.inner_tid}};
-    if (record.detail[1] == kWalkedFromHere) return take_walk(image, std::move(sample));
+    if (record.detail[1] == kWalkedFromHere) return take_walk(image, std::move(sample), batch);
+    if (record.detail[1] == STACK_OF_RELEASE) {
+      drop_frames_below_java(sample);
+      return handoffs_->add_stack(*image.sampled, record, std::move(sample));
+    }
     AgentEvent::take(image, input, std::move(sample), batch);
   }
 
@@ -68,11 +77,12 @@ class LockEvent final : public AgentEvent {
 
   void finish(Nanos end, Batch& batch) override {
     write_all(batch);
+    virtual_waits_.finish(end, batch);
     AgentEvent::finish(end, batch);
   }
 
   [[nodiscard]] std::uint64_t map_bytes() const override {
-    return AgentEvent::map_bytes() + sleeping_.map_bytes();
+    return AgentEvent::map_bytes() + sleeping_.map_bytes() + handoffs_->map_bytes(handoffs_.use_count());
   }
 
  private:
@@ -87,6 +97,9 @@ class LockEvent final : public AgentEvent {
     std::optional<StagedSample> stack;
     Span span;
     HeldFiles files;
+    std::weak_ptr<SampledProcess> process;
+    Pid inner_tid{};
+    std::shared_ptr<ThreadSlot> first_holder;  // Of a monitor.
   };
   struct LockingThread {
     Attempt attempt;
@@ -108,13 +121,14 @@ class LockEvent final : public AgentEvent {
   void take_call(ProcessImage& image, const channel::ProbeCall& call, StagedSample sample,
                  Batch& batch) override {
     if (call.kind == channel::ProbeKind::kSpinBegin) {
-      return begin_spin(call, *image.sampled, std::move(sample));
+      return begin_spin(call, image, std::move(sample), batch);
     }
     const Nanos end = sample.time;
     const Nanos start =
         end - static_cast<Nanos>(std::min(call.duration, static_cast<std::uint64_t>(end)));
     if (call.kind == channel::ProbeKind::kSpinEnd) return end_spin(call, start, end, batch);
     const bool is_monitor = call.kind == channel::ProbeKind::kMonitor;
+    if (is_monitor) virtual_waits_.note_reported(*image.sampled, sample.virtual_id);
     const auto known = threads_.find(thread_);
     const Attempt* latest = known != threads_.end() ? &known->second.attempt : nullptr;
     // A monitor is reported once. The table may already have shown the thread's next attempt.
@@ -127,18 +141,17 @@ class LockEvent final : public AgentEvent {
     attempt.reported += sample.weight;
     attempt.open.reset();
     if (!attempt.stack || is_monitor) {
-      describe_attempt(attempt, *image.sampled, std::move(sample), call.kind, call.text, call.id);
+      describe_attempt(attempt, image, std::move(sample), {class_name_of_signature(call.text), is_monitor, owner_of(image, is_monitor ? call.id : 0)}, batch);
     }
     if (is_monitor || is_alone) write(thread, batch);
   }
 
   // Most never get an end, since the thread has the lock at once.
-  void begin_spin(const channel::ProbeCall& call, SampledProcess& process, StagedSample sample) {
+  void begin_spin(const channel::ProbeCall& call, ProcessImage& image, StagedSample sample, Batch& batch) {
     if (spinners_.size() == kMaxSpinners) spinners_.erase(spinners_.begin());
-    Attempt& attempt = spinners_[{call.id, process.key}].attempt;
-    attempt.files.add(sample.sites);
-    describe_attempt(attempt, process, std::move(sample), channel::ProbeKind::kPark,
-                     "Ljava/util/concurrent/locks/StampedLock;", 0);
+    Attempt& attempt = spinners_[{call.id, image.sampled->key}].attempt;
+    attempt.files.add(sample);
+    describe_attempt(attempt, image, std::move(sample), {"java.util.concurrent.locks.StampedLock"}, batch);
   }
 
   // The call comes from the agent's own thread, and is of the time that no other has reported.
@@ -155,38 +168,43 @@ class LockEvent final : public AgentEvent {
     write(spinner.mapped(), batch);
   }
 
-  void take_walk(ProcessImage& image, StagedSample sample) {
+  void take_walk(ProcessImage& image, StagedSample sample, Batch& batch) {
     const auto thread = threads_.find(thread_);
-    const Jvm* jvm = jvm_of(image);
+    Jvm* jvm = jvm_of(image);
     if (thread == threads_.end() || jvm == nullptr || jvm->vm() == nullptr) return;
     Attempt& attempt = thread->second.attempt;
     if (!attempt.open) return;
     const channel::LockWait& slot = attempt.open->slot;
-    AwaitedMonitor lock{slot.text, slot.owner};
-    if (lock.signature.empty()) lock = awaited_monitor(*jvm->vm(), jvm->memory(), slot.thread);
+    AwaitedLock lock{class_name_of_signature(slot.text), slot.kind == channel::ProbeKind::kMonitor, owner_of(image, slot.owner)};
+    if (slot.text[0] == '\0' && jvm->heap() != nullptr) {
+      lock = jvm->heap()->locks.awaited_by(slot.thread, true).value_or(AwaitedLock{.is_monitor = lock.is_monitor});
+      lock.class_name = class_name_of_class(lock.class_name);
+    }
     if (!OpenLockWaits::goes_on(*jvm, *attempt.open)) return;  // So the walk may be wrong.
     drop_frames_below_java(sample);
-    describe_attempt(attempt, *image.sampled, std::move(sample), slot.kind, lock.signature,
-                     lock.owner);
+    describe_attempt(attempt, image, std::move(sample), lock, batch);
     time_here(attempt);
   }
 
   static void time_here(Attempt& attempt) {
-    if (!std::exchange(attempt.is_timed_here, true)) attempt.files.add(attempt.stack->sites);
+    if (!std::exchange(attempt.is_timed_here, true)) attempt.files.add(*attempt.stack);
   }
 
-  void describe_attempt(Attempt& attempt, SampledProcess& process, StagedSample sample,
-                        channel::ProbeKind kind, std::string_view signature, std::uint64_t owner) {
-    const bool is_monitor = kind == channel::ProbeKind::kMonitor;
+  // The lock's class is spelled as in Java.
+  void describe_attempt(Attempt& attempt, ProcessImage& image, StagedSample sample, const AwaitedLock& lock, Batch& batch) {
+    attempt.process = image.sampled;
+    attempt.inner_tid = thread_.second;
     Span& span = attempt.span;
     span.kind = "lock";
-    span.name = class_name_of_signature(signature);
-    span.details["type"] = is_monitor ? "monitor" : "park";
+    span.name = lock.class_name;
+    span.details["type"] = lock.is_monitor ? "monitor" : "park";
     const auto site = std::ranges::find_if(
         sample.sites, [&](const Site& each) { return !is_lock_code(name_of(each)); });
     if (site != sample.sites.end()) span.details["site"] = name_of(*site);
-    if (auto holder = is_monitor ? holder_name(process, owner) : std::nullopt) {
-      span.details["holder"] = std::move(*holder);
+    if (lock.holder) {
+      attempt.first_holder = slot_of(*image.sampled, *lock.holder, batch);
+      const std::string name = lock.holder->virtual_id != 0 ? lock.holder->virtual_name : jvm_of(image)->thread_name(lock.holder->inner_tid, "").value_or("");
+      if (!name.empty()) span.details["holder"] = name;
     }
     sample.state = ThreadState::kSleeping;
     add_leaf(sample, span.name);
@@ -203,7 +221,9 @@ class LockEvent final : public AgentEvent {
     if (attempt.is_timed_here || (from > attempt.start && weight > length)) weight = length;
     if (weight == 0) return;
     thread.written_until = attempt.until;
+    auto holders = holders_of(attempt, from, batch);
     StagedSample& sample = batch.samples.emplace_back(*attempt.stack);
+    sample.wakers = std::move(holders);
     sample.time = from;
     sample.duration = attempt.until - from;
     sample.weight = weight;
@@ -212,6 +232,17 @@ class LockEvent final : public AgentEvent {
     span.duration = attempt.until - from;
     if (attempt.open) span.details["result"] = "unfinished";
     batch.spans.push_back({std::move(span), sample.thread->process, sample.thread});
+  }
+
+  std::vector<StagedWaker> holders_of(const Attempt& attempt, Nanos from, Batch& batch) const {
+    const auto process = attempt.process.lock();
+    if (!process) return {};
+    LockWaitFacts wait{attempt.inner_tid, 0, {from, attempt.until}, !attempt.open};
+    if (attempt.open) wait.lock = handoffs_->lock_awaited_now(*process, wait.inner_tid);
+    // A virtual thread's carrier may have been woken for another's wait.
+    if (wait.lock == 0 && attempt.stack->virtual_id == 0) wait.lock = handoffs_->lock_that_woke(*process, wait.inner_tid, wait.time);
+    if (wait.lock != 0) return handoffs_->holders(*process, wait, batch);
+    return {{WakerKind::kLockHolder, wait.time, 1, attempt.stack->virtual_id == 0 ? attempt.first_holder : nullptr}};
   }
 
   void write_all(Batch& batch) {
@@ -277,14 +308,14 @@ class LockEvent final : public AgentEvent {
            method.starts_with("java.lang.Object.wait");
   }
 
-  std::optional<std::string> holder_name(SampledProcess& process, std::uint64_t owner) {
-    Jvm& jvm = *jvm_of(process);
-    if (jvm.vm() == nullptr) return std::nullopt;
-    const auto tid = owners_[process.key].find(*jvm.vm(), jvm.memory(), owner);
-    return tid ? jvm.thread_name(*tid, "") : std::nullopt;
+  static std::optional<JavaThreadId> owner_of(ProcessImage& image, std::uint64_t owner) {
+    HeapReaders* heap = jvm_of(image)->heap();
+    return heap != nullptr && owner != 0 ? heap->locks.monitor_owner(owner) : std::nullopt;
   }
 
   SleepingThreads sleeping_;
+  std::shared_ptr<Handoffs> handoffs_;
+  VirtualLockWaits virtual_waits_;
   Nanos min_;
   Nanos started_ = 0;
   Nanos next_reading_ = 0;
@@ -294,8 +325,7 @@ class LockEvent final : public AgentEvent {
   absl::node_hash_map<ThreadKey, LockingThread> threads_;
   // By the agent's id, which puts the oldest first, and SampledProcess::key.
   std::map<std::pair<std::uint64_t, std::uint64_t>, LockingThread> spinners_;
-  std::map<std::uint64_t, OpenLockWaits> tables_;  // By SampledProcess::key, as is the next.
-  std::map<std::uint64_t, MonitorOwners> owners_;
+  std::map<std::uint64_t, OpenLockWaits> tables_;  // By SampledProcess::key.
 };
 
 }  // namespace
@@ -306,8 +336,8 @@ Result<std::unique_ptr<EventSource>> make_lock_event(const EventRequest& request
     return usage_error("-e lock takes no every=").with_hint("min=TIME leaves out short waits");
   }
   TRY_VALUE(sleeping, SleepingThreads::load(session.source, id));
-  auto event =
-      std::make_unique<LockEvent>(session, std::move(sleeping), request.min.value_or(kMillisecond));
+  TRY_VALUE(handoffs, Handoffs::of(session));
+  auto event = std::make_unique<LockEvent>(session, id, std::move(sleeping), std::move(handoffs), request.min.value_or(kMillisecond));
   TRY(event->open(id, {channel::ProbeKind::kMonitor, channel::ProbeKind::kPark,
                        channel::ProbeKind::kSpinBegin, channel::ProbeKind::kSpinEnd}));
   return {std::move(event)};

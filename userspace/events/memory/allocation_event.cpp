@@ -122,7 +122,7 @@ class AllocationSampler final : public AllocationEvent {
 
   // Records come in order, so the last one for an address is that of the block that lives there.
   void hold(const live_block& block, StagedSample sample) {
-    files_.add(sample.sites);
+    files_.add(sample);
     sample.event = request_.leaks.value_or(sample.event);
     held_.insert_or_assign({block.image, block.address}, std::move(sample));
     if (held_.size() > forget_at_) forget_freed();
@@ -152,7 +152,7 @@ class AllocationSampler final : public AllocationEvent {
     absl::erase_if(owners_, [](const auto& owner) { return owner.second.expired(); });
     // MappedFiles keeps the others until the samples that are on their way have been named.
     const auto earlier = std::exchange(files_, {});
-    for (const auto& entry : held_) files_.add(entry.second.sites);
+    for (const auto& entry : held_) files_.add(entry.second);
   }
 
   AllocationRequest request_;

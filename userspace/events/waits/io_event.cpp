@@ -1,4 +1,3 @@
-#include <arpa/inet.h>
 #include <bpf/bpf.h>
 #include <fmt/core.h>
 
@@ -10,6 +9,7 @@
 #include "base/usage_error.h"
 #include "bpf/waits/io_calls.h"
 #include "userspace/events/waits/wait_source.h"
+#include "userspace/events/waits/peer_name.h"
 
 namespace jvmbpf {
 namespace {
@@ -36,16 +36,7 @@ std::string io_path(std::string_view parts, bool is_cut) {
 
 std::string io_peer(const io_call& call) {
   if (call.peer_port == 0) return fmt::format("[unconnected socket on port {}]", call.own_port);
-  in6_addr address{};
-  std::memcpy(&address, call.name, sizeof(address));
-  // A JVM's sockets are IPv6 ones, whatever they are connected to.
-  const bool is_mapped = call.target == IO_INET6 && IN6_IS_ADDR_V4MAPPED(&address);
-  const bool is_v6 = call.target == IO_INET6 && !is_mapped;
-  std::array<char, INET6_ADDRSTRLEN> text{};
-  ::inet_ntop(is_v6 ? AF_INET6 : AF_INET, &address.s6_addr[is_mapped ? 12 : 0], text.data(),
-              text.size());
-  const std::string host = text.data();
-  return fmt::format("{}:{}", is_v6 ? "[" + host + "]" : host, ntohs(call.peer_port));
+  return peer_name(call.name, call.target == IO_INET6, call.peer_port);
 }
 
 std::string io_target_name(const io_call& call) {

@@ -9,7 +9,7 @@ ThreadTotals::Totals& ThreadTotals::totals_of(const sample_record& record,
                                               const StagedSample& sample) {
   Totals& totals = threads_[Pid{record.tid}];
   if (totals.thread_start != record.thread_start) totals = {.thread_start = record.thread_start};
-  totals.thread = sample.thread;
+  if (sample.virtual_id == 0 || !totals.thread) totals.thread = sample.thread;
   totals.event = sample.event;
   return totals;
 }
@@ -20,7 +20,7 @@ void ThreadTotals::meet(const sample_record& record, const StagedSample& sample)
 
 void ThreadTotals::pick(const sample_record& record, time_part part, StagedSample stack) {
   Totals& totals = totals_of(record, stack);
-  totals.files.add(stack.sites);
+  totals.files.add(stack);
   totals.parts.at(part).pick = std::move(stack);
 }
 
@@ -63,7 +63,7 @@ void ThreadTotals::close_window(Totals& totals, time_part part, Nanos total, Nan
   constexpr Nanos kHeavyPick = 30 * kMillisecond;
   if (!own.pick || sum > kHeavyPick) {
     const Nanos start = std::min(std::max(sample.time, own.closed_at), time - sum);
-    if (own.pick) sample.seen_after = sample.time - start;
+    if (own.pick) sample.seen_after = sample.time + sample.duration / 2 - start;
     sample.time = start;
     sample.duration = sum;
   }

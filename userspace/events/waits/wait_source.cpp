@@ -72,15 +72,7 @@ StagedSample part_of_wait(const StagedSample& stack, const WaitPortion& wait, ti
   return sample;
 }
 
-// `parts` has a bit for each time_part.
-void add_wait_samples(const StagedSample& stack, const WaitPortion& wait, unsigned parts,
-                      Batch& batch) {
-  for (const time_part part : {PART_BLOCKED, PART_RUNNABLE}) {
-    if ((parts >> part & 1U) == 0) continue;
-    StagedSample sample = part_of_wait(stack, wait, part);
-    if (sample.weight != 0) batch.samples.push_back(std::move(sample));
-  }
-}
+TimeRange time_of(const StagedSample& sample) { return {sample.time, sample.time + sample.duration}; }
 
 }  // namespace
 
@@ -95,6 +87,7 @@ Result<WaitPrograms> WaitPrograms::load(const Source& source, const wait_config&
   bpf_program__set_autoload(programs->progs.*iterator, true);
   if (iterator != &WaitProgramSet::list_io) {
     bpf_map__set_max_entries(programs->maps.polled_descriptors, 1);
+    bpf_map__set_max_entries(programs->maps.put_off_calls, 1);
   }
   const bool needs_table = !has_task_helpers() && !hooks.empty();
   bpf_map__set_autocreate(programs->maps.thread_waits, has_task_helpers());
@@ -221,9 +214,18 @@ void WaitSource::extend(const Key& key, OpenWait& wait, wait_detail detail, Nano
   if (!wait.listed || until <= wait.accounted_until) return;
   // An io_call is described only once.
   if (detail.is.state == WAIT_RUNNING) detail.is.state = raw(wait.listed->state) & 3U;
-  add_wait_samples(*wait.listed, {since, wait.accounted_until, until, detail}, ~0U, batch);
+  const auto process = wait.process.lock();
+  for (const time_part part : {PART_BLOCKED, PART_RUNNABLE}) {
+    StagedSample sample = part_of_wait(*wait.listed, {since, wait.accounted_until, until, detail}, part);
+    if (sample.weight == 0) continue;
+    if (part == PART_BLOCKED && process && wait.may_have_wakers) {
+      sample.wakers = wakers_of_lasting(*process, wait.inner_tid, time_of(sample), batch);
+      wait.may_have_wakers = !sample.wakers.empty();
+    }
+    batch.samples.push_back(std::move(sample));
+  }
   wait.accounted_until = until;
-  if (const auto process = wait.process.lock()) {
+  if (process) {
     // Or the thread would be forgotten, and come back as another.
     const auto thread = process->threads.find(tid);
     if (thread != process->threads.end()) thread->second.last_sample = time;
@@ -314,18 +316,19 @@ void WaitSource::take(ProcessImage& image, const RawSample& input, StagedSample 
   }
   totals_.meet(record, sample);
   add_event_frames(sample, input);
-  if (detail.is.kind == WAIT_ENDED) return end_wait(input, std::move(sample), batch);
+  if (detail.is.kind == WAIT_ENDED) return end_wait(*image.sampled, input, std::move(sample), batch);
 
   OpenWait& wait = open_[Key{Pid{record.tid}, record.detail[0]}];
-  wait.files.add(sample.sites);
+  wait.files.add(sample);
   wait.last_seen = std::max(wait.last_seen, sample.time);
   wait.listed = std::move(sample);
   wait.walked_at = now();
   wait.accounted_until = within_recording(static_cast<Nanos>(record.detail[0]));
   wait.process = image.sampled;
+  wait.inner_tid = Pid{record.inner_tid};
 }
 
-void WaitSource::end_wait(const RawSample& input, StagedSample sample, Batch& batch) {
+void WaitSource::end_wait(SampledProcess& process, const RawSample& input, StagedSample sample, Batch& batch) {
   const sample_record& record = *input.header;
   const auto since = static_cast<Nanos>(record.detail[0]);
   const auto end = static_cast<Nanos>(record.weight);
@@ -339,10 +342,16 @@ void WaitSource::end_wait(const RawSample& input, StagedSample sample, Batch& ba
     portion.from = wait->accounted_until;
     sample = std::move(*wait->listed);
   }
-  add_wait_samples(sample, portion, portion.detail.is.long_parts, batch);
   for (const time_part part : {PART_BLOCKED, PART_RUNNABLE}) {
-    if ((portion.detail.is.picked_parts >> part & 1U) == 0) continue;
-    totals_.pick(record, part, part_of_wait(sample, portion, part));
+    const bool is_picked = (portion.detail.is.picked_parts >> part & 1U) != 0;
+    if (!is_picked && (portion.detail.is.long_parts >> part & 1U) == 0) continue;
+    StagedSample own = part_of_wait(sample, portion, part);
+    if (part == PART_BLOCKED) own.wakers = wakers_of_ended(process, input, time_of(own), batch);
+    if (is_picked) {
+      totals_.pick(record, part, std::move(own));
+    } else if (own.weight != 0) {
+      batch.samples.push_back(std::move(own));
+    }
   }
   close(sample, start, portion.until, &input, batch);
 }

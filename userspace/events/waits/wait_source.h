@@ -76,6 +76,9 @@ class WaitSource : public EventSource {
   // A wait has been accounted for. `end` is null if it outlasts the recording.
   virtual void close(const StagedSample& /*stack*/, Nanos /*since*/, Nanos /*until*/,
                      const RawSample* /*end*/, Batch& /*batch*/) {}
+  // Who a thread was blocked for, in that part of a wait that has ended, or that goes on.
+  virtual std::vector<StagedWaker> wakers_of_ended(SampledProcess& /*process*/, const RawSample& /*end*/, TimeRange /*time*/, Batch& /*batch*/) { return {}; }
+  virtual std::vector<StagedWaker> wakers_of_lasting(SampledProcess& /*process*/, Pid /*inner_tid*/, TimeRange /*time*/, Batch& /*batch*/) { return {}; }
   // The thread was in poll() at the start, with its one pollfd at that address.
   virtual void found_polling(Pid /*tid*/, VirtAddr /*address*/) {}
   // The waits of the agent's threads are not the program's.
@@ -93,6 +96,8 @@ class WaitSource : public EventSource {
     Nanos last_seen = 0;
     HeldFiles files;
     std::weak_ptr<SampledProcess> process;
+    Pid inner_tid{};
+    bool may_have_wakers = true;  // Before it ends.
   };
   struct Unwalked {
     listed_wait wait;
@@ -104,7 +109,7 @@ class WaitSource : public EventSource {
   void list_or_warn(Nanos min_age, Batch& batch);
   void extend(const Key& key, OpenWait& wait, wait_detail detail, Nanos time, Batch& batch);
   void walk_until(Nanos deadline, Batch& batch);
-  void end_wait(const RawSample& input, StagedSample sample, Batch& batch);
+  void end_wait(SampledProcess& process, const RawSample& input, StagedSample sample, Batch& batch);
   [[nodiscard]] Nanos within_recording(Nanos time) const;
   void tell_budgets();
 

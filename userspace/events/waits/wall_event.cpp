@@ -10,6 +10,8 @@
 #include "userspace/events/waits/wait_source.h"
 #include "userspace/resolver/sampled_process.h"
 #include "userspace/tracker/process_table.h"
+#include "userspace/events/waits/wakers.h"
+#include "userspace/events/java/virtual_thread_sampler.h"
 
 namespace jvmbpf {
 namespace {
@@ -17,10 +19,16 @@ namespace {
 class WallEvent final : public WaitSource {
  public:
   WallEvent(Session& session, WaitPrograms programs, std::unique_ptr<Collector> ticks,
-            bool walks_in_interrupt)
+            bool walks_in_interrupt, EventId id, std::shared_ptr<Handoffs> handoffs)
       : WaitSource(session, std::move(programs), session.options.period()),
         options_(session.options),
-        ticks_(std::move(ticks)) {
+        ticks_(std::move(ticks)),
+        wakers_(session.frames, std::move(handoffs)),
+        virtual_threads_(VirtualThreadSampler::of(session)) {
+    virtual_threads_->add_taker([id](SampledProcess&, const UnmountedThread&, StagedSample sample, Batch& batch) {
+      sample.event = id;
+      batch.samples.push_back(std::move(sample));
+    });
     if (walks_in_interrupt)
       interrupts_.emplace(bpf_map__fd(kernel().programs->maps.self_interrupts));
   }
@@ -41,6 +49,14 @@ class WallEvent final : public WaitSource {
     set_period(options_.period(), unused);
     return attach();
   }
+
+  void each_round(Batch& batch) override {
+    wakers_.each_round();
+    if (!has_stopped_) virtual_threads_->each_round(batch);
+    WaitSource::each_round(batch);
+  }
+
+  [[nodiscard]] Nanos wants_round_by() const override { return virtual_threads_->wants_round_by(); }
 
   void each_chunk(Nanos time, Batch& batch) override {
     // If a CPU that came online has none, its waits say that they have no stack.
@@ -66,9 +82,9 @@ class WallEvent final : public WaitSource {
   void take(ProcessImage& image, const RawSample& input, StagedSample sample,
             Batch& batch) override {
     const sample_record& record = *input.header;
-    if (wait_detail{.bits = record.detail[1]}.is.kind != WAIT_TICK) {
-      return WaitSource::take(image, input, std::move(sample), batch);
-    }
+    const wait_detail detail{.bits = record.detail[1]};
+    if (detail.is.kind == WAIT_WAKER) return wakers_.take(record, std::move(sample));
+    if (detail.is.kind != WAIT_TICK) return WaitSource::take(image, input, std::move(sample), batch);
     if (sample.on_idle_cpu) return;
     sample.weight = is_own_thread(record)
                         ? kernel().control->report_every
@@ -80,16 +96,35 @@ class WallEvent final : public WaitSource {
   void stop() override {
     WaitSource::stop();
     if (ticks_) ticks_->stop();
+    has_stopped_ = true;
   }
 
+  void finish(Nanos end, Batch& batch) override {
+    WaitSource::finish(end, batch);
+    virtual_threads_->finish(end, batch);
+  }
+
+  [[nodiscard]] std::uint64_t map_bytes() const override { return WaitSource::map_bytes() + wakers_.map_bytes(); }
+
  private:
+  std::vector<StagedWaker> wakers_of_ended(SampledProcess& process, const RawSample& end, TimeRange time, Batch& batch) override {
+    return wakers_.of_ended(process, end, time, batch);
+  }
+
+  std::vector<StagedWaker> wakers_of_lasting(SampledProcess& process, Pid inner_tid, TimeRange time, Batch& batch) override {
+    return wakers_.of_lasting(process, inner_tid, time, batch);
+  }
+
   void add_event_frames(StagedSample& sample, const RawSample& /*input*/) override {
     sample.in_scheduler = true;
   }
 
   const EventOptions& options_;
   std::unique_ptr<Collector> ticks_;
+  Wakers wakers_;
+  std::shared_ptr<VirtualThreadSampler> virtual_threads_;
   std::optional<SelfInterrupts> interrupts_;
+  bool has_stopped_ = false;
 };
 
 // Linux has had it since 6.16.
@@ -111,7 +146,7 @@ Result<std::unique_ptr<EventSource>> make_wall_event(const EventRequest& request
                            .walk_in_interrupt = in_interrupt};
   const std::vector<WaitProgram> hooks{
       in_interrupt ? &WaitProgramSet::on_self_interrupt : &WaitProgramSet::on_running_again,
-      &WaitProgramSet::on_thread_exit, &WaitProgramSet::on_wakeup, &WaitProgramSet::on_switch,
+      &WaitProgramSet::on_thread_exit, &WaitProgramSet::on_timer, &WaitProgramSet::on_segment, &WaitProgramSet::on_waking, &WaitProgramSet::on_switch,
       &WaitProgramSet::on_new_thread};
   TRY_VALUE(programs,
             WaitPrograms::load(session.source, config, hooks, &WaitProgramSet::list_off_cpu));
@@ -120,8 +155,8 @@ Result<std::unique_ptr<EventSource>> make_wall_event(const EventRequest& request
     TRY_VALUE(made, session.source.open_ticks(id, session.options.period()));
     ticks = std::move(made);
   }
-  auto event =
-      std::make_unique<WallEvent>(session, std::move(programs), std::move(ticks), in_interrupt);
+  TRY_VALUE(handoffs, Handoffs::of(session));
+  auto event = std::make_unique<WallEvent>(session, std::move(programs), std::move(ticks), in_interrupt, id, std::move(handoffs));
   TRY(event->prepare());
   return {std::move(event)};
 }

@@ -109,8 +109,10 @@ std::uint64_t JfrConstants::whole_process(ProcessId id) {
 std::uint64_t JfrConstants::thread(const Thread& thread) {
   const Process& process = profile_.processes[raw(thread.process)];
   JfrValues values;
-  // Readers tell threads apart by the Java id, which a recording doesn't have.
-  values.text(thread.name).number(raw(thread.tid)).text(thread.name).number(raw(thread.tid));
+  // Readers tell threads apart by the Java id, which a recording has only of virtual ones. The
+  // stand-in keeps those apart from the kernel's ids.
+  values.text(thread.name).number(thread.virtual_id != 0 ? 0 : raw(thread.tid));
+  values.text(thread.name).number(raw(thread.tid));
   return chunk_.constant(kJfrThread, values.number(symbol(process.name)).number(raw(process.pid)));
 }
 

@@ -75,7 +75,7 @@ std::vector<JfrEventType> jfr_event_types() {
   const auto holder = [](Source from, JfrValues& to) {
     const std::string name{from.wait != nullptr ? from.wait->detail("holder") : ""};
     if (name.empty()) return void(to.number(0));
-    const auto tid = static_cast<Pid>(span_number(*from.wait, "holder_tid"));
+    const auto tid = static_cast<Pid>(from.wait->number("holder_tid"));
     to.number(from.constants.thread(Thread{from.wait->process, tid, name}));
   };
   const JfrEventField event_thread{{"eventThread", kJfrThread, kPooled}, thread};

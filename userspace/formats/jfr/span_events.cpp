@@ -50,7 +50,7 @@ void add_jfr_pause(const Span& pause, std::uint64_t id, std::uint64_t thread, Jf
   const auto add_heap = [&](Nanos time, const char* when, const std::string& key) {
     if (!pause.details.contains(key)) return;
     chunk.add_event("jdk.GCHeapSummary",
-                    JfrValues{}.number(time).number(id).text(when).number(span_number(pause, key)));
+                    JfrValues{}.number(time).number(id).text(when).number(pause.number(key)));
   };
   add_heap(pause.start, "Before GC", "heap_before");
   add_heap(pause.start + pause.duration, "After GC", "heap_after");
@@ -63,10 +63,10 @@ void add_jfr_settings(const Process& process, const Span& settings, Nanos time, 
   chunk.add_event("jdk.JVMInformation",
                   about.text(process.name).number(kNoJfrLong).number(raw(process.pid)));
   JfrValues heap;
-  heap.number(time).number(span_number(settings, "InitialHeapSize"));
-  heap.number(settings.details.contains("MinHeapSize") ? span_number(settings, "MinHeapSize")
+  heap.number(time).number(settings.number("InitialHeapSize"));
+  heap.number(settings.details.contains("MinHeapSize") ? settings.number("MinHeapSize")
                                                        : kNoJfrLong);
-  heap.number(span_number(settings, "MaxHeapSize"));
+  heap.number(settings.number("MaxHeapSize"));
   chunk.add_event("jdk.GCHeapConfiguration",
                   heap.number(settings.detail("UseCompressedOops") == "true" ? 1 : 0).text(""));
 }
@@ -191,13 +191,13 @@ void add_jfr_timeline(const Selection& selection, JfrConstants& constants, JfrCh
     }
     for (const Span* span : jvm.compilations.listed) {
       JfrValues values = timed_values(*span, thread);
-      values.number(span_number(*span, "id") & 0x7fff'ffff).number(method_of(*span));
-      values.number(span_number(*span, "tier") & 7).number(span->details.count("osr"));
+      values.number(span->number("id") & 0x7fff'ffff).number(method_of(*span));
+      values.number(span->number("tier") & 7).number(span->details.count("osr"));
       chunk.add_event("jdk.Compilation", values.number(1));
     }
     for (const Span* span : jvm.deoptimizations.listed) {
       JfrValues values = timed_values(*span, thread);
-      values.number(method_of(*span)).number(kNoJfrInt).number(span_number(*span, "bci") & 0xffff);
+      values.number(method_of(*span)).number(kNoJfrInt).number(span->number("bci") & 0xffff);
       values.text(span->detail("reason")).text(span->detail("action"));
       chunk.add_event("jdk.Deoptimization", values);
     }
@@ -234,7 +234,7 @@ void add_jfr_io(const Selection& selection, JfrConstants& constants, JfrChunk& c
           colon == std::string::npos ? 0 : std::strtoul(&span.name[colon + 1], nullptr, 10);
       values.text(host).text(host).number(port & 0xffff);
     }
-    if (!span.detail("call").ends_with("sync")) values.number(span_number(span, "bytes"));
+    if (!span.detail("call").ends_with("sync")) values.number(span.number("bytes"));
     chunk.add_event(type, values);
   }
 }

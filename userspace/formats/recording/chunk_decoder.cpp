@@ -260,11 +260,34 @@ void ChunkDecoder::read_sample() {
   sample.duration = read_duration(sample.weight);
   sample.labels = entry_of(labels_, next(kSampleLabels));
   sample.seen_after_us = seen_after_us(static_cast<std::int64_t>(difference(kSampleSeenAfter)));
-  const std::uint64_t flags = next(kSampleFlags);
-  sample.is_spread = (flags & kIsSpread) != 0;
+  sample.is_spread = (next(kSampleFlags) & kIsSpread) != 0;
   sample.stack = read_stack();
-  if ((flags & kHasSecondStack) != 0) sample.second_stack = read_stack();
+  sample.wakers = read_wakers(sample);
   profile_.samples.push_back(sample);
+}
+
+WakersId ChunkDecoder::read_wakers(const Sample& sample) {
+  const std::uint64_t count = next(kSampleWakers);
+  if (count == 0) return {};
+  require(count <= kMostWakers && profile_.wakers.size() < UINT32_MAX - count);
+  hold(count * 2 * sizeof(Waker));
+  const auto time_after = [&](Nanos time) {
+    const std::int64_t microseconds = protozero::decode_zigzag64(next(kWakerTimes));
+    require(microseconds >= -kMaxTime / kMicrosecond && microseconds <= kMaxTime / kMicrosecond);
+    return time + microseconds * kMicrosecond;
+  };
+  const auto first = static_cast<WakersId>(profile_.wakers.size());
+  for (std::uint64_t i = 1; i <= count; ++i) {
+    Waker waker{.is_last = i == count};
+    waker.kind = known_or_first(static_cast<WakerKind>(next(kWakerKinds)), WakerKind::kFreeLock);
+    if (const auto thread = next(kWakerThreads)) waker.thread = entry_of(threads_, thread - 1);
+    waker.time.from = time_after(sample.time);
+    waker.time.to = std::max(time_after(sample.end()), waker.time.from);
+    waker.share = static_cast<std::uint32_t>(next(kWakerShares) + 1);
+    waker.stack = read_stack();
+    profile_.wakers.push_back(waker);
+  }
+  return first;
 }
 
 Nanos ChunkDecoder::read_duration(std::uint64_t weight) {

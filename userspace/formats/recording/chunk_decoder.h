@@ -45,6 +45,7 @@ class ChunkDecoder {
   void add_part(Nanos from, Nanos to);
   void read_sample();
   Nanos read_duration(std::uint64_t weight);
+  WakersId read_wakers(const Sample& sample);
   StackId read_stack();
   void define_frame();
   std::uint64_t next(Column column);

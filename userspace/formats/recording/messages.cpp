@@ -33,7 +33,7 @@ auto fields_of(Is<Numbered<Process>> auto& m) {
                   p.notes, p.key, p.service, p.container_id);
 }
 auto fields_of(Is<Numbered<Thread>> auto& m) {
-  return std::tie(m.id, m.value.process, m.value.tid, m.value.name);
+  return std::tie(m.id, m.value.process, m.value.tid, m.value.name, m.value.virtual_id);
 }
 auto fields_of(Is<Gauge> auto& m) { return std::tie(m.name, m.process, m.time, m.value); }
 auto fields_of(Is<Span> auto& m) {

@@ -75,12 +75,17 @@ enum Column : std::uint32_t {
   kSampleLabels,
   kFrameAddresses,
   kSampleSeenAfter,
+  kSampleWakers,
+  kWakerKinds,
+  kWakerThreads,
+  kWakerTimes,
+  kWakerShares,
   kColumnCount,
 };
 
 enum Step : std::uint32_t { kEndOfStack, kNewFrame, kListedFrame, kFirstRank };
 enum Duration : std::uint32_t { kNoDuration, kAsLongAsItWeighs };  // Or else the duration + 1.
-enum SampleFlag : std::uint32_t { kIsSpread = 1, kHasSecondStack = 2 };
+enum SampleFlag : std::uint32_t { kIsSpread = 1 };
 // NOLINTEND(performance-enum-size)
 
 // The frames that were called from one frame, the latest first.

@@ -12,7 +12,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "userspace/formats/recording/chunk_decoder.h"
-#include "userspace/query/request_labels.h"
+#include "userspace/query/span_labels.h"
+#include "userspace/query/wait_parts.h"
 
 namespace jvmbpf {
 
@@ -122,7 +123,8 @@ TimeRange RecordingReader::extent() const {
 Result<void> RecordingReader::finish(std::string_view file_name) {
   const State& state = *state_;
   if (!state.decoder) return Error{"it ends inside its header, and holds no samples"};
-  label_with_requests(state.mark, state.profile);
+  label_from_spans(state.mark, state.profile);
+  pass_wakers_back(state.mark, state.profile);
   if (state.decoder->finished() && state.pending.empty()) return {};
   const TimeRange whole = state.offset > kHeaderSize ? extent() : TimeRange{};
   state.profile.warnings.push_back(

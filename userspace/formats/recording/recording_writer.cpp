@@ -11,6 +11,7 @@
 #include "base/fd.h"
 #include "userspace/formats/recording/messages.h"
 #include "userspace/formats/recording/stack_encoder.h"
+#include "userspace/profile/profile.h"
 
 namespace jvmbpf {
 
@@ -37,6 +38,7 @@ struct RecordingWriter::State {
   std::vector<CpuHistory> cpus;
   std::vector<std::string> cut_reasons{""};
   std::map<Labels, std::size_t> label_sets;
+  std::size_t label_sets_written = 0;
   std::set<std::string> notes;
   std::uint32_t processes = 0;
   std::uint32_t threads = 0;
@@ -82,8 +84,11 @@ Result<void> RecordingWriter::State::write_chunk() {
 
 std::size_t RecordingWriter::State::number_of(const Labels* labels) {
   if (labels == nullptr || labels->empty()) return 0;
-  const auto [entry, added] = label_sets.try_emplace(*labels, label_sets.size() + 1);
+  constexpr std::size_t kRemembered = 4096;  // Each trace has a set of its own.
+  if (label_sets.size() == kRemembered) label_sets.clear();
+  const auto [entry, added] = label_sets.try_emplace(*labels, label_sets_written + 1);
   if (added) chunk.put(kLabelSet, encode_message(LabelSet{*labels}));
+  label_sets_written += added ? 1 : 0;
   return entry->second;
 }
 
@@ -171,12 +176,18 @@ void RecordingWriter::add_sample(const NewSample& sample) {
   chunk.put(kSampleDurations, encoded_duration(sample));
   chunk.put(kSampleLabels, state.number_of(sample.labels));
   put_difference(kSampleSeenAfter, sample.seen_after / kMicrosecond, 0);
-  const auto second =
-      sample.second_frames.first(std::min(sample.second_frames.size(), kMaxStackDepth));
-  chunk.put(kSampleFlags, (sample.is_spread ? std::uint64_t{kIsSpread} : 0) |
-                              (second.empty() ? 0 : std::uint64_t{kHasSecondStack}));
+  chunk.put(kSampleFlags, sample.is_spread ? std::uint64_t{kIsSpread} : 0);
+  const auto wakers = sample.wakers.first(std::min(sample.wakers.size(), kMostWakers));
+  chunk.put(kSampleWakers, wakers.size());
   state.stacks.add(frames, chunk);
-  if (!second.empty()) state.stacks.add(second, chunk);
+  for (const NewWaker& waker : wakers) {
+    chunk.put(kWakerKinds, raw(waker.kind));
+    chunk.put(kWakerThreads, waker.thread ? raw(*waker.thread) + 1 : 0);
+    put_difference(kWakerTimes, (waker.time.from - sample.time) / kMicrosecond, 0);
+    put_difference(kWakerTimes, (waker.time.to - sample.time - sample.duration) / kMicrosecond, 0);
+    chunk.put(kWakerShares, waker.share - 1);
+    state.stacks.add(std::span{waker.frames}.first(std::min(waker.frames.size(), kMaxStackDepth)), chunk);
+  }
 
   // A burst is split, so that no chunk comes near the readers' limit.
   if (++state.chunk_samples >= 200'000 ||

@@ -4,12 +4,22 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "base/frame_table.h"
 #include "base/result.h"
 #include "userspace/profile/model.h"
 
 namespace jvmbpf {
+
+// As Waker.
+struct NewWaker {
+  WakerKind kind{};
+  TimeRange time{};
+  std::uint32_t share = 1;
+  std::optional<ThreadId> thread{};
+  std::vector<FrameId> frames{};
+};
 
 struct NewSample {
   EventId event{};
@@ -22,7 +32,7 @@ struct NewSample {
   std::span<const FrameId> frames{};  // Leaf first.
   Nanos duration = 0;                 // These are as in Sample.
   bool is_spread = false;
-  std::span<const FrameId> second_frames{};
+  std::span<const NewWaker> wakers{};
   const Labels* labels = nullptr;
   Nanos seen_after = 0;
 };

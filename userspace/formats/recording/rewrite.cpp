@@ -4,19 +4,20 @@
 #include <tuple>
 
 #include "userspace/profile/ranges.h"
+#include "userspace/profile/merge.h"
 
 namespace jvmbpf {
 namespace {
 
 // Keeps the first of the items with each key, and gives every item's new index.
-template <typename Item, typename KeyOf>
-std::vector<std::uint32_t> keep_first_of_each(std::vector<Item>& items, const KeyOf& key_of) {
+template <typename Id, typename Item, typename KeyOf>
+std::vector<Id> keep_first_of_each(std::vector<Item>& items, const KeyOf& key_of) {
   std::map<decltype(key_of(items.front())), std::uint32_t> index_of;
-  std::vector<std::uint32_t> indices;
+  std::vector<Id> indices;
   for (Item& item : std::exchange(items, {})) {
     const auto [entry, is_new] = index_of.try_emplace(key_of(item), items.size());
     if (is_new) items.push_back(std::move(item));
-    indices.push_back(entry->second);
+    indices.push_back(Id{entry->second});
   }
   return indices;
 }
@@ -24,25 +25,19 @@ std::vector<std::uint32_t> keep_first_of_each(std::vector<Item>& items, const Ke
 }  // namespace
 
 void join_repeats(Profile& profile) {
-  const auto processes = keep_first_of_each(profile.processes, [](const Process& process) {
+  const auto processes = keep_first_of_each<ProcessId>(profile.processes, [](const Process& process) {
     return std::tuple{process.pid, process.name, process.cgroup, process.notes};
   });
-  const auto renumber = [](auto& id, const auto& indices) {
-    id = static_cast<std::remove_reference_t<decltype(id)>>(indices[raw(id)]);
-  };
-  for (Thread& thread : profile.threads) renumber(thread.process, processes);
-  const auto threads = keep_first_of_each(profile.threads, [](const Thread& thread) {
+  const auto renumber = [&](ProcessId& id) { id = processes[raw(id)]; };
+  for (Thread& thread : profile.threads) renumber(thread.process);
+  renumber_threads(profile, keep_first_of_each<ThreadId>(profile.threads, [](const Thread& thread) {
     return std::tuple{thread.process, thread.tid, thread.name};
-  });
-  for (Sample& sample : profile.samples) renumber(sample.thread, threads);
+  }));
   for (Gauge& gauge : profile.gauges) {
-    if (gauge.process) renumber(*gauge.process, processes);
+    if (gauge.process) renumber(*gauge.process);
   }
-  for (Span& span : profile.spans) {
-    renumber(span.process, processes);
-    if (span.thread) renumber(*span.thread, threads);
-  }
-  keep_first_of_each(profile.notes, [](const std::string& note) { return note; });
+  for (Span& span : profile.spans) renumber(span.process);
+  keep_first_of_each<std::uint32_t>(profile.notes, [](const std::string& note) { return note; });
 }
 
 // Added in order, everything gets the id that it has in the profile.
@@ -52,6 +47,10 @@ Result<void> write_as_recording(const Profile& profile, RecordingWriter::Output 
   for (const Process& process : profile.processes) writer.add_process(process);
   for (const Thread& thread : profile.threads) writer.add_thread(thread);
   for (const Sample& sample : profile.samples) {
+    std::vector<NewWaker> wakers;
+    for (const Waker& waker : profile.wakers_of(sample)) {
+      wakers.push_back({waker.kind, waker.time, waker.share, waker.thread, profile.frames_of(waker.stack)});
+    }
     writer.add_sample({.event = sample.event,
                        .thread = sample.thread,
                        .time = sample.time,
@@ -62,7 +61,7 @@ Result<void> write_as_recording(const Profile& profile, RecordingWriter::Output 
                        .frames = profile.frames_of(sample.stack),
                        .duration = sample.duration,
                        .is_spread = sample.is_spread,
-                       .second_frames = profile.frames_of(sample.second_stack),
+                       .wakers = wakers,
                        .labels = &profile.labels[raw(sample.labels)],
                        .seen_after = sample.seen_at() - sample.time});
   }

@@ -144,6 +144,24 @@ JavaThreadNames* Jvm::find_thread_names() {
   return names;
 }
 
+std::uint64_t Jvm::java_thread(Pid inner_tid) {
+  JavaThreadNames* names = find_thread_names();
+  return names != nullptr ? names->find_thread(raw(inner_tid)) : 0;
+}
+
+std::optional<VirtualThread> Jvm::virtual_thread_of(const RawSample& sample) {
+  ::thread_name waiting;
+  std::span<const std::byte> name = sample.java_name;
+  if (sample.thread_is_waiting && thread_name_layout_ && thread_name_layout_->running_object != thread_name_layout_->thread_object) {
+    waiting = reader_.thread_names()->running_on(sample.header->inner_tid);
+    name = std::as_bytes(std::span{&waiting, 1});
+  }
+  const std::uint64_t id = virtual_id_in(name);
+  if (id == 0) return std::nullopt;
+  // An empty name would fit any `comm`, and so let a stale one pass.
+  return VirtualThread{id, decode_thread_name(name, kUnnamedVirtualThread).value_or("")};
+}
+
 std::optional<std::string> Jvm::thread_name(Pid inner_tid, std::string_view comm) {
   JavaThreadNames* names = find_thread_names();
   return names != nullptr ? names->name(raw(inner_tid), comm) : std::nullopt;

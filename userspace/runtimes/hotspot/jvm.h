@@ -37,6 +37,7 @@ class Jvm final : public Runtime {
       std::string_view before) const override {
     return decode_thread_name(bytes, comm, before);
   }
+  std::optional<VirtualThread> virtual_thread_of(const RawSample& sample) override;
   std::optional<std::string> thread_name(Pid inner_tid, std::string_view comm) override;
   bool take_news() override { return supervisor_.take_news(); }
   void describe(Process& process) const override;
@@ -62,6 +63,12 @@ class Jvm final : public Runtime {
   [[nodiscard]] AgentLink* agent_link();
   // Null until it has started, and if its tables can't be read.
   JvmMemoryReader* memory_reader() { return is_starting() ? nullptr : reader_.memory_reader(); }
+  // Null unless the JVM is walked.
+  HeapReaders* heap() { return layout() != nullptr ? reader_.heap() : nullptr; }
+  // A thread's JavaThread*, or 0.
+  std::uint64_t java_thread(Pid inner_tid);
+  // For sample_record::epoch.
+  [[nodiscard]] std::uint64_t epoch_now() const { return memory().get<std::uint64_t>(reader_.epoch_address()).value_or(NO_EPOCH); }
 
  private:
   void examine();

@@ -45,7 +45,7 @@ void JvmAgent::add_waiting(StagedSample sample, const sample_record& header, boo
 }
 
 void JvmAgent::await_frames(StagedSample sample, const sample_record& header) {
-  files_.add(sample.sites);
+  files_.add(sample);
   add_waiting(std::move(sample), header, false);
 }
 

@@ -17,13 +17,7 @@ JvmReader::JvmReader(const FoundRuntime& found, FrameTable& frames)
     : namer_frames_(frames.lease()),
       memory_(ProcessMemory::open(found.pid)),
       libjvm_(found.file.shared_elf()) {
-  if (!libjvm_) return;
-  for (const Elf64_Phdr& segment : (*libjvm_)->segments()) {
-    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
-    load_bias_ =
-        raw(found.code.start) - raw(found.code.offset) + segment.p_offset - segment.p_vaddr;
-    break;
-  }
+  if (libjvm_) load_bias_ = (*libjvm_)->load_bias(found.code.start, found.code.offset).value_or(0);
 }
 
 Result<void> JvmReader::read_layout() {
@@ -77,6 +71,14 @@ JavaThreadNames* JvmReader::thread_names() {
       thread_names_.emplace(std::move(*names));
   }
   return thread_names_ ? &*thread_names_ : nullptr;
+}
+
+HeapReaders* JvmReader::heap() {
+  if (heap_ || !layout_ || thread_names() == nullptr) return heap_.get();
+  if (const auto names = NameLayout::read(*vm_, *memory_)) {
+    heap_ = std::make_unique<HeapReaders>(*vm_, *memory_, *names, thread_names_->layout(), *layout_);
+  }
+  return heap_.get();
 }
 
 }  // namespace jvmbpf

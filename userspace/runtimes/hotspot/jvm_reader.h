@@ -9,6 +9,7 @@
 #include "symbolizer/hotspot/naming/java_namer.h"
 #include "symbolizer/hotspot/thread_names.h"
 #include "userspace/runtimes/runtime.h"
+#include "userspace/runtimes/hotspot/heap_readers.h"
 
 namespace jvmbpf {
 
@@ -40,6 +41,7 @@ class JvmReader {
 
   // Null while they can't be read.
   JavaThreadNames* thread_names();
+  HeapReaders* heap();
 
  private:
   void renew_namer();
@@ -55,6 +57,7 @@ class JvmReader {
   std::optional<JavaNamer> namer_;
   std::optional<JavaThreadNames> thread_names_;
   std::optional<JvmMemoryReader> memory_reader_;
+  std::unique_ptr<HeapReaders> heap_;
 };
 
 }  // namespace jvmbpf

@@ -21,7 +21,7 @@ std::string process_row_label(const Process& process) {
 }
 
 std::string thread_label(const Thread& thread) {
-  return fmt::format("{} ({})", thread.name, raw(thread.tid));
+  return fmt::format("{} ({})", thread.name, thread.id_text());
 }
 
 ListRow row_for_name(const CallTree::Name& name, std::uint64_t self, std::uint64_t total) {

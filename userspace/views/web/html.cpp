@@ -15,6 +15,7 @@
 #include "userspace/query/sample_filter.h"
 #include "userspace/query/thread_role.h"
 #include "userspace/views/web/page.h"
+#include "userspace/query/pause_causes.h"
 
 namespace jvmbpf {
 namespace {
@@ -26,7 +27,17 @@ constexpr Nanos kPageTick = 100 * kMicrosecond;
 class PageSamples {
  public:
   PageSamples(const Profile& profile, const View& view)
-      : profile_(profile), placer_(profile, view, tree_), collecting_(collecting_stacks(profile)) {}
+      : profile_(profile), placer_(profile, view, tree_), collecting_(collecting_stacks(profile)) {
+    std::map<ProcessId, ThreadId> first_unnamed;
+    for (std::uint32_t id = 0; id < profile.threads.size(); ++id) {
+      const Thread& thread = profile.threads[id];
+      const bool is_pooled = thread.virtual_id != 0 && thread.name == kUnnamedVirtualThread;
+      lanes_.push_back(is_pooled ? first_unnamed.try_emplace(thread.process, ThreadId{id}).first->second : ThreadId{id});
+    }
+  }
+
+  // Unnamed virtual threads share one.
+  [[nodiscard]] ThreadId lane_of(ThreadId thread) const { return lanes_[raw(thread)]; }
 
   // These two share nothing, and may run at once.
   void place_stacks(const Selection& selection) {
@@ -42,7 +53,7 @@ class PageSamples {
     std::vector<Track> tracks(profile_.threads.size());
     for (std::uint32_t row = 0; row < selection.samples.size(); ++row) {
       const Sample& sample = *selection.samples[row];
-      Track& track = tracks[raw(sample.thread)];
+      Track& track = tracks[raw(lane_of(sample.thread))];
       track.rows.push_back(row);
       track.is_sorted &= std::exchange(track.latest, sample.time) <= sample.time;
     }
@@ -81,7 +92,7 @@ class PageSamples {
 
  private:
   void add_track(const Selection& selection, const std::vector<const Sample*>& samples) {
-    const ThreadId thread = samples.front()->thread;
+    const ThreadId thread = lane_of(samples.front()->thread);
     processes(profile_.threads[raw(thread)].process);
     event_.add(raw(selection.event_id));
     thread_.add(threads(thread));
@@ -109,6 +120,7 @@ class PageSamples {
   FrameTree tree_;
   SamplePlacer placer_;
   std::vector<std::uint8_t> collecting_;
+  std::vector<ThreadId> lanes_;
   Column event_, thread_, length_;                                                   // By track.
   Column delay_, weight_, state_, cut_, in_collection_, offset_, duration_, count_;  // By sample.
   std::vector<std::uint32_t> nodes_;  // In the order of the selections.
@@ -129,13 +141,15 @@ nlohmann::json page_process(const Process& process) {
   return entry;
 }
 
-nlohmann::json page_findings(const Selection& selection) {
+// Of all events, since the page has all.
+nlohmann::json page_findings(Selection selection) {
+  selection.view.event.clear();
   auto list = nlohmann::json::array();
   for (const Finding& finding : find_findings(selection)) {
     list.push_back({{"title", printable(finding.title)},
                     {"evidence", printable(finding.evidence)},
                     {"advice", printable(finding.advice)},
-                    {"event", selection.event().name},
+                    {"event", finding.event},
                     {"pid", raw(finding.pid)},
                     {"tid", raw(finding.tid.value_or(Pid{}))},
                     {"threads", finding.thread_pattern},
@@ -173,7 +187,7 @@ nlohmann::json page_gauges(const Selection& selection, PageSamples& page) {
 
 bool can_drop_threads(const View& view) {
   const auto is_by_thread = [](const KeyFilter& filter) {
-    return filter.key == GroupKey::kThread || filter.key == GroupKey::kTid;
+    return filter.key == GroupKey::kThread || filter.key == GroupKey::kPool || filter.key == GroupKey::kTid;
   };
   return std::ranges::any_of(view.where, is_by_thread) || !view.include.empty() ||
          !view.exclude.empty();
@@ -184,6 +198,7 @@ std::vector<const Span*> spans_to_list(const Selection& selection, nlohmann::jso
   constexpr std::size_t kMostRequests = 5000;
   std::vector<const Span*> spans, requests;
   for (const Span* span : selection.timeline->spans) {
+    if (span->kind == kSpanTask) continue;
     if (span->kind != kSpanRequest) {
       spans.push_back(span);
     } else if (selection.filter->keeps_request(*span)) {
@@ -203,10 +218,15 @@ std::vector<const Span*> spans_to_list(const Selection& selection, nlohmann::jso
 
 nlohmann::json page_spans(const Selection& selection, PageSamples& page, nlohmann::json& notes) {
   auto list = nlohmann::json::array();
+  std::map<const Span*, std::string> causes;
+  const OwnCode own{selection.profile, selection.view.mine};
+  for (const JvmActivity& jvm : summarize_jvms(selection)) {
+    for (const LongPause& pause : explain_long_pauses(selection.profile, jvm)) causes[pause.stop] = describe_causes(selection.profile, pause, own);
+  }
   for (const Span* each : spans_to_list(selection, notes)) {
     const Span& span = *each;
     if (!page.processes.contains(span.process)) continue;
-    if (span.thread && !page.threads.contains(*span.thread) && can_drop_threads(selection.view))
+    if (span.thread && !page.threads.contains(page.lane_of(*span.thread)) && can_drop_threads(selection.view))
       continue;
     list.push_back({{"kind", printable(span.kind)},
                     {"name", printable(span.name)},
@@ -214,9 +234,10 @@ nlohmann::json page_spans(const Selection& selection, PageSamples& page, nlohman
                     {"start", to_seconds(span.start)},
                     {"duration", to_seconds(span.duration)},
                     {"details", span.details}});
+    if (causes.contains(each)) list.back()["details"]["went_to"] = printable(causes[each]);
     // For part of a request's time, its thread has other work.
     if (span.thread && span.kind != kSpanRequest)
-      list.back()["thread"] = page.threads(*span.thread);
+      list.back()["thread"] = page.threads(page.lane_of(*span.thread));
   }
   return list;
 }
@@ -250,7 +271,6 @@ nlohmann::json page_header(const Selection& selection) {
           {"counted", view.count},
           {"tick", to_seconds(kPageTick)},
           {"event", raw(selection.event_id)},
-          {"findings", nlohmann::json::array()},
           {"processes", nlohmann::json::array()},
           {"threads", nlohmann::json::array()},
           {"lost", profile.lost},
@@ -268,7 +288,6 @@ void add_page_event(const Selection& selection, PageSamples& page, nlohmann::jso
        {"period", event.period},
        {"isCpuTime", event.quantity == Quantity::kCpuTime && selection.unit == "ns"}});
   auto placed = std::async([&] { page.place_stacks(selection); });
-  for (auto& finding : page_findings(selection)) header["findings"].push_back(std::move(finding));
   page.add_tracks(selection);
   placed.get();
 }
@@ -277,6 +296,7 @@ void add_page_event(const Selection& selection, PageSamples& page, nlohmann::jso
 std::string encode_page(const Selection& selection, nlohmann::json& header) {
   const Profile& profile = selection.profile;
   PageSamples page{profile, selection.view};
+  header["findings"] = page_findings(selection);
   for (std::size_t id = 0; id < std::max<std::size_t>(profile.events.size(), 1); ++id) {
     if (id == raw(selection.event_id)) {
       add_page_event(selection, page, header);  // Spares a copy.
@@ -295,6 +315,7 @@ std::string encode_page(const Selection& selection, nlohmann::json& header) {
     const Thread& thread = profile.threads[raw(id)];
     header["threads"].push_back({{"process", page.processes(thread.process)},
                                  {"tid", raw(thread.tid)},
+                                 {"id", thread.name == kUnnamedVirtualThread ? "all" : thread.id_text()},
                                  {"name", printable(thread.name)},
                                  {"role", raw(thread_role(profile, id))}});
   }

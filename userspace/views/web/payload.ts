@@ -18,6 +18,7 @@ export interface Process {
 export interface Thread {
   process: number;
   tid: number;
+  id: string; // The same, or a virtual thread's.
   name: string;
   role: number; // ThreadRole.
 }

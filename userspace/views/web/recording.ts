@@ -31,8 +31,8 @@ export function processLabel({ name, pid }: Process): string {
   return pid ? `${name} (${String(pid)})` : name;
 }
 
-export function threadLabel({ name, tid }: Thread): string {
-  return tid ? `${name} (${String(tid)})` : name;
+export function threadLabel({ name, tid, id }: Thread): string {
+  return tid ? `${name} (${id})` : name;
 }
 
 /** tests/viewer/engine.ts holds this to what userspace/query gives.

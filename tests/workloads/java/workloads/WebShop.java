@@ -11,9 +11,10 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
 import java.util.concurrent.locks.LockSupport;
 
-/** The handler that every test server runs, and the JDK's own server, with two or virtual threads. */
+/** The handler that every test server runs, and the JDK's own server, with a pool or virtual threads. */
 public final class WebShop {
   private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
+  public static final int WORKERS = Integer.getInteger("workers", 2);
   static volatile long sink;
 
   /** Every reply ends in a full stop. */
@@ -22,6 +23,7 @@ public final class WebShop {
     if (path.startsWith("/cart")) cart();
     if (path.startsWith("/slow")) slow();
     if (path.startsWith("/turns")) takeTurns();
+    Troubles.handle(path);
     byte[] reply = new byte[path.startsWith("/large") ? 3_000_000 : 10];
     Arrays.fill(reply, (byte) 'x');
     reply[reply.length - 1] = '.';
@@ -36,7 +38,7 @@ public final class WebShop {
     work(2_000_000);
   }
 
-  private static void work(long nanos) {
+  static void work(long nanos) {
     for (long end = THREADS.getCurrentThreadCpuTime() + nanos;
         THREADS.getCurrentThreadCpuTime() < end; ) {
       spin(5_000);
@@ -47,7 +49,7 @@ public final class WebShop {
     for (int i = 0; i < rounds; i++) sink += i;
   }
 
-  private static void slow() {
+  static void slow() {
     for (long end = System.nanoTime() + 20_000_000, left; (left = end - System.nanoTime()) > 0; ) {
       LockSupport.parkNanos(left);
     }
@@ -70,7 +72,7 @@ public final class WebShop {
         HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0);
     server.setExecutor(
         arguments.length == 0
-            ? Executors.newFixedThreadPool(2)
+            ? Executors.newFixedThreadPool(WORKERS)
             : (Executor) Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null));
     server.createContext(
         "/",

@@ -103,6 +103,7 @@ void PauseParser::follow_operation(const LogEntry& entry, const LatestCollection
                                  [&](const Operation& each) { return each.name == name; });
   if (open == operations_.rend() || open->end || entry.time < open->start) return;
   open->end = entry.time;
+  open->stopping_after = latest.stopping_after;
   Span span{kSpanVmStop, name, {}, {}, open->start, entry.time - open->start, {}};
   if (!has_text(manner, "coalesced")) spans.push_back(span);
   const auto phase = cycle_pause_of(name);
@@ -125,6 +126,21 @@ const PauseParser::Operation* PauseParser::operation_at(Nanos time) const {
   const auto found = std::find_if(operations_.rbegin(), operations_.rend(),
                                   [&](const Operation& each) { return each.start <= time; });
   return found != operations_.rend() && found->end.value_or(time) >= time ? &*found : nullptr;
+}
+
+// The counter is read only now and then, so this needs the others in between to be short.
+void PauseParser::add_stopping_time(Span& stop) const {
+  const auto own = std::ranges::find(operations_, stop.start, &Operation::start);
+  if (own == operations_.end() || own->stopping_after == 0) return;
+  Nanos others = 0;
+  for (const Operation& each : operations_) {
+    if (!each.end) return;
+    if (&each != &*own && each.stopping_after > own->stopping_before) others += *each.end - each.start;
+  }
+  const Nanos stopping = own->stopping_after - own->stopping_before;
+  if (others <= stop.duration / 10 && stopping >= 0 && stopping <= stop.duration + others) {
+    stop.details[kDetailStopping] = std::to_string(std::min(stopping, stop.duration) / kMicrosecond);
+  }
 }
 
 // Whether no later operation can have replaced the cause in the JVM's counters.
@@ -170,6 +186,9 @@ std::vector<Span> PauseParser::parse(const EventLog::News& heap, const EventLog:
   // An operation's end may be lost, and another's must not be taken for it.
   if (operations.overflowed) std::erase_if(operations_, [](const auto& each) { return !each.end; });
   for (const LogEntry& entry : operations.entries) follow_operation(entry, latest, spans);
+  for (Span& span : spans) {
+    if (span.kind == kSpanVmStop && !operations.overflowed) add_stopping_time(span);
+  }
   stopping_at_last_reading_ = latest.stopping_before;
   if (is_concurrent()) return spans;
 

@@ -45,6 +45,7 @@ class PauseParser {
     Nanos start = 0;
     Nanos stopping_before = 0;
     std::optional<Nanos> end{};
+    Nanos stopping_after = 0;
   };
   struct HeapUse {
     Nanos time = 0;
@@ -58,6 +59,7 @@ class PauseParser {
                         std::vector<Span>& spans);
   [[nodiscard]] Span collection(const HeapUse& before, const HeapUse& after, Nanos stopping) const;
   [[nodiscard]] const Operation* operation_at(Nanos time) const;
+  void add_stopping_time(Span& stop) const;
   [[nodiscard]] bool is_latest(Nanos start) const;
 
   std::string collector_;

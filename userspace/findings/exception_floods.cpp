@@ -1,4 +1,4 @@
-// The `lock` and `exceptions` events, whose leaf frame is a class.
+// The `exceptions` event, whose leaf frame is a class.
 
 #include <fmt/core.h>
 
@@ -24,21 +24,6 @@ std::pair<std::string_view, std::uint64_t> heaviest_class(const SelectedProcess&
 }
 
 }  // namespace
-
-void find_contention(const RuleInput& input, std::vector<Finding>& findings) {
-  constexpr double kShareOfOneThread = 0.10;
-  const Nanos duration = input.selection.duration;
-  for (const SelectedProcess& selected : input.processes) {
-    const auto [name, waited] = heaviest_class(selected);
-    if (ratio(waited, duration) < kShareOfOneThread) continue;
-    Finding& found = findings.emplace_back(selected.finding("contention", "", waited));
-    found.title = fmt::format("Threads of {} wait for {}", process_label(selected.process), name);
-    found.evidence = fmt::format("They waited for {} in {}.", format_value(waited, "ns"),
-                                 format_duration(duration));
-    found.advice = "Hold the lock for less time, or split it.";
-    found.frame_pattern = literal_pattern(name);
-  }
-}
 
 void find_exception_floods(const RuleInput& input, std::vector<Finding>& findings) {
   constexpr double kPerSecond = 1000;

@@ -1,0 +1,126 @@
+// Locks that threads wait for, and rings of threads that wait for each other's.
+
+#include <absl/strings/str_join.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "userspace/findings/rule.h"
+#include "userspace/profile/ranges.h"
+#include "userspace/query/group.h"
+#include "userspace/query/programs.h"
+
+namespace jvmbpf {
+namespace {
+
+bool waits_for_lock(const Profile& profile, const Sample& sample) {
+  if (profile.events[raw(sample.event)].quantity == Quantity::kLockWaitTime) return sample.stack != kEmptyStack;
+  const auto wakers = profile.wakers_of(sample);
+  return !wakers.empty() && wakers.front().kind == WakerKind::kLockHolder;
+}
+
+// A thread's latest run of waits for one holder.
+struct StuckThread {
+  const Sample* last = nullptr;
+  ThreadKey holder;
+  TimeRange time;
+  std::uint64_t waited = 0;
+  Nanos last_seen = 0;  // Doing anything.
+};
+
+std::map<ThreadKey, StuckThread> stuck_threads(const Selection& selection) {
+  constexpr Nanos kGap = 50 * kMillisecond;  // Up to JDK 23, one waiter of a monitor wakes each second.
+  const Profile& profile = selection.profile;
+  std::map<ThreadKey, StuckThread> threads;
+  for (const Sample* sample : selection.samples) {
+    if (sample->is_spread) continue;
+    StuckThread& thread = threads[profile.key_of(sample->thread)];
+    thread.last_seen = std::max(thread.last_seen, sample->end());
+    if (!waits_for_lock(profile, *sample) || sample->wakers == WakersId{}) continue;
+    const auto wakers = profile.wakers_of(*sample);
+    if (!wakers.back().thread) continue;
+    const ThreadKey holder = profile.key_of(*wakers.back().thread);
+    const Nanos from = wakers.size() == 1 ? sample->time : std::clamp(wakers.back().time.from, sample->time, sample->end());
+    if (thread.last == nullptr || holder != thread.holder || from > thread.time.to + kGap) {
+      thread = {.holder = holder, .time = {from, from}, .last_seen = thread.last_seen};
+    }
+    thread.last = sample;
+    thread.time.to = std::max(thread.time.to, sample->end());
+    thread.waited += static_cast<std::uint64_t>(sample->end() - from);
+  }
+  std::erase_if(threads, [](const auto& entry) {
+    const StuckThread& thread = entry.second;
+    return thread.last == nullptr || thread.last_seen > thread.time.to + kGap || ratio(thread.waited, thread.time.to - thread.time.from) < 0.95;
+  });
+  return threads;
+}
+
+std::optional<Finding> deadlock_of(const RuleInput& input, const SelectedProcess& selected, std::span<const StuckThread> ring) {
+  constexpr Nanos kLongEnough = 400 * kMillisecond;
+  constexpr std::size_t kMostTold = 6;
+  const Profile& profile = input.selection.profile;
+  TimeRange together = ring.front().time;
+  std::vector<std::string> links, sites;
+  for (const StuckThread& thread : ring) {
+    together = intersection(together, thread.time);
+    if (links.size() == kMostTold) continue;
+    const std::string_view site = input.own_code.site_of(thread.last->stack);
+    links.push_back(fmt::format("{} waits in {} for {}", profile.threads[raw(thread.last->thread)].name, site,
+                                profile.threads[raw(*profile.wakers_of(*thread.last).back().thread)].name));
+    sites.push_back(literal_pattern(site));
+  }
+  if (together.to - together.from < kLongEnough) return std::nullopt;
+  Finding found = selected.finding("deadlock", "", 0);
+  found.title = fmt::format("{} of {} are deadlocked", counted(ring.size(), "thread"), process_label(selected.process));
+  found.evidence = fmt::format("{}. They have for the last {}.", absl::StrJoin(links, ", and "), format_duration(together.to - together.from));
+  found.advice = "Take these locks in one order everywhere. Unless a wait has a timeout, only a restart ends it.";
+  found.share = 1;
+  found.cost = as_cost(UINT64_MAX);  // It has no end.
+  found.frame_pattern = absl::StrJoin(sites, "|");
+  return found;
+}
+
+}  // namespace
+
+// `lock` knows a lock's class. `wall` knows it only by the code that waits for it.
+void find_contention(const RuleInput& input, std::vector<Finding>& findings) {
+  constexpr double kShareOfOneThread = 0.10;
+  const Profile& profile = input.selection.profile;
+  const bool knows_class = input.selection.event().leaf == LeafKind::kClass;
+  for (const SelectedProcess& selected : input.processes) {
+    const auto by_lock = split_by(selected.own.where([&](const Sample& each) { return waits_for_lock(profile, each); }), [&](const Sample& sample) {
+      return knows_class ? profile.frames[profile.stacks[raw(sample.stack)].frame].name : input.own_code.site_of(sample.stack);
+    });
+    const auto worst = std::ranges::max_element(by_lock, {}, [](const auto& each) { return each.second.total; });
+    if (worst == by_lock.end() || ratio(worst->second.total, input.selection.duration) < kShareOfOneThread) continue;
+    const auto& [name, waits] = *worst;
+    Finding& found = findings.emplace_back(selected.finding("contention", "", waits.total));
+    found.title = fmt::format("Threads of {} wait for {}{}", process_label(selected.process), knows_class ? "" : "the lock in ", name);
+    found.evidence = "They waited " + describe_waiting(waits) + ".";
+    if (const auto code = input.code_of(waits); knows_class && !code.method.empty()) found.evidence += fmt::format(" {:.0f}% of that was in {}.", 100 * code.share, code.method);
+    const auto held_by = input.code_of_wakers(waits, [](const Sample&) { return false; });
+    if (!held_by.method.empty()) found.evidence += fmt::format(" For {:.0f}% it was held by {}.", 100 * held_by.share, held_by.text);
+    found.advice = "Hold the lock for less time, or split it.";
+    found.frame_pattern = literal_pattern(name);
+    found.follows = !held_by.method.empty();
+  }
+}
+
+void find_deadlocks(const RuleInput& input, std::vector<Finding>& findings) {
+  for (const SelectedProcess& selected : input.processes) {
+    // Each waits for one other, so a path either ends, or runs into a ring.
+    for (auto threads = stuck_threads(selected.own); !threads.empty();) {
+      std::vector<ThreadKey> keys;
+      std::vector<StuckThread> path;
+      for (ThreadKey next = threads.begin()->first; auto entry = threads.extract(next); next = path.back().holder) {
+        keys.push_back(next);
+        path.push_back(entry.mapped());
+      }
+      const auto ring = std::span{path}.subspan(std::ranges::find(keys, path.back().holder) - keys.begin());
+      if (auto found = ring.size() > 1 ? deadlock_of(input, selected, ring) : std::nullopt) findings.push_back(std::move(*found));
+    }
+  }
+}
+
+}  // namespace jvmbpf

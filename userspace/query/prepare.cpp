@@ -1,0 +1,102 @@
+#include "userspace/query/prepare.h"
+
+#include <algorithm>
+
+#include "base/usage_error.h"
+#include "userspace/query/critical_path.h"
+#include "userspace/query/cut.h"
+#include "userspace/query/entries.h"
+#include "userspace/query/label_sets.h"
+#include "userspace/query/time_range.h"
+#include "userspace/query/wait_parts.h"
+
+namespace jvmbpf {
+namespace {
+
+// Makes parts of a sample, whose weights and counts add up to its own.
+class SampleSplitter {
+ public:
+  explicit SampleSplitter(const Sample& whole) : rest_(whole) {}
+
+  Sample take(double weight, bool is_last) {
+    Sample part = rest_;
+    owed_ += weight;
+    if (!is_last && owed_ < static_cast<double>(rest_.weight)) part.weight = static_cast<std::uint64_t>(std::max(owed_, 0.0));
+    owed_ -= static_cast<double>(part.weight);
+    rest_.weight -= part.weight;
+    rest_.count = 0;
+    return part;
+  }
+
+ private:
+  Sample rest_;
+  double owed_ = 0;
+};
+
+std::vector<Sample> split_by_holder(std::span<const Sample> waits, Profile& profile) {
+  static const std::string kKey = GroupKey{GroupKey::kHolder}.name();
+  LabelSets sets{profile};
+  std::vector<Sample> pieces;
+  std::vector<Waker> wakers;
+  for (const Sample& wait : waits) {
+    const std::vector<WaitPart> parts = parts_of_wait(profile, wait);
+    if (parts.empty()) pieces.push_back(wait);
+    SampleSplitter splitter{wait};
+    for (const WaitPart& part : parts) {
+      Sample& piece = pieces.emplace_back(splitter.take(part.share * static_cast<double>(wait.weight), &part == &parts.back()));
+      piece.wakers = static_cast<WakersId>(profile.wakers.size() + wakers.size());
+      wakers.emplace_back(*part.waker).is_last = true;
+      if (part.waker->thread) sets.add(piece, kKey, profile.threads[raw(*part.waker->thread)].name);
+    }
+  }
+  profile.wakers.insert(profile.wakers.end(), wakers.begin(), wakers.end());
+  return pieces;
+}
+
+std::vector<Sample> followed(std::span<const Sample> waits, Profile& profile) {
+  const std::vector<FollowedStack> stacks = follow_waits(waits, profile);
+  std::vector<Sample> pieces;
+  auto next = stacks.begin();
+  for (std::uint32_t i = 0; i < waits.size(); ++i) {
+    const auto has_more = [&] { return next != stacks.end() && next->wait == i; };
+    if (!has_more()) pieces.push_back(waits[i]);
+    for (SampleSplitter splitter{waits[i]}; has_more();) {
+      const StackId stack = next->stack;
+      double weight = 0;
+      for (; has_more() && next->stack == stack; ++next) weight += next->weight;
+      Sample piece = splitter.take(weight, !has_more());
+      piece.stack = stack;
+      if (piece.weight != 0 || piece.count != 0) pieces.push_back(piece);
+    }
+  }
+  return pieces;
+}
+
+Result<void> split_waits(Profile& profile, const View& view) {
+  using enum Quantity;
+  if (!profile.event_of(kWallTime) && !profile.event_of(kOffCpuTime) && !profile.event_of(kLockWaitTime)) {
+    return usage_error(std::string{view.follow ? "--follow" : "the key holder"} + " needs waits, and this input has none")
+        .with_hint("record with -e wall, or -e lock");
+  }
+  TRY_VALUE(asked, parse_time_range(view.from, view.to, profile.info.start_unix_time, profile.duration));
+  const TimeRange range = with_open_ends(asked, {0, profile.duration});
+  profile.whole_waits = std::exchange(profile.samples, {});
+  std::vector<Sample> waits;
+  for (const Sample& sample : profile.whole_waits) {
+    const auto part = sample.wakers != WakersId{} ? cut_to(sample, range) : std::nullopt;
+    (part ? waits : profile.samples).push_back(part.value_or(sample));
+  }
+  if (view.uses(GroupKey::kHolder)) waits = split_by_holder(waits, profile);
+  if (view.follow) waits = followed(waits, profile);
+  profile.samples.insert(profile.samples.end(), waits.begin(), waits.end());
+  return {};
+}
+
+}  // namespace
+
+Result<void> prepare_for_view(Profile& profile, const View& view) {
+  if (view.uses(GroupKey::kEntry)) label_entries(profile, OwnCode{profile, view.mine});
+  return view.splits_waits() ? split_waits(profile, view) : Result<void>{};
+}
+
+}  // namespace jvmbpf

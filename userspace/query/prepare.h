@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/result.h"
+#include "userspace/query/view.h"
+
+namespace jvmbpf {
+
+// Works out what `--by entry`, `--by holder` and `--follow` show. Call it once, before selecting.
+Result<void> prepare_for_view(Profile& profile, const View& view);
+
+}  // namespace jvmbpf
