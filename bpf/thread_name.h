@@ -24,34 +24,39 @@ READS_INLINE int is_stale(const void* memory, const struct thread_name_layout* l
   return layout->bad_colors && (reference & read_number(memory, layout->bad_colors, 8));
 }
 
+READS_INLINE __u64 word_in_root(const void* memory, const struct thread_name_layout* layout, __u64 root) {
+  if (layout->object_is_in_handle) root = read_number(memory, root, 8);
+  return root ? read_number(memory, root, 8) : 0;
+}
+
 // The java.lang.Thread that runs on a JavaThread, and its id if it is virtual. 0 for a thread that
 // is not Java's, and at times while objects move.
 READS_INLINE __u64 running_thread_object(const void* memory, const struct thread_name_layout* layout,
-                                        __u64 thread, __u64* virtual_id) {
+                                         __u64 thread, __u64* virtual_id) {
   *virtual_id = 0;
   if (!thread || !layout->thread_object) return 0;
-  __u64 root = thread + layout->running_object;
-  if (layout->object_is_in_handle) root = read_number(memory, root, 8);
-  const __u64 word = root ? read_number(memory, root, 8) : 0;
+  const __u64 word = word_in_root(memory, layout, thread + layout->running_object);
   const __u64 object = object_of_word(layout, word);
   if (!object) return 0;
   // The object points back at its thread, unless it is virtual, or has moved and left its place.
   const __u64 back = read_number(memory, object + layout->java_thread, 8);
   if (back == thread) return object;
   if (back || layout->running_object == layout->thread_object || is_stale(memory, layout, word)) return 0;
+  const __u64 carrier = object_of_word(layout, word_in_root(memory, layout, thread + layout->thread_object));
+  if (read_number(memory, carrier + layout->java_thread, 8) != thread) return 0;
   *virtual_id = read_number(memory, object + layout->id, 8);
   return *virtual_id ? object : 0;
 }
 
 READS_INLINE void read_awaited(const void* memory, const struct thread_name_layout* layout,
-                              __u64 thread, struct awaited* out) {
+                               __u64 thread, struct awaited* out) {
   out->address = out->class_word = 0;
-  if (!thread || !layout->pending_monitor) return;
-  out->address = read_number(memory, thread + layout->pending_monitor, 8);
-  if (out->address) return;
   __u64 virtual_id;
+  // First, since a collector's thread has other data where a Java thread has its monitor.
   const __u64 object = running_thread_object(memory, layout, thread, &virtual_id);
-  const __u64 blocker = object ? reference_at(memory, layout, object + layout->park_blocker) : 0;
+  if (!object || !layout->pending_monitor) return;
+  out->address = read_number(memory, thread + layout->pending_monitor, 8);
+  const __u64 blocker = out->address ? 0 : reference_at(memory, layout, object + layout->park_blocker);
   const __u64 address = blocker ? object_of_reference(layout, blocker) : 0;
   if (address) out->class_word = read_number(memory, address + layout->class_word, 8) & layout->class_mask;
   if (out->class_word) out->address = address;

@@ -32,7 +32,7 @@ AwaitedLock JavaLocks::of_monitor(std::uint64_t monitor) {
   const auto object_at = objects_.vm().offset({"ObjectMonitor::_object"}), owner_at = objects_.vm().offset({"ObjectMonitor::_owner"});
   if (!object_at || !owner_at) return {.is_monitor = true};
   const JavaObject object = objects_.in_handle(monitor + *object_at);
-  return {std::string{object.class_name()}, true, monitor_owner(pointer_at(objects_.memory(), monitor + *owner_at), object.address())};
+  return {std::string{object.class_name()}, true, monitor_owner(pointer_at(objects_.memory(), monitor + *owner_at), object.address()), object.address()};
 }
 
 std::optional<AwaitedLock> JavaLocks::parked_on(const JavaObject& thread) {
@@ -57,11 +57,26 @@ std::optional<AwaitedLock> JavaLocks::awaited_by(std::uint64_t thread, bool afte
 std::optional<AwaitedLock> JavaLocks::awaited_by(const JavaObject& thread, bool is_blocked) {
   constexpr std::uint32_t kMonitorInWaiter = 32;  // runtime/objectMonitor.hpp
   if (!is_blocked) return parked_on(thread);
-  // The JVM adds this field to the class, and only its symbol tells where.
-  const auto field = objects_.vm().symbol("_ZN23java_lang_VirtualThread20_objectWaiter_offsetE");
-  const auto waiter = thread.at<std::uint64_t>(objects_.memory().get<std::uint16_t>(field.value_or(0)).value_or(0));
+  const auto waiter = thread.at<std::uint64_t>(waiter_field_ ? *waiter_field_ : waiter_field_.emplace(added_field("_ZN23java_lang_VirtualThread20_objectWaiter_offsetE")));
   const std::uint64_t monitor = waiter != 0 ? pointer_at(objects_.memory(), waiter + kMonitorInWaiter) : 0;
   return monitor != 0 ? of_monitor(monitor) : AwaitedLock{.is_monitor = true};
+}
+
+// They lie at the start of its newest chunk's stack, as addresses until a collector has seen that.
+std::vector<std::uint64_t> JavaLocks::locked_by(const JavaObject& chunk, std::uint32_t stack_offset) {
+  if (!lock_count_field_) lock_count_field_ = added_field("_ZN26jdk_internal_vm_StackChunk21_lockStackSize_offsetE");
+  std::vector<std::uint64_t> objects;
+  for (std::uint32_t i = 0; i < chunk.at<std::uint8_t>(*lock_count_field_); ++i) {
+    const auto word = chunk.at<std::uint64_t>(stack_offset + 8 * i);
+    objects.push_back(word);
+    objects.push_back(objects_.follow(objects_.reference_size() == 4 ? word & UINT32_MAX : word).address());
+  }
+  return objects;
+}
+
+// The JVM adds some fields to a class, and only its symbols tell where. 0 if they don't.
+std::uint32_t JavaLocks::added_field(std::string_view symbol) const {
+  return objects_.memory().get<std::uint16_t>(objects_.vm().symbol(symbol).value_or(0)).value_or(0);
 }
 
 }  // namespace jvmbpf

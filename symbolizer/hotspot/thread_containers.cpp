@@ -16,7 +16,6 @@ namespace {
 
 constexpr std::string_view kContainers = "jdk/internal/vm/ThreadContainers";
 constexpr std::string_view kTrackingRoot = "jdk/internal/vm/ThreadContainers$RootContainer$TrackingRootContainer";
-constexpr std::string_view kCountingRoot = "jdk/internal/vm/ThreadContainers$RootContainer$CountingRootContainer";
 constexpr std::string_view kFlock = "jdk/internal/misc/ThreadFlock";
 
 std::uint64_t find_subclass(const JavaObjects& objects, std::uint64_t super, std::string_view name) {
@@ -48,7 +47,7 @@ void ThreadContainers::find_new_classes() {
   const PageCache pages{memory};
   for (int i = 0; i < kMostClasses && klass != known && klass != 0; ++i) {
     const auto name = objects_.layout().symbol(pages, pointer_at(pages, klass + objects_.layout().klass_name));
-    if (name == kContainers || name == kTrackingRoot || name == kCountingRoot || name == kFlock) classes_[*name] = klass;
+    if (name == kContainers || name == kTrackingRoot || name == kFlock) classes_[*name] = klass;
     klass = pointer_at(pages, klass + *next);
   }
 }
@@ -68,7 +67,7 @@ bool ThreadContainers::are_in_use() {
 }
 
 std::string_view ThreadContainers::unlisted() const {
-  if (class_named(kCountingRoot) != 0) return "those that no executor started, because of -Djdk.trackAllThreads=false";
+  if (!tracks_all_) return "those that no executor started, because of -Djdk.trackAllThreads=false";
   return class_named(kFlock) != 0 ? "the subtasks of a StructuredTaskScope" : "";
 }
 
@@ -139,6 +138,8 @@ std::optional<double> ThreadContainers::visit(const std::function<std::optional<
 std::optional<std::vector<ThreadContainers::Chosen>> ThreadContainers::choose_sets(std::size_t quota) {
   constexpr std::size_t kLarge = 64, kMostLarge = 32, kUsualSets = 64, kFirstSets = 4096;
   std::vector<Chosen> chosen;
+  if (!wait_out_pause() || !registry()) return std::nullopt;
+  const bool tracks_all = objects_.statics_of(class_named(kContainers)).number<std::uint8_t>("TRACK_ALL_THREADS") != 0;
   const std::size_t sets = std::max(std::exchange(has_sampled_, true) ? kUsualSets : kFirstSets, quota / 4);
   const auto scale = visit([&] { return registry(); }, sets, [&](const ConcurrentSet::Entry& entry) {
     const auto threads = large_sets_.contains(entry.hash) ? std::nullopt : threads_of(entry.key);
@@ -152,7 +153,9 @@ std::optional<std::vector<ThreadContainers::Chosen>> ThreadContainers::choose_se
   });
   if (!scale) return std::nullopt;
   for (Chosen& each : chosen) each.stands_for = *scale;
-  if (const auto root = locate(std::nullopt); root && root->size() > 0) chosen.push_back({std::nullopt, root->size(), 1});
+  const auto root = locate(std::nullopt);
+  if (tracks_all && !root) return std::nullopt;
+  if (root && root->size() > 0) chosen.push_back({std::nullopt, root->size(), 1});
   std::vector<std::uint32_t> gone;
   for (const std::uint32_t hash : large_sets_) {
     if (const auto set = locate(hash)) {
@@ -162,6 +165,7 @@ std::optional<std::vector<ThreadContainers::Chosen>> ThreadContainers::choose_se
     }
   }
   if (objects_.catch_up() != JavaObjects::Heap::kAsBefore) return std::nullopt;
+  tracks_all_ = tracks_all;
   for (const std::uint32_t hash : gone) large_sets_.erase(hash);
   std::ranges::stable_sort(chosen, std::greater{}, &Chosen::size);
   return chosen;

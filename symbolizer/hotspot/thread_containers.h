@@ -29,7 +29,7 @@ class ThreadContainers {
   bool are_in_use();
   // Of java.lang.VirtualThread.
   [[nodiscard]] JavaObject statics() const { return objects_.statics_of(virtual_thread_); }
-  // Which threads are in no set, or nothing.
+  // Which threads are in no set, as of the last sample(), or nothing.
   [[nodiscard]] std::string_view unlisted() const;
   // False if a collection got in the way, and too few were visited.
   bool sample(const Request& request, const Reader& read, const Scaler& scale);
@@ -61,7 +61,7 @@ class ThreadContainers {
   std::map<std::string, std::uint64_t, std::less<>> classes_;  // The few that matter here.
   std::set<std::uint32_t> large_sets_;
   std::vector<SetId> searched_sets_;
-  bool has_sampled_ = false, may_sleep_ = false;
+  bool tracks_all_ = true, has_sampled_ = false, may_sleep_ = false;
   std::minstd_rand random_{std::random_device{}()};
 };
 

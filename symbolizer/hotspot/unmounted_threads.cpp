@@ -31,6 +31,18 @@ class PaddedCopy final : public Memory {
   std::string_view bytes_;
 };
 
+void find_anonymous_holders(std::vector<UnmountedThread>& threads) {
+  std::map<std::uint64_t, const UnmountedThread*> holders;
+  for (const UnmountedThread& thread : threads) {
+    for (const std::uint64_t object : thread.locked) holders[object] = &thread;
+  }
+  holders.erase(0);
+  for (UnmountedThread& thread : threads) {
+    const auto found = thread.lock && !thread.lock->holder ? holders.find(thread.lock->object) : holders.end();
+    if (found != holders.end()) thread.lock->holder = JavaThreadId{{}, found->second->id, found->second->name};
+  }
+}
+
 }  // namespace
 
 struct UnmountedThreads::Walker {
@@ -73,12 +85,11 @@ UnmountedThreads::State UnmountedThreads::state_of(const JavaObject& thread) {
   return found == states_.end() ? State::kMounted : found->second;
 }
 
-std::optional<std::vector<UnmountedThreads::Chunk>> UnmountedThreads::chunks_of(const JavaObject& thread) const {
+std::optional<std::vector<UnmountedThreads::Chunk>> UnmountedThreads::chunks_from(JavaObject chunk) const {
   constexpr std::size_t kMostChunks = 64, kMostBytes = 4 << 20;
   const hotspot_continuations& fields = layout_.continuations;
   std::vector<Chunk> chunks;
   std::size_t bytes = 0;
-  JavaObject chunk = thread.object("cont").object("tail");
   for (std::size_t i = 0; i < kMostChunks && chunk.is("jdk/internal/vm/StackChunk"); ++i) {
     const std::uint64_t top = chunk.at<std::uint32_t>(fields.sp), bottom = chunk.at<std::uint32_t>(fields.bottom);
     if (top < bottom) {
@@ -107,12 +118,14 @@ bool UnmountedThreads::read(JavaObject thread, const Walker& walker, UnmountedTh
     out.seen_at = now();
     out.stop = STOP_ROOT;
     if (state == State::kNew) return true;
-    const auto chunks = chunks_of(thread);
+    const JavaObject newest = thread.object("cont").object("tail");
+    const auto chunks = chunks_from(newest);
+    if (chunks && !objects_.layout().monitors_pin) out.locked = locks_.locked_by(newest, layout_.continuations.stack);
     out.lock = state == State::kWaiting ? std::nullopt : locks_.awaited_by(thread, state == State::kBlocked);
     const JavaObject again = thread.read_again();
     if (again.number<std::uint64_t>("tid") != out.id) break;
     thread = again;
-    if (!chunks || chunks->empty() || state_of(thread) != state || chunks_of(thread) != chunks) continue;
+    if (!chunks || chunks->empty() || state_of(thread) != state || chunks_from(thread.object("cont").object("tail")) != chunks) continue;
     for (const Chunk& chunk : *chunks) {
       if (out.stop == STOP_ROOT) out.stop = walker.add_frames(chunk, out.frames);
     }
@@ -138,7 +151,9 @@ std::optional<UnmountedThreads::Sample> UnmountedThreads::sample(const ThreadCon
   const auto scale = [&](double stands_for) {
     for (; scaled < sample.threads.size(); ++scaled) sample.threads[scaled].stands_for = stands_for;
   };
-  return containers_.sample(request, read_one, scale) ? std::optional{std::move(sample)} : std::nullopt;
+  if (!containers_.sample(request, read_one, scale)) return std::nullopt;
+  find_anonymous_holders(sample.threads);
+  return sample;
 }
 
 }  // namespace jvmbpf

@@ -18,6 +18,7 @@ struct UnmountedThread {
   std::vector<raw_frame> frames{};  // None if it has not started.
   stop_reason stop = STOP_ROOT;
   std::optional<AwaitedLock> lock{};
+  std::vector<std::uint64_t> locked{};  // As JavaLocks::locked_by().
   double stands_for = 1;  // How many threads.
 };
 
@@ -45,7 +46,7 @@ class UnmountedThreads {
   struct Walker;
 
   [[nodiscard]] State state_of(const JavaObject& thread);
-  [[nodiscard]] std::optional<std::vector<Chunk>> chunks_of(const JavaObject& thread) const;
+  [[nodiscard]] std::optional<std::vector<Chunk>> chunks_from(JavaObject chunk) const;
   // False if it is mounted.
   bool read(JavaObject thread, const Walker& walker, UnmountedThread& out);
 

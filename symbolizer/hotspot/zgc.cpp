@@ -66,13 +66,13 @@ ZgcForwarding::ZgcForwarding(const VmStructs& vm, const Memory& memory, bool is_
 }
 
 // They are not published. Each lies in the heap, and has its number, pointers to the heap's
-// allocator and page table, and then its own table, which is as long as that one.
+// allocator and page table, and then its own table, which is no longer than that one.
 void ZgcForwarding::find_generations(const ZgcNames& names, std::uint64_t heap) {
   const VmBytes bytes{memory_, heap, names.size_of("@Heap")};
   const std::uint32_t allocator = names.offset("@Heap::_page_allocator"), pages = names.offset("@Heap::_page_table");
   for (std::size_t at = 0; at < bytes.view().size(); at += 8) {
     const auto number = bytes.at<std::uint8_t>(at);
-    if (number <= kOld && bytes.at(at + 8) == heap + allocator && bytes.at(at + 16) == heap + pages && bytes.at(at + 24) == bytes.at(pages)) {
+    if (number <= kOld && bytes.at(at + 8) == heap + allocator && bytes.at(at + 16) == heap + pages && bytes.at(at + 24) - 1 < bytes.at(pages)) {
       maps_.at(number) = bytes.at(at + 32);
     }
   }

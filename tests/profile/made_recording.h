@@ -33,17 +33,21 @@ inline std::string describe_sample(const NewSample& s, const FrameTable& frames)
                                  s.cpu, raw(s.state), s.is_spread, s.cut_reason);
   for (const auto& [key, value] : *s.labels) line += fmt::format(" {}={}", key, value);
   for (const FrameId id : s.frames) line += describe_frame(frames[id]);
-  line += " and";
-  for (const FrameId id : s.second_frames) line += describe_frame(frames[id]);
+  for (const NewWaker& waker : s.wakers) {
+    line += fmt::format(" by {} {} {} {} {}", raw(waker.kind), waker.time.from - s.time, waker.time.to - s.time, waker.share, waker.thread ? raw(*waker.thread) + 1 : 0);
+    for (const FrameId id : waker.frames) line += describe_frame(frames[id]);
+  }
   return line;
 }
 
 inline Lines describe_samples(const Profile& p) {
   Lines lines;
   for (const Sample& s : p.samples) {
+    std::vector<NewWaker> wakers;
+    for (const Waker& each : p.wakers_of(s)) wakers.push_back({each.kind, each.time, each.share, each.thread, p.frames_of(each.stack)});
     lines.push_back(
         describe_sample({s.event, s.thread, s.time, s.weight, s.cpu, s.state, p.cut_reasons[s.cut],
-                         p.frames_of(s.stack), s.duration, s.is_spread, p.frames_of(s.second_stack),
+                         p.frames_of(s.stack), s.duration, s.is_spread, wakers,
                          &p.labels[raw(s.labels)]},
                         p.frames));
   }
@@ -102,7 +106,7 @@ struct MadeRecording {
       while (random() % 4 != 0) stack.insert(stack.begin(), pool[random() % pool.size()]);
       const Labels labels =
           random() % 2 == 0 ? Labels{} : Labels{{"id", std::to_string(random() % 3)}};
-      const NewSample s{static_cast<EventId>(random() % 2),
+      NewSample s{static_cast<EventId>(random() % 2),
                         static_cast<ThreadId>(random() % 2),
                         static_cast<Nanos>(random() % 1'000'000'000'000) - 100 * kSecond,
                         random() % 2 == 0 ? kPeriod : random(),
@@ -112,8 +116,15 @@ struct MadeRecording {
                         stack,
                         static_cast<Nanos>(random() % 3 * kPeriod),
                         random() % 4 == 0,
-                        std::span{pool}.first(random() % 2),
+                        {},
                         &labels};
+      std::vector<NewWaker> wakers(random() % 2 * (random() % 3));
+      for (NewWaker& waker : wakers) {
+        const auto some_time = [&] { return static_cast<Nanos>(random() % 1000) * kMicrosecond; };
+        waker = {static_cast<WakerKind>(random() % 8), {s.time - some_time(), s.time + s.duration + some_time()}, static_cast<std::uint32_t>(random()),
+                 random() % 2 == 0 ? std::optional{ThreadId{1}} : std::nullopt, {pool.begin(), pool.begin() + static_cast<int>(random() % 2)}};
+      }
+      s.wakers = wakers;
       writer.add_sample(s);
       expected.push_back(describe_sample(s, frames));
       if (random() % 10 != 0) continue;

@@ -37,7 +37,7 @@ class Server : public ::testing::TestWithParam<std::string> {
 };
 struct ServerWithThreads : Server {};
 
-TEST_P(ServerWithThreads, SplitsItsCpuTimeByRoute) {
+TEST_P(Server, SplitsItsCpuTimeByRoute) {
   Recorder recorder = record({"-e", "cpu", "-F", "999"});
   server_->ask({"/orders/17", "/cart"}, 200, 2);
   recorder.stop();
@@ -120,13 +120,20 @@ INSTANTIATE_TEST_SUITE_P(, ServerWithThreads, ::testing::Values("tomcat", "netty
 
 struct ServerWithVirtualThreads : Server {};
 
-TEST_P(ServerWithVirtualThreads, GivesNoneOfItsWorkToTheWrongRequest) {
-  Recorder recorder = record({"-e", "cpu", "-F", "999"});
-  server_->ask({"/turns"}, 50, 4);
+TEST_P(ServerWithVirtualThreads, KeepsWorkAndWaitsWithTheirRequestFromCarrierToCarrier) {
+  Recorder recorder = record({"-e", "wall", "-F", "999"});
+  server_->ask({"/turns", "/slow"}, 30, 4);
   recorder.stop();
-  EXPECT_EQ(routes_of(recorder)["GET /turns"]["count"], 200);
-  const Stacks work = recorder.stacks({"-e", "cpu", "--by", "request"}).with("*WebShop.takeTurns");
-  EXPECT_SHARE(work.rooted_at("[unknown]"), work, 100);
+  EXPECT_EQ(routes_of(recorder)["GET /turns"]["count"], 120);
+  const Stacks all = recorder.stacks({"-e", "wall", "--by", "request"}).complete();
+  const Stacks turns = all.with("*WebShop.takeTurns"), parked = all.with("*WebShop.slow").with_leaf("*Continuation.yield0");
+  // JDK 21 calls a thread its carrier while it sets a timer, and that has no request.
+  const Stacks own = turns.minus(turns.with("*.VirtualThread.parkNanos").rooted_at("[unknown]"));
+  EXPECT_SHARE(own.rooted_at("GET /turns"), own, 100);
+  EXPECT_SHARE(parked.rooted_at("GET /slow"), parked, 100);
+  const Stacks during = recorder.stacks({"--during", "GET /slow", "--slower-than", "19ms"});
+  EXPECT_EQ(during.with("*WebShop.slow").with_leaf("*Continuation.yield0").total(), parked.total());
+  EXPECT_EQ(during.with("*WebShop.takeTurns").total(), 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(, ServerWithVirtualThreads, ::testing::Values("virtual"), kServerName);

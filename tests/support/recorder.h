@@ -38,6 +38,8 @@ struct RecordingFacts {
 Outcome run_jvmbpf(const Command& arguments);
 // `report -f folded --count`, with more VIEW options.
 Stacks stacks_of(const std::string& file, const Command& view = {});
+// The same in the event's unit.
+Stacks weights_of(const std::string& file, const Command& view = {});
 RecordingFacts facts_of(const std::string& file);
 
 // `jvmbpf record ARGUMENTS` in the background, writing to a file that goes with this object.
@@ -59,6 +61,7 @@ class Recorder {
   [[nodiscard]] Child& child() { return child_; }
   [[nodiscard]] std::string file() const { return directory_ / "test.data"; }
   [[nodiscard]] Stacks stacks(const Command& view = {}) const { return stacks_of(file(), view); }
+  [[nodiscard]] Stacks weights(const Command& view = {}) const { return weights_of(file(), view); }
   [[nodiscard]] RecordingFacts facts() const { return facts_of(file()); }
 
  private:

@@ -41,11 +41,12 @@ void find_pinned_carriers(const RuleInput& input, std::vector<Finding>& findings
   const Profile& profile = input.selection.profile;
   const MarkedStacks is_carrier{profile, kCarrierPattern}, is_virtual{profile, R"(^jdk\.internal\.vm\.Continuation\.enter$)"};
   const MarkedStacks stays_mounted{profile, R"(^java\.lang\.(VirtualThread\.parkOnCarrierThread|Object\.wait0)$|^InstanceKlass::initialize_impl$)"};
+  const MarkedStacks parks{profile, R"(\.Unsafe\.park$)"};  // Otherwise only the scheduler does.
   for (const SelectedProcess& selected : input.processes) {
     const Selection pinned = selected.own.where([&](const Sample& sample) {
       if (sample.state != ThreadState::kSleeping || !is_carrier.has(sample) || !is_virtual.has(sample)) return false;
       const auto wakers = profile.wakers_of(sample);
-      return stays_mounted.has(sample) || (!wakers.empty() && wakers.front().kind == WakerKind::kLockHolder);
+      return stays_mounted.has(sample) || (!parks.has(sample) && !wakers.empty() && wakers.front().kind == WakerKind::kLockHolder);
     });
     if (ratio(pinned.total, pinned.duration) < kShareOfOneCarrier) continue;
     const auto [pin, first, last, samples, time] = largest_first(group_by(pinned, [&](const Sample& each) { return pin_of(profile, each.stack, input.own_code); })).front();

@@ -21,15 +21,17 @@
 #include "tests/support/must.h"
 #include "userspace/runtimes/hotspot/timeline/jit_parser.h"
 #include "userspace/runtimes/hotspot/timeline/pause_parser.h"
+#include "userspace/runtimes/hotspot/heap_readers.h"
 
 namespace jvmbpf::test {
 namespace {
 
 // A JVM whose memory stands still, and what samples of it would hold.
 struct StoppedJvm {
-  explicit StoppedJvm(const Jdk& jdk) : parked(jdk, {"-Xbatch", "-XX:TieredStopAtLevel=1"}) {
+  explicit StoppedJvm(const Jdk& jdk) : parked(jdk, {"-Xbatch", "-XX:TieredStopAtLevel=1"}), release(jdk.major) {
     constexpr std::size_t kCompiledFrames = 6;
     parked.tell("gc");
+    if (release >= jdk::kVirtualThreads) parked.tell("virtual");
     parked.tell("nested");
     FrameTable frames;
     methods = parked.sample(must(JavaNamer::create(parked.vm(), parked.memory(), frames)));
@@ -47,6 +49,7 @@ struct StoppedJvm {
   }
 
   ParkedJvm parked;
+  int release;
   JvmMappings mappings = mappings_of(parked.child().pid());
   ElfFile libjvm = must(ElfFile::open(must(open_read_only(mappings.libjvm_path))));
   ParkedJvm::Sample methods, compiled, stubs;
@@ -83,6 +86,21 @@ bool name_threads(const Decoding& from) {
   return named;
 }
 
+bool read_heap(const Decoding& from) {
+  const auto layout = NameLayout::read(from.vm, from.memory);
+  const auto names = JavaThreadNames::create(from.vm, from.memory);
+  const auto walk = read_walk_layout(from.vm, from.memory);
+  if (!layout || !names || !walk) return false;
+  HeapReaders heap{from.vm, from.memory, *layout, names->layout(), *walk};
+  std::vector<std::uint64_t> threads = from.vm.java_threads(from.memory);
+  threads.resize(std::min<std::size_t>(threads.size(), 8));
+  for (const std::uint64_t thread : threads) (void)heap.locks.awaited_by(thread, true);
+  if (!heap.containers.are_in_use()) return from.jvm.release < jdk::kVirtualThreads;
+  HostWalker walker;
+  const auto sample = heap.unmounted.sample({.quota = 16}, walker, 0, 64);
+  return sample && !sample->threads.empty();
+}
+
 bool parse_log_entries(const std::vector<LogEntry>& entries) {
   std::vector<Span> spans =
       PauseParser{"G1", 17}.parse({entries}, {entries}, {"System.gc()", {{1, 2}}});
@@ -113,13 +131,14 @@ bool read_facts(const Decoding& from) {
   return describe_jvm(from.vm, from.memory).release != 0;
 }
 
-constexpr std::array<bool (*)(const Decoding&), 7> kDecodings{
+constexpr std::array<bool (*)(const Decoding&), 8> kDecodings{
     [](const Decoding& from) { return name_frames(from, from.jvm.methods); },
     [](const Decoding& from) { return name_frames(from, from.jvm.compiled); },
     [](const Decoding& from) { return name_frames(from, from.jvm.stubs); },
     [](const Decoding& from) { return parse_log_entries(log_entries(from)); },
     [](const Decoding& from) { return static_cast<bool>(read_walk_layout(from.vm, from.memory)); },
     name_threads,
+    read_heap,
     read_facts};
 constexpr std::uint8_t kDamagedTables = kDecodings.size();  // All of them, with a damaged layout.
 constexpr std::uint8_t kLogText = kDamagedTables + 1;       // The input is the logs' entries.

@@ -10,6 +10,7 @@
 #include "userspace/query/call_tree.h"
 #include "userspace/views/format_table.h"
 #include "userspace/views/summary.h"
+#include "userspace/query/prepare.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -34,7 +35,11 @@ void check_profile(const Profile& p) {
   }
   for (const Sample& sample : p.samples) {
     check_id(sample.stack, p.stacks);
-    check_id(sample.second_stack, p.stacks);
+    check_id(sample.wakers, p.wakers);
+    for (const Waker& waker : p.wakers_of(sample)) {
+      check_id(waker.stack, p.stacks);
+      if (waker.thread) check_id(*waker.thread, p.threads);
+    }
     check_id(sample.labels, p.labels);
     check_id(sample.thread, p.threads);
     check_id(sample.event, p.events);
@@ -57,6 +62,8 @@ View view_of(const Profile& profile, Showing showing) {
   if (chosen()) view.from = "0.5";
   if (chosen()) view.to = "-0.5";
   if (chosen()) view.during = "*";
+  view.follow = chosen();
+  if (chosen()) view.by = {GroupKey::kHolder, GroupKey::kEntry, GroupKey::kPool};
   return view;
 }
 
@@ -97,9 +104,10 @@ std::uint8_t output_count() {
   return static_cast<std::uint8_t>(kOtherOutputs + report_formats().size());
 }
 
-void check_and_show(const Profile& profile, Showing showing) {
+void check_and_show(Profile& profile, Showing showing) {
   check_profile(profile);
   const View view = view_of(profile, showing);
+  if (!prepare_for_view(profile, view)) return;
   if (const auto selection = select_samples(profile, view)) {
     promise(build_call_tree(*selection).nodes[0].total == selection->total,
             "folding loses no weight");

@@ -17,6 +17,6 @@ struct Showing {
 std::uint8_t output_count();
 
 // Checks what Profile promises, and then makes one report of it.
-void check_and_show(const Profile& profile, Showing showing);
+void check_and_show(Profile& profile, Showing showing);
 
 }  // namespace jvmbpf::test

@@ -19,11 +19,11 @@ struct FuzzTarget {
 };
 
 extern const FuzzTarget kRecordingTarget, kTextTarget, kElfTarget, kWalkerTarget, kHotSpotTarget,
-    kRingTarget, kMachineCodeTarget, kHttpTarget;
+    kRingTarget, kMachineCodeTarget, kHttpTarget, kContextTarget;
 
 inline std::vector<FuzzTarget> fuzz_targets() {
   return {kRecordingTarget, kTextTarget, kElfTarget,         kWalkerTarget,
-          kHotSpotTarget,   kRingTarget, kMachineCodeTarget, kHttpTarget};
+          kHotSpotTarget,   kRingTarget, kMachineCodeTarget, kHttpTarget, kContextTarget};
 }
 
 inline void promise(bool is_kept, const char* what) {

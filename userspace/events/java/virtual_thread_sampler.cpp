@@ -16,6 +16,7 @@ namespace {
 
 constexpr Nanos kTickInterval = 100 * kMillisecond;
 constexpr Nanos kCpuTimePerTick = 2500 * kMicrosecond;  // For all JVMs, at 99 Hz or more.
+constexpr Nanos kLongestGap = 10 * kSecond;  // That one tick may stand for.
 constexpr Nanos kUsualPeriod = kSecond / 99;
 constexpr Nanos kFewestThreads = 16, kMostThreads = 256;
 // What a lock's holder did is looked up this far around the moment at which it was seen.
@@ -27,9 +28,9 @@ std::string_view bytes_of(const std::vector<raw_frame>& frames) {
 
 void join_equal(std::vector<UnmountedThread>& threads) {
   std::ranges::sort(threads, {}, &UnmountedThread::id);
-  std::map<std::tuple<std::string_view, bool, std::string, std::optional<AwaitedLock>>, UnmountedThread*> firsts;
+  std::map<std::tuple<std::string_view, bool, std::string, std::optional<JavaThreadId>>, UnmountedThread*> firsts;
   for (UnmountedThread& thread : threads) {
-    const auto [first, is_new] = firsts.try_emplace({bytes_of(thread.frames), thread.is_runnable, pool_name(thread.name), thread.lock}, &thread);
+    const auto [first, is_new] = firsts.try_emplace({bytes_of(thread.frames), thread.is_runnable, pool_name(thread.name), thread.lock ? thread.lock->holder : std::nullopt}, &thread);
     if (!is_new) first->second->stands_for += std::exchange(thread.stands_for, 0);
   }
   std::erase_if(threads, [](const UnmountedThread& thread) { return thread.stands_for == 0; });
@@ -83,7 +84,6 @@ void VirtualThreadSampler::tick(Nanos until, Batch& batch) {
     HeapReaders* heap = jvm->heap();
     if (heap == nullptr || !heap->containers.are_in_use()) return;
     if (jvm->layout()->continuations.reference_form == REFERENCE_UNKNOWN) return tell_of_missing(*process, "its layout is unknown", batch);
-    if (const auto unlisted = heap->containers.unlisted(); !unlisted.empty()) tell_of_missing(*process, unlisted, batch);
     jvms_.insert(earlier.extract(process->key));
     jvms_.try_emplace(process->key, SampledJvm{last_tick_});
     with_any.push_back(process);
@@ -104,9 +104,17 @@ void VirtualThreadSampler::sample(SampledProcess& process, SampledJvm& state, Na
   constexpr std::size_t kMostCounted = 2'000'000;
   if (!walker_) walker_ = std::make_unique<HostWalker>();
   const Nanos cpu_time = now(CLOCK_THREAD_CPUTIME_ID);
-  auto sample = jvm_of(process)->heap()->unmounted.sample(
+  HeapReaders& heap = *jvm_of(process)->heap();
+  auto sample = heap.unmounted.sample(
       {options.counts_virtual_threads ? kMostCounted : quota, wanted, options.counts_virtual_threads}, *walker_, process.key, options.max_depth);
-  if (!sample) return;
+  if (const auto unlisted = heap.containers.unlisted(); !unlisted.empty()) tell_of_missing(process, unlisted, batch);
+  if (!sample) {
+    if (until - state.sampled_until > kLongestGap) {
+      tell_of_missing(process, "its heap could not be read for seconds on end", batch);
+      state.sampled_until = until;
+    }
+    return;
+  }
   if (options.counts_virtual_threads) join_equal(sample->threads);
   deliver(process, sample->threads, {std::exchange(state.sampled_until, until), until}, batch);
   const Nanos each = (now(CLOCK_THREAD_CPUTIME_ID) - cpu_time) / std::max(static_cast<Nanos>(sample->visited), kFewestThreads);

@@ -39,6 +39,10 @@ public final class WebShop {
   }
 
   static void work(long nanos) {
+    if (THREADS.getCurrentThreadCpuTime() < 0) { // A virtual thread has no clock of its own.
+      spin((int) (nanos / 4));
+      return;
+    }
     for (long end = THREADS.getCurrentThreadCpuTime() + nanos;
         THREADS.getCurrentThreadCpuTime() < end; ) {
       spin(5_000);
