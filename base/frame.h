@@ -28,7 +28,7 @@ constexpr std::uint8_t kFrameImprecise = 2;        // Its inlining is that of th
 constexpr std::uint8_t kFrameNativeMethod = 4;     // A Java method declared `native`.
 constexpr std::uint8_t kFrameInferred = 8;         // From the checks around the instruction.
 constexpr std::uint8_t kFrameMayHideInlined = 16;  // The instruction may be an inlined callee's.
-constexpr std::uint8_t kFrameHoldsMonitor = 32;  // Only told where that pins a virtual thread.
+constexpr std::uint8_t kFrameHoldsMonitor = 32;    // Only told where that pins a virtual thread.
 
 // One function at one line. The strings are borrowed, and may hold any bytes.
 struct Frame {

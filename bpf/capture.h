@@ -3,10 +3,10 @@
 #pragma once
 
 #include "bpf/agent_signal.h"
+#include "bpf/process.h"
 #include "bpf/scratch.h"
 #include "bpf/tables.h"
 #include "bpf/target_filter.h"
-#include "bpf/process.h"
 #include "bpf/trace_context.h"
 #include "bpf/unwind/unwind.h"
 

@@ -35,7 +35,8 @@ struct {
   __type(value, struct handoff_draft);
 } handoff_drafts SEC(".maps");
 
-static __always_inline int is_wanted(const struct handoff_control* control, struct task_struct* sleeper, const struct handoff* record) {
+static __always_inline int is_wanted(const struct handoff_control* control,
+                                     struct task_struct* sleeper, const struct handoff* record) {
   if (!record->awaited.class_word) return control->wants_locks;
   const struct blocker_class key = {record->process_key, record->awaited.class_word};
   const __u32* role = bpf_map_lookup_elem(&blocker_roles, &key);
@@ -50,13 +51,15 @@ static __always_inline int is_wanted(const struct handoff_control* control, stru
 }
 
 // In proportion to how long the lock was held.
-static __always_inline int is_picked(const struct handoff_control* control, struct handoff_draft* draft) {
+static __always_inline int is_picked(const struct handoff_control* control,
+                                     struct handoff_draft* draft) {
   const __u64 lock = draft->record.awaited.address, now = draft->record.time, zero = 0;
   __u64* last = value_or_new(&last_release_by_lock, &lock, &zero);
   if (!last) return 0;
   const __u64 held = now - *last;
   *last = now;
-  if (now < draft->next_walk || held < (control->walk_every * bpf_get_prandom_u32() >> 32)) return 0;
+  if (now < draft->next_walk || held < (control->walk_every * bpf_get_prandom_u32() >> 32))
+    return 0;
   draft->next_walk = now + WALK_SPACING_NS;
   return 1;
 }
@@ -65,7 +68,8 @@ SEC("tp_btf/sched_waking")
 int on_handoff(__u64* arguments) {
   struct task_struct* sleeper = (struct task_struct*)arguments[0];
   struct task_struct* task = current_task();
-  if (sleeper->tgid != READ(task, tgid) || current_system_call(task, arguments) != __NR_futex) return 0;
+  if (sleeper->tgid != READ(task, tgid) || current_system_call(task, arguments) != __NR_futex)
+    return 0;
   const int level = admit(task);
   const struct process_entry* jvm = level < 0 ? NULL : find_jvm(task, level);
   struct handoff_control* control = element_at(&handoff_controls, 0);
@@ -82,7 +86,8 @@ int on_handoff(__u64* arguments) {
     running_thread_object(NULL, &jvm->thread_names, java_thread_of(task, jvm), &record->virtual_id);
   }
   const __u32 thread = READ(task, pid), inner_level = READ(task, thread_pid, level);
-  const __u64* busy_since = control->wants_futures ? bpf_map_lookup_elem(&busy_since_by_thread, &thread) : NULL;
+  const __u64* busy_since =
+      control->wants_futures ? bpf_map_lookup_elem(&busy_since_by_thread, &thread) : NULL;
   record->busy_since = busy_since ? *busy_since : 0;
   record->tid = tid_at_level(task, level);
   record->inner_tid = tid_at_level(task, inner_level);
@@ -91,7 +96,10 @@ int on_handoff(__u64* arguments) {
   if (bpf_ringbuf_output(&handoff_ring, record, sizeof(*record), BPF_RB_NO_WAKEUP)) {
     control->last_loss = record->time;
   } else if (stack_event && is_picked(control, draft)) {
-    draft->request = (struct capture_request){.time = record->time, .detail = {record->awaited.address, STACK_OF_RELEASE}, .level = level, .event = stack_event - 1};
+    draft->request = (struct capture_request){.time = record->time,
+                                              .detail = {record->awaited.address, STACK_OF_RELEASE},
+                                              .level = level,
+                                              .event = stack_event - 1};
     capture(arguments, task, &draft->request);
   }
   return 0;

@@ -27,7 +27,8 @@ static __always_inline const struct process_entry* find_jvm(struct task_struct* 
 }
 
 // Its Thread*, or 0.
-static __always_inline __u64 java_thread_of(struct task_struct* task, const struct process_entry* jvm) {
+static __always_inline __u64 java_thread_of(struct task_struct* task,
+                                            const struct process_entry* jvm) {
   return read_number(NULL, THREAD_POINTER(task) + jvm->jvm.thread.slot, 8);
 }
 

@@ -18,7 +18,8 @@ RECENT_VALUES(charged_until, struct task_key, __u64, MAX_LATE_THREADS);
 static __always_inline int holds_safepoint(struct task_struct* task, __u32 level) {
   const struct process_entry* process = find_process(task, pid_at_level(task, level));
   if (!process || !process->thread_state || !process->jvm.thread.slot) return 0;
-  const __u64 thread_state = read_number(NULL, java_thread_of(task, process) + process->thread_state, 4);
+  const __u64 thread_state =
+      read_number(NULL, java_thread_of(task, process) + process->thread_state, 4);
   return thread_state >= THREAD_IN_VM && thread_state <= THREAD_IN_JAVA;
 }
 

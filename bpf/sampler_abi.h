@@ -90,7 +90,8 @@ struct process_entry {
 #define MAX_PAYLOAD_BYTES 280
 
 // A record is: raw_frames, kernel addresses, [walk_position, stack bytes], [thread_name],
-// [trace_context], [payload], and this. It comes last so that the frames can be sent from where the walk put them.
+// [trace_context], [payload], and this. It comes last so that the frames can be sent from where the
+// walk put them.
 struct sample_record {
   __u64 time;
   __u64 weight;

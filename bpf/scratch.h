@@ -21,8 +21,8 @@ struct scratch {
   __u64 payload[MAX_PAYLOAD_BYTES / 8];
   struct walk walk;
   // The record goes on from the walk's last frame.
-  char overflow[STACK_PARTS_BYTES + sizeof(struct thread_name) + sizeof(struct trace_context) + MAX_PAYLOAD_BYTES +
-                sizeof(struct sample_record)];
+  char overflow[STACK_PARTS_BYTES + sizeof(struct thread_name) + sizeof(struct trace_context) +
+                MAX_PAYLOAD_BYTES + sizeof(struct sample_record)];
 };
 
 // By CPU, then any spare ones, and one map per .bpf.c file, since a tick can interrupt a probe. A

@@ -48,7 +48,8 @@ static __always_inline int read_peer_address(void* out, const struct sock_common
   if (family == AF_INET) {
     bpf_core_read(out, 4, &sock->skc_daddr);
   } else if (family == AF_INET6 && bpf_core_field_exists(sock->skc_v6_daddr)) {
-    bpf_probe_read_kernel(out, 16, (void*)sock + bpf_core_field_offset(struct sock_common, skc_v6_daddr));
+    bpf_probe_read_kernel(out, 16,
+                          (void*)sock + bpf_core_field_offset(struct sock_common, skc_v6_daddr));
   } else {
     return 0;
   }

@@ -11,7 +11,7 @@ READS_INLINE __u64 object_of_word(const struct thread_name_layout* layout, __u64
 }
 
 READS_INLINE __u64 reference_at(const void* memory, const struct thread_name_layout* layout,
-                               __u64 field) {
+                                __u64 field) {
   return layout->compressed ? read_number(memory, field, 4) : read_number(memory, field, 8);
 }
 
@@ -20,19 +20,22 @@ READS_INLINE __u64 object_of_reference(const struct thread_name_layout* layout, 
                             : object_of_word(layout, reference);
 }
 
-READS_INLINE int is_stale(const void* memory, const struct thread_name_layout* layout, __u64 reference) {
+READS_INLINE int is_stale(const void* memory, const struct thread_name_layout* layout,
+                          __u64 reference) {
   return layout->bad_colors && (reference & read_number(memory, layout->bad_colors, 8));
 }
 
-READS_INLINE __u64 word_in_root(const void* memory, const struct thread_name_layout* layout, __u64 root) {
+READS_INLINE __u64 word_in_root(const void* memory, const struct thread_name_layout* layout,
+                                __u64 root) {
   if (layout->object_is_in_handle) root = read_number(memory, root, 8);
   return root ? read_number(memory, root, 8) : 0;
 }
 
 // The java.lang.Thread that runs on a JavaThread, and its id if it is virtual. 0 for a thread that
 // is not Java's, and at times while objects move.
-READS_INLINE __u64 running_thread_object(const void* memory, const struct thread_name_layout* layout,
-                                         __u64 thread, __u64* virtual_id) {
+READS_INLINE __u64 running_thread_object(const void* memory,
+                                         const struct thread_name_layout* layout, __u64 thread,
+                                         __u64* virtual_id) {
   *virtual_id = 0;
   if (!thread || !layout->thread_object) return 0;
   const __u64 word = word_in_root(memory, layout, thread + layout->running_object);
@@ -41,8 +44,10 @@ READS_INLINE __u64 running_thread_object(const void* memory, const struct thread
   // The object points back at its thread, unless it is virtual, or has moved and left its place.
   const __u64 back = read_number(memory, object + layout->java_thread, 8);
   if (back == thread) return object;
-  if (back || layout->running_object == layout->thread_object || is_stale(memory, layout, word)) return 0;
-  const __u64 carrier = object_of_word(layout, word_in_root(memory, layout, thread + layout->thread_object));
+  if (back || layout->running_object == layout->thread_object || is_stale(memory, layout, word))
+    return 0;
+  const __u64 carrier =
+      object_of_word(layout, word_in_root(memory, layout, thread + layout->thread_object));
   if (read_number(memory, carrier + layout->java_thread, 8) != thread) return 0;
   *virtual_id = read_number(memory, object + layout->id, 8);
   return *virtual_id ? object : 0;
@@ -56,14 +61,16 @@ READS_INLINE void read_awaited(const void* memory, const struct thread_name_layo
   const __u64 object = running_thread_object(memory, layout, thread, &virtual_id);
   if (!object || !layout->pending_monitor) return;
   out->address = read_number(memory, thread + layout->pending_monitor, 8);
-  const __u64 blocker = out->address ? 0 : reference_at(memory, layout, object + layout->park_blocker);
+  const __u64 blocker =
+      out->address ? 0 : reference_at(memory, layout, object + layout->park_blocker);
   const __u64 address = blocker ? object_of_reference(layout, blocker) : 0;
-  if (address) out->class_word = read_number(memory, address + layout->class_word, 8) & layout->class_mask;
+  if (address)
+    out->class_word = read_number(memory, address + layout->class_word, 8) & layout->class_mask;
   if (out->class_word) out->address = address;
 }
 
 READS_INLINE void read_thread_name(const void* memory, const struct thread_name_layout* layout,
-                                  __u64 thread, struct thread_name* name) {
+                                   __u64 thread, struct thread_name* name) {
   name->header.is_known = 0;
   const __u64 object = running_thread_object(memory, layout, thread, &name->header.virtual_id);
   if (!object) return;
@@ -83,6 +90,5 @@ READS_INLINE void read_thread_name(const void* memory, const struct thread_name_
   asm volatile("" : "+r"(size));  // Keeps the next bound in a form that the verifier sees.
   if (size > sizeof(name->text)) size = sizeof(name->text);
   name->header.size = (__u16)size;
-  name->header.is_known =
-      !read_bytes(memory, name->text, (__u32)size, array + layout->array_data);
+  name->header.is_known = !read_bytes(memory, name->text, (__u32)size, array + layout->array_data);
 }

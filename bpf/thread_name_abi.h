@@ -10,8 +10,8 @@ struct thread_name_layout {
   __u64 heap_base;   // Of compressed references.
   __u64 class_mask;  // Under it, the word at `class_word` in a String is `string_class`.
   __u64 string_class;
-  __u64 bad_colors;     // Where ZGC keeps the bits that mark a reference as out of date, or 0.
-  __u32 thread_object;  // In a JavaThread. 0 if the layout is unknown.
+  __u64 bad_colors;      // Where ZGC keeps the bits that mark a reference as out of date, or 0.
+  __u32 thread_object;   // In a JavaThread. 0 if the layout is unknown.
   __u32 running_object;  // Likewise: the virtual thread that is mounted, or else that one.
   __u32 pending_monitor;
   __u32 name;  // These four are in a java.lang.Thread.

@@ -6,7 +6,8 @@
 #include "bpf/trace_context_abi.h"
 
 // 0 if the thread has no block for that module yet.
-READS_INLINE __u64 thread_local_address(const void* memory, const struct thread_local_place* place, __u64 thread_pointer) {
+READS_INLINE __u64 thread_local_address(const void* memory, const struct thread_local_place* place,
+                                        __u64 thread_pointer) {
   if (!place->module) return thread_pointer + place->offset;
   const __u64 vector = read_number(memory, thread_pointer + place->vector, 8);
   // glibc, whose entries are two words, keeps their number before them. musl keeps it in the first.
@@ -27,6 +28,7 @@ READS_INLINE int read_trace_context(const void* memory, const struct thread_loca
   asm volatile("" : "+r"(size));  // Keeps the bound in a form that the verifier sees.
   if (size > CONTEXT_ATTRIBUTE_BYTES) size = CONTEXT_ATTRIBUTE_BYTES;
   out->attributes_size = (__u16)size;
-  if (size && read_bytes(memory, out->attributes, (__u32)size, record + head)) out->attributes_size = 0;
+  if (size && read_bytes(memory, out->attributes, (__u32)size, record + head))
+    out->attributes_size = 0;
   return 1;
 }

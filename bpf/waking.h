@@ -28,7 +28,8 @@ static __always_inline int is_on_kernel_stack_of(struct task_struct* task, __u64
 // The current task's system call, or -1 in an interrupt. One that comes in the kernel has a stack
 // of its own, where the hook's `arguments` then lie. One that comes in user code saves no call.
 static __always_inline int current_system_call(struct task_struct* task, const __u64* arguments) {
-  if ((READ(task, flags) & PF_KTHREAD) || !is_on_kernel_stack_of(task, number_of(arguments))) return -1;
+  if ((READ(task, flags) & PF_KTHREAD) || !is_on_kernel_stack_of(task, number_of(arguments)))
+    return -1;
   const struct pt_regs___call* regs = user_registers_of(task);
   return (int)SYSTEM_CALL_NUMBER(regs);
 }

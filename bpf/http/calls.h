@@ -60,7 +60,8 @@ static __always_inline struct socket_call kind_of_call(const struct pt_regs___ca
   }
 }
 
-// Null unless it is a TCP socket that was accepted: what a client reads must never pass for a request.
+// Null unless it is a TCP socket that was accepted: what a client reads must never pass for a
+// request.
 static __always_inline struct tcp_sock* served_socket_at(struct task_struct* task, __u32 fd) {
   struct sock* sock = socket_at(task, fd);
   if (!sock) return NULL;

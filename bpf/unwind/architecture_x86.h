@@ -35,4 +35,8 @@ enum user_register {
 // Of a reference under generational ZGC: its one of four colors, as a bit, and the address that
 // begins just above that.
 #define ZGC_COLOR(word) ((word) >> 12 & 0xf)
-#define ZGC_ADDRESS(word) ((word)&1 << 12 ? (word) >> 13 : (word)&1 << 13 ? (word) >> 14 : (word)&1 << 14 ? (word) >> 15 : (word) >> 16)
+#define ZGC_ADDRESS(word)          \
+  ((word)&1 << 12   ? (word) >> 13 \
+   : (word)&1 << 13 ? (word) >> 14 \
+   : (word)&1 << 14 ? (word) >> 15 \
+                    : (word) >> 16)

@@ -138,7 +138,7 @@ struct hotspot_position {
   __u8 passed_entry;
   __u8 settled;  // The frame is whole and sp is where its size counts from: it called a method.
   __u8 ends_with_chunk;  // For a virtual thread that is not mounted.
-  __u32 unpacking_pc;  // The low half of the pc of the frames that deoptimisation is filling in.
+  __u32 unpacking_pc;    // The low half of the pc of the frames that deoptimisation is filling in.
 };
 
 enum hotspot_blob_kind {

@@ -47,7 +47,8 @@ enum wait_record_kind {
   WAIT_LAST_TOTAL,  // The same, as the thread ends.
   WAIT_IN_POLL,     // Only listed: `since` is the address of a pollfd, for the recorder to read.
   WAIT_REHEARSED,   // Walked by the host only for its unwind tables.
-  WAIT_WAKER,  // This thread has just woken the tid in `weight` from the wait that began at detail[0].
+  WAIT_WAKER,       // This thread has just woken the tid in `weight` from the wait that began at
+                    // detail[0].
 };
 
 union wait_detail {

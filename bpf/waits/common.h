@@ -33,10 +33,10 @@ const volatile struct wait_config settings SEC(".rodata.waits");
 SHARED_ARRAY(wait_controls, struct wait_control, 1);
 
 struct thread_wait {
-  __u64 since;   // 0 while there is none. With the tid, it identifies the wait.
-  __u64 woken;   // When it became runnable, or 0.
+  __u64 since;        // 0 while there is none. With the tid, it identifies the wait.
+  __u64 woken;        // When it became runnable, or 0.
   __u64 last_waking;  // Which can come just before the thread is switched out.
-  __u64 listed;  // `since`, if the recorder has been given this wait's registers.
+  __u64 listed;       // `since`, if the recorder has been given this wait's registers.
   __u64 followed_since;
   __u64 running_since;
   __u64 ran;  // Before that.

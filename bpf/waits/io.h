@@ -125,7 +125,8 @@ int on_io_exit(__u64* arguments) {
   struct thread_wait* wait = wait_of(task);
   const struct wait_control* control = element_at(&wait_controls, 0);
   if (!wait || !control || wait->since == 0) return 0;
-  const __u64 since = start_of_call(task, wait, SYSTEM_CALL_NUMBER(regs), (__s64)arguments[1] == -EAGAIN, wait->since);
+  const __u64 since = start_of_call(task, wait, SYSTEM_CALL_NUMBER(regs),
+                                    (__s64)arguments[1] == -EAGAIN, wait->since);
   wait->since = 0;
   const __u64 now = bpf_ktime_get_ns();
   const __u64 length = length_until(control, since, now);

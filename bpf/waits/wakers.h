@@ -49,7 +49,9 @@ int on_timer(__u64* arguments) {
   if (!work) return 0;
   work->socket = 0;
   // Now, since the timer forgets its task before it wakes it.
-  bpf_probe_read_kernel(&work->timed_task, 8, (void*)number_of((void*)arguments[0]) + bpf_core_field_offset(struct hrtimer_sleeper, task));
+  bpf_probe_read_kernel(
+      &work->timed_task, 8,
+      (void*)number_of((void*)arguments[0]) + bpf_core_field_offset(struct hrtimer_sleeper, task));
   return 0;
 }
 
@@ -64,24 +66,30 @@ int on_segment(__u64* arguments) {
 static __always_inline int waits_on_socket(struct task_struct* task, const struct sock* sock) {
   const void* first = BPF_CORE_READ(sock, sk_wq, wait.head.next);
   if (!first || is_on_kernel_stack_of(task, (__u64)first)) return first != NULL;
-  const struct eppoll_entry* polled = first - bpf_core_field_offset(struct eppoll_entry, wait.entry);
+  const struct eppoll_entry* polled =
+      first - bpf_core_field_offset(struct eppoll_entry, wait.entry);
   return is_on_kernel_stack_of(task, (__u64)BPF_CORE_READ(polled, base, ep, wq.head.next));
 }
 
 // On loopback, the receiving is done within the sender's call.
-static __always_inline int is_sending_to(struct task_struct* task, const struct sock_common* receiver) {
+static __always_inline int is_sending_to(struct task_struct* task,
+                                         const struct sock_common* receiver) {
   if (READ(task, flags) & PF_KTHREAD) return 0;
   const struct pt_regs___call* regs = user_registers_of(task);
   const int call = (int)SYSTEM_CALL_NUMBER(regs);
-  if (call != __NR_write && call != __NR_writev && call != __NR_sendto && call != __NR_sendmsg && call != __NR_sendfile) return 0;
+  if (call != __NR_write && call != __NR_writev && call != __NR_sendto && call != __NR_sendmsg &&
+      call != __NR_sendfile)
+    return 0;
   const struct sock_common* sender = (void*)socket_at(task, SYSTEM_CALL_ARGUMENT_1(regs));
-  return sender && BPF_CORE_READ(sender, skc_dport) == __builtin_bswap16(BPF_CORE_READ(receiver, skc_num)) &&
+  return sender &&
+         BPF_CORE_READ(sender, skc_dport) == __builtin_bswap16(BPF_CORE_READ(receiver, skc_num)) &&
          BPF_CORE_READ(receiver, skc_dport) == __builtin_bswap16(BPF_CORE_READ(sender, skc_num));
 }
 
 // True if the current task did it.
-static __always_inline int describe_wake_up(struct wake_up* out, struct task_struct* sleeper, __u32 state,
-                                            const struct interrupt_work* work, const __u64* arguments) {
+static __always_inline int describe_wake_up(struct wake_up* out, struct task_struct* sleeper,
+                                            __u32 state, const struct interrupt_work* work,
+                                            const __u64* arguments) {
   struct task_struct* task = current_task();
   const int call = current_system_call(task, arguments);
   out->cause = BY_THREAD;
@@ -95,7 +103,8 @@ static __always_inline int describe_wake_up(struct wake_up* out, struct task_str
     out->is_ipv6 = read_peer_address(out->peer_address, sock) == AF_INET6;
     return is_sender;
   }
-  if (READ_BITFIELD(MORE_OF(sleeper), in_iowait) || (call < 0 && state == WAIT_DISK && work->timed_task != number_of(sleeper))) {
+  if (READ_BITFIELD(MORE_OF(sleeper), in_iowait) ||
+      (call < 0 && state == WAIT_DISK && work->timed_task != number_of(sleeper))) {
     out->cause = BY_DISK;
   } else if (call < 0) {
     out->cause = work->timed_task == number_of(sleeper) ? BY_TIMER : BY_UNKNOWN;
@@ -120,16 +129,23 @@ int on_waking(__u64* arguments) {
   wait->woken = now;
   const __u64 length = length_until(control, since, now);
   if (length == 0 || length < settings.min) return 0;
-  if (length < control->long_wait && wait->listed != since && !will_pick(control, &wait->windows[PART_BLOCKED], length)) return 0;
+  if (length < control->long_wait && wait->listed != since &&
+      !will_pick(control, &wait->windows[PART_BLOCKED], length))
+    return 0;
   if (!describe_wake_up(&wait->wake_up, sleeper, wait->state, &work, arguments)) return 0;
 
   struct task_struct* task = current_task();
   const int level = admit(task);
   if (level < 0 && wait->wake_up.cause == BY_THREAD) wait->wake_up.cause = BY_OTHER_PROCESS;
-  if (level < 0 || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > config.ring_bytes / 4 * 3) return 0;
+  if (level < 0 || bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > config.ring_bytes / 4 * 3)
+    return 0;
   union wait_detail detail = {.bits = 0};
   detail.is.kind = WAIT_WAKER;
-  const struct capture_request request = {.time = now, .weight = tid_at_level(sleeper, level), .detail = {since, detail.bits}, .level = level, .event = settings.event};
+  const struct capture_request request = {.time = now,
+                                          .weight = tid_at_level(sleeper, level),
+                                          .detail = {since, detail.bits},
+                                          .level = level,
+                                          .event = settings.event};
   capture(arguments, task, &request);
   return 0;
 }

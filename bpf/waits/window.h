@@ -27,7 +27,8 @@ static __always_inline __u64 random_bits(void) {
 }
 
 // Whether add_to_window() will pick a wait of that length next.
-static __always_inline int will_pick(const struct wait_control* control, struct wait_window* window, __u64 length) {
+static __always_inline int will_pick(const struct wait_control* control, struct wait_window* window,
+                                     __u64 length) {
   if (window->file != control->file) {  // The recorder has listed its sum.
     const __u64 total = window->before + window->sum;
     window->size = window->sum = 0;
@@ -47,7 +48,8 @@ static __always_inline int will_pick(const struct wait_control* control, struct 
 }
 
 // True if this wait is picked.
-static __always_inline int add_to_window(const struct wait_control* control, struct wait_window* window, __u64 length) {
+static __always_inline int add_to_window(const struct wait_control* control,
+                                         struct wait_window* window, __u64 length) {
   const int is_picked = will_pick(control, window, length);
   window->sum += length;
   if (!is_picked) return 0;

@@ -18,6 +18,7 @@ struct LoadedElf {
 
 // Where each thread has a thread-local variable that the file exports. The loader's choice is read
 // from `memory`. Nothing if the file lacks it, or is not relocated yet.
-std::optional<thread_local_place> find_thread_local(const LoadedElf& loaded, const Memory& memory, std::string_view name);
+std::optional<thread_local_place> find_thread_local(const LoadedElf& loaded, const Memory& memory,
+                                                    std::string_view name);
 
 }  // namespace jvmbpf

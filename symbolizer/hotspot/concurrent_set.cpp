@@ -17,11 +17,14 @@ bool is_map_part(const JavaObject& object, std::string_view nested) {
   return object.class_name().starts_with(kMap) && object.class_name().substr(kMap.size()) == nested;
 }
 
-std::uint64_t reference_in(const JavaObjects& objects, const JavaObject& array, std::uint32_t index) {
+std::uint64_t reference_in(const JavaObjects& objects, const JavaObject& array,
+                           std::uint32_t index) {
   std::uint64_t reference = 0;
   const std::uint32_t size = objects.reference_size();
   const VirtAddr address{objects.first_reference_in(array) + std::uint64_t{index} * size};
-  return index < objects.length_of(array) && objects.memory().read(address, &reference, size) ? reference : 0;
+  return index < objects.length_of(array) && objects.memory().read(address, &reference, size)
+             ? reference
+             : 0;
 }
 
 }  // namespace
@@ -33,7 +36,9 @@ std::optional<ConcurrentSet> ConcurrentSet::of(const JavaObjects& objects, const
   if (!map.has("table")) return set;
   const JavaObject table = map.object("table");
   set.bins_ = objects.length_of(table);
-  if (!table.class_name().starts_with("[L") || !std::has_single_bit(set.bins_) || set.bins_ > kMostBins) return std::nullopt;
+  if (!table.class_name().starts_with("[L") || !std::has_single_bit(set.bins_) ||
+      set.bins_ > kMostBins)
+    return std::nullopt;
   set.table_ = objects.first_reference_in(table);
   set.pieces_.resize((set.bins_ + kBinsInPiece - 1) / kBinsInPiece);
   auto size = map.number<std::uint64_t>("baseCount");
@@ -41,7 +46,8 @@ std::optional<ConcurrentSet> ConcurrentSet::of(const JavaObjects& objects, const
   for (std::uint32_t i = 0; i < std::min(objects.length_of(cells), kMostCounterCells); ++i) {
     size += objects.follow(reference_in(objects, cells, i)).number<std::uint64_t>("value");
   }
-  set.size_ = std::clamp<std::int64_t>(static_cast<std::int64_t>(size), 0, 2 * std::int64_t{set.bins_});
+  set.size_ =
+      std::clamp<std::int64_t>(static_cast<std::int64_t>(size), 0, 2 * std::int64_t{set.bins_});
   return set;
 }
 
@@ -50,7 +56,8 @@ std::uint64_t ConcurrentSet::first_in(std::uint32_t bin) {
   std::vector<char>& piece = pieces_[bin / kBinsInPiece];
   if (piece.empty()) {
     piece.resize(std::min(kBinsInPiece, bins_) * size);
-    objects_->memory().read(VirtAddr{table_ + (bin - bin % kBinsInPiece) * size}, piece.data(), piece.size());
+    objects_->memory().read(VirtAddr{table_ + (bin - bin % kBinsInPiece) * size}, piece.data(),
+                            piece.size());
   }
   std::uint64_t reference = 0;
   std::memcpy(&reference, &piece[bin % kBinsInPiece * size], size);
@@ -74,7 +81,8 @@ std::optional<std::vector<ConcurrentSet::Entry>> ConcurrentSet::read(std::uint32
   std::vector<Entry> entries;
   if (is_empty(bin)) return entries;
   const JavaObject first = objects_->follow(first_in(bin));
-  if (!is_map_part(first, "$ForwardingNode")) return add_chain(first, entries) ? std::optional{std::move(entries)} : std::nullopt;
+  if (!is_map_part(first, "$ForwardingNode"))
+    return add_chain(first, entries) ? std::optional{std::move(entries)} : std::nullopt;
   // The table is being doubled.
   const JavaObject larger = first.object("nextTable");
   for (const std::uint32_t half : {bin, bin + bins_}) {

@@ -36,7 +36,7 @@ class ConcurrentSet {
   const JavaObjects* objects_;
   std::uint64_t size_ = 0;
   std::uint32_t bins_ = 0;
-  std::uint64_t table_ = 0;  // The address of its first bin.
+  std::uint64_t table_ = 0;                // The address of its first bin.
   std::vector<std::vector<char>> pieces_;  // Of the table. Each is empty until it is needed.
 };
 

@@ -30,7 +30,8 @@ struct AwaitedLock {
 // Says which lock a thread waits for, and who holds that now. It borrows its arguments.
 class JavaLocks {
  public:
-  JavaLocks(JavaObjects& objects, ThreadContainers& containers) : objects_(objects), containers_(containers) {}
+  JavaLocks(JavaObjects& objects, ThreadContainers& containers)
+      : objects_(objects), containers_(containers) {}
 
   // Of a JavaThread*. With `after_wait`, a monitor in whose Object.wait it is counts too.
   std::optional<AwaitedLock> awaited_by(std::uint64_t thread, bool after_wait = false);

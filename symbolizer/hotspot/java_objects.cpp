@@ -13,21 +13,29 @@ namespace jvmbpf {
 
 bool JavaObject::copy(std::uint32_t offset, void* out, std::size_t size) const {
   if (!type_) return false;
-  if (offset + size > bytes_.size()) return objects_->memory_.read(VirtAddr{address_ + offset}, out, size);
+  if (offset + size > bytes_.size())
+    return objects_->memory_.read(VirtAddr{address_ + offset}, out, size);
   std::memcpy(out, bytes_.data() + offset, size);
   return true;
 }
 
-std::uint32_t JavaObject::offset_of(std::string_view field) const { return type_ ? objects_->offset_in(*type_, field) : 0; }
+std::uint32_t JavaObject::offset_of(std::string_view field) const {
+  return type_ ? objects_->offset_in(*type_, field) : 0;
+}
 
 std::uint64_t JavaObject::reference(std::string_view field) const {
   if (!type_) return 0;
-  return objects_->reference_size() == 4 ? number<std::uint32_t>(field) : number<std::uint64_t>(field);
+  return objects_->reference_size() == 4 ? number<std::uint32_t>(field)
+                                         : number<std::uint64_t>(field);
 }
 
-JavaObject JavaObject::object(std::string_view field) const { return type_ ? objects_->follow(reference(field)) : JavaObject{}; }
+JavaObject JavaObject::object(std::string_view field) const {
+  return type_ ? objects_->follow(reference(field)) : JavaObject{};
+}
 
-bool JavaObject::has(std::string_view field) const { return type_ && object_of_word(&objects_->threads_, reference(field)) != 0; }
+bool JavaObject::has(std::string_view field) const {
+  return type_ && object_of_word(&objects_->threads_, reference(field)) != 0;
+}
 
 JavaObject JavaObject::read_again() const { return type_ ? objects_->at(address_) : JavaObject{}; }
 
@@ -35,18 +43,27 @@ std::string JavaObject::text() const {
   const JavaObject value = object("value");
   if (!is("java/lang/String") || !value.is("[B")) return {};
   thread_name name{{.is_wide = number<std::uint8_t>("coder"), .is_known = 1}};
-  name.header.size = static_cast<__u16>(std::min<std::size_t>(objects_->length_of(value), name.header.is_wide != 0 ? sizeof(name.text) : MAX_NAME_CHARACTERS));
+  name.header.size = static_cast<__u16>(
+      std::min<std::size_t>(objects_->length_of(value),
+                            name.header.is_wide != 0 ? sizeof(name.text) : MAX_NAME_CHARACTERS));
   if (!value.copy(objects_->threads_.array_data, name.text, name.header.size)) return {};
   return decode_thread_name(std::as_bytes(std::span{&name, 1}), "").value_or("");
 }
 
-JavaObjects::JavaObjects(const VmStructs& vm, const Memory& memory, const NameLayout& layout, const thread_name_layout& threads)
-    : vm_(vm), memory_(memory), layout_(layout), threads_(threads), heap_(vm, memory, layout),
+JavaObjects::JavaObjects(const VmStructs& vm, const Memory& memory, const NameLayout& layout,
+                         const thread_name_layout& threads)
+    : vm_(vm),
+      memory_(memory),
+      layout_(layout),
+      threads_(threads),
+      heap_(vm, memory, layout),
       forwards_in_header_(vm.is_on(memory, "UseShenandoahGC")),
       object_class_(well_known_class(vm, memory, "Object")),
-      collected_heap_(vm.static_value<std::uint64_t>(memory, {"Universe::_collectedHeap"}).value_or(0)),
+      collected_heap_(
+          vm.static_value<std::uint64_t>(memory, {"Universe::_collectedHeap"}).value_or(0)),
       first_super_(vm.offset({"Klass::_primary_supers[0]"}).value_or(0)),
-      is_paused_(vm.offset({"CollectedHeap::_is_stw_gc_active", "CollectedHeap::_is_gc_active"}).value_or(0)),
+      is_paused_(vm.offset({"CollectedHeap::_is_stw_gc_active", "CollectedHeap::_is_gc_active"})
+                     .value_or(0)),
       collections_(vm.offset({"CollectedHeap::_total_collections"}).value_or(0)) {
   if (threads.bad_colors != 0) zgc_.emplace(vm, memory, threads.colored_low_bits != 0);
 }
@@ -57,7 +74,8 @@ JavaObjects::Heap JavaObjects::catch_up() {
     classes_.clear();  // Another may have taken the address of one that was unloaded.
     classes_expire_ = time + 60 * kSecond;
   }
-  const VmBytes heap{memory_, collected_heap_, std::max(is_paused_, collections_) + sizeof(std::uint32_t)};
+  const VmBytes heap{memory_, collected_heap_,
+                     std::max(is_paused_, collections_) + sizeof(std::uint32_t)};
   if (is_paused_ != 0 && heap.at<std::uint8_t>(is_paused_) != 0) {
     collections_seen_ = ~std::uint64_t{0};  // Not every pause is counted.
     return Heap::kPaused;
@@ -75,7 +93,8 @@ JavaObject JavaObjects::at(std::uint64_t address) const {
     const std::size_t in_page = PageCache::kPageSize - address % PageCache::kPageSize;
     return address != 0 && address % 8 == 0 &&
            (memory_.read(VirtAddr{address}, object.bytes_.data(), object.bytes_.size()) ||
-            (in_page < object.bytes_.size() && memory_.read(VirtAddr{address}, object.bytes_.data(), in_page)));
+            (in_page < object.bytes_.size() &&
+             memory_.read(VirtAddr{address}, object.bytes_.data(), in_page)));
   };
   const auto word_at = [&](std::size_t offset) {
     std::uint64_t word = 0;
@@ -95,7 +114,8 @@ JavaObject JavaObjects::at(std::uint64_t address) const {
 
 JavaObject JavaObjects::follow(std::uint64_t reference) const {
   if (reference == 0) return {};
-  return at(zgc_ ? zgc_->follow(reference, bad_colors_) : object_of_reference(&threads_, reference));
+  return at(zgc_ ? zgc_->follow(reference, bad_colors_)
+                 : object_of_reference(&threads_, reference));
 }
 
 JavaObject JavaObjects::in_root(std::uint64_t address) const {
@@ -107,7 +127,9 @@ JavaObject JavaObjects::in_handle(std::uint64_t handle) const {
   return in_root(threads_.object_is_in_handle != 0 ? pointer_at(memory_, handle) : handle);
 }
 
-JavaObject JavaObjects::running_on(std::uint64_t thread) const { return in_handle(thread + threads_.running_object); }
+JavaObject JavaObjects::running_on(std::uint64_t thread) const {
+  return in_handle(thread + threads_.running_object);
+}
 
 JavaObject JavaObjects::statics_of(std::uint64_t klass) const {
   const auto mirror = vm_.offset({"Klass::_java_mirror"});

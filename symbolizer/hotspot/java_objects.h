@@ -26,12 +26,18 @@ struct JavaClass {
 class JavaObject {
  public:
   explicit operator bool() const { return type_ != nullptr; }
-  [[nodiscard]] bool is(std::string_view class_name) const { return type_ && type_->name == class_name; }
-  [[nodiscard]] std::string_view class_name() const { return type_ ? type_->name : std::string_view{}; }
+  [[nodiscard]] bool is(std::string_view class_name) const {
+    return type_ && type_->name == class_name;
+  }
+  [[nodiscard]] std::string_view class_name() const {
+    return type_ ? type_->name : std::string_view{};
+  }
   [[nodiscard]] std::uint64_t address() const { return address_; }
 
   template <typename T>
-  [[nodiscard]] T number(std::string_view field) const { return at<T>(offset_of(field)); }
+  [[nodiscard]] T number(std::string_view field) const {
+    return at<T>(offset_of(field));
+  }
   [[nodiscard]] JavaObject object(std::string_view field) const;
   // Tells a null field from one that leads to no object, as when that has just moved.
   [[nodiscard]] bool has(std::string_view field) const;
@@ -65,7 +71,8 @@ class JavaObjects {
   enum class Heap : std::uint8_t { kAsBefore, kChanged, kPaused };
 
   // `vm` and `memory` must outlive it.
-  JavaObjects(const VmStructs& vm, const Memory& memory, const NameLayout& layout, const thread_name_layout& threads);
+  JavaObjects(const VmStructs& vm, const Memory& memory, const NameLayout& layout,
+              const thread_name_layout& threads);
   JavaObjects(const JavaObjects&) = delete;  // Objects refer to it.
 
   Heap catch_up();
@@ -80,10 +87,14 @@ class JavaObjects {
   [[nodiscard]] JavaObject statics_of(std::uint64_t klass) const;
   // Null unless it is a class.
   [[nodiscard]] std::shared_ptr<const JavaClass> class_at(std::uint64_t klass) const;
-  [[nodiscard]] std::shared_ptr<const JavaClass> class_of_word(std::uint64_t word) const { return class_at(heap_.class_of_word(word)); }
+  [[nodiscard]] std::shared_ptr<const JavaClass> class_of_word(std::uint64_t word) const {
+    return class_at(heap_.class_of_word(word));
+  }
 
   [[nodiscard]] std::uint32_t reference_size() const { return threads_.compressed != 0 ? 4 : 8; }
-  [[nodiscard]] std::uint32_t length_of(const JavaObject& array) const { return array.at<std::uint32_t>(threads_.array_length); }
+  [[nodiscard]] std::uint32_t length_of(const JavaObject& array) const {
+    return array.at<std::uint32_t>(threads_.array_length);
+  }
   [[nodiscard]] std::uint64_t first_reference_in(const JavaObject& array) const;
 
   [[nodiscard]] const VmStructs& vm() const { return vm_; }

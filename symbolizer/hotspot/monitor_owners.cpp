@@ -16,12 +16,15 @@ std::uint64_t member_of(const VmStructs& vm, const Memory& memory, std::uint64_t
 }
 
 // The stack's top is an offset in the thread.
-std::vector<std::uint64_t> lock_stack_of(const VmStructs& vm, const Memory& memory, std::uint64_t thread) {
+std::vector<std::uint64_t> lock_stack_of(const VmStructs& vm, const Memory& memory,
+                                         std::uint64_t thread) {
   constexpr std::uint32_t kCapacity = 8;
-  const auto stack = vm.offset({"JavaThread::_lock_stack"}), top = vm.offset({"LockStack::_top"}), base = vm.offset({"LockStack::_base[0]"});
+  const auto stack = vm.offset({"JavaThread::_lock_stack"}), top = vm.offset({"LockStack::_top"}),
+             base = vm.offset({"LockStack::_base[0]"});
   if (!stack || !top || !base) return {};
   const VmBytes bytes{memory, thread + *stack, *base + 8 * kCapacity};
-  std::vector<std::uint64_t> objects(std::min((bytes.at<std::uint32_t>(*top) - *stack - *base) / 8, kCapacity));
+  std::vector<std::uint64_t> objects(
+      std::min((bytes.at<std::uint32_t>(*top) - *stack - *base) / 8, kCapacity));
   for (std::size_t i = 0; i < objects.size(); ++i) objects[i] = bytes.at(*base + 8 * i);
   return objects;
 }
@@ -43,13 +46,15 @@ MonitorOwners::Owner MonitorOwners::read(const VmStructs& vm, const Memory& memo
   if (const auto id = vm.offset({"JavaThread::_monitor_owner_id"})) {
     // While a virtual thread is mounted this is its id, which the carrier's name must not get.
     const bool carries = member_of(vm, memory, thread, {"JavaThread::_cont_entry"}) != 0;
-    return {thread, carries ? 0 : pointer_at(memory, thread + *id), 0, 0, lock_stack_of(vm, memory, thread)};
+    return {thread, carries ? 0 : pointer_at(memory, thread + *id), 0, 0,
+            lock_stack_of(vm, memory, thread)};
   }
   return {thread, thread, member_of(vm, memory, thread, jdk::kStackBase),
           member_of(vm, memory, thread, jdk::kStackSize), lock_stack_of(vm, memory, thread)};
 }
 
-std::uint64_t MonitorOwners::find(const VmStructs& vm, const Memory& memory, std::uint64_t owner, std::uint64_t object) {
+std::uint64_t MonitorOwners::find(const VmStructs& vm, const Memory& memory, std::uint64_t owner,
+                                  std::uint64_t object) {
   constexpr std::uint64_t kLastMarker = 2;  // No owner, an anonymous one, or being deflated.
   constexpr Nanos kPausePerReading = 100;   // So that at most 1% of the time goes into them.
   if (owner == kAnonymous ? object == 0 : owner <= kLastMarker) return 0;

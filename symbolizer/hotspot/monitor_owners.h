@@ -19,7 +19,8 @@ class MonitorOwners {
 
   // The JavaThread*, or 0 if the owner has ended or is virtual. An anonymous one is found by the
   // address of the monitor's `object`, if that is given.
-  std::uint64_t find(const VmStructs& vm, const Memory& memory, std::uint64_t owner, std::uint64_t object = 0);
+  std::uint64_t find(const VmStructs& vm, const Memory& memory, std::uint64_t owner,
+                     std::uint64_t object = 0);
 
  private:
   struct Owner {

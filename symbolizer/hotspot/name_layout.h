@@ -27,7 +27,7 @@ struct NameLayout {
                                                        std::uint32_t index) const;
 
   std::uint32_t excluded_bytes = 0;  // For CompressedStream.
-  bool monitors_pin = false;  // A virtual thread to its carrier.
+  bool monitors_pin = false;         // A virtual thread to its carrier.
   std::uint32_t symbol_length = 0, symbol_body = 0;
   std::uint32_t method_size = 0, method_const = 0, method_access = 0;
   std::uint32_t const_size = 0, const_pool = 0, const_words = 0, const_flags = 0;

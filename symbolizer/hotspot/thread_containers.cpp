@@ -15,10 +15,12 @@ namespace jvmbpf {
 namespace {
 
 constexpr std::string_view kContainers = "jdk/internal/vm/ThreadContainers";
-constexpr std::string_view kTrackingRoot = "jdk/internal/vm/ThreadContainers$RootContainer$TrackingRootContainer";
+constexpr std::string_view kTrackingRoot =
+    "jdk/internal/vm/ThreadContainers$RootContainer$TrackingRootContainer";
 constexpr std::string_view kFlock = "jdk/internal/misc/ThreadFlock";
 
-std::uint64_t find_subclass(const JavaObjects& objects, std::uint64_t super, std::string_view name) {
+std::uint64_t find_subclass(const JavaObjects& objects, std::uint64_t super,
+                            std::string_view name) {
   constexpr int kMostSubclasses = 10'000;
   std::uint64_t klass = pointer_at(objects.memory(), super + objects.layout().klass_subclass);
   for (int i = 0; i < kMostSubclasses && klass != 0; ++i) {
@@ -32,21 +34,26 @@ std::uint64_t find_subclass(const JavaObjects& objects, std::uint64_t super, std
 
 ThreadContainers::ThreadContainers(JavaObjects& objects) : objects_(objects) {
   const std::uint64_t thread = well_known_class(objects.vm(), objects.memory(), "Thread");
-  virtual_thread_ = find_subclass(objects, find_subclass(objects, thread, "java/lang/BaseVirtualThread"), "java/lang/VirtualThread");
+  virtual_thread_ =
+      find_subclass(objects, find_subclass(objects, thread, "java/lang/BaseVirtualThread"),
+                    "java/lang/VirtualThread");
 }
 
 // The boot loader's list has the newest first, and never loses one.
 void ThreadContainers::find_new_classes() {
   constexpr int kMostClasses = 200'000;
   const VmStructs& vm = objects_.vm();
-  const auto loader = vm.offset({"Klass::_class_loader_data"}), first = vm.offset({"ClassLoaderData::_klasses"}), next = vm.offset({"Klass::_next_link"});
+  const auto loader = vm.offset({"Klass::_class_loader_data"}),
+             first = vm.offset({"ClassLoaderData::_klasses"}),
+             next = vm.offset({"Klass::_next_link"});
   if (!loader || !first || !next) return;
   const Memory& memory = objects_.memory();
   std::uint64_t klass = pointer_at(memory, pointer_at(memory, virtual_thread_ + *loader) + *first);
   const std::uint64_t known = std::exchange(newest_class_, klass);
   const PageCache pages{memory};
   for (int i = 0; i < kMostClasses && klass != known && klass != 0; ++i) {
-    const auto name = objects_.layout().symbol(pages, pointer_at(pages, klass + objects_.layout().klass_name));
+    const auto name =
+        objects_.layout().symbol(pages, pointer_at(pages, klass + objects_.layout().klass_name));
     if (name == kContainers || name == kTrackingRoot || name == kFlock) classes_[*name] = klass;
     klass = pointer_at(pages, klass + *next);
   }
@@ -60,7 +67,8 @@ std::uint64_t ThreadContainers::class_named(std::string_view name) const {
 bool ThreadContainers::are_in_use() {
   if (virtual_thread_ == 0) return false;
   if (newest_class_ == 0) {
-    if (objects_.catch_up() == JavaObjects::Heap::kPaused || !statics().has("DEFAULT_SCHEDULER")) return false;
+    if (objects_.catch_up() == JavaObjects::Heap::kPaused || !statics().has("DEFAULT_SCHEDULER"))
+      return false;
   }
   find_new_classes();
   return class_named(kContainers) != 0;
@@ -72,16 +80,22 @@ std::string_view ThreadContainers::unlisted() const {
 }
 
 std::optional<ConcurrentSet> ThreadContainers::registry() const {
-  return ConcurrentSet::of(objects_, objects_.statics_of(class_named(kContainers)).object("CONTAINER_REGISTRY"));
+  return ConcurrentSet::of(
+      objects_, objects_.statics_of(class_named(kContainers)).object("CONTAINER_REGISTRY"));
 }
 
 std::optional<ConcurrentSet> ThreadContainers::threads_of(const JavaObject& reference) const {
   const JavaObject container = reference.object("referent");
-  return ConcurrentSet::of(objects_, container.object(container.is("jdk/internal/vm/SharedThreadContainer") ? "virtualThreads" : "threads"));
+  return ConcurrentSet::of(
+      objects_,
+      container.object(container.is("jdk/internal/vm/SharedThreadContainer") ? "virtualThreads"
+                                                                             : "threads"));
 }
 
 std::optional<ConcurrentSet> ThreadContainers::locate(SetId id) const {
-  if (!id) return ConcurrentSet::of(objects_, objects_.statics_of(class_named(kTrackingRoot)).object("VTHREADS"));
+  if (!id)
+    return ConcurrentSet::of(objects_,
+                             objects_.statics_of(class_named(kTrackingRoot)).object("VTHREADS"));
   auto containers = registry();
   return containers ? threads_of(containers->find(*id)) : std::nullopt;
 }
@@ -94,27 +108,33 @@ bool ThreadContainers::wait_out_pause() {
   return true;
 }
 
-// A thread's bin goes by its id, and threads with neighbouring ids do alike. An odd step that is the
-// golden part of the table comes to each bin once, and spreads any number of them evenly.
-std::optional<double> ThreadContainers::visit(const std::function<std::optional<ConcurrentSet>()>& locate, std::size_t quota, const EntryReader& read) {
+// A thread's bin goes by its id, and threads with neighbouring ids do alike. An odd step that is
+// the golden part of the table comes to each bin once, and spreads any number of them evenly.
+std::optional<double> ThreadContainers::visit(
+    const std::function<std::optional<ConcurrentSet>()>& locate, std::size_t quota,
+    const EntryReader& read) {
   constexpr int kAttempts = 3;
   constexpr std::size_t kFewest = 16;
   if (!wait_out_pause()) return std::nullopt;
   auto set = locate();
-  if (!set) return objects_.catch_up() == JavaObjects::Heap::kAsBefore ? std::optional{1.0} : std::nullopt;  // It has gone.
+  if (!set)
+    return objects_.catch_up() == JavaObjects::Heap::kAsBefore ? std::optional{1.0}
+                                                               : std::nullopt;  // It has gone.
   const std::uint32_t bins = set->bins(), step = static_cast<std::uint32_t>(bins * 0.618'034) | 1;
   const std::uint64_t size = set->size();
   const auto read_bin = [&](std::uint32_t bin) {
     std::vector<std::function<void()>> results;
     const auto entries = set->read(bin);
     const bool is_readable = entries.has_value();
-    for (std::size_t i = 0; is_readable && i < entries->size(); ++i) results.push_back(read((*entries)[i]));
+    for (std::size_t i = 0; is_readable && i < entries->size(); ++i)
+      results.push_back(read((*entries)[i]));
     const bool holds = objects_.catch_up() == JavaObjects::Heap::kAsBefore && is_readable;
     return holds ? std::optional{std::move(results)} : std::nullopt;
   };
   std::size_t visited = 0, failures = 0;
   std::uint32_t bins_done = 0;
-  for (std::uint32_t bin = random_(); bins_done < bins && visited + failures < quota && set; ++bins_done) {
+  for (std::uint32_t bin = random_(); bins_done < bins && visited + failures < quota && set;
+       ++bins_done) {
     bin = (bin + step) & (bins - 1);
     for (int attempt = 1; set && !set->is_empty(bin); ++attempt) {
       if (const auto results = read_bin(bin)) {
@@ -129,28 +149,36 @@ std::optional<double> ThreadContainers::visit(const std::function<std::optional<
       break;
     }
   }
-  if (set && bins_done == bins && failures == 0 && objects_.catch_up() == JavaObjects::Heap::kAsBefore) return 1;
+  if (set && bins_done == bins && failures == 0 &&
+      objects_.catch_up() == JavaObjects::Heap::kAsBefore)
+    return 1;
   if (visited < std::min({std::size_t{size}, quota, kFewest})) return std::nullopt;
   return visited == 0 ? 1 : std::max(static_cast<double>(size) / static_cast<double>(visited), 1.0);
 }
 
 // There may be an executor for each request. Those are sampled too, but for the large ones.
-std::optional<std::vector<ThreadContainers::Chosen>> ThreadContainers::choose_sets(std::size_t quota) {
+std::optional<std::vector<ThreadContainers::Chosen>> ThreadContainers::choose_sets(
+    std::size_t quota) {
   constexpr std::size_t kLarge = 64, kMostLarge = 32, kUsualSets = 64, kFirstSets = 4096;
   std::vector<Chosen> chosen;
   if (!wait_out_pause() || !registry()) return std::nullopt;
-  const bool tracks_all = objects_.statics_of(class_named(kContainers)).number<std::uint8_t>("TRACK_ALL_THREADS") != 0;
-  const std::size_t sets = std::max(std::exchange(has_sampled_, true) ? kUsualSets : kFirstSets, quota / 4);
-  const auto scale = visit([&] { return registry(); }, sets, [&](const ConcurrentSet::Entry& entry) {
-    const auto threads = large_sets_.contains(entry.hash) ? std::nullopt : threads_of(entry.key);
-    return [&, hash = entry.hash, size = threads ? threads->size() : 0] {
-      if (size >= kLarge && large_sets_.size() < kMostLarge) {
-        large_sets_.insert(hash);
-      } else if (size > 0) {
-        chosen.push_back({hash, size, 1});
-      }
-    };
-  });
+  const bool tracks_all =
+      objects_.statics_of(class_named(kContainers)).number<std::uint8_t>("TRACK_ALL_THREADS") != 0;
+  const std::size_t sets =
+      std::max(std::exchange(has_sampled_, true) ? kUsualSets : kFirstSets, quota / 4);
+  const auto scale = visit([&] { return registry(); }, sets,
+                           [&](const ConcurrentSet::Entry& entry) {
+                             const auto threads = large_sets_.contains(entry.hash)
+                                                      ? std::nullopt
+                                                      : threads_of(entry.key);
+                             return [&, hash = entry.hash, size = threads ? threads->size() : 0] {
+                               if (size >= kLarge && large_sets_.size() < kMostLarge) {
+                                 large_sets_.insert(hash);
+                               } else if (size > 0) {
+                                 chosen.push_back({hash, size, 1});
+                               }
+                             };
+                           });
   if (!scale) return std::nullopt;
   for (Chosen& each : chosen) each.stands_for = *scale;
   const auto root = locate(std::nullopt);
@@ -193,12 +221,17 @@ bool ThreadContainers::sample(const Request& request, const Reader& read, const 
   }
   scale(1);
   for (const Chosen& set : *sets) {
-    const std::size_t quota = visits_all ? 2 * request.quota
-        : static_cast<std::size_t>(std::ceil(static_cast<double>(request.quota) * static_cast<double>(set.size) / all));
-    const auto stands_for = visit([&] { return locate(set.id); }, quota, [&](const ConcurrentSet::Entry& entry) {
-      const bool is_counted = !visited.empty() && visited.contains(entry.key.number<std::uint64_t>("tid"));
-      return is_counted ? std::function<void()>{[] {}} : read(entry.key);
-    });
+    const std::size_t quota =
+        visits_all ? 2 * request.quota
+                   : static_cast<std::size_t>(std::ceil(static_cast<double>(request.quota) *
+                                                        static_cast<double>(set.size) / all));
+    const auto stands_for =
+        visit([&] { return locate(set.id); }, quota,
+              [&](const ConcurrentSet::Entry& entry) {
+                const bool is_counted =
+                    !visited.empty() && visited.contains(entry.key.number<std::uint64_t>("tid"));
+                return is_counted ? std::function<void()>{[] {}} : read(entry.key);
+              });
     if (!stands_for) return false;
     scale(*stands_for * set.stands_for);
   }
@@ -209,8 +242,10 @@ bool ThreadContainers::sample(const Request& request, const Reader& read, const 
 JavaObject ThreadContainers::find(std::uint64_t id) {
   for (const SetId& each : searched_sets_) {
     auto set = locate(each);
-    JavaObject thread = set ? set->find(ConcurrentSet::spread(static_cast<std::uint32_t>(id))) : JavaObject{};
-    if (thread.is("java/lang/VirtualThread") && thread.number<std::uint64_t>("tid") == id) return thread;
+    JavaObject thread =
+        set ? set->find(ConcurrentSet::spread(static_cast<std::uint32_t>(id))) : JavaObject{};
+    if (thread.is("java/lang/VirtualThread") && thread.number<std::uint64_t>("tid") == id)
+      return thread;
   }
   return {};
 }

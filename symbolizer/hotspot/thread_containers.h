@@ -20,7 +20,7 @@ class ThreadContainers {
   struct Request {
     std::size_t quota;  // Of threads. With more than that, it visits some at random.
     std::span<const std::uint64_t> wanted{};  // Ids that it visits in any case.
-    bool may_sleep = false;  // Until a collection is over.
+    bool may_sleep = false;                   // Until a collection is over.
   };
 
   explicit ThreadContainers(JavaObjects& objects);
@@ -52,7 +52,8 @@ class ThreadContainers {
   [[nodiscard]] std::optional<ConcurrentSet> locate(SetId id) const;
   bool wait_out_pause();
   // How many entries each of those that it has visited stands for.
-  std::optional<double> visit(const std::function<std::optional<ConcurrentSet>()>& locate, std::size_t quota, const EntryReader& read);
+  std::optional<double> visit(const std::function<std::optional<ConcurrentSet>()>& locate,
+                              std::size_t quota, const EntryReader& read);
   std::optional<std::vector<Chosen>> choose_sets(std::size_t quota);
 
   JavaObjects& objects_;

@@ -6,8 +6,8 @@
 #include "bpf/thread_name.h"
 #include "jvm-agent/jdk_changes.h"
 #include "symbolizer/hotspot/vm_bytes.h"
-#include "symbolizer/jit/java_names.h"
 #include "symbolizer/hotspot/zgc.h"
+#include "symbolizer/jit/java_names.h"
 
 namespace jvmbpf {
 namespace {
@@ -82,7 +82,9 @@ Result<JavaThreadNames> JavaThreadNames::create(const VmStructs& vm, const Memor
   names.layout_.thread_object = *thread_object;
   names.layout_.name = *name_field;
   names.layout_.id = find_java_field(vm, memory, layout, thread_class, "tid").value_or(0);
-  names.layout_.running_object = names.layout_.id != 0 ? vm.offset({"JavaThread::_vthread"}).value_or(*thread_object) : *thread_object;
+  names.layout_.running_object = names.layout_.id != 0
+                                     ? vm.offset({"JavaThread::_vthread"}).value_or(*thread_object)
+                                     : *thread_object;
   if (const auto blocker = find_java_field(vm, memory, layout, thread_class, "parkBlocker")) {
     names.layout_.park_blocker = *blocker;
     names.layout_.pending_monitor = vm.offset(jdk::kPendingMonitor).value_or(0);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "symbolizer/hotspot/page_cache.h"
 #include "base/clock.h"
+#include "symbolizer/hotspot/page_cache.h"
 
 namespace jvmbpf {
 namespace {
@@ -22,7 +22,8 @@ class PaddedCopy final : public Memory {
     if (from + kPadding < start_ || from >= end + kPadding) return false;
     std::memset(out, 0, size);
     const std::uint64_t first = std::max(from, start_), last = std::min(from + size, end);
-    if (first < last) std::memcpy(static_cast<char*>(out) + (first - from), &bytes_[first - start_], last - first);
+    if (first < last)
+      std::memcpy(static_cast<char*>(out) + (first - from), &bytes_[first - start_], last - first);
     return true;
   }
 
@@ -38,8 +39,10 @@ void find_anonymous_holders(std::vector<UnmountedThread>& threads) {
   }
   holders.erase(0);
   for (UnmountedThread& thread : threads) {
-    const auto found = thread.lock && !thread.lock->holder ? holders.find(thread.lock->object) : holders.end();
-    if (found != holders.end()) thread.lock->holder = JavaThreadId{{}, found->second->id, found->second->name};
+    const auto found =
+        thread.lock && !thread.lock->holder ? holders.find(thread.lock->object) : holders.end();
+    if (found != holders.end())
+      thread.lock->holder = JavaThreadId{{}, found->second->id, found->second->name};
   }
 }
 
@@ -53,15 +56,28 @@ struct UnmountedThreads::Walker {
   std::uint32_t max_depth;
 
   stop_reason add_frames(const Chunk& chunk, std::vector<raw_frame>& frames) const {
-    static const RuleLookup kNoRules = [](VirtAddr, unwind_rule&) { return STOP_JAVA_FROZEN_FRAMES; };
+    static const RuleLookup kNoRules = [](VirtAddr, unwind_rule&) {
+      return STOP_JAVA_FROZEN_FRAMES;
+    };
     const PaddedCopy stack{chunk.address, chunk.bytes};
-    const auto word = [&](std::uint64_t offset) { return stack.get<std::uint64_t>(chunk.address + offset).value_or(0); };
+    const auto word = [&](std::uint64_t offset) {
+      return stack.get<std::uint64_t>(chunk.address + offset).value_or(0);
+    };
     // In a frozen frame, what was a stack address is a word offset from its own place.
-    const walk_position top{
-        .regs = {CODE_ADDRESS(word(8)), chunk.address + kUnderTopFrame, chunk.address + 8 * word(0)},
-        .java = {.chunk = chunk.address, .chunk_end = chunk.address + chunk.bytes.size(), .settled = 1, .ends_with_chunk = 1}};
-    const WalkResult walk = host.run({.start = top, .stack = stack, .process = code, .find_rule = kNoRules, .jvm = &layout,
-                                      .max_depth = max_depth - static_cast<std::uint32_t>(frames.size()), .process_key = process_key});
+    const walk_position top{.regs = {CODE_ADDRESS(word(8)), chunk.address + kUnderTopFrame,
+                                     chunk.address + 8 * word(0)},
+                            .java = {.chunk = chunk.address,
+                                     .chunk_end = chunk.address + chunk.bytes.size(),
+                                     .settled = 1,
+                                     .ends_with_chunk = 1}};
+    const WalkResult walk =
+        host.run({.start = top,
+                  .stack = stack,
+                  .process = code,
+                  .find_rule = kNoRules,
+                  .jvm = &layout,
+                  .max_depth = max_depth - static_cast<std::uint32_t>(frames.size()),
+                  .process_key = process_key});
     frames.insert(frames.end(), walk.frames.begin(), walk.frames.end());
     return walk.stop;
   }
@@ -72,8 +88,10 @@ UnmountedThreads::State UnmountedThreads::state_of(const JavaObject& thread) {
   if (states_.empty()) {
     using enum State;
     constexpr std::pair<std::string_view, State> kNames[] = {
-        {"STARTED", kNew}, {"PARKED", kParked}, {"TIMED_PARKED", kParked}, {"RUNNABLE", kYielded}, {"UNPARKED", kYielded},
-        {"YIELDED", kYielded}, {"WAIT", kWaiting}, {"TIMED_WAIT", kWaiting}, {"BLOCKED", kBlocked}, {"UNBLOCKED", kUnblocked}};
+        {"STARTED", kNew},        {"PARKED", kParked},      {"TIMED_PARKED", kParked},
+        {"RUNNABLE", kYielded},   {"UNPARKED", kYielded},   {"YIELDED", kYielded},
+        {"WAIT", kWaiting},       {"TIMED_WAIT", kWaiting}, {"BLOCKED", kBlocked},
+        {"UNBLOCKED", kUnblocked}};
     const JavaObject statics = containers_.statics();
     for (const auto& [name, state] : kNames) {
       if (const auto number = statics.number<std::int32_t>(name)) states_[number] = state;
@@ -85,15 +103,18 @@ UnmountedThreads::State UnmountedThreads::state_of(const JavaObject& thread) {
   return found == states_.end() ? State::kMounted : found->second;
 }
 
-std::optional<std::vector<UnmountedThreads::Chunk>> UnmountedThreads::chunks_from(JavaObject chunk) const {
+std::optional<std::vector<UnmountedThreads::Chunk>> UnmountedThreads::chunks_from(
+    JavaObject chunk) const {
   constexpr std::size_t kMostChunks = 64, kMostBytes = 4 << 20;
   const hotspot_continuations& fields = layout_.continuations;
   std::vector<Chunk> chunks;
   std::size_t bytes = 0;
   for (std::size_t i = 0; i < kMostChunks && chunk.is("jdk/internal/vm/StackChunk"); ++i) {
-    const std::uint64_t top = chunk.at<std::uint32_t>(fields.sp), bottom = chunk.at<std::uint32_t>(fields.bottom);
+    const std::uint64_t top = chunk.at<std::uint32_t>(fields.sp),
+                        bottom = chunk.at<std::uint32_t>(fields.bottom);
     if (top < bottom) {
-      const std::uint64_t start = chunk.address() + fields.stack + 8 * top - kUnderTopFrame, size = 8 * (bottom - top) + kUnderTopFrame;
+      const std::uint64_t start = chunk.address() + fields.stack + 8 * top - kUnderTopFrame,
+                          size = 8 * (bottom - top) + kUnderTopFrame;
       if ((bytes += size) > kMostBytes) break;
       chunks.push_back({start, std::string(size, '\0')});
       if (!objects_.memory().read(VirtAddr{start}, chunks.back().bytes.data(), size)) break;
@@ -112,7 +133,8 @@ bool UnmountedThreads::read(JavaObject thread, const Walker& walker, UnmountedTh
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     const State state = state_of(thread);
     if (state == State::kMounted) return false;
-    out.is_runnable = state == State::kNew || state == State::kYielded || state == State::kUnblocked;
+    out.is_runnable =
+        state == State::kNew || state == State::kYielded || state == State::kUnblocked;
     out.has_yielded = state == State::kParked || state == State::kYielded;
     out.name = thread.object("name").text();
     out.seen_at = now();
@@ -120,12 +142,16 @@ bool UnmountedThreads::read(JavaObject thread, const Walker& walker, UnmountedTh
     if (state == State::kNew) return true;
     const JavaObject newest = thread.object("cont").object("tail");
     const auto chunks = chunks_from(newest);
-    if (chunks && !objects_.layout().monitors_pin) out.locked = locks_.locked_by(newest, layout_.continuations.stack);
-    out.lock = state == State::kWaiting ? std::nullopt : locks_.awaited_by(thread, state == State::kBlocked);
+    if (chunks && !objects_.layout().monitors_pin)
+      out.locked = locks_.locked_by(newest, layout_.continuations.stack);
+    out.lock = state == State::kWaiting ? std::nullopt
+                                        : locks_.awaited_by(thread, state == State::kBlocked);
     const JavaObject again = thread.read_again();
     if (again.number<std::uint64_t>("tid") != out.id) break;
     thread = again;
-    if (!chunks || chunks->empty() || state_of(thread) != state || chunks_from(thread.object("cont").object("tail")) != chunks) continue;
+    if (!chunks || chunks->empty() || state_of(thread) != state ||
+        chunks_from(thread.object("cont").object("tail")) != chunks)
+      continue;
     for (const Chunk& chunk : *chunks) {
       if (out.stop == STOP_ROOT) out.stop = walker.add_frames(chunk, out.frames);
     }
@@ -136,13 +162,17 @@ bool UnmountedThreads::read(JavaObject thread, const Walker& walker, UnmountedTh
   return true;
 }
 
-std::optional<UnmountedThreads::Sample> UnmountedThreads::sample(const ThreadContainers::Request& request, HostWalker& host, std::uint64_t process_key, std::uint32_t max_depth) {
-  const Walker walker{host, layout_, PageCache{objects_.memory(), PageCache::kSmallPageSize}, process_key, max_depth};
+std::optional<UnmountedThreads::Sample> UnmountedThreads::sample(
+    const ThreadContainers::Request& request, HostWalker& host, std::uint64_t process_key,
+    std::uint32_t max_depth) {
+  const Walker walker{host, layout_, PageCache{objects_.memory(), PageCache::kSmallPageSize},
+                      process_key, max_depth};
   Sample sample;
   std::size_t scaled = 0;
   const auto read_one = [&](const JavaObject& object) -> std::function<void()> {
     UnmountedThread thread;
-    if (!object.is("java/lang/VirtualThread") || !read(object, walker, thread)) return [&] { ++sample.visited; };
+    if (!object.is("java/lang/VirtualThread") || !read(object, walker, thread))
+      return [&] { ++sample.visited; };
     return [&sample, thread = std::move(thread)]() mutable {
       ++sample.visited;
       sample.threads.push_back(std::move(thread));

@@ -51,7 +51,7 @@ class ZgcForwarding {
   bool is_generational_;
   std::uint64_t bad_colors_, good_color_ = 0;  // Addresses.
   std::uint64_t offset_mask_;
-  std::array<std::uint64_t, 2> maps_{};  // By Generation.
+  std::array<std::uint64_t, 2> maps_{};                        // By Generation.
   std::uint32_t alignment_shift_, entry_count_, first_entry_;  // In a ZForwarding.
 };
 

@@ -3,7 +3,9 @@ package workloads;
 import java.io.UncheckedIOException;
 import java.lang.management.ManagementFactory;
 import java.lang.management.ThreadMXBean;
+import java.lang.reflect.Method;
 import java.util.Arrays;
+import java.util.concurrent.locks.LockSupport;
 import jvmbpf.Profiler;
 import jvmbpf.Span;
 
@@ -36,6 +38,12 @@ public final class Profiled {
         System.in.read();
         split(seconds);
         break;
+      case "virtual":
+        System.out.println("ready");
+        System.in.read();
+        visit("large", 1500);
+        visit("small", 500);
+        break;
       case "api":
         useApi(seconds, args[3], Arrays.copyOfRange(args, 4, args.length));
         break;
@@ -45,6 +53,21 @@ public final class Profiled {
       default:
         throw new IllegalArgumentException("no mode " + args[0]);
     }
+  }
+
+  private static void visit(String tenant, long milliseconds) throws Exception {
+    Runnable work = () -> {
+      LockSupport.parkNanos(300_000_000);
+      try (Span span = Span.start("visit").label("tenant", tenant)) {
+        serve(milliseconds);
+      }
+    };
+    Method start = Thread.class.getMethod("startVirtualThread", Runnable.class);
+    ((Thread) start.invoke(null, work)).join();
+  }
+
+  private static void serve(long milliseconds) {
+    LockSupport.parkNanos(milliseconds * 1_000_000);
   }
 
   private static void useApi(double seconds, String file, String[] options) {

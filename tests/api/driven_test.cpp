@@ -95,18 +95,36 @@ TEST_F(Driven, AsRootTheApiUsesBpf) {
   expect_spans_select_their_work(kit_.stacks({"--during", "tenth"}), kit_.stacks());
 }
 
-TEST_F(Driven, AnOutsideRecorderGetsTheSpansOfAJvmInAContainer) {
-  REQUIRE_BPF();
-  Child jvm = start_ready(Command{"unshare", "--pid", "--mount-proc", "--kill-child"} +
-                          kit_.profiled(installed_jdks().back(), "told", 1));
-  const std::string pid = std::to_string(std::stoi(children_of(jvm)));
-  Recorder recorder{{"-p", pid, "-F", "499", "--spans"}};
+// Once the agent is there to take its spans.
+void start_work(const Child& jvm, const std::string& pid) {
   jvm.wait_for(
       [&] {
         return run({"grep", "-qs", "jvmbpf-agent", "/proc/" + pid + "/maps"}).status == 0;
       },
       "the agent");
   jvm.send_line("go");
+}
+
+TEST_F(Driven, TheLabelsOfASpanSplitTheWaitsOfItsVirtualThread) {
+  REQUIRE_BPF();
+  SKIP_UNLESS(installed_jdks().back().version >= 21, "needs JDK 21 or later");
+  Child jvm = start_ready(kit_.profiled(installed_jdks().back(), "virtual", 0));
+  Recorder recorder{{"-p", jvm.pid_text(), "-e", "wall", "--spans"}};
+  start_work(jvm, jvm.pid_text());
+  recorder.wait();
+  const Stacks during = recorder.weights({"--during", "visit", "--by", "label:tenant"});
+  EXPECT_SHARE(during.with("workloads.Profiled.serve"), during, 90);
+  EXPECT_NEAR(during.rooted_at("large").seconds(), 1.5, 0.2) << during;
+  EXPECT_NEAR(during.rooted_at("small").seconds(), 0.5, 0.2) << during;
+}
+
+TEST_F(Driven, AnOutsideRecorderGetsTheSpansOfAJvmInAContainer) {
+  REQUIRE_BPF();
+  Child jvm = start_ready(Command{"unshare", "--pid", "--mount-proc", "--kill-child"} +
+                          kit_.profiled(installed_jdks().back(), "told", 1));
+  const std::string pid = std::to_string(std::stoi(children_of(jvm)));
+  Recorder recorder{{"-p", pid, "-F", "499", "--spans"}};
+  start_work(jvm, pid);
   recorder.wait();
   const Stacks during = recorder.stacks({"--during", "tenth"});
   EXPECT_SHARE(during.with("workloads.Split.ten"), during, 90);

@@ -38,11 +38,6 @@ double printed(const Child& jvm, const std::string& key) {
   return static_cast<double>(number_after(jvm.out(), key).value_or(0));
 }
 
-Stacks weights_of(const Recorder& recorder, const std::string& event) {
-  return Stacks::parse(
-      output_of({jvmbpf_program(), "report", recorder.file(), "-f", "folded", "-e", event}));
-}
-
 // The site calls nothing but the class's name.
 double weight_at(const Stacks& stacks, const std::string& method, const std::string& klass) {
   return static_cast<double>(stacks.with_chain({"workloads.Events." + method, klass}).total());
@@ -71,7 +66,7 @@ TEST_P(JavaEvents, AllocSplitsBytesBetweenSitesAndMatchesTheJvmsCount) {
   order(jvm, "allocate");
   recorder.stop();
 
-  const Stacks stacks = weights_of(recorder, "alloc").with("workloads.Events.allocate");
+  const Stacks stacks = recorder.weights({"-e", "alloc"}).with("workloads.Events.allocate");
   const auto total = static_cast<double>(stacks.total());
   const double larger = 100 * weight_at(stacks, "threeQuarters", "long[]") / total;
   const double smaller = 100 * weight_at(stacks, "oneQuarter", "byte[]") / total;
@@ -91,7 +86,7 @@ TEST_P(JavaEvents, LockTimesWaitsAndNamesTheHolder) {
   order(jvm, "contend");
   recorder.stop();
 
-  const Stacks all = weights_of(recorder, "lock");
+  const Stacks all = recorder.weights({"-e", "lock"});
   const Stacks stacks = all.minus(all.with("workloads.Events.touch"));
   const double monitor = weight_at(stacks, "waitForMonitor", "workloads.Events$Ledger");
   const auto lock = static_cast<double>(
@@ -126,7 +121,7 @@ TEST_P(JavaEvents, ExceptionsAreCountedExactly) {
   order(jvm, "throw");
   recorder.stop();
 
-  const Stacks stacks = weights_of(recorder, "exceptions");
+  const Stacks stacks = recorder.weights({"-e", "exceptions"});
   EXPECT_EQ(weight_at(stacks, "refuse", "workloads.Events$Refusal"), 3000) << stacks;
   EXPECT_EQ(weight_at(stacks, "divide", "java.lang.ArithmeticException"), 200) << stacks;
   EXPECT_EQ(spans_at(recorder, "refuse").size(), 3000U);
@@ -146,11 +141,11 @@ TEST_P(LiveObjects, AreTheGrowingListAndNotTheGarbage) {
   recorder.stop();
 
   constexpr double kKeptBytes = 100'000 * 1024.0;
-  const Stacks live = weights_of(recorder, "live");
+  const Stacks live = recorder.weights({"-e", "live"});
   std::cout << weight_at(live, "keep", "long[]") / kKeptBytes << " times the list's size\n";
   EXPECT_NEAR(weight_at(live, "keep", "long[]"), kKeptBytes, kKeptBytes / 5) << live;
   EXPECT_EQ(weight_at(live, "discard", "long[]"), 0) << live;
-  EXPECT_GT(weight_at(weights_of(recorder, "alloc"), "discard", "long[]"), 9 * kKeptBytes);
+  EXPECT_GT(weight_at(recorder.weights({"-e", "alloc"}), "discard", "long[]"), 9 * kKeptBytes);
   expect_no_warning(jvm);
 }
 
@@ -162,7 +157,7 @@ TEST(JavaEventLimits, AFloodIsThinnedAndKeepsItsTotal) {
   Recorder recorder = record_events(jvm, {"-e", "exceptions"});
   order(jvm, "flood");
   recorder.stop();
-  EXPECT_NEAR(weight_at(weights_of(recorder, "exceptions"), "refuse", "*Refusal"), 1'000'000,
+  EXPECT_NEAR(weight_at(recorder.weights({"-e", "exceptions"}), "refuse", "*Refusal"), 1'000'000,
               20'000);
   EXPECT_LT(recorder.facts().samples, 50'000);
   EXPECT_THAT(recorder.facts().json, HasSubstr("sampled less often"));
@@ -175,7 +170,7 @@ TEST(JavaEventLimits, LiveSaysWhenNothingWasCollected) {
   const Child jvm = start_events(default_jdk(), {"-XX:+UseSerialGC", "-Xms4g", "-Xmx4g", "-Xmn3g"});
   Recorder recorder = record_events(jvm, {"-e", "live", "-e", "alloc"});
   recorder.stop();
-  EXPECT_EQ(weights_of(recorder, "live").total(), 0);
+  EXPECT_EQ(recorder.weights({"-e", "live"}).total(), 0);
   EXPECT_THAT(recorder.facts().json, HasSubstr("collected no garbage"));
 }
 

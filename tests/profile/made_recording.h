@@ -34,7 +34,9 @@ inline std::string describe_sample(const NewSample& s, const FrameTable& frames)
   for (const auto& [key, value] : *s.labels) line += fmt::format(" {}={}", key, value);
   for (const FrameId id : s.frames) line += describe_frame(frames[id]);
   for (const NewWaker& waker : s.wakers) {
-    line += fmt::format(" by {} {} {} {} {}", raw(waker.kind), waker.time.from - s.time, waker.time.to - s.time, waker.share, waker.thread ? raw(*waker.thread) + 1 : 0);
+    line +=
+        fmt::format(" by {} {} {} {} {}", raw(waker.kind), waker.time.from - s.time,
+                    waker.time.to - s.time, waker.share, waker.thread ? raw(*waker.thread) + 1 : 0);
     for (const FrameId id : waker.frames) line += describe_frame(frames[id]);
   }
   return line;
@@ -44,12 +46,12 @@ inline Lines describe_samples(const Profile& p) {
   Lines lines;
   for (const Sample& s : p.samples) {
     std::vector<NewWaker> wakers;
-    for (const Waker& each : p.wakers_of(s)) wakers.push_back({each.kind, each.time, each.share, each.thread, p.frames_of(each.stack)});
-    lines.push_back(
-        describe_sample({s.event, s.thread, s.time, s.weight, s.cpu, s.state, p.cut_reasons[s.cut],
-                         p.frames_of(s.stack), s.duration, s.is_spread, wakers,
-                         &p.labels[raw(s.labels)]},
-                        p.frames));
+    for (const Waker& each : p.wakers_of(s))
+      wakers.push_back({each.kind, each.time, each.share, each.thread, p.frames_of(each.stack)});
+    lines.push_back(describe_sample(
+        {s.event, s.thread, s.time, s.weight, s.cpu, s.state, p.cut_reasons[s.cut],
+         p.frames_of(s.stack), s.duration, s.is_spread, wakers, &p.labels[raw(s.labels)]},
+        p.frames));
   }
   return lines;
 }
@@ -107,22 +109,25 @@ struct MadeRecording {
       const Labels labels =
           random() % 2 == 0 ? Labels{} : Labels{{"id", std::to_string(random() % 3)}};
       NewSample s{static_cast<EventId>(random() % 2),
-                        static_cast<ThreadId>(random() % 2),
-                        static_cast<Nanos>(random() % 1'000'000'000'000) - 100 * kSecond,
-                        random() % 2 == 0 ? kPeriod : random(),
-                        static_cast<std::uint16_t>(random() % 300),
-                        static_cast<ThreadState>(random() % 4),
-                        random() % 4 == 0 ? "too deep" : "",
-                        stack,
-                        static_cast<Nanos>(random() % 3 * kPeriod),
-                        random() % 4 == 0,
-                        {},
-                        &labels};
+                  static_cast<ThreadId>(random() % 2),
+                  static_cast<Nanos>(random() % 1'000'000'000'000) - 100 * kSecond,
+                  random() % 2 == 0 ? kPeriod : random(),
+                  static_cast<std::uint16_t>(random() % 300),
+                  static_cast<ThreadState>(random() % 4),
+                  random() % 4 == 0 ? "too deep" : "",
+                  stack,
+                  static_cast<Nanos>(random() % 3 * kPeriod),
+                  random() % 4 == 0,
+                  {},
+                  &labels};
       std::vector<NewWaker> wakers(random() % 2 * (random() % 3));
       for (NewWaker& waker : wakers) {
         const auto some_time = [&] { return static_cast<Nanos>(random() % 1000) * kMicrosecond; };
-        waker = {static_cast<WakerKind>(random() % 8), {s.time - some_time(), s.time + s.duration + some_time()}, static_cast<std::uint32_t>(random()),
-                 random() % 2 == 0 ? std::optional{ThreadId{1}} : std::nullopt, {pool.begin(), pool.begin() + static_cast<int>(random() % 2)}};
+        waker = {static_cast<WakerKind>(random() % 8),
+                 {s.time - some_time(), s.time + s.duration + some_time()},
+                 static_cast<std::uint32_t>(random()),
+                 random() % 2 == 0 ? std::optional{ThreadId{1}} : std::nullopt,
+                 {pool.begin(), pool.begin() + static_cast<int>(random() % 2)}};
       }
       s.wakers = wakers;
       writer.add_sample(s);

@@ -67,13 +67,25 @@ std::string recording_with_every_field() {
                                                 "cart",
                                                 "c0ffee"});
   writer.add_thread({});
-  const ThreadId thread = writer.add_thread({process, Pid{8}, "main"});
+  const ThreadId thread = writer.add_thread({process, Pid{8}, "main", 8});
   const FrameId leaf =
       frames.intern({"leaf", "lib", "", "()V", 12, FrameKind::kC2, kFrameInferred, 77});
   const FrameId root = frames.intern({"leaf", "lib", "", "()V", 13});
   const Labels labels{{"request", "GET /"}};
-  writer.add_sample({event, thread, -5000, 2007, 3, ThreadState::kSleeping, "too deep",
-                     std::array{leaf, root}, 40, true, std::array{leaf}, &labels, -9000});
+  const NewWaker waker{WakerKind::kLockHolder, {-5000, -4000}, 3, thread, {leaf}};
+  writer.add_sample({event,
+                     thread,
+                     -5000,
+                     2007,
+                     3,
+                     ThreadState::kSleeping,
+                     "too deep",
+                     std::array{leaf, root},
+                     40,
+                     true,
+                     {&waker, 1},
+                     &labels,
+                     -9000});
   writer.add_gauge({"threads", process, 4, -6});
   writer.add_span({"gc", "young", process, thread, -10, 11, {{"cause", "full"}}, 12, 5});
   writer.add_lost("late", 2);

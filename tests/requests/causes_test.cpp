@@ -29,12 +29,16 @@ class Cause : public ::testing::Test {
   }
 
   // Gives all that it says, and checks that its options show stacks with that code.
-  static std::string first_finding(const Recorder& recorder, const std::string& rule, const std::string& code) {
+  static std::string first_finding(const Recorder& recorder, const std::string& rule,
+                                   const std::string& code) {
     const nlohmann::json findings = json_report(recorder.file()).at("findings");
     const nlohmann::json& first = findings.at(0);
     EXPECT_EQ(first.at("rule"), rule) << findings.dump(2);
-    EXPECT_THAT(json_report(recorder.file(), first.at("view")).at("functions").dump(), HasSubstr(code)) << first.dump(2);
-    const std::string text = first.at("title").get<std::string>() + first.at("evidence").get<std::string>();
+    EXPECT_THAT(json_report(recorder.file(), first.at("view")).at("functions").dump(),
+                HasSubstr(code))
+        << first.dump(2);
+    const std::string text =
+        first.at("title").get<std::string>() + first.at("evidence").get<std::string>();
     EXPECT_THAT(text, HasSubstr(code));
     return text;
   }
@@ -52,7 +56,9 @@ TEST_F(Cause, WorkInAFullPoolBelongsToTheRequestThatWaitsForIt) {
   Stacks right = work.rooted_at("GET /pooled/price").with("*Troubles.price");
   right += work.rooted_at("GET /pooled/tax").with("*Troubles.tax");
   EXPECT_SHARE(right, work, 90);
-  EXPECT_LE(percent(work.rooted_at("GET /pooled/price").with("*Troubles.tax"), work) + percent(work.rooted_at("GET /pooled/tax").with("*Troubles.price"), work), 2);
+  EXPECT_LE(percent(work.rooted_at("GET /pooled/price").with("*Troubles.tax"), work) +
+                percent(work.rooted_at("GET /pooled/tax").with("*Troubles.price"), work),
+            2);
   const Stacks during = recorder.stacks({"--during", "GET /pooled/tax"}).with("*Troubles.inPool");
   EXPECT_EQ(during.total(), work.rooted_at("GET /pooled/tax").total());
 }
@@ -65,7 +71,8 @@ TEST_F(Cause, WorkInAPoolThatNobodyWaitsForBelongsToNoRequest) {
   recorder.stop();
   const Stacks all = recorder.stacks({"--by", "request"});
   EXPECT_SHARE(all.with("*Troubles.audit").rooted_at("[unknown]"), all.with("*Troubles.audit"), 98);
-  EXPECT_SHARE(all.with("*Troubles.price").rooted_at("GET /pooled/audited"), all.with("*Troubles.price"), 90);
+  EXPECT_SHARE(all.with("*Troubles.price").rooted_at("GET /pooled/audited"),
+               all.with("*Troubles.price"), 90);
 }
 
 TEST_F(Cause, FollowingLeadsThroughAPoolAndALockToItsHolder) {
@@ -76,7 +83,10 @@ TEST_F(Cause, FollowingLeadsThroughAPoolAndALockToItsHolder) {
   recorder.stop();
   const Stacks waits = recorder.weights({"--during", "GET /chain", "--follow"});
   EXPECT_EQ(waits.total(), recorder.weights({"--during", "GET /chain"}).total());
-  EXPECT_SHARE(waits.with_in_order({"*FutureTask.get", "[waits for member-*]", "*ReentrantLock.lock", "[waits for holder]", "*Troubles.restock"}), waits, 85);
+  EXPECT_SHARE(
+      waits.with_in_order({"*FutureTask.get", "[waits for member-*]", "*ReentrantLock.lock",
+                           "[waits for holder]", "*Troubles.restock"}),
+      waits, 85);
   EXPECT_EQ(waits.with("[waits for bystander]").total(), 0);
 }
 
@@ -85,13 +95,18 @@ TEST_F(Cause, ASlowPeerComesFirstAndIsFollowedIntoItsProcess) {
   const std::string path = "/peer/" + std::to_string(peer.port());
   start("tomcat");
   server_->ask({path}, 5, 2);
-  Recorder recorder{{"-p", server_->jvm().pid_text() + "," + peer.jvm().pid_text(), "-e", "http", "-e", "wall"}};
+  Recorder recorder{
+      {"-p", server_->jvm().pid_text() + "," + peer.jvm().pid_text(), "-e", "http", "-e", "wall"}};
   server_->ask({path}, 50, 2);
   recorder.stop();
   const std::string address = "127.0.0.1:" + std::to_string(peer.port());
-  EXPECT_THAT(first_finding(recorder, "slow-peer", "workloads.Troubles.askPeer"), HasSubstr(address));
-  const Stacks waits = recorder.weights({"--follow", "--where", "state=sleeping"}).with("*Troubles.askPeer");
-  EXPECT_SHARE(waits.with_in_order({"[peer " + address + "]", "[waits for pool-*]", "*WebShop.slow", "[timer]"}), waits, 60);
+  EXPECT_THAT(first_finding(recorder, "slow-peer", "workloads.Troubles.askPeer"),
+              HasSubstr(address));
+  const Stacks waits =
+      recorder.weights({"--follow", "--where", "state=sleeping"}).with("*Troubles.askPeer");
+  EXPECT_SHARE(waits.with_in_order(
+                   {"[peer " + address + "]", "[waits for pool-*]", "*WebShop.slow", "[timer]"}),
+               waits, 60);
 }
 
 TEST_F(Cause, AnExhaustedPoolOfConnectionsComesFirst) {
@@ -99,7 +114,8 @@ TEST_F(Cause, AnExhaustedPoolOfConnectionsComesFirst) {
   Recorder recorder = record();
   server_->ask({"/borrow"}, 15, 8);
   recorder.stop();
-  EXPECT_THAT(first_finding(recorder, "exhausted-pool", "workloads.Troubles.runQuery"), HasSubstr("wait in workloads.Troubles.borrow"));
+  EXPECT_THAT(first_finding(recorder, "exhausted-pool", "workloads.Troubles.runQuery"),
+              HasSubstr("wait in workloads.Troubles.borrow"));
 }
 
 TEST_F(Cause, AnExhaustedPoolOfThreadsComesFirst) {
@@ -107,7 +123,8 @@ TEST_F(Cause, AnExhaustedPoolOfThreadsComesFirst) {
   Recorder recorder = record();
   server_->ask({"/pooled/price"}, 30, 8);
   recorder.stop();
-  EXPECT_THAT(first_finding(recorder, "exhausted-pool", "workloads.Troubles.price"), HasSubstr("the pool member-*"));
+  EXPECT_THAT(first_finding(recorder, "exhausted-pool", "workloads.Troubles.price"),
+              HasSubstr("the pool member-*"));
 }
 
 TEST_F(Cause, AThrottledCgroupComesFirst) {
@@ -116,7 +133,8 @@ TEST_F(Cause, AThrottledCgroupComesFirst) {
   start("jdk");
   server_->ask({"/orders/1"}, 5, 4);
   cgroup.add(server_->jvm().pid());
-  ASSERT_TRUE(std::ofstream{cgroup.directory() + (is_v1 ? "/cpu.cfs_quota_us" : "/cpu.max")} << 20'000 << std::flush);
+  ASSERT_TRUE(std::ofstream{cgroup.directory() + (is_v1 ? "/cpu.cfs_quota_us" : "/cpu.max")}
+              << 20'000 << std::flush);
   Recorder recorder = record();
   server_->ask({"/orders/1"}, 16, 4);
   recorder.stop();
@@ -130,11 +148,15 @@ TEST_F(Cause, AThreadThatIsLateForSafepointsComesFirst) {
   for (const Command& events : {Command{"-e", "cpu"}, Command{"-e", "http", "-e", "wall"}}) {
     Recorder recorder = record(events);
     auto late = std::async(std::launch::async, [&] { server_->ask({"/late"}, 3); });
-    while (late.wait_for(std::chrono::seconds{0}) != std::future_status::ready) server_->ask({"/dump"}, 1);
+    while (late.wait_for(std::chrono::seconds{0}) != std::future_status::ready)
+      server_->ask({"/dump"}, 1);
     recorder.stop();
     first_finding(recorder, "late-thread", "workloads.Troubles.sumWithoutPolls");
-    const nlohmann::json pause = json_report(recorder.file()).at("jvms").at(0).at("long_pauses").at(0);
-    EXPECT_GT(pause.at("causes_s").at("late_thread").get<double>(), 0.8 * pause.at("duration_s").get<double>()) << pause;
+    const nlohmann::json pause =
+        json_report(recorder.file()).at("jvms").at(0).at("long_pauses").at(0);
+    EXPECT_GT(pause.at("causes_s").at("late_thread").get<double>(),
+              0.8 * pause.at("duration_s").get<double>())
+        << pause;
   }
 }
 
@@ -144,7 +166,8 @@ TEST_F(Cause, APinnedCarrierComesFirst) {
   Recorder recorder = record();
   server_->ask({"/pinned"}, 15, 8);
   recorder.stop();
-  EXPECT_THAT(first_finding(recorder, "pinned-carrier", "workloads.Troubles.holdMonitor"), ::testing::StartsWith("workloads.Troubles.holdMonitor pins"));
+  EXPECT_THAT(first_finding(recorder, "pinned-carrier", "workloads.Troubles.holdMonitor"),
+              ::testing::StartsWith("workloads.Troubles.holdMonitor pins"));
 }
 
 struct Healthy : Cause, ::testing::WithParamInterface<std::string> {};
@@ -156,15 +179,21 @@ TEST_P(Healthy, ServerHasNoneOfThemAndHasItsEntry) {
   server_->ask({"/cart", "/slow", "/pooled/tax"}, 30, 2);
   recorder.stop();
   const nlohmann::json findings = findings_of(recorder.file());
-  for (const char* rule : {"slow-peer", "exhausted-pool", "throttled", "late-thread", "pinned-carrier", "deadlock"}) {
+  for (const char* rule :
+       {"slow-peer", "exhausted-pool", "throttled", "late-thread", "pinned-carrier", "deadlock"}) {
     EXPECT_FALSE(findings.contains(rule)) << findings.dump(2);
   }
-  const std::map<std::string, std::string> entries{{"tomcat", "TomcatShop$Servlet.service"}, {"netty", "NettyShop$Handler.channelRead0"}};
-  const Stacks slow = recorder.stacks({"-e", "wall", "--by", "entry"}).complete().with("*WebShop.slow");
-  EXPECT_SHARE(slow.rooted_at(entries.contains(GetParam()) ? entries.at(GetParam()) : "workloads.WebShop.handle"), slow, 100);
+  const std::map<std::string, std::string> entries{{"tomcat", "TomcatShop$Servlet.service"},
+                                                   {"netty", "NettyShop$Handler.channelRead0"}};
+  const Stacks slow =
+      recorder.stacks({"-e", "wall", "--by", "entry"}).complete().with("*WebShop.slow");
+  EXPECT_SHARE(slow.rooted_at(entries.contains(GetParam()) ? entries.at(GetParam())
+                                                           : "workloads.WebShop.handle"),
+               slow, 100);
 }
 
-INSTANTIATE_TEST_SUITE_P(, Healthy, ::testing::Values("tomcat", "netty", "jdk", "virtual"), [](const auto& test) { return test.param; });
+INSTANTIATE_TEST_SUITE_P(, Healthy, ::testing::Values("tomcat", "netty", "jdk", "virtual"),
+                         [](const auto& test) { return test.param; });
 
 }  // namespace
 }  // namespace jvmbpf::test

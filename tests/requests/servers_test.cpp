@@ -126,7 +126,8 @@ TEST_P(ServerWithVirtualThreads, KeepsWorkAndWaitsWithTheirRequestFromCarrierToC
   recorder.stop();
   EXPECT_EQ(routes_of(recorder)["GET /turns"]["count"], 120);
   const Stacks all = recorder.stacks({"-e", "wall", "--by", "request"}).complete();
-  const Stacks turns = all.with("*WebShop.takeTurns"), parked = all.with("*WebShop.slow").with_leaf("*Continuation.yield0");
+  const Stacks turns = all.with("*WebShop.takeTurns"),
+               parked = all.with("*WebShop.slow").with_leaf("*Continuation.yield0");
   // JDK 21 calls a thread its carrier while it sets a timer, and that has no request.
   const Stacks own = turns.minus(turns.with("*.VirtualThread.parkNanos").rooted_at("[unknown]"));
   EXPECT_SHARE(own.rooted_at("GET /turns"), own, 100);

@@ -29,7 +29,8 @@ class MadeWaits : public ::testing::Test {
   }
 
   ThreadId thread(const std::string& name) {
-    const auto id = static_cast<std::uint32_t>(std::ranges::find(made_.threads, name, &Thread::name) - made_.threads.begin());
+    const auto id = static_cast<std::uint32_t>(
+        std::ranges::find(made_.threads, name, &Thread::name) - made_.threads.begin());
     if (id == made_.threads.size()) made_.threads.push_back({ProcessId{}, Pid{10 + id}, name});
     return ThreadId{id};
   }
@@ -37,26 +38,44 @@ class MadeWaits : public ::testing::Test {
   // From the root. A frame with a dot is Java's, and any other the kernel's.
   StackId stack(const std::string& frames) {
     StackId id = kEmptyStack;
-    for (const std::string& name : std::vector<std::string>{absl::StrSplit(frames, ';', absl::SkipEmpty())}) {
-      made_.stacks.push_back({id, made_.frames.intern({.name = name, .kind = name.find('.') == std::string::npos ? FrameKind::kKernel : FrameKind::kC2})});
+    for (const std::string& name :
+         std::vector<std::string>{absl::StrSplit(frames, ';', absl::SkipEmpty())}) {
+      made_.stacks.push_back({id, made_.frames.intern({.name = name,
+                                                       .kind = name.find('.') == std::string::npos
+                                                                   ? FrameKind::kKernel
+                                                                   : FrameKind::kC2})});
       id = static_cast<StackId>(made_.stacks.size() - 1);
     }
     return id;
   }
 
   // Times are in milliseconds.
-  void wait(const std::string& name, const std::string& frames, Nanos from, Nanos to, std::vector<Waker> wakers = {}, ThreadState state = kSleeping) {
-    made_.samples.push_back({.time = from * kMillisecond, .duration = (to - from) * kMillisecond, .weight = static_cast<std::uint64_t>((to - from) * kMillisecond),
-                             .stack = stack(frames), .wakers = static_cast<WakersId>(wakers.empty() ? 0 : made_.wakers.size()), .thread = thread(name), .state = state});
+  void wait(const std::string& name, const std::string& frames, Nanos from, Nanos to,
+            std::vector<Waker> wakers = {}, ThreadState state = kSleeping) {
+    made_.samples.push_back(
+        {.time = from * kMillisecond,
+         .duration = (to - from) * kMillisecond,
+         .weight = static_cast<std::uint64_t>((to - from) * kMillisecond),
+         .stack = stack(frames),
+         .wakers = static_cast<WakersId>(wakers.empty() ? 0 : made_.wakers.size()),
+         .thread = thread(name),
+         .state = state});
     for (Waker& waker : wakers) waker.is_last = &waker == &wakers.back();
     made_.wakers.insert(made_.wakers.end(), wakers.begin(), wakers.end());
   }
   Waker by(const std::string& name, Nanos from, Nanos to, WakerKind kind = WakerKind::kThread) {
-    return {{from * kMillisecond, to * kMillisecond}, name.empty() ? std::nullopt : std::optional{thread(name)}, {}, static_cast<std::uint32_t>(to - from), kind};
+    return {{from * kMillisecond, to * kMillisecond},
+            name.empty() ? std::nullopt : std::optional{thread(name)},
+            {},
+            static_cast<std::uint32_t>(to - from),
+            kind};
   }
   void ticks(const std::string& name, const std::string& frames, Nanos from, Nanos to) {
     for (Nanos at = from + 5; at < to; at += 10) {
-      made_.samples.push_back({.time = at * kMillisecond, .weight = 10 * kMillisecond, .stack = stack(frames), .thread = thread(name)});
+      made_.samples.push_back({.time = at * kMillisecond,
+                               .weight = 10 * kMillisecond,
+                               .stack = stack(frames),
+                               .thread = thread(name)});
     }
   }
 
@@ -65,8 +84,12 @@ class MadeWaits : public ::testing::Test {
     must(prepare_for_view(profile, view));
     return profile;
   }
-  [[nodiscard]] std::string folded(const View& view) const { return report_of(loaded(view), "folded", view); }
-  static View following(const std::string& name) { return {.by = {}, .where = {{GroupKey::kThread, name}}, .follow = true}; }
+  [[nodiscard]] std::string folded(const View& view) const {
+    return report_of(loaded(view), "folded", view);
+  }
+  static View following(const std::string& name) {
+    return {.by = {}, .where = {{GroupKey::kThread, name}}, .follow = true};
+  }
 
   TempDir directory_;
   Profile made_;
@@ -75,7 +98,8 @@ class MadeWaits : public ::testing::Test {
 TEST_F(MadeWaits, FollowingKeepsEachPartOfTheTotal) {
   wait("a", "s.A.get", 0, 100, {by("b", 0, 100)});
   ticks("b", "s.B.work", 0, 20);
-  wait("b", "s.B.lock", 20, 100, {by("c", 20, 80, WakerKind::kLockHolder), by("d", 80, 100, WakerKind::kLockHolder)});
+  wait("b", "s.B.lock", 20, 100,
+       {by("c", 20, 80, WakerKind::kLockHolder), by("d", 80, 100, WakerKind::kLockHolder)});
   wait("c", "s.C.nap", 0, 500, {by("", 0, 500, WakerKind::kTimer)});
   ticks("d", "s.D.earlier", 0, 80);
   EXPECT_EQ(folded(following("a")),
@@ -88,11 +112,14 @@ TEST_F(MadeWaits, FollowingKeepsEachPartOfTheTotal) {
   view = following("a");
   view.count = true;
   EXPECT_THAT(report_of(loaded(view), "text", view), HasSubstr("wall: 1 sample"));
-  EXPECT_EQ(folded({.by = {GroupKey::kHolder}, .include = {"lock"}}), "c;s.B.lock 60000000\nd;s.B.lock 20000000\n");
+  EXPECT_EQ(folded({.by = {GroupKey::kHolder}, .include = {"lock"}}),
+            "c;s.B.lock 60000000\nd;s.B.lock 20000000\n");
 }
 
 TEST_F(MadeWaits, ShortWaitsShareTheTicksThatFellInAnyOfThem) {
-  for (Nanos at = 0; at < 100; at += 2) wait("a", "s.A.get", at, at + (at % 10 == 4 ? 2 : 1), {by("b", at, at + (at % 10 == 4 ? 2 : 1))});
+  for (Nanos at = 0; at < 100; at += 2)
+    wait("a", "s.A.get", at, at + (at % 10 == 4 ? 2 : 1),
+         {by("b", at, at + (at % 10 == 4 ? 2 : 1))});
   ticks("b", "s.B.work", 0, 100);
   EXPECT_EQ(folded(following("a")), "s.A.get;[waits for b];s.B.work 60000000\n");
 }
@@ -107,7 +134,8 @@ TEST_F(MadeWaits, TheEndOfALastingWaitTellsWhoAllOfItWasFor) {
 TEST_F(MadeWaits, AWaitForAnIdleThreadIsNotIdle) {
   wait("a", "s.A.get", 0, 100, {by("b", 0, 100)});
   wait("b", "j.ThreadPoolExecutor.getTask", 0, 100, {by("a", 0, 100)});
-  EXPECT_EQ(folded({.by = {}, .follow = true, .no_idle = true}), "s.A.get;[waits for b];j.ThreadPoolExecutor.getTask;[waits for a] 100000000\n");
+  EXPECT_EQ(folded({.by = {}, .follow = true, .no_idle = true}),
+            "s.A.get;[waits for b];j.ThreadPoolExecutor.getTask;[waits for a] 100000000\n");
 }
 
 TEST_F(MadeWaits, TakingTurnsAtOneLockIsNoDeadlock) {
@@ -116,7 +144,8 @@ TEST_F(MadeWaits, TakingTurnsAtOneLockIsNoDeadlock) {
     wait("b", "s.A.lock", at + 10, at + 20, {by("a", at + 10, at + 20, WakerKind::kLockHolder)});
   }
   const Profile profile = loaded();
-  EXPECT_THAT(find_findings(must(select_samples(profile, {}))), ::testing::ElementsAre(::testing::Field(&Finding::rule, "contention")));
+  EXPECT_THAT(find_findings(must(select_samples(profile, {}))),
+              ::testing::ElementsAre(::testing::Field(&Finding::rule, "contention")));
 }
 
 TEST_F(MadeWaits, WaitingForACpuNamesWhoHasIt) {
@@ -124,41 +153,77 @@ TEST_F(MadeWaits, WaitingForACpuNamesWhoHasIt) {
   made_.threads.push_back({ProcessId{1}, Pid{3}, "cruncher-1"});
   wait("a", "s.A.run", 0, 1800, {}, kRunnable);
   ticks("cruncher-1", "b.Job.crunch", 0, 1800);
-  EXPECT_THAT(report_of(loaded(), "json"), HasSubstr("90.0% of its 1 CPU went to cruncher-* of batch (2), mostly in b.Job.crunch"));
+  EXPECT_THAT(
+      report_of(loaded(), "json"),
+      HasSubstr("90.0% of its 1 CPU went to cruncher-* of batch (2), mostly in b.Job.crunch"));
 }
 
 TEST_F(MadeWaits, FollowingNeedsWaits) {
   made_.events = {{"cpu", "ns", 0, Quantity::kCpuTime}};
-  EXPECT_THAT(error_of(prepare_for_view(made_, {.follow = true})), HasSubstr("record with -e wall"));
+  EXPECT_THAT(prepare_for_view(made_, {.follow = true}).error().message,
+              HasSubstr("record with -e wall"));
 }
 
 TEST_F(MadeWaits, EntriesLookThroughWhatEveryRequestPasses) {
-  const std::string in = "org.apache.Worker.run;s.Auth.check;s.Auth.next;org.apache.Chain.next;s.Log.doFilter;org.springframework.Web.call;";
-  ticks("http-1", in + "s.Orders$$SpringCGLIB$$0.list;s.Orders.list;java.util.List.sort;s.Order.compareTo", 0, 600);
+  const std::string in =
+      "org.apache.Worker.run;s.Auth.check;s.Auth.next;org.apache.Chain.next;s.Log.doFilter;org."
+      "springframework.Web.call;";
+  ticks("http-1",
+        in + "s.Orders$$SpringCGLIB$$0.list;s.Orders.list;java.util.List.sort;s.Order.compareTo", 0,
+        600);
   ticks("http-2", in + "s.Cart.add;java.util.Stream.map;s.Cart.lambda$add$0", 0, 300);
   ticks("http-2", "org.apache.Worker.run;s.Auth.check", 300, 350);
-  ticks("kafka-1", "java.lang.Thread.run;s.Feed.lambda$start$0;s.Feed.consume;java.util.List.sort;s.Order.compareTo", 0, 100);
+  ticks("kafka-1",
+        "java.lang.Thread.run;s.Feed.lambda$start$0;s.Feed.consume;java.util.List.sort;s.Order."
+        "compareTo",
+        0, 100);
   ticks("kafka-1", "java.lang.Thread.run;org.apache.Client.poll", 100, 120);
   const auto entries = [&](const View& view) {
     const Profile profile = loaded(view);
     std::map<std::string, int> ticks;
-    for (const Sample& sample : profile.samples) ++ticks[key_value(profile, sample, GroupKey::kEntry)];
+    for (const Sample& sample : profile.samples)
+      ++ticks[key_value(profile, sample, GroupKey::kEntry)];
     return ticks;
   };
   using Ticks = std::map<std::string, int>;
-  EXPECT_EQ(entries({.by = {GroupKey::kEntry}}), (Ticks{{"s.Orders.list", 60}, {"s.Cart.add", 30}, {"s.Auth.check", 5}, {"s.Feed.consume", 10}, {"[unknown]", 2}}));
-  EXPECT_EQ(entries({.by = {GroupKey::kEntry}, .mine = {"org.apache.Client"}}), (Ticks{{"org.apache.Client.poll", 2}, {"[unknown]", 105}}));
+  EXPECT_EQ(entries({.by = {GroupKey::kEntry}}), (Ticks{{"s.Orders.list", 60},
+                                                        {"s.Cart.add", 30},
+                                                        {"s.Auth.check", 5},
+                                                        {"s.Feed.consume", 10},
+                                                        {"[unknown]", 2}}));
+  EXPECT_EQ(entries({.by = {GroupKey::kEntry}, .mine = {"org.apache.Client"}}),
+            (Ticks{{"org.apache.Client.poll", 2}, {"[unknown]", 105}}));
 }
 
 TEST_F(MadeWaits, TheInnermostSpansLabelCounts) {
   ticks("a", "s.A.run", 0, 100);
-  made_.spans.push_back({kSpanApi, "inner", {}, thread("a"), 20 * kMillisecond, 10 * kMillisecond, {{"tenant", "y"}}});
-  made_.spans.push_back({kSpanApi, "outer", {}, thread("a"), 0, 60 * kMillisecond, {{"tenant", "x"}, {"trace", "7"}}});
-  EXPECT_EQ(folded({.by = {must(parse_group_key("label:tenant")), GroupKey::kTrace}, .count = true}), "[unknown];[unknown];s.A.run 4\nx;7;s.A.run 5\ny;7;s.A.run 1\n");
+  made_.spans.push_back({kSpanApi,
+                         "inner",
+                         {},
+                         thread("a"),
+                         20 * kMillisecond,
+                         10 * kMillisecond,
+                         {{"tenant", "y"}}});
+  made_.spans.push_back({kSpanApi,
+                         "outer",
+                         {},
+                         thread("a"),
+                         0,
+                         60 * kMillisecond,
+                         {{"tenant", "x"}, {"trace", "7"}}});
+  EXPECT_EQ(
+      folded({.by = {must(parse_group_key("label:tenant")), GroupKey::kTrace}, .count = true}),
+      "[unknown];[unknown];s.A.run 4\nx;7;s.A.run 5\ny;7;s.A.run 1\n");
 }
 
 TEST_F(MadeWaits, APauseIsSplitByWhatTheJvmsThreadsDid) {
-  made_.spans.push_back({kSpanVmStop, "G1CollectFull", {}, {}, 100 * kMillisecond, kSecond, {{kDetailStopping, "200000"}}});
+  made_.spans.push_back({kSpanVmStop,
+                         "G1CollectFull",
+                         {},
+                         {},
+                         100 * kMillisecond,
+                         kSecond,
+                         {{kDetailStopping, "200000"}}});
   ticks("early", "s.A.stops", 100, 120);
   wait("late", "s.B.copy;exc_page_fault", 50, 300, {}, kDiskWait);
   wait("stopped", "s.C.run;do_syscall_64", 110, 1100, {}, kRunnable);
@@ -173,8 +238,10 @@ TEST_F(MadeWaits, APauseIsSplitByWhatTheJvmsThreadsDid) {
   const std::vector<LongPause> pauses = explain_long_pauses(profile, summarize_jvms(all).at(0));
   ASSERT_EQ(pauses.size(), 1);
   EXPECT_EQ(describe_causes(profile, pauses[0], OwnCode{profile, all.view.mine}),
-            "300 ms the JVM's work; 200 ms waiting for thread late to stop, in s.B.copy; 150 ms a blocked write of a log; 100 ms swap; "
-            "80.0 ms waiting for a CPU; 70.0 ms a blocked write of hsperfdata; 50.0 ms page faults; 50.0 ms unexplained");
+            "300 ms the JVM's work; 200 ms waiting for thread late to stop, in s.B.copy; 150 ms a "
+            "blocked write of a log; 100 ms swap; "
+            "80.0 ms waiting for a CPU; 70.0 ms a blocked write of hsperfdata; 50.0 ms page "
+            "faults; 50.0 ms unexplained");
 }
 
 TEST_F(MadeWaits, ALongHistoryKeepsOneVirtualThreadOfEachPool) {
@@ -185,7 +252,8 @@ TEST_F(MadeWaits, ALongHistoryKeepsOneVirtualThreadOfEachPool) {
   Profile profile = loaded();
   compact(profile, {.most_samples = 20});
   EXPECT_EQ(profile.threads.size(), 1);
-  EXPECT_EQ(report_of(profile, "folded", {.by = {GroupKey::kThread}, .count = true}), "handler-*;s.A.run 100\n");
+  EXPECT_EQ(report_of(profile, "folded", {.by = {GroupKey::kThread}, .count = true}),
+            "handler-*;s.A.run 100\n");
 }
 
 TEST(PoolName, HasAStarForTheLastNumber) {
@@ -199,11 +267,19 @@ TEST(PoolName, HasAStarForTheLastNumber) {
 TEST(LockHistory, GivesTheTimeBetweenTwoReleasesToTheLater) {
   using Hold = LockHistory::Hold;
   LockHistory lock;
-  for (Nanos i = 1; i <= 1000; ++i) lock.add(i * 5 * kMillisecond - kMillisecond, {Pid{1}, Pid{1}}), lock.add(i * 5 * kMillisecond, {Pid{2}, Pid{2}});
+  for (Nanos i = 1; i <= 1000; ++i)
+    lock.add(i * 5 * kMillisecond - kMillisecond, {Pid{1}, Pid{1}}),
+        lock.add(i * 5 * kMillisecond, {Pid{2}, Pid{2}});
   const auto sketch = [&](TimeRange time, bool has_acquired, Nanos whole_since = 0) {
     std::string text;
-    for (const Hold& hold : lock.holds_in({Pid{9}, 1, {time.from * kMillisecond, time.to * kMillisecond}, has_acquired}, whole_since * kMillisecond)) {
-      text += fmt::format("{}:{} ", hold.kind == Hold::kKnown ? std::to_string(raw(hold.holder.tid)) : hold.kind == Hold::kFree ? "free" : "?", hold.share / 1000);
+    for (const Hold& hold : lock.holds_in(
+             {Pid{9}, 1, {time.from * kMillisecond, time.to * kMillisecond}, has_acquired},
+             whole_since * kMillisecond)) {
+      text += fmt::format("{}:{} ",
+                          hold.kind == Hold::kKnown  ? std::to_string(raw(hold.holder.tid))
+                          : hold.kind == Hold::kFree ? "free"
+                                                     : "?",
+                          hold.share / 1000);
     }
     return text;
   };
@@ -212,7 +288,8 @@ TEST(LockHistory, GivesTheTimeBetweenTwoReleasesToTheLater) {
   EXPECT_EQ(sketch({2, 7}, false, 6), "?:4 1:1 ");
   std::map<Pid, double> shares;
   for (int i = 0; i < 500; ++i) {
-    for (const Hold& hold : lock.holds_in({Pid{9}, 1, {0, 4 * kSecond}}, 0)) shares[hold.holder.tid] += hold.share;
+    for (const Hold& hold : lock.holds_in({Pid{9}, 1, {0, 4 * kSecond}}, 0))
+      shares[hold.holder.tid] += hold.share;
   }
   EXPECT_NEAR(shares[Pid{1}] / (shares[Pid{1}] + shares[Pid{2}]), 0.8, 0.02);
 }

@@ -41,7 +41,9 @@ Stacks weights_of(const std::string& file, const Command& view) {
   return Stacks::parse(output_of(Command{jvmbpf_program(), "report", file, "-f", "folded"} + view));
 }
 
-Stacks stacks_of(const std::string& file, const Command& view) { return weights_of(file, Command{"--count"} + view); }
+Stacks stacks_of(const std::string& file, const Command& view) {
+  return weights_of(file, Command{"--count"} + view);
+}
 
 RecordingFacts facts_of(const std::string& file) {
   RecordingFacts facts{.json = output_of({jvmbpf_program(), "info", file, "--json"})};

@@ -31,8 +31,8 @@ Command shop_command(const std::string& kind, const Command& flags, const std::s
   }
   classes += ":/usr/share/java/jctools-core.jar";
   const std::string source = kind == "tomcat" ? "TomcatShop.java" : "NettyShop.java";
-  return Command{default_jdk().java()} + flags + Command{"-cp", classes, source_path("tests/requests/servers/" + source),
-          directory};
+  return Command{default_jdk().java()} + flags +
+         Command{"-cp", classes, source_path("tests/requests/servers/" + source), directory};
 }
 
 // To the body's full stop, and past the last chunk if it has chunks.

@@ -33,6 +33,8 @@ class Stacks {
 
   [[nodiscard]] const std::vector<FoldedStack>& all() const { return stacks_; }
   [[nodiscard]] std::int64_t total() const;
+  // Where the weights are times.
+  [[nodiscard]] double seconds() const { return static_cast<double>(total()) / 1e9; }
 
   [[nodiscard]] Stacks where(const std::function<bool(const FoldedStack&)>& keep) const;
   [[nodiscard]] Stacks rooted_at(const std::string& pattern) const;

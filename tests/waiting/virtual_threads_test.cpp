@@ -24,9 +24,6 @@ Recorder record_unmounted(const Child& jvm, const Command& options) {
   return recorder;
 }
 
-
-double seconds_of(const Stacks& stacks) { return static_cast<double>(stacks.total()) / kSecond; }
-
 class Unmounted : public JdkTest {
   void SetUp() override { REQUIRE_BPF(); }
 };
@@ -38,7 +35,11 @@ TEST_P(Unmounted, TwoHundredThatSleepForFiveSecondsComeToAThousand) {
   jvm.wait_for_output("done");
   recorder.stop();
   const Stacks own = recorder.weights({"--by", "pool,tid"}).rooted_at("sleeper-*");
-  EXPECT_NEAR(seconds_of(own.with_in_order({"sleeper-*", "#*", "*Continuation.enter", "*Unmounted.sleepOnce", "java.lang.Thread.sleep", "*Continuation.yield0"})), 1000, 100) << own;
+  EXPECT_NEAR(own.with_in_order({"sleeper-*", "#*", "*Continuation.enter", "*Unmounted.sleepOnce",
+                                 "java.lang.Thread.sleep", "*Continuation.yield0"})
+                  .seconds(),
+              1000, 100)
+      << own;
   EXPECT_GT(recorder.stacks({"--by", "thread"}).rooted_at("sleeper-17").total(), 0);
 }
 
@@ -46,16 +47,18 @@ TEST_P(Unmounted, AHundredThousandAreCountedAndGrouped) {
   const Child jvm = start_unmounted(GetParam(), {"crowd", "100000"});
   const Recorder recorder = record_unmounted(jvm, {"-e", "wall", "-d", "2"});
   const Stacks all = recorder.weights({"--by", "thread"}).rooted_at("[virtual]");
-  EXPECT_NEAR(seconds_of(all) / recorder.facts().duration_s, 100'000, 5000);
+  EXPECT_NEAR(all.seconds() / recorder.facts().duration_s, 100'000, 5000);
   EXPECT_FALSE(recorder.facts().process(jvm.pid()).agent);
   const std::string threads = run_jvmbpf({"threads", "-p", jvm.pid_text()}).out;
   // A thread's frames are compiled or not, as they were when it parked.
   std::map<bool, int> by_site;
-  for (std::size_t at = 0; (at = threads.find("\"[virtual]\" virtual #", at)) != std::string::npos; ++at) {
+  for (std::size_t at = 0; (at = threads.find("\"[virtual]\" virtual #", at)) != std::string::npos;
+       ++at) {
     std::string group = threads.substr(at, threads.find("\n\n", at) - at);
     std::erase(group, ',');
     const std::size_t more = group.find(" and ");
-    by_site[group.find("Unmounted.seldom") != std::string::npos] += 1 + (more < group.find('\n') ? std::stoi(group.substr(more + 5)) : 0);
+    by_site[group.find("Unmounted.seldom") != std::string::npos] +=
+        1 + (more < group.find('\n') ? std::stoi(group.substr(more + 5)) : 0);
   }
   EXPECT_EQ(by_site, (std::map<bool, int>{{false, 75'000}, {true, 25'000}}));
   EXPECT_LT(std::ranges::count(threads, '"') / 2, 200);
@@ -65,32 +68,40 @@ TEST_P(Unmounted, WaitsForALockHaveTheirHolders) {
   const Child jvm = start_unmounted(GetParam(), {"locks"});
   const Recorder recorder = record_unmounted(jvm, {"-e", "lock", "-e", "wall", "-d", "2"});
   const Stacks waits = recorder.weights({"--by", "holder"}).with_leaf("*ReentrantLock$FairSync");
-  EXPECT_NEAR(seconds_of(waits) / recorder.facts().duration_s, 4, 0.6);
+  EXPECT_NEAR(waits.seconds() / recorder.facts().duration_s, 4, 0.6);
   EXPECT_SHARE(waits.rooted_at("locker-*"), waits, 80);
-  EXPECT_THAT(findings_of(recorder.file()).at("contention").at("evidence").get<std::string>(), HasSubstr("held by workloads.Unmounted.often"));
+  EXPECT_THAT(findings_of(recorder.file()).at("contention").at("evidence").get<std::string>(),
+              HasSubstr("held by workloads.Unmounted.often"));
 }
 
 TEST_P(Unmounted, AMonitorThatIsNeverReleasedIsWaitedFor) {
-  const Child jvm = start_unmounted(GetParam(), {"stuck"}, {"-Djdk.virtualThreadScheduler.parallelism=2"});
+  const Child jvm =
+      start_unmounted(GetParam(), {"stuck"}, {"-Djdk.virtualThreadScheduler.parallelism=2"});
   const Recorder recorder = record_unmounted(jvm, {"-e", "lock", "-e", "wall", "-d", "2"});
-  EXPECT_GT(seconds_of(recorder.weights().with("*Unmounted.enterMonitor")), 0.5);
-  const Stacks waits = recorder.weights({"-e", "wall", "--by", "thread,holder"}).with("*Unmounted.enterMonitor");
+  EXPECT_GT(recorder.weights().with("*Unmounted.enterMonitor").seconds(), 0.5);
+  const Stacks waits =
+      recorder.weights({"-e", "wall", "--by", "thread,holder"}).with("*Unmounted.enterMonitor");
   EXPECT_SHARE(waits.with_chain({"blocked", "owner"}), waits, 80);
 }
 
 TEST_P(Unmounted, AClassInitialiserIsFoundToPin) {
   const Child jvm = start_unmounted(GetParam(), {"initialiser"});
   const Recorder recorder = record_unmounted(jvm, {"-e", "wall", "-d", "1"});
-  EXPECT_THAT(findings_of(recorder.file()).at("pinned-carrier").at("title").get<std::string>(), HasSubstr("Unmounted$SlowToInitialise.<clinit> pins"));
-  EXPECT_NEAR(seconds_of(recorder.weights({"--by", "thread"}).rooted_at("initialising")), recorder.facts().duration_s, 0.1);
+  EXPECT_THAT(findings_of(recorder.file()).at("pinned-carrier").at("title").get<std::string>(),
+              HasSubstr("Unmounted$SlowToInitialise.<clinit> pins"));
+  EXPECT_NEAR(recorder.weights({"--by", "thread"}).rooted_at("initialising").seconds(),
+              recorder.facts().duration_s, 0.1);
 }
 
 TEST_P(Unmounted, AReadIsTimedFromTheCallThatWouldHaveBlocked) {
   const Child jvm = start_unmounted(GetParam(), {"socket"});
   const Recorder recorder = record_unmounted(jvm, {"-e", "io", "-d", "1.5"});
   const std::string port = std::to_string(std::stoi(jvm.out().substr(5)));
-  const Stacks reads = recorder.weights({"--by", "thread"}).rooted_at("reader").with("*Unmounted.readByte").with_leaf("127.0.0.1:" + port);
-  EXPECT_NEAR(seconds_of(reads) / recorder.facts().duration_s, 0.9, 0.15) << recorder.weights();
+  const Stacks reads = recorder.weights({"--by", "thread"})
+                           .rooted_at("reader")
+                           .with("*Unmounted.readByte")
+                           .with_leaf("127.0.0.1:" + port);
+  EXPECT_NEAR(reads.seconds() / recorder.facts().duration_s, 0.9, 0.15) << recorder.weights();
 }
 
 ON_EVERY_JDK(Unmounted, 21);
@@ -98,9 +109,12 @@ ON_EVERY_JDK(Unmounted, 21);
 TEST(UnlistedVirtualThreads, AreSaidToBeMissing) {
   REQUIRE_BPF();
   SKIP_UNLESS(!installed_jdks(21).empty(), "needs JDK 21");
-  const Child jvm = start_unmounted(installed_jdks(21).back(), {"locks"}, {"-Djdk.trackAllThreads=false"});
+  const Child jvm =
+      start_unmounted(installed_jdks(21).back(), {"locks"}, {"-Djdk.trackAllThreads=false"});
   const Recorder recorder = record_unmounted(jvm, {"-e", "wall", "-d", "0.5"});
-  EXPECT_THAT(run_jvmbpf({"report", recorder.file()}).out, ::testing::AllOf(ContainsRegex("without[ \n]some[ \n]virtual"), HasSubstr("trackAllThreads")));
+  EXPECT_THAT(run_jvmbpf({"report", recorder.file()}).out,
+              ::testing::AllOf(ContainsRegex("without[ \n]some[ \n]virtual"),
+                               HasSubstr("trackAllThreads")));
 }
 
 struct Collector {
@@ -108,19 +122,23 @@ struct Collector {
   const char* name;
   Command flags;
 };
-std::ostream& operator<<(std::ostream& stream, const Collector& each) { return stream << each.name << each.jdk; }
+std::ostream& operator<<(std::ostream& stream, const Collector& each) {
+  return stream << each.name << each.jdk;
+}
 
 class WhileCollecting : public ::testing::TestWithParam<Collector> {};
 
 TEST_P(WhileCollecting, TwoSitesGetTheirShares) {
   REQUIRE_BPF();
   SKIP_UNLESS(find_jdk(GetParam().jdk) != nullptr, "needs that JDK");
-  const Child jvm = start_unmounted(*find_jdk(GetParam().jdk), {"sites"}, GetParam().flags + Command{"-Xmx64m"});
+  const Child jvm =
+      start_unmounted(*find_jdk(GetParam().jdk), {"sites"}, GetParam().flags + Command{"-Xmx64m"});
   const auto times_at_sites = [&](const std::string& mark) {
     jvm.send_line(mark);
     jvm.wait_for_output(mark);
     std::pair<double, double> times;
-    std::istringstream{jvm.out().substr(jvm.out().find(mark) + mark.size())} >> times.first >> times.second;
+    std::istringstream{jvm.out().substr(jvm.out().find(mark) + mark.size())} >> times.first >>
+        times.second;
     return times;
   };
   Recorder recorder{{"-p", jvm.pid_text(), "-e", "wall", "-d", "3"}};
@@ -132,18 +150,26 @@ TEST_P(WhileCollecting, TwoSitesGetTheirShares) {
 
   const Stacks all = recorder.weights({"--by", "thread"}).rooted_at("[virtual]");
   const Stacks parked = all.minus(all.with("*.runContinuation")).complete();
-  EXPECT_NEAR(seconds_of(all) / recorder.facts().duration_s, 200, 10);
+  EXPECT_NEAR(all.seconds() / recorder.facts().duration_s, 200, 10);
   Stacks right = parked.with_chain({"*.sleepAtBothSites", "*.often", "java.lang.Thread.sleep"});
   EXPECT_NEAR(percent(right, parked), 100 * often / (often + seldom), 4);
-  right += parked.with_chain({"*.sleepAtBothSites", "*.seldom", "*.descend", "*.descend", "*.descend", "java.lang.Thread.sleep"});
-  EXPECT_SHARE(right.with_in_order({"*Continuation.enter", "*.sleepAtBothSites"}).with_leaf("*Continuation.yield0"), parked, 99.5);
+  right += parked.with_chain({"*.sleepAtBothSites", "*.seldom", "*.descend", "*.descend",
+                              "*.descend", "java.lang.Thread.sleep"});
+  EXPECT_SHARE(right.with_in_order({"*Continuation.enter", "*.sleepAtBothSites"})
+                   .with_leaf("*Continuation.yield0"),
+               parked, 99.5);
   EXPECT_SHARE(parked, all, 97);
 }
 
-INSTANTIATE_TEST_SUITE_P(, WhileCollecting,
-    ::testing::Values(Collector{21, "G1", {"-XX:+UseG1GC"}}, Collector{21, "Z", {"-XX:+UseZGC"}}, Collector{21, "GenerationalZ", {"-XX:+UseZGC", "-XX:+ZGenerational"}},
-                      Collector{21, "Shenandoah", {"-XX:+UseShenandoahGC"}}, Collector{25, "CompactG1", {"-XX:+UseG1GC", "-XX:+UseCompactObjectHeaders"}},
-                      Collector{25, "Z", {"-XX:+UseZGC"}}, Collector{25, "Shenandoah", {"-XX:+UseShenandoahGC"}}, Collector{25, "Parallel", {"-XX:+UseParallelGC"}}),
+INSTANTIATE_TEST_SUITE_P(
+    , WhileCollecting,
+    ::testing::Values(Collector{21, "G1", {"-XX:+UseG1GC"}}, Collector{21, "Z", {"-XX:+UseZGC"}},
+                      Collector{21, "GenerationalZ", {"-XX:+UseZGC", "-XX:+ZGenerational"}},
+                      Collector{21, "Shenandoah", {"-XX:+UseShenandoahGC"}},
+                      Collector{25, "CompactG1", {"-XX:+UseG1GC", "-XX:+UseCompactObjectHeaders"}},
+                      Collector{25, "Z", {"-XX:+UseZGC"}},
+                      Collector{25, "Shenandoah", {"-XX:+UseShenandoahGC"}},
+                      Collector{25, "Parallel", {"-XX:+UseParallelGC"}}),
     ::testing::PrintToStringParamName());
 
 }  // namespace

@@ -20,13 +20,8 @@ Child start_waiting(const Command& threads, const Jdk& jdk = default_jdk()) {
 
 // In nanoseconds, by thread and state.
 Stacks times_in(const Recorder& recorder, const Command& view = {}) {
-  const Outcome report =
-      run_jvmbpf(Command{"report", recorder.file(), "-f", "folded", "--by", "thread,state"} + view);
-  EXPECT_EQ(report.status, 0) << report;
-  return Stacks::parse(report.out);
+  return recorder.weights(Command{"--by", "thread,state"} + view);
 }
-
-double seconds_in(const Stacks& stacks) { return static_cast<double>(stacks.total()) / kSecond; }
 
 std::string peer_of(const Child& jvm, const std::string& thread) {
   return "127.0.0.1:" + std::to_string(number_after(jvm.out(), thread + " port").value_or(0));
@@ -55,22 +50,22 @@ TEST_P(Wall, SharesAndTotalsAreThoseOfTheClock) {
   const Stacks all = times_in(recorder);
 
   const Stacks duty = all.rooted_at("duty");
-  EXPECT_NEAR(seconds_in(duty), duration, 0.03 * duration) << duty;
+  EXPECT_NEAR(duty.seconds(), duration, 0.03 * duration) << duty;
   EXPECT_NEAR(percent(duty.with("*Waiting.rest"), duty), 100 * rested / (rested + computed), 3);
   EXPECT_SHARE(duty.with("sleeping").with("*Waiting.rest"), duty.with("sleeping"), 97);
   EXPECT_SHARE(duty.with("running").with("*Waiting.compute"), duty.with("running"), 80);
 
   const Stacks parked = all.rooted_at("parked");
-  EXPECT_NEAR(seconds_in(parked), duration, 0.03 * duration);
+  EXPECT_NEAR(parked.seconds(), duration, 0.03 * duration);
   EXPECT_SHARE(parked.complete().with_in_order({"sleeping", "java.lang.Thread.run",
                                                 "*Waiting.parkForEver", "Unsafe_Park", "*futex*"}),
                parked, 100);
   const Stacks range = times_in(recorder, {"--from", "0.7", "--to", "1.3"});
   // The file keeps times to the microsecond.
-  EXPECT_NEAR(seconds_in(range.rooted_at("parked")), 0.6, 2e-6);
+  EXPECT_NEAR(range.rooted_at("parked").seconds(), 0.6, 2e-6);
 
   const Stacks busy = times_in(recorder, {"--no-idle"});
-  EXPECT_NEAR(seconds_in(all.rooted_at("pool")), duration, 0.03 * duration);
+  EXPECT_NEAR(all.rooted_at("pool").seconds(), duration, 0.03 * duration);
   EXPECT_EQ(busy.rooted_at("pool").total(), 0);
   EXPECT_EQ(busy.rooted_at("Reference Handler").total(), 0);
   EXPECT_EQ(busy.rooted_at("parked").total(), parked.total());
@@ -88,10 +83,10 @@ TEST_P(Wall, EachLongWaitAmongManyShortOnesHasItsOwnLengthAndStack) {
   recorder.stop();
   const Stacks all = times_in(recorder).rooted_at("mixed").complete();
   const double waited = printed_seconds(jvm, "mixed ");
-  EXPECT_NEAR(seconds_in(all.with("*Waiting.longWait")) + seconds_in(all.with("*.shortWait")),
-              waited, 0.02 * waited + 0.02)
+  EXPECT_NEAR(all.with("*Waiting.longWait").seconds() + all.with("*.shortWait").seconds(), waited,
+              0.02 * waited + 0.02)
       << all;
-  const double slept = seconds_in(all.with("*Waiting.longWait").with("sleeping"));
+  const double slept = all.with("*Waiting.longWait").with("sleeping").seconds();
   EXPECT_GE(slept, 1.5 - 0.03) << all;
   EXPECT_LE(slept, printed_seconds(jvm, "long ")) << all;  // A timer can be late.
   const Profile profile = must(load_profile({recorder.file()}));
@@ -131,8 +126,8 @@ TEST_P(Wall, ThreadsThatLiveBrieflyKeepTheirShares) {
   jvm.wait_for_output("all ended");
   recorder.stop();
   const Stacks all = times_in(recorder);
-  const double first = seconds_in(all.with("*Waiting.firstPhase"));
-  const double last = seconds_in(all.with("*Waiting.lastPhase"));
+  const double first = all.with("*Waiting.firstPhase").seconds();
+  const double last = all.with("*Waiting.lastPhase").seconds();
   const double timed = printed_seconds(jvm, "first ") + printed_seconds(jvm, "last ");
   EXPECT_NEAR(first + last, timed, 0.08 * timed) << all;
   // About 1,000 picks, so this is over four standard deviations.
@@ -151,7 +146,7 @@ TEST_P(Wall, OfTwoReadersTheFedOneComputesAndTheStarvedOneWaits) {
   EXPECT_EQ(cpu.rooted_at("starved").total(), 0);
 
   const Stacks wall = times_in(recorder, {"-e", "wall"}).rooted_at("starved");
-  EXPECT_NEAR(seconds_in(wall.with_in_order({"sleeping", "*Waiting.readStarved", "tcp_recvmsg*"})),
+  EXPECT_NEAR(wall.with_in_order({"sleeping", "*Waiting.readStarved", "tcp_recvmsg*"}).seconds(),
               duration, 0.05 * duration)
       << wall;
 
@@ -160,7 +155,7 @@ TEST_P(Wall, OfTwoReadersTheFedOneComputesAndTheStarvedOneWaits) {
     const Stacks calls = io.rooted_at(thread);
     EXPECT_SHARE(calls.with("*Waiting.read*").with_leaf(peer_of(jvm, thread)), calls, 99);
   }
-  EXPECT_NEAR(seconds_in(io.rooted_at("starved")), duration, 0.05 * duration);
+  EXPECT_NEAR(io.rooted_at("starved").seconds(), duration, 0.05 * duration);
 }
 
 TEST_P(Wall, OffCpuTellsRunnableAndHonoursMin) {
@@ -172,18 +167,18 @@ TEST_P(Wall, OffCpuTellsRunnableAndHonoursMin) {
   every.wait();
   slow.wait();
   const Stacks spinning = times_in(every).rooted_at("spinning");
-  EXPECT_GT(seconds_in(spinning.with_in_order({"runnable", "*Waiting.compute"})), 1) << spinning;
+  EXPECT_GT(spinning.with_in_order({"runnable", "*Waiting.compute"}).seconds(), 1) << spinning;
   EXPECT_EQ(spinning.with("running").total(), 0);
   EXPECT_GT(times_in(every).rooted_at("feeder").total(), 0);
   EXPECT_EQ(times_in(slow).rooted_at("feeder").total(), 0);
-  EXPECT_GT(seconds_in(times_in(slow).rooted_at("parked")), 1.4);
+  EXPECT_GT(times_in(slow).rooted_at("parked").seconds(), 1.4);
 }
 
 TEST(LongWait, SurvivesTheRecorderBeingKilled) {
   REQUIRE_BPF();
   const Child jvm = start_waiting({"parked"});
   Recorder recorder{{"-p", jvm.pid_text(), "-e", "offcpu", "--java", "outside"}};
-  const auto parked = [&] { return seconds_in(times_in(recorder).with("*Waiting.parkForEver")); };
+  const auto parked = [&] { return times_in(recorder).with("*Waiting.parkForEver").seconds(); };
   wait_until([&] { return parked() > 1; }, "a second of the wait to reach the file");
   recorder.child().signal(SIGKILL);
   recorder.child().wait();
@@ -210,7 +205,7 @@ TEST(Io, SeesAPollThatSpansTheRecording) {
   recorder.wait();
   const Stacks calls = times_in(recorder).rooted_at("patient");
   const double duration = recorder.facts().duration_s;
-  EXPECT_NEAR(seconds_in(calls.with("*Waiting.readStarved").with_leaf(peer_of(jvm, "patient"))),
+  EXPECT_NEAR(calls.with("*Waiting.readStarved").with_leaf(peer_of(jvm, "patient")).seconds(),
               duration, 0.05 * duration)
       << calls;
 }

@@ -40,6 +40,8 @@ void report_speed(Effort effort, Results& results);
 void viewer_speed(Effort effort, Results& results);
 void probe_cost(Effort effort, Results& results);
 void switch_cost(Effort effort, Results& results);
+void wake_up_cost(Effort effort, Results& results);
+void virtual_thread_cost(Effort effort, Results& results);
 void request_cost(Effort effort, Results& results);
 void request_latency(Effort effort, Results& results);
 void idle_thread_cost(Effort effort, Results& results);
@@ -63,6 +65,8 @@ double resident_bytes_of_bpf_maps(const Child& process);
 double all_cpu_seconds(const Child& recorder, std::span<const Child> jvms = {});
 // The sum of the numbers that follow `key`, wherever it stands in `text`.
 double sum_after(const std::string& text, const std::string& key);
+// What a program prints in answer to a line of input, which ends its own line.
+std::string answer_of(const Child& program);
 
 // A JVM running javac, past its first and slowest compilations.
 Child start_javac(Effort effort, const Command& flags = {});

@@ -34,6 +34,8 @@ const Benchmark kBenchmarks[] = {
     {"replay", "The ring traffic of javac, replayed as fast as it goes", ring_replay},
     {"probe", "What a method probe costs, while it is in and afterwards", probe_cost},
     {"switch", "What wall adds to a context switch", switch_cost},
+    {"wakeup", "What wall and lock add to a wake-up", wake_up_cost},
+    {"virtual", "100,000 virtual threads", virtual_thread_cost},
     {"http", "What http adds to a request, and to other system calls", request_cost},
     {"percentiles", "Requests of 20 ms from more clients than workers", request_latency},
     {"malloc", "What the hooks add to an unsampled call", malloc_cost},

@@ -53,13 +53,6 @@ constexpr const char* kRequestLoop = R"(#include <netinet/in.h>
   })";
 constexpr double kRequestsTimed = 100 * 200;
 
-std::string time_calls(const Child& loop) {
-  const std::size_t seen = loop.out().size();
-  loop.send_line("");
-  loop.wait_for([&] { return loop.out().size() > seen; }, "the calls to end");
-  return loop.out().substr(seen);
-}
-
 }  // namespace
 
 void request_cost(Effort effort, Results& results) {
@@ -67,11 +60,11 @@ void request_cost(Effort effort, Results& results) {
   output_of({"cc", "-w", "-o", directory / "loop", directory.write("loop.c", kRequestLoop)});
   const Child loop = start_ready({"taskset", "-c", "0", directory / "loop"});
   for (int round = 0; round < effort.rounds(5); ++round) {
-    const std::string alone = time_calls(loop);
+    const std::string alone = answer_of(loop);
     Recorder recorder{{"-p", loop.pid_text(), "-e", "http"}};
     pause_for(0.5);
     const double before = all_cpu_seconds(recorder.child());
-    const std::string observed = time_calls(loop);
+    const std::string observed = answer_of(loop);
     pause_for(1);
     const double used = all_cpu_seconds(recorder.child()) - before;
     recorder.stop();

@@ -53,10 +53,7 @@ struct SwitchTime {
 };
 
 SwitchTime time_switches(const Child& ping_pong) {
-  const std::size_t seen = ping_pong.out().size();
-  ping_pong.send_line("");
-  ping_pong.wait_for([&] { return ping_pong.out().size() > seen; }, "the switches to end");
-  const std::string line = ping_pong.out().substr(seen);
+  const std::string line = answer_of(ping_pong);
   return {sum_after(line, "paces "), sum_after(line, "pace ") / 1000};
 }
 

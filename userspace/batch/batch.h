@@ -55,7 +55,7 @@ struct StagedWaker {
   WakerKind kind{};
   TimeRange time{};
   std::uint32_t share = 1;
-  std::shared_ptr<ThreadSlot> thread{};  // These two may be null.
+  std::shared_ptr<ThreadSlot> thread{};         // These two may be null.
   std::shared_ptr<const StagedSample> stack{};  // From hold_with_files().
 };
 
@@ -64,7 +64,7 @@ struct StagedSample {
   Nanos time = 0;  // An interval's start.
   Nanos duration = 0;
   std::uint64_t weight = 0;
-  Nanos seen_after = 0;  // As in Sample.
+  Nanos seen_after = 0;          // As in Sample.
   std::uint64_t virtual_id = 0;  // Of `thread`.
   std::uint16_t cpu = 0;
   EventId event{};

@@ -26,7 +26,8 @@ class HeldFiles {
 };
 
 inline std::shared_ptr<const StagedSample> hold_with_files(StagedSample sample) {
-  const auto held = std::make_shared<std::pair<StagedSample, HeldFiles>>(std::move(sample), HeldFiles{});
+  const auto held =
+      std::make_shared<std::pair<StagedSample, HeldFiles>>(std::move(sample), HeldFiles{});
   held->second.add(held->first);
   return {held, &held->first};
 }

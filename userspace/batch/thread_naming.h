@@ -32,7 +32,8 @@ struct VirtualThread {
 };
 
 // The virtual thread if its id is not 0. Gives null for a thread that can't be found.
-using FindThread = std::function<std::shared_ptr<ThreadSlot>(std::uint32_t inner_tid, std::uint64_t virtual_id)>;
+using FindThread =
+    std::function<std::shared_ptr<ThreadSlot>(std::uint32_t inner_tid, std::uint64_t virtual_id)>;
 
 // A thread as a sample saw it.
 struct SeenThread {

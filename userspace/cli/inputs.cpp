@@ -7,8 +7,8 @@
 #include "base/own_cost.h"
 #include "userspace/cli/command.h"
 #include "userspace/formats/input.h"
-#include "userspace/system/memory_limit.h"
 #include "userspace/query/prepare.h"
+#include "userspace/system/memory_limit.h"
 
 namespace jvmbpf {
 
@@ -26,15 +26,19 @@ Result<Profile> load_and_warn(const std::vector<std::string>& inputs,
   return profile;
 }
 
-Result<Profile> load_for_view(const std::vector<std::string>& inputs, const View& view, bool may_sum) {
+Result<Profile> load_for_view(const std::vector<std::string>& inputs, const View& view,
+                              bool may_sum) {
   std::optional<Compaction> compaction;
-  if (may_sum && view.from.empty() && view.to.empty() && view.during.empty() && !view.splits_waits()) {
-    compaction = {.keep_cpus = view.uses(GroupKey::kCpu), .keep_traces = view.uses(GroupKey::kTrace)};
+  if (may_sum && view.from.empty() && view.to.empty() && view.during.empty() &&
+      !view.splits_waits()) {
+    compaction = {.keep_cpus = view.uses(GroupKey::kCpu),
+                  .keep_traces = view.uses(GroupKey::kTrace)};
   }
   TRY_VALUE(profile, load_and_warn(inputs, compaction));
   const std::size_t told = profile.warnings.size();
   TRY(prepare_for_view(profile, view));
-  for (const std::string& warning : std::span{profile.warnings}.subspan(told)) print_message("warning: " + warning);
+  for (const std::string& warning : std::span{profile.warnings}.subspan(told))
+    print_message("warning: " + warning);
   return std::move(profile);
 }
 

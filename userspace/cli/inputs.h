@@ -19,6 +19,7 @@ Result<Profile> load_and_warn(const std::vector<std::string>& inputs,
                               const std::optional<Compaction>& compaction);
 // The same, made ready for the view. `may_sum` lets a long `watch` directory be summed while it is
 // read, as far as the view allows.
-Result<Profile> load_for_view(const std::vector<std::string>& inputs, const View& view, bool may_sum);
+Result<Profile> load_for_view(const std::vector<std::string>& inputs, const View& view,
+                              bool may_sum);
 
 }  // namespace jvmbpf

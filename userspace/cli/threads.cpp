@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "base/usage_error.h"
 #include "userspace/cli/commands.h"
 #include "userspace/cli/sampling_options.h"
@@ -16,7 +17,6 @@
 #include "userspace/formats/recording/recording_reader.h"
 #include "userspace/query/frame_name.h"
 #include "userspace/record/recorder.h"
-#include "base/units.h"
 
 namespace jvmbpf {
 namespace {
@@ -44,7 +44,8 @@ Result<Profile> glance_at(RecordOptions options) {
 // any. Of a virtual thread, the heaviest, which may stand for a group.
 std::map<std::pair<Pid, Pid>, const Sample*> one_sample_each(const Profile& profile) {
   const auto rank = [&profile, moment = profile.duration / 2](const Sample& sample) {
-    if (profile.threads[raw(sample.thread)].virtual_id != 0) return std::tuple{false, -static_cast<Nanos>(sample.weight)};
+    if (profile.threads[raw(sample.thread)].virtual_id != 0)
+      return std::tuple{false, -static_cast<Nanos>(sample.weight)};
     const Nanos end = sample.time + static_cast<Nanos>(sample.weight);
     return std::tuple{sample.cut != 0, std::max({sample.time - moment, moment - end, Nanos{0}})};
   };
@@ -68,14 +69,16 @@ std::string process_heading(const Process& process) {
 }
 
 std::string thread_label(const Thread& thread) {
-  return fmt::format("\"{}\" {} {}", printable(thread.name), thread.virtual_id != 0 ? "virtual" : "tid", thread.id_text());
+  return fmt::format("\"{}\" {} {}", printable(thread.name),
+                     thread.virtual_id != 0 ? "virtual" : "tid", thread.id_text());
 }
 
 std::string thread_text(const Profile& profile, const Sample& sample) {
   const Thread& thread = profile.threads[raw(sample.thread)];
   std::string text = thread_label(thread);
   const auto alike = std::llround(ratio(sample.weight, sample.duration));
-  if (thread.virtual_id != 0 && sample.seen_at() >= sample.end() && alike > 1) text += fmt::format(" and {} more", format_count(alike - 1));
+  if (thread.virtual_id != 0 && sample.seen_at() >= sample.end() && alike > 1)
+    text += fmt::format(" and {} more", format_count(alike - 1));
   text += ": " + key_value(profile, sample, GroupKey::kState);
   const auto wakers = profile.wakers_of(sample);
   if (!wakers.empty() && wakers.back().kind == WakerKind::kLockHolder && wakers.back().thread) {
@@ -104,7 +107,8 @@ Result<int> run_threads(const SamplingArguments& arguments) {
     if (count != 0) print_message("warning: threads may be missing: " + cause);
   }
   for (const std::string& note : profile.notes) {
-    if (note.starts_with("threads") || note.starts_with(kLacksVirtualThreads)) print_message("warning: " + note);
+    if (note.starts_with("threads") || note.starts_with(kLacksVirtualThreads))
+      print_message("warning: " + note);
   }
   TRY(write_to_path("", [&](Output& out) -> Result<void> {
     std::optional<Pid> previous;

@@ -10,8 +10,7 @@ namespace jvmbpf {
 std::vector<Option> ViewArguments::options() {
   return {
       {"-e,--event", "EVENT", "Which event (default: the first recorded)", &view.event},
-      {"--by", "KEY[,...]",
-       "Root frames, in order: " + list_group_keys() + ", or none", &by},
+      {"--by", "KEY[,...]", "Root frames, in order: " + list_group_keys() + ", or none", &by},
       {"--where", "KEY=RE", "Keep samples whose key matches", &where},
       {"--include", "RE", "Keep stacks with a matching frame", &view.include},
       {"--exclude", "RE", "Drop stacks with a matching frame", &view.exclude},
@@ -20,8 +19,10 @@ std::vector<Option> ViewArguments::options() {
       {"--during", "METHOD", "Keep what threads did in these java: calls, requests or named spans",
        &view.during},
       {"--slower-than", "TIME", "With --during, only in calls that took this long", &slower_than},
-      {"--follow", "", "Continue each wait with what the thread that it waited for did meanwhile", &view.follow},
-      {"--mine", "PREFIX", "Your own packages (default: all but the JDK and known libraries)", &view.mine},
+      {"--follow", "", "Continue each wait with what the thread that it waited for did meanwhile",
+       &view.follow},
+      {"--mine", "PREFIX", "Your own packages (default: all but the JDK and known libraries)",
+       &view.mine},
       {"--lines", "", "Add line numbers", &view.lines},
       {"--signatures", "", "Add parameter types", &view.signatures},
       {"--annotate", "", "Add each frame's kind, as in name_[j]", &view.annotate},

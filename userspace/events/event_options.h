@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
+#include "bpf/unwind/abi.h"
 #include "userspace/events/event_request.h"
 #include "userspace/runtimes/hotspot/policy.h"
-#include "bpf/unwind/abi.h"
 
 namespace jvmbpf {
 

@@ -1,4 +1,5 @@
-// A process can't have more CPU time: its cgroup has a limit, others have the CPUs, or its work is on one thread.
+// A process can't have more CPU time: its cgroup has a limit, others have the CPUs, or its work is
+// on one thread.
 
 #include <fmt/core.h>
 
@@ -24,11 +25,15 @@ Selection in_state(const Selection& selection, ThreadState state) {
 // An unmounted virtual thread waits for a carrier, which may well be asleep.
 Selection waits_for_cpu(const Selection& selection, const MarkedStacks& on_carrier) {
   return selection.where([&](const Sample& sample) {
-    return sample.state == ThreadState::kRunnable && (selection.profile.threads[raw(sample.thread)].virtual_id == 0 || on_carrier.has(sample));
+    return sample.state == ThreadState::kRunnable &&
+           (selection.profile.threads[raw(sample.thread)].virtual_id == 0 ||
+            on_carrier.has(sample));
   });
 }
 
-bool is_throttled(const SelectedProcess& selected) { return ratio(selected.statistics.throttled, selected.own.duration) >= kThrottledShare; }
+bool is_throttled(const SelectedProcess& selected) {
+  return ratio(selected.statistics.throttled, selected.own.duration) >= kThrottledShare;
+}
 
 std::optional<Finding> throttled_cgroup(const RuleInput& input, const SelectedProcess& selected) {
   const Nanos throttled = selected.statistics.throttled;
@@ -39,8 +44,10 @@ std::optional<Finding> throttled_cgroup(const RuleInput& input, const SelectedPr
   found.evidence =
       fmt::format("The cgroup {} was throttled for {}, summed over CPUs, in {}.",
                   selected.process.cgroup, format_duration(throttled), format_duration(duration));
-  if (const auto code = input.code_of(in_state(selected.own, ThreadState::kRunning)); !code.method.empty()) {
-    found.evidence += fmt::format(" {:.0f}% of the CPU time that it had went to {}.", 100 * code.share, code.text);
+  if (const auto code = input.code_of(in_state(selected.own, ThreadState::kRunning));
+      !code.method.empty()) {
+    found.evidence += fmt::format(" {:.0f}% of the CPU time that it had went to {}.",
+                                  100 * code.share, code.text);
   }
   found.cost = std::max(throttled, as_cost(in_state(selected.own, ThreadState::kRunnable).total));
   found.advice = "Raise the limit (cpu.max, --cpus, limits.cpu), or run fewer threads at once.";
@@ -54,7 +61,8 @@ std::optional<Finding> pinned_thread(const SelectedProcess& selected) {
   const Profile& profile = selected.own.profile;
   auto threads = largest_first(group_by(
       selected.own, [&](const Sample& sample) { return profile.threads[raw(sample.thread)].tid; }));
-  std::erase_if(threads, [&](const auto& each) { return ratio(each.value, duration) < kPinnedShare; });
+  std::erase_if(threads,
+                [&](const auto& each) { return ratio(each.value, duration) < kPinnedShare; });
   if (threads.empty()) return std::nullopt;
   const std::uint64_t weight = threads.front().value;
   const Thread& thread = profile.threads[raw(threads.front().last->thread)];  // By its latest name.
@@ -77,17 +85,30 @@ std::string who_has_the_cpus(const RuleInput& input, const Selection& waits) {
   for (const Sample* wait : waits.samples) {
     if (!wait->is_spread) cpus.insert(wait->cpu);
   }
-  const Selection running = in_state(input.selection.unfiltered(), ThreadState::kRunning).where([&](const Sample& each) { return cpus.contains(each.cpu); });
-  const auto by_pool = split_by(running, [&](const Sample& each) { return std::pair{profile.process_of(each), key_value(profile, each, GroupKey::kPool)}; });
-  const auto busiest = std::ranges::max_element(by_pool, {}, [](const auto& each) { return each.second.total; });
+  const Selection running =
+      in_state(input.selection.unfiltered(), ThreadState::kRunning).where([&](const Sample& each) {
+        return cpus.contains(each.cpu);
+      });
+  const auto by_pool = split_by(running, [&](const Sample& each) {
+    return std::pair{profile.process_of(each), key_value(profile, each, GroupKey::kPool)};
+  });
+  const auto busiest =
+      std::ranges::max_element(by_pool, {}, [](const auto& each) { return each.second.total; });
   const std::uint64_t all = cpus.size() * static_cast<std::uint64_t>(waits.duration);
-  const std::uint64_t seen = running.total + static_cast<std::uint64_t>(compute_statistics(waits.emptied()).idle);
-  if (const std::uint64_t unseen = all - std::min(all, seen); busiest == by_pool.end() || unseen > busiest->second.total) {
-    return fmt::format("Processes that were not recorded, or the hypervisor, had at least {} of its {}: -a shows which.", format_percent(unseen, all), counted(cpus.size(), "CPU"));
+  const std::uint64_t seen =
+      running.total + static_cast<std::uint64_t>(compute_statistics(waits.emptied()).idle);
+  if (const std::uint64_t unseen = all - std::min(all, seen);
+      busiest == by_pool.end() || unseen > busiest->second.total) {
+    return fmt::format(
+        "Processes that were not recorded, or the hypervisor, had at least {} of its {}: -a shows "
+        "which.",
+        format_percent(unseen, all), counted(cpus.size(), "CPU"));
   }
   const auto& [process, pool] = busiest->first;
-  return fmt::format("{} of its {} went to {} of {}, mostly in {}.", format_percent(std::min(busiest->second.total, all), all), counted(cpus.size(), "CPU"), pool,
-                     process_label(profile.processes[raw(process)]), input.code_of(busiest->second).text);
+  return fmt::format(
+      "{} of its {} went to {} of {}, mostly in {}.",
+      format_percent(std::min(busiest->second.total, all), all), counted(cpus.size(), "CPU"), pool,
+      process_label(profile.processes[raw(process)]), input.code_of(busiest->second).text);
 }
 
 }  // namespace
@@ -107,10 +128,13 @@ void find_waits_for_cpu(const RuleInput& input, std::vector<Finding>& findings) 
   for (const SelectedProcess& selected : input.processes) {
     const Selection waits = waits_for_cpu(selected.own, on_carrier);
     const std::uint64_t ran = in_state(selected.own, ThreadState::kRunning).total;
-    if (waits.total < ran || ratio(waits.total, waits.duration) < kLeastWaitingThreads || is_throttled(selected)) continue;
+    if (waits.total < ran || ratio(waits.total, waits.duration) < kLeastWaitingThreads ||
+        is_throttled(selected))
+      continue;
     Finding& found = findings.emplace_back(selected.finding("cpu-wait", "", waits.total));
     found.title = fmt::format("Threads of {} wait for a CPU", process_label(selected.process));
-    found.evidence = fmt::format("They waited {}, and ran for {}. {}", describe_waiting(waits), format_value(ran, "ns"), who_has_the_cpus(input, waits));
+    found.evidence = fmt::format("They waited {}, and ran for {}. {}", describe_waiting(waits),
+                                 format_value(ran, "ns"), who_has_the_cpus(input, waits));
     found.advice = "Run fewer threads at once, or give it more CPUs.";
   }
 }

@@ -87,8 +87,11 @@ void add_findings_of_event(const Selection& selection, std::vector<Finding>& fin
 std::vector<Finding> find_findings(const Selection& selection) {
   if (selection.view.count) return find_findings(selection.weighed());
   std::vector<Finding> findings;
-  for (const Selection& event : asked_events(selection.with_whole_waits())) add_findings_of_event(event, findings);
-  std::ranges::stable_sort(findings, std::greater{}, [](const Finding& each) { return std::tuple{!each.is_symptom, each.cost, each.share}; });
+  for (const Selection& event : asked_events(selection.with_whole_waits()))
+    add_findings_of_event(event, findings);
+  std::ranges::stable_sort(findings, std::greater{}, [](const Finding& each) {
+    return std::tuple{!each.is_symptom, each.cost, each.share};
+  });
   return findings;
 }
 
@@ -97,7 +100,9 @@ std::string view_options_of(const Finding& finding, const Selection& selection) 
   const auto add = [&](std::string_view option, const std::string& value) {
     options += fmt::format("{}{} {}", options.empty() ? "" : " ", option, shell_quoted(value));
   };
-  if (finding.event != selection.event().name || (finding.follows && selection.view.event.empty() && selection.profile.events.size() > 1)) add("-e", finding.event);
+  if (finding.event != selection.event().name ||
+      (finding.follows && selection.view.event.empty() && selection.profile.events.size() > 1))
+    add("-e", finding.event);
   if (finding.pid != Pid{}) add("--where", fmt::format("pid=^{}$", raw(finding.pid)));
   if (finding.tid) add("--where", fmt::format("tid=^{}$", raw(*finding.tid)));
   if (!finding.thread_pattern.empty()) add("--where", "thread=" + finding.thread_pattern);

@@ -14,8 +14,8 @@ struct Finding {
   std::string title;
   std::string evidence;
   std::string advice;
-  double share = 0;  // How much it weighs, from 0 to 1.
-  Nanos cost = 0;    // Of threads' time, if that can be told.
+  double share = 0;         // How much it weighs, from 0 to 1.
+  Nanos cost = 0;           // Of threads' time, if that can be told.
   bool is_symptom = false;  // Which another finding may explain.
 
   // The stacks that show it: those that meet all of these. Patterns mean the same in RE2 and

@@ -10,10 +10,10 @@
 #include "userspace/profile/jvm_timeline.h"
 #include "userspace/profile/time_sum.h"
 #include "userspace/query/jvm_activity.h"
-#include "userspace/query/programs.h"
-#include "userspace/query/time_range.h"
 #include "userspace/query/pause_causes.h"
+#include "userspace/query/programs.h"
 #include "userspace/query/thread_role.h"
+#include "userspace/query/time_range.h"
 
 namespace jvmbpf {
 namespace {
@@ -25,14 +25,18 @@ constexpr Nanos kLongStop = 200 * kMillisecond;
 Nanos cost_of_stops(const Profile& profile, ProcessId process, Nanos time) {
   std::set<ThreadId> running;
   for (const Sample& sample : profile.samples) {
-    if (sample.state == ThreadState::kRunning && profile.process_of(sample) == process) running.insert(sample.thread);
+    if (sample.state == ThreadState::kRunning && profile.process_of(sample) == process)
+      running.insert(sample.thread);
   }
-  std::erase_if(running, [&](ThreadId id) { return thread_role(profile, id) != ThreadRole::kApplication; });
-  const auto threads = std::clamp<Nanos>(std::ssize(running), 1, std::clamp<Nanos>(profile.info.cpus, 1, 1024));
+  std::erase_if(running,
+                [&](ThreadId id) { return thread_role(profile, id) != ThreadRole::kApplication; });
+  const auto threads =
+      std::clamp<Nanos>(std::ssize(running), 1, std::clamp<Nanos>(profile.info.cpus, 1, 1024));
   return std::min(time, kMostTime / threads) * threads;
 }
 
-std::optional<Finding> late_thread(const RuleInput& input, const JvmActivity& jvm, std::span<const LongPause> pauses) {
+std::optional<Finding> late_thread(const RuleInput& input, const JvmActivity& jvm,
+                                   std::span<const LongPause> pauses) {
   const Profile& profile = input.selection.profile;
   Nanos late = 0, longest = 0;
   std::size_t count = 0;
@@ -48,22 +52,35 @@ std::optional<Finding> late_thread(const RuleInput& input, const JvmActivity& jv
     stacks.add(pause.late->stack, static_cast<double>(time));
     add_time(pools[key_value(profile, *pause.late, GroupKey::kPool)], time);
   }
-  if (longest < kLongStop && (input.selection.duration < kSecond || ratio(late, input.selection.duration) < kPausedShare)) return std::nullopt;
+  if (longest < kLongStop &&
+      (input.selection.duration < kSecond || ratio(late, input.selection.duration) < kPausedShare))
+    return std::nullopt;
   const Process& process = profile.processes[raw(jvm.process)];
-  Finding found{.rule = "late-thread", .share = std::min(ratio(late, input.selection.duration), 1.0), .cost = cost_of_stops(profile, jvm.process, late), .pid = process.pid};
+  Finding found{.rule = "late-thread",
+                .share = std::min(ratio(late, input.selection.duration), 1.0),
+                .cost = cost_of_stops(profile, jvm.process, late),
+                .pid = process.pid};
   found.title = process_label(process) + " stands still while one thread is late for a safepoint";
-  found.evidence = fmt::format("{} waited for {} in {}, and the longest for {}.", counted(count, "safepoint"), format_duration(late), format_duration(input.selection.duration), format_duration(longest));
+  found.evidence = fmt::format("{} waited for {} in {}, and the longest for {}.",
+                               counted(count, "safepoint"), format_duration(late),
+                               format_duration(input.selection.duration), format_duration(longest));
   found.advice = "-e ttsp or -e wall shows where it is.";
   if (pools.empty()) return found;
   const MainCode::Found code = stacks.find(input.own_code);
-  found.evidence += fmt::format(" The late one was {}, in {}.", std::ranges::max_element(pools, {}, [](const auto& each) { return each.second; })->first, code.text);
-  found.advice = "Split the loop or the copy, or for a counted loop use -XX:+UseCountedLoopSafepoints.";
-  found.event = profile.events[raw(std::ranges::find_if(pauses, &LongPause::late)->late->event)].name;
+  found.evidence += fmt::format(
+      " The late one was {}, in {}.",
+      std::ranges::max_element(pools, {}, [](const auto& each) { return each.second; })->first,
+      code.text);
+  found.advice =
+      "Split the loop or the copy, or for a counted loop use -XX:+UseCountedLoopSafepoints.";
+  found.event =
+      profile.events[raw(std::ranges::find_if(pauses, &LongPause::late)->late->event)].name;
   found.frame_pattern = literal_pattern(code.method);
   return found;
 }
 
-std::optional<Finding> long_pauses(const RuleInput& input, const JvmActivity& jvm, std::span<const LongPause> pauses) {
+std::optional<Finding> long_pauses(const RuleInput& input, const JvmActivity& jvm,
+                                   std::span<const LongPause> pauses) {
   const Selection& selection = input.selection;
   const Nanos duration = selection.duration;
   const Span* stop = jvm.safepoints.longest();
@@ -80,8 +97,11 @@ std::optional<Finding> long_pauses(const RuleInput& input, const JvmActivity& jv
         fmt::format(" The longest stop was {}, for {} at {}.", stop->name,
                     format_duration(stop->duration), format_moment(selection.profile, stop->start));
   }
-  if (!pauses.empty()) found.evidence += " Of that: " + describe_causes(selection.profile, pauses.front(), input.own_code) + ".";
-  found.cost = cost_of_stops(selection.profile, jvm.process, std::max(jvm.pauses.time, jvm.safepoints.time));
+  if (!pauses.empty())
+    found.evidence +=
+        " Of that: " + describe_causes(selection.profile, pauses.front(), input.own_code) + ".";
+  found.cost =
+      cost_of_stops(selection.profile, jvm.process, std::max(jvm.pauses.time, jvm.safepoints.time));
   found.advice = "-e alloc shows what fills the heap, and -e ttsp what delays a stop.";
   found.share = std::min(std::max(share, ratio(jvm.safepoints.time, duration)), 1.0);
   return found;

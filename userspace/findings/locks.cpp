@@ -15,7 +15,8 @@ namespace jvmbpf {
 namespace {
 
 bool waits_for_lock(const Profile& profile, const Sample& sample) {
-  if (profile.events[raw(sample.event)].quantity == Quantity::kLockWaitTime) return sample.stack != kEmptyStack;
+  if (profile.events[raw(sample.event)].quantity == Quantity::kLockWaitTime)
+    return sample.stack != kEmptyStack;
   const auto wakers = profile.wakers_of(sample);
   return !wakers.empty() && wakers.front().kind == WakerKind::kLockHolder;
 }
@@ -30,7 +31,8 @@ struct StuckThread {
 };
 
 std::map<ThreadKey, StuckThread> stuck_threads(const Selection& selection) {
-  constexpr Nanos kGap = 50 * kMillisecond;  // Up to JDK 23, one waiter of a monitor wakes each second.
+  constexpr Nanos kGap =
+      50 * kMillisecond;  // Up to JDK 23, one waiter of a monitor wakes each second.
   const Profile& profile = selection.profile;
   std::map<ThreadKey, StuckThread> threads;
   for (const Sample* sample : selection.samples) {
@@ -41,7 +43,9 @@ std::map<ThreadKey, StuckThread> stuck_threads(const Selection& selection) {
     const auto wakers = profile.wakers_of(*sample);
     if (!wakers.back().thread) continue;
     const ThreadKey holder = profile.key_of(*wakers.back().thread);
-    const Nanos from = wakers.size() == 1 ? sample->time : std::clamp(wakers.back().time.from, sample->time, sample->end());
+    const Nanos from = wakers.size() == 1
+                           ? sample->time
+                           : std::clamp(wakers.back().time.from, sample->time, sample->end());
     if (thread.last == nullptr || holder != thread.holder || from > thread.time.to + kGap) {
       thread = {.holder = holder, .time = {from, from}, .last_seen = thread.last_seen};
     }
@@ -51,12 +55,14 @@ std::map<ThreadKey, StuckThread> stuck_threads(const Selection& selection) {
   }
   std::erase_if(threads, [](const auto& entry) {
     const StuckThread& thread = entry.second;
-    return thread.last == nullptr || thread.last_seen > thread.time.to + kGap || ratio(thread.waited, thread.time.to - thread.time.from) < 0.95;
+    return thread.last == nullptr || thread.last_seen > thread.time.to + kGap ||
+           ratio(thread.waited, thread.time.to - thread.time.from) < 0.95;
   });
   return threads;
 }
 
-std::optional<Finding> deadlock_of(const RuleInput& input, const SelectedProcess& selected, std::span<const StuckThread> ring) {
+std::optional<Finding> deadlock_of(const RuleInput& input, const SelectedProcess& selected,
+                                   std::span<const StuckThread> ring) {
   constexpr Nanos kLongEnough = 400 * kMillisecond;
   constexpr std::size_t kMostTold = 6;
   const Profile& profile = input.selection.profile;
@@ -66,15 +72,20 @@ std::optional<Finding> deadlock_of(const RuleInput& input, const SelectedProcess
     together = intersection(together, thread.time);
     if (links.size() == kMostTold) continue;
     const std::string_view site = input.own_code.site_of(thread.last->stack);
-    links.push_back(fmt::format("{} waits in {} for {}", profile.threads[raw(thread.last->thread)].name, site,
-                                profile.threads[raw(*profile.wakers_of(*thread.last).back().thread)].name));
+    links.push_back(
+        fmt::format("{} waits in {} for {}", profile.threads[raw(thread.last->thread)].name, site,
+                    profile.threads[raw(*profile.wakers_of(*thread.last).back().thread)].name));
     sites.push_back(literal_pattern(site));
   }
   if (together.to - together.from < kLongEnough) return std::nullopt;
   Finding found = selected.finding("deadlock", "", 0);
-  found.title = fmt::format("{} of {} are deadlocked", counted(ring.size(), "thread"), process_label(selected.process));
-  found.evidence = fmt::format("{}. They have for the last {}.", absl::StrJoin(links, ", and "), format_duration(together.to - together.from));
-  found.advice = "Take these locks in one order everywhere. Unless a wait has a timeout, only a restart ends it.";
+  found.title = fmt::format("{} of {} are deadlocked", counted(ring.size(), "thread"),
+                            process_label(selected.process));
+  found.evidence = fmt::format("{}. They have for the last {}.", absl::StrJoin(links, ", and "),
+                               format_duration(together.to - together.from));
+  found.advice =
+      "Take these locks in one order everywhere. Unless a wait has a timeout, only a restart ends "
+      "it.";
   found.share = 1;
   found.cost = as_cost(UINT64_MAX);  // It has no end.
   found.frame_pattern = absl::StrJoin(sites, "|");
@@ -89,18 +100,28 @@ void find_contention(const RuleInput& input, std::vector<Finding>& findings) {
   const Profile& profile = input.selection.profile;
   const bool knows_class = input.selection.event().leaf == LeafKind::kClass;
   for (const SelectedProcess& selected : input.processes) {
-    const auto by_lock = split_by(selected.own.where([&](const Sample& each) { return waits_for_lock(profile, each); }), [&](const Sample& sample) {
-      return knows_class ? profile.frames[profile.stacks[raw(sample.stack)].frame].name : input.own_code.site_of(sample.stack);
-    });
-    const auto worst = std::ranges::max_element(by_lock, {}, [](const auto& each) { return each.second.total; });
-    if (worst == by_lock.end() || ratio(worst->second.total, input.selection.duration) < kShareOfOneThread) continue;
+    const auto by_lock = split_by(
+        selected.own.where([&](const Sample& each) { return waits_for_lock(profile, each); }),
+        [&](const Sample& sample) {
+          return knows_class ? profile.frames[profile.stacks[raw(sample.stack)].frame].name
+                             : input.own_code.site_of(sample.stack);
+        });
+    const auto worst =
+        std::ranges::max_element(by_lock, {}, [](const auto& each) { return each.second.total; });
+    if (worst == by_lock.end() ||
+        ratio(worst->second.total, input.selection.duration) < kShareOfOneThread)
+      continue;
     const auto& [name, waits] = *worst;
     Finding& found = findings.emplace_back(selected.finding("contention", "", waits.total));
-    found.title = fmt::format("Threads of {} wait for {}{}", process_label(selected.process), knows_class ? "" : "the lock in ", name);
+    found.title = fmt::format("Threads of {} wait for {}{}", process_label(selected.process),
+                              knows_class ? "" : "the lock in ", name);
     found.evidence = "They waited " + describe_waiting(waits) + ".";
-    if (const auto code = input.code_of(waits); knows_class && !code.method.empty()) found.evidence += fmt::format(" {:.0f}% of that was in {}.", 100 * code.share, code.method);
+    if (const auto code = input.code_of(waits); knows_class && !code.method.empty())
+      found.evidence += fmt::format(" {:.0f}% of that was in {}.", 100 * code.share, code.method);
     const auto held_by = input.code_of_wakers(waits, [](const Sample&) { return false; });
-    if (!held_by.method.empty()) found.evidence += fmt::format(" For {:.0f}% it was held by {}.", 100 * held_by.share, held_by.text);
+    if (!held_by.method.empty())
+      found.evidence +=
+          fmt::format(" For {:.0f}% it was held by {}.", 100 * held_by.share, held_by.text);
     found.advice = "Hold the lock for less time, or split it.";
     found.frame_pattern = literal_pattern(name);
     found.follows = !held_by.method.empty();
@@ -113,12 +134,15 @@ void find_deadlocks(const RuleInput& input, std::vector<Finding>& findings) {
     for (auto threads = stuck_threads(selected.own); !threads.empty();) {
       std::vector<ThreadKey> keys;
       std::vector<StuckThread> path;
-      for (ThreadKey next = threads.begin()->first; auto entry = threads.extract(next); next = path.back().holder) {
+      for (ThreadKey next = threads.begin()->first; auto entry = threads.extract(next);
+           next = path.back().holder) {
         keys.push_back(next);
         path.push_back(entry.mapped());
       }
-      const auto ring = std::span{path}.subspan(std::ranges::find(keys, path.back().holder) - keys.begin());
-      if (auto found = ring.size() > 1 ? deadlock_of(input, selected, ring) : std::nullopt) findings.push_back(std::move(*found));
+      const auto ring =
+          std::span{path}.subspan(std::ranges::find(keys, path.back().holder) - keys.begin());
+      if (auto found = ring.size() > 1 ? deadlock_of(input, selected, ring) : std::nullopt)
+        findings.push_back(std::move(*found));
     }
   }
 }

@@ -4,11 +4,11 @@
 #include <re2/re2.h>
 
 #include "base/units.h"
+#include "userspace/profile/time_sum.h"
 #include "userspace/query/group.h"
 #include "userspace/query/programs.h"
 #include "userspace/query/stack_marks.h"
 #include "userspace/query/wait_parts.h"
-#include "userspace/profile/time_sum.h"
 
 namespace jvmbpf {
 namespace {
@@ -44,7 +44,8 @@ Finding SelectedProcess::finding(std::string rule, std::string_view what,
   return found;
 }
 
-RuleInput::RuleInput(const Selection& selection) : selection(selection), own_code(selection.profile, selection.view.mine) {
+RuleInput::RuleInput(const Selection& selection)
+    : selection(selection), own_code(selection.profile, selection.view.mine) {
   const Profile& profile = selection.profile;
   std::vector<std::uint64_t> wholes(profile.processes.size());
   for (const auto& group : group_by(selection.unfiltered(), by_process(profile))) {
@@ -55,19 +56,23 @@ RuleInput::RuleInput(const Selection& selection) : selection(selection), own_cod
   for (ProcessStatistics& each : statistics.processes) {
     const ProcessId id = each.process;
     processes.push_back({profile.processes[raw(id)], std::move(parts.at(id)), std::move(each),
-                               wholes[raw(id)], selection.total});
+                         wholes[raw(id)], selection.total});
   }
 }
 
-const ThreadHistory& RuleInput::history() const { return history_ ? *history_ : history_.emplace(selection.profile); }
+const ThreadHistory& RuleInput::history() const {
+  return history_ ? *history_ : history_.emplace(selection.profile);
+}
 
 MainCode::Found RuleInput::code_of(const Selection& samples) const {
   MainCode code;
-  for (const Sample* sample : samples.samples) code.add(sample->stack, static_cast<double>(sample->weight));
+  for (const Sample* sample : samples.samples)
+    code.add(sample->stack, static_cast<double>(sample->weight));
   return code.find(own_code);
 }
 
-MainCode::Found RuleInput::code_of_wakers(const Selection& waits, const std::function<bool(const Sample&)>& leaves_out) const {
+MainCode::Found RuleInput::code_of_wakers(
+    const Selection& waits, const std::function<bool(const Sample&)>& leaves_out) const {
   constexpr std::size_t kEnoughWaits = 20'000;
   MainCode meanwhile, at_wake_up;
   const std::size_t step = waits.samples.size() / kEnoughWaits + 1;
@@ -79,7 +84,9 @@ MainCode::Found RuleInput::code_of_wakers(const Selection& waits, const std::fun
       at_wake_up.add(waker->stack, weight);
       if (!history().is_whole()) continue;
       for (const Sighting& seen : history().within(waits.profile.key_of(*waker->thread), time)) {
-        if (!leaves_out(*seen.sample)) meanwhile.add(seen.sample->stack, seen.weight * weight / static_cast<double>(time.to - time.from));
+        if (!leaves_out(*seen.sample))
+          meanwhile.add(seen.sample->stack,
+                        seen.weight * weight / static_cast<double>(time.to - time.from));
       }
     }
   }
@@ -87,10 +94,13 @@ MainCode::Found RuleInput::code_of_wakers(const Selection& waits, const std::fun
 }
 
 std::string describe_waiting(const Selection& waits) {
-  return fmt::format("for {} in {}", format_value(waits.total, "ns"), format_duration(waits.duration));
+  return fmt::format("for {} in {}", format_value(waits.total, "ns"),
+                     format_duration(waits.duration));
 }
 
-Nanos as_cost(std::uint64_t time) { return static_cast<Nanos>(std::min<std::uint64_t>(time, kMostTime)); }
+Nanos as_cost(std::uint64_t time) {
+  return static_cast<Nanos>(std::min<std::uint64_t>(time, kMostTime));
+}
 
 MarkedStacks::MarkedStacks(const Profile& profile, const std::string& pattern) {
   const RE2 expression{pattern};
@@ -100,8 +110,7 @@ MarkedStacks::MarkedStacks(const Profile& profile, const std::string& pattern) {
 }
 
 std::uint64_t MarkedStacks::weight_in(const Selection& selection) const {
-  return selection.where([&](const Sample& sample) { return has(sample); })
-      .total;
+  return selection.where([&](const Sample& sample) { return has(sample); }).total;
 }
 
 // RE2::QuoteMeta also escapes bytes of UTF-8 and punctuation that JavaScript may refuse.

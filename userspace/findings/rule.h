@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "userspace/findings/findings.h"
-#include "userspace/query/statistics.h"
 #include "userspace/query/main_code.h"
+#include "userspace/query/statistics.h"
 #include "userspace/query/thread_history.h"
 
 namespace jvmbpf {
@@ -38,7 +38,8 @@ class RuleInput {
   // The code that most of them are in.
   [[nodiscard]] MainCode::Found code_of(const Selection& samples) const;
   // What the threads that they waited for did meanwhile, but for samples that `leaves_out` names.
-  [[nodiscard]] MainCode::Found code_of_wakers(const Selection& waits, const std::function<bool(const Sample&)>& leaves_out) const;
+  [[nodiscard]] MainCode::Found code_of_wakers(
+      const Selection& waits, const std::function<bool(const Sample&)>& leaves_out) const;
 
   const Selection& selection;              // In the event's unit, whatever --count says.
   std::vector<SelectedProcess> processes;  // The busiest first.

@@ -14,26 +14,34 @@
 namespace jvmbpf {
 namespace {
 
-constexpr const char* kReadsSocket = R"(^(sun\.nio\.ch\.(NioSocketImpl|SocketChannelImpl)\.(park|implRead|read)|java\.net\.SocketInputStream\.socketRead0)$)";
+constexpr const char* kReadsSocket =
+    R"(^(sun\.nio\.ch\.(NioSocketImpl|SocketChannelImpl)\.(park|implRead|read)|java\.net\.SocketInputStream\.socketRead0)$)";
 constexpr const char* kAwaitsAnySocket = "^(do_epoll_wait|ep_poll|epoll_p?wait2?)$";
 constexpr std::string_view kUnnamedPeer = "a peer";
 
 class PeerNames {
  public:
   explicit PeerNames(const Selection& selection)
-      : profile_(selection.profile), is_io_(selection.event().quantity == Quantity::kIoTime), has_requests_(profile_.event_of(Quantity::kRequestTime)) {}
+      : profile_(selection.profile),
+        is_io_(selection.event().quantity == Quantity::kIoTime),
+        has_requests_(profile_.event_of(Quantity::kRequestTime)) {}
 
-  // Empty unless the sample is such a wait. An event loop's is for any work, and outside a request a
-  // thread may only listen.
+  // Empty unless the sample is such a wait. An event loop's is for any work, and outside a request
+  // a thread may only listen.
   [[nodiscard]] std::string_view of(const Sample& sample) const {
     const bool is_for_request = profile_.labels[raw(sample.labels)].contains(kLabelRequest);
-    if (sample.state != ThreadState::kSleeping || sample.stack == kEmptyStack || (has_requests_ && !is_for_request) || awaits_any_.has(sample)) return {};
+    if (sample.state != ThreadState::kSleeping || sample.stack == kEmptyStack ||
+        (has_requests_ && !is_for_request) || awaits_any_.has(sample))
+      return {};
     if (is_io_) {
       const std::string_view leaf = profile_.frames[profile_.stacks[raw(sample.stack)].frame].name;
-      return is_for_request && !leaf.starts_with('/') && leaf.find(':') != std::string_view::npos ? leaf : "";
+      return is_for_request && !leaf.starts_with('/') && leaf.find(':') != std::string_view::npos
+                 ? leaf
+                 : "";
     }
     const auto wakers = profile_.wakers_of(sample);
-    if (!wakers.empty() && wakers.back().kind != WakerKind::kTimer) return peer_of(profile_, wakers.back());
+    if (!wakers.empty() && wakers.back().kind != WakerKind::kTimer)
+      return peer_of(profile_, wakers.back());
     return is_for_request && reads_socket_.has(sample) ? kUnnamedPeer : "";
   }
 
@@ -49,7 +57,9 @@ Nanos usual_length(const Selection& waits) {
   for (const Sample* wait : waits.samples) {
     const auto wakers = waits.profile.wakers_of(*wait);
     if (wakers.empty() && wait->seen_after_us != 0) continue;
-    sum += static_cast<double>(wait->weight) * static_cast<double>(wakers.empty() ? wait->duration : wakers.back().time.to - wakers.back().time.from);
+    sum += static_cast<double>(wait->weight) *
+           static_cast<double>(wakers.empty() ? wait->duration
+                                              : wakers.back().time.to - wakers.back().time.from);
     weight += static_cast<double>(wait->weight);
   }
   return weight > 0 ? static_cast<Nanos>(std::min(sum / weight, 1e17)) : 0;
@@ -62,16 +72,24 @@ void find_slow_peers(const RuleInput& input, std::vector<Finding>& findings) {
   constexpr Nanos kSlowAnswer = 10 * kMillisecond;
   const PeerNames peers{input.selection};
   for (const SelectedProcess& selected : input.processes) {
-    const Selection all = selected.own.where([&](const Sample& each) { return !peers.of(each).empty(); });
-    for (const auto& [peer, waits] : split_by(all, [&](const Sample& each) { return peers.of(each); })) {
+    const Selection all =
+        selected.own.where([&](const Sample& each) { return !peers.of(each).empty(); });
+    for (const auto& [peer, waits] :
+         split_by(all, [&](const Sample& each) { return peers.of(each); })) {
       const Nanos length = usual_length(waits);
-      if (ratio(waits.total, waits.duration) < kLeastWaitingThreads || (length != 0 && length < kSlowAnswer)) continue;
+      if (ratio(waits.total, waits.duration) < kLeastWaitingThreads ||
+          (length != 0 && length < kSlowAnswer))
+        continue;
       const MainCode::Found code = input.code_of(waits);
       Finding& found = findings.emplace_back(selected.finding("slow-peer", "", waits.total));
-      found.title = fmt::format("Threads of {} wait for {} to answer", process_label(selected.process), peer);
-      found.evidence = fmt::format("They waited {}{}. {:.0f}% of that was in {}.", describe_waiting(waits),
-                                   length != 0 ? ", for about " + format_duration(length) + " at a time" : "", 100 * code.share, code.text);
-      found.advice = peer == kUnnamedPeer ? "-e io names the peer." : "Look at that server, or ask it less often.";
+      found.title =
+          fmt::format("Threads of {} wait for {} to answer", process_label(selected.process), peer);
+      found.evidence =
+          fmt::format("They waited {}{}. {:.0f}% of that was in {}.", describe_waiting(waits),
+                      length != 0 ? ", for about " + format_duration(length) + " at a time" : "",
+                      100 * code.share, code.text);
+      found.advice = peer == kUnnamedPeer ? "-e io names the peer."
+                                          : "Look at that server, or ask it less often.";
       found.frame_pattern = literal_pattern(code.method);
     }
   }

@@ -8,11 +8,11 @@
 
 #include "base/units.h"
 #include "userspace/findings/rule.h"
+#include "userspace/profile/ranges.h"
 #include "userspace/profile/request_span.h"
 #include "userspace/profile/time_sum.h"
 #include "userspace/query/programs.h"
 #include "userspace/query/sample_filter.h"
-#include "userspace/profile/ranges.h"
 
 namespace jvmbpf {
 namespace {
@@ -38,7 +38,8 @@ std::map<ProcessId, ServerLoad> server_loads(const Selection& selection) {
     if (!selection.filter->keeps_request(*span)) continue;
     ++load.requests;
     add_time(load.time, span->duration);
-    add_time(load.unread, std::clamp<Nanos>(facts.unread - span->cut_before, 0, std::max<Nanos>(span->duration, 0)));
+    add_time(load.unread, std::clamp<Nanos>(facts.unread - span->cut_before, 0,
+                                            std::max<Nanos>(span->duration, 0)));
   }
   return loads;
 }
@@ -57,8 +58,11 @@ void find_unread_requests(const RuleInput& input, std::vector<Finding>& findings
       continue;
     }
     const Process& process = selection.profile.processes[raw(id)];
-    Finding& found = findings.emplace_back(Finding{
-        .rule = "unread-requests", .share = ratio(load.unread, load.time), .cost = load.unread, .is_symptom = true, .pid = process.pid});
+    Finding& found = findings.emplace_back(Finding{.rule = "unread-requests",
+                                                   .share = ratio(load.unread, load.time),
+                                                   .cost = load.unread,
+                                                   .is_symptom = true,
+                                                   .pid = process.pid});
     found.title = fmt::format("Requests to {} wait to be read for {} of their time",
                               process_label(process), format_percent(load.unread, load.time));
     found.evidence = fmt::format("{} lay unread for {} in all.", counted(load.requests, "request"),
@@ -72,10 +76,14 @@ void find_unread_requests(const RuleInput& input, std::vector<Finding>& findings
                       format_percent(time, load.served));
     }
     if (const auto event = ActivityEvents{selection.profile}.running) {
-      const auto code = input.code_of(selection.of_event(*event).where([&, server = id](const Sample& sample) {
-        return selection.profile.process_of(sample) == server && selection.profile.labels[raw(sample.labels)].contains(kLabelRequest);
-      }));
-      if (!code.method.empty()) found.evidence += fmt::format(" {:.0f}% of what was sampled of them was in {}.", 100 * code.share, code.text);
+      const auto code =
+          input.code_of(selection.of_event(*event).where([&, server = id](const Sample& sample) {
+            return selection.profile.process_of(sample) == server &&
+                   selection.profile.labels[raw(sample.labels)].contains(kLabelRequest);
+          }));
+      if (!code.method.empty())
+        found.evidence += fmt::format(" {:.0f}% of what was sampled of them was in {}.",
+                                      100 * code.share, code.text);
     }
     found.advice =
         "No worker was free, or the process was paused. -e wall --by request shows what keeps the "

@@ -13,11 +13,11 @@
 #include <vector>
 
 #include "userspace/profile/jvm_timeline.h"
+#include "userspace/profile/merge.h"
 #include "userspace/profile/numbering.h"
+#include "userspace/profile/pool_name.h"
 #include "userspace/profile/request_span.h"
 #include "userspace/profile/time_sum.h"
-#include "userspace/profile/merge.h"
-#include "userspace/profile/pool_name.h"
 
 namespace jvmbpf {
 namespace {
@@ -159,8 +159,9 @@ void keep_longest_spans(Profile& profile, std::size_t of_each_kind) {
 
 std::size_t memory_of(const Profile& profile) {
   constexpr std::size_t kTextAndDetails = 400;
-  return profile.samples.size() * sizeof(Sample) + profile.stacks.size() * sizeof(StackNode) + profile.wakers.size() * sizeof(Waker) +
-         profile.threads.size() * sizeof(Thread) + profile.gauges.size() * sizeof(Gauge) +
+  return profile.samples.size() * sizeof(Sample) + profile.stacks.size() * sizeof(StackNode) +
+         profile.wakers.size() * sizeof(Waker) + profile.threads.size() * sizeof(Thread) +
+         profile.gauges.size() * sizeof(Gauge) +
          (profile.spans.size() + profile.processes.size() + profile.labels.size()) *
              kTextAndDetails;
 }

@@ -123,7 +123,8 @@ constexpr Pid stand_in_tid(std::uint64_t virtual_id) {
   return Pid{static_cast<std::uint32_t>(virtual_id) | 1U << 31};
 }
 constexpr const char* kUnnamedVirtualThread = "[virtual]";
-constexpr std::string_view kLacksVirtualThreads = "the totals lack parked virtual threads";  // Starts a note.
+constexpr std::string_view kLacksVirtualThreads =
+    "the totals lack parked virtual threads";  // Starts a note.
 
 // What ended a wait, or held it up for a part of its time. Recordings store the numbers.
 enum class WakerKind : std::uint8_t {
@@ -134,7 +135,7 @@ enum class WakerKind : std::uint8_t {
   kPeer,          // That the process had connected to. Its address is the leaf of the stack.
   kClient,        // These two have a thread if the sender was recorded too.
   kOtherProcess,  // One that was not recorded.
-  kFreeLock,  // It had been released, and the thread had yet to run and take it.
+  kFreeLock,      // It had been released, and the thread had yet to run and take it.
 };
 
 enum class ThreadState : std::uint8_t { kRunning, kRunnable, kSleeping, kDiskWait };

@@ -15,7 +15,8 @@ inline std::string pool_name(std::string_view thread) {
   const std::size_t first = thread.find_last_not_of(kDigits, last) + 1;
   // That of `C2 CompilerThread` and `G1 Service` is part of a word.
   const bool is_in_word = first == 1 && thread.substr(last + 1).starts_with(' ');
-  return is_in_word ? std::string{thread} : std::string{thread}.replace(first, last + 1 - first, "*");
+  return is_in_word ? std::string{thread}
+                    : std::string{thread}.replace(first, last + 1 - first, "*");
 }
 
 }  // namespace jvmbpf

@@ -96,7 +96,7 @@ struct Profile {
   std::vector<std::string> cut_reasons{""};
   std::vector<Labels> labels{Labels{}};
   std::vector<Waker> wakers{Waker{}};
-  std::vector<Sample> samples;  // Roughly in time order.
+  std::vector<Sample> samples;      // Roughly in time order.
   std::vector<Sample> whole_waits;  // What `samples` was, if a view has split its waits by waker.
   std::vector<Gauge> gauges;
   std::vector<Span> spans;
@@ -110,7 +110,9 @@ struct Profile {
   [[nodiscard]] ProcessId process_of(const Sample& sample) const {
     return threads[raw(sample.thread)].process;
   }
-  [[nodiscard]] const std::vector<Sample>& unsplit_samples() const { return whole_waits.empty() ? samples : whole_waits; }
+  [[nodiscard]] const std::vector<Sample>& unsplit_samples() const {
+    return whole_waits.empty() ? samples : whole_waits;
+  }
   [[nodiscard]] std::span<const Waker> wakers_of(const Sample& sample) const {
     if (sample.wakers == WakersId{}) return {};
     const std::span rest = std::span{wakers}.subspan(raw(sample.wakers));

@@ -39,7 +39,8 @@ Span request_span(std::string route, TimeRange time, const RequestFacts& facts) 
 RequestFacts facts_of_request(const Span& span) {
   const auto time_of = [&](const char* key) {
     return static_cast<Nanos>(std::min<std::uint64_t>(
-               span.number(key), std::max<Nanos>(span.whole_duration(), 0) / kMicrosecond)) * kMicrosecond;
+               span.number(key), std::max<Nanos>(span.whole_duration(), 0) / kMicrosecond)) *
+           kMicrosecond;
   };
   const Nanos arrival = span.start - span.cut_before;
   return {.status = span.detail(kStatus),
@@ -49,9 +50,13 @@ RequestFacts facts_of_request(const Span& span) {
 }
 
 Span task_span(const Span& request, TimeRange time) {
-  Span task{.kind = kSpanTask, .name = request.name, .start = time.from, .duration = time.to - time.from,
+  Span task{.kind = kSpanTask,
+            .name = request.name,
+            .start = time.from,
+            .duration = time.to - time.from,
             .details = {{kRequestDuration, std::to_string(request.duration)}}};
-  if (const auto trace = request.detail(kLabelTrace); !trace.empty()) task.details.emplace(kLabelTrace, trace);
+  if (const auto trace = request.detail(kLabelTrace); !trace.empty())
+    task.details.emplace(kLabelTrace, trace);
   return task;
 }
 

@@ -19,7 +19,7 @@
 namespace jvmbpf {
 namespace {
 
-constexpr int kMostSteps = 8;  // From thread to thread.
+constexpr int kMostSteps = 8;                  // From thread to thread.
 constexpr std::size_t kMostWork = 20'000'000;  // Sightings and frames: about a gigabyte.
 constexpr Nanos kLongEnoughAlone = 50 * kMillisecond;
 
@@ -39,8 +39,12 @@ class WaitFollower {
       for (const Step* step : std::exchange(open_, {})) look_into(*step, pools);
       for (auto& entry : pools) share_out(entry.second);
     }
-    if (work_ > kMostWork) profile_.warnings.emplace_back("--follow stopped early for some waits: choose a shorter time range");
-    std::ranges::sort(done_, {}, [](const FollowedStack& each) { return std::pair{each.wait, each.stack}; });
+    if (work_ > kMostWork)
+      profile_.warnings.emplace_back(
+          "--follow stopped early for some waits: choose a shorter time range");
+    std::ranges::sort(done_, {}, [](const FollowedStack& each) {
+      return std::pair{each.wait, each.stack};
+    });
     return std::move(done_);
   }
 
@@ -61,7 +65,8 @@ class WaitFollower {
   };
 
   StackId child(StackId parent, FrameId frame) {
-    const auto [entry, added] = children_.try_emplace({parent, frame}, static_cast<StackId>(profile_.stacks.size()));
+    const auto [entry, added] =
+        children_.try_emplace({parent, frame}, static_cast<StackId>(profile_.stacks.size()));
     if (added) profile_.stacks.push_back({parent, frame});
     return entry->second;
   }
@@ -75,7 +80,8 @@ class WaitFollower {
     if (!added) return entry->second;
     const std::vector<FrameId> frames = profile_.frames_of(second);
     work_ += frames.size();
-    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) entry->second = child(entry->second, *frame);
+    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame)
+      entry->second = child(entry->second, *frame);
     return entry->second;
   }
 
@@ -123,8 +129,11 @@ class WaitFollower {
 
   void go_on(const Step& step, const Sighting& seen, double weight) {
     const Sample& sample = *seen.sample;
-    const StackId stack = sample.cut == 0 ? step.stack : labelled(step.stack, cut_label(profile_.cut_reasons[sample.cut]));
-    const Sample part = sample.seen_after_us == 0 ? cut_to(sample, seen.time).value_or(sample) : sample;
+    const StackId stack = sample.cut == 0
+                              ? step.stack
+                              : labelled(step.stack, cut_label(profile_.cut_reasons[sample.cut]));
+    const Sample part =
+        sample.seen_after_us == 0 ? cut_to(sample, seen.time).value_or(sample) : sample;
     go_on(step, part, joined(stack, sample.stack), weight);
   }
 
@@ -163,7 +172,8 @@ class WaitFollower {
     double used = 0;  // Of that one.
     for (const auto& [step, weight] : pool.unexplained) {
       double left = explained > 0 ? weight * explained / wanted : 0;
-      if (explained < wanted) done_.push_back({step->wait, stack_without_samples(*step), weight - left});
+      if (explained < wanted)
+        done_.push_back({step->wait, stack_without_samples(*step), weight - left});
       while (left > 0) {
         const bool is_last = sighting + 1 == pool.sightings.end();
         const double room = sighting->weight * explained / seen - used;
@@ -178,7 +188,8 @@ class WaitFollower {
 
   StackId stack_without_samples(const Step& step) {
     const Waker& waker = *step.waker;
-    const StackId own = waker.kind == WakerKind::kPeer ? profile_.stacks[raw(waker.stack)].parent : waker.stack;
+    const StackId own =
+        waker.kind == WakerKind::kPeer ? profile_.stacks[raw(waker.stack)].parent : waker.stack;
     if (own == kEmptyStack) return labelled(step.stack, "[not sampled]");
     return joined(labelled(step.stack, "[at the wake-up]"), own);
   }

@@ -84,7 +84,9 @@ bool ChosenCalls::matches(const std::string& name) const {
   return name == name_ || ::fnmatch(name_.c_str(), name.c_str(), FNM_NOESCAPE) == 0;
 }
 
-bool ChosenCalls::names(const Span& span) const { return can_be_chosen(span) && matches(span.name); }
+bool ChosenCalls::names(const Span& span) const {
+  return can_be_chosen(span) && matches(span.name);
+}
 
 bool ChosenCalls::has(const Span& span) const {
   return span.whole_duration() >= slower_than_ && names(span);
@@ -105,7 +107,8 @@ bool ChosenCalls::contain(const Sample& sample) const {
   if (!profile_->labels[raw(sample.labels)].contains(kLabelRequest)) return false;
   // These have a task's time already, as its caller's wait.
   const bool has_waits = quantity == Quantity::kWallTime || quantity == Quantity::kOffCpuTime;
-  return lies_in(serving_, *profile_, sample) || (!has_waits && lies_in(in_tasks_, *profile_, sample));
+  return lies_in(serving_, *profile_, sample) ||
+         (!has_waits && lies_in(in_tasks_, *profile_, sample));
 }
 
 }  // namespace jvmbpf

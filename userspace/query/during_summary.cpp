@@ -7,8 +7,8 @@
 #include "userspace/profile/request_span.h"
 #include "userspace/profile/time_sum.h"
 #include "userspace/query/cut.h"
-#include "userspace/query/sample_filter.h"
 #include "userspace/query/readings.h"
+#include "userspace/query/sample_filter.h"
 
 namespace jvmbpf {
 namespace {

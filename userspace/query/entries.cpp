@@ -6,9 +6,9 @@
 #include <array>
 
 #include "base/units.h"
+#include "userspace/profile/numbering.h"
 #include "userspace/profile/pool_name.h"
 #include "userspace/query/group_key.h"
-#include "userspace/profile/numbering.h"
 #include "userspace/query/label_sets.h"
 
 namespace jvmbpf {
@@ -71,7 +71,8 @@ class EntryTree {
 
   // Nearly all work passes it, and most goes on from there, sooner or later to different methods.
   static bool acts_as_filter(const Node& node, const Node& parent) {
-    if (ratio(node.samples, parent.passed_on) < 0.95 || ratio(node.passed_on, node.samples) < 0.5) return false;
+    if (ratio(node.samples, parent.passed_on) < 0.95 || ratio(node.passed_on, node.samples) < 0.5)
+      return false;
     return node.next.size() > 1 || acts_as_filter(node.next.begin()->second, node);
   }
 
@@ -84,21 +85,26 @@ void label_entries(Profile& profile, const OwnCode& own) {
   static const std::string kKey = GroupKey{GroupKey::kEntry}.name();
   Numbering<std::pair<ProcessId, std::string>> pools;
   std::vector<std::uint32_t> pool_of;
-  for (const Thread& thread : profile.threads) pool_of.push_back(pools({thread.process, pool_name(thread.name)}));
+  for (const Thread& thread : profile.threads)
+    pool_of.push_back(pools({thread.process, pool_name(thread.name)}));
 
   struct Work {
     std::uint64_t samples = 0;
     std::string_view entry;
   };
   absl::flat_hash_map<std::pair<std::uint32_t, StackId>, Work> by_stack;
-  const auto work_of = [&](const Sample& sample) -> Work& { return by_stack[{pool_of[raw(sample.thread)], sample.stack}]; };
+  const auto work_of = [&](const Sample& sample) -> Work& {
+    return by_stack[{pool_of[raw(sample.thread)], sample.stack}];
+  };
   // A cut stack lacks the frames by which its work came in.
   for (const Sample& sample : profile.samples) {
     if (sample.cut == 0) work_of(sample).samples += sample.count;
   }
   std::vector<EntryTree> trees(pools.size());
-  for (const auto& [key, work] : by_stack) trees[key.first].add(ways_in(profile, key.second, own), work.samples);
-  for (auto& [key, work] : by_stack) work.entry = trees[key.first].entry_of(ways_in(profile, key.second, own));
+  for (const auto& [key, work] : by_stack)
+    trees[key.first].add(ways_in(profile, key.second, own), work.samples);
+  for (auto& [key, work] : by_stack)
+    work.entry = trees[key.first].entry_of(ways_in(profile, key.second, own));
   LabelSets sets{profile};
   for (Sample& sample : profile.samples) {
     if (sample.cut == 0) sets.add(sample, kKey, work_of(sample).entry);

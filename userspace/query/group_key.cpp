@@ -3,22 +3,23 @@
 #include <array>
 
 #include "base/usage_error.h"
+#include "userspace/profile/pool_name.h"
 #include "userspace/profile/request_span.h"
 #include "userspace/query/service.h"
-#include "userspace/profile/pool_name.h"
 
 namespace jvmbpf {
 
 const std::string& GroupKey::name() const {
   static const std::array<std::string, kOtherLabel> kNames{
-      "namespace", "pod", "container", "cgroup", "process", "pid", "thread", "pool",
-      "tid", "cpu", "state", "service", kLabelRequest, kLabelTrace, "entry", "holder"};
+      "namespace", "pod", "container", "cgroup",  "process",     "pid",       "thread", "pool",
+      "tid",       "cpu", "state",     "service", kLabelRequest, kLabelTrace, "entry",  "holder"};
   return kind == kOtherLabel ? other_label : kNames.at(kind);
 }
 
 std::vector<GroupKey> named_group_keys() {
   std::vector<GroupKey> keys;
-  for (std::uint8_t kind = 0; kind < GroupKey::kOtherLabel; ++kind) keys.emplace_back(GroupKey::Kind{kind});
+  for (std::uint8_t kind = 0; kind < GroupKey::kOtherLabel; ++kind)
+    keys.emplace_back(GroupKey::Kind{kind});
   return keys;
 }
 
@@ -38,7 +39,8 @@ Result<GroupKey> parse_group_key(std::string_view name) {
   for (const GroupKey& key : named_group_keys()) {
     if (key.name() == name) return key;
   }
-  return usage_error("unknown key '" + std::string{name} + "'").with_hint("use one of " + list_group_keys());
+  return usage_error("unknown key '" + std::string{name} + "'")
+      .with_hint("use one of " + list_group_keys());
 }
 
 std::string key_value(const Process& process, const GroupKey& key) {

@@ -12,16 +12,22 @@ namespace {
 // Methods that do nothing but wait for the next task. By their ends, since libraries get shaded.
 constexpr auto kWaitsForWork = std::to_array<std::string_view>({
     ".ThreadPoolExecutor.getTask",  // The JDK's, and Tomcat's.
-    ".ForkJoinPool.awaitWork", "java.lang.ref.ReferenceQueue.remove",
+    ".ForkJoinPool.awaitWork",
+    "java.lang.ref.ReferenceQueue.remove",
     "java.lang.ref.Reference.waitForReferencePendingList",
     "java.lang.ref.Reference.tryHandlePending",
     ".QueuedThreadPool$Runner.idleJobPoll",  // Jetty.
     ".SingleThreadEventExecutor.takeTask",   // Netty.
-    ".NioEventLoop.select", ".NioIoHandler.select", ".epoll.Native.epollWait",
+    ".NioEventLoop.select",
+    ".NioIoHandler.select",
+    ".epoll.Native.epollWait",
     ".EnhancedQueueExecutor$PoolThreadNode.park",  // JBoss, Quarkus.
     ".CoroutineScheduler$Worker.park",             // Kotlin.
-    "sun.nio.ch.Poller.pollLoop", "sun.nio.ch.Poller.pollerLoop", "sun.nio.ch.Poller.subPollerLoop",  // For virtual threads' sockets.
-    "java.lang.VirtualThread.unblockVirtualThreads", ".DelayScheduler.loop",
+    "sun.nio.ch.Poller.pollLoop",
+    "sun.nio.ch.Poller.pollerLoop",
+    "sun.nio.ch.Poller.subPollerLoop",  // For virtual threads' sockets.
+    "java.lang.VirtualThread.unblockVirtualThreads",
+    ".DelayScheduler.loop",
 });
 // The kernel's pools sleep in the function that also runs their work.
 constexpr auto kKernelPoolLoops = std::to_array<std::string_view>(

@@ -20,9 +20,13 @@ MainCode::Found MainCode::find(const OwnCode& own) const {
     std::map<std::string_view, double> callees;
     std::erase_if(paths, [&](const auto& each) { return each.first.size() <= common.size(); });
     for (const auto& [path, weight] : paths) callees[path[common.size()]] += weight;
-    const auto heaviest = std::ranges::max_element(callees, {}, [](const auto& each) { return each.second; });
-    if (heaviest == callees.end() || (!common.empty() && (heaviest->second < reached / 2 || heaviest->second < whole / 3))) break;
-    std::erase_if(paths, [&](const auto& each) { return each.first[common.size()] != heaviest->first; });
+    const auto heaviest =
+        std::ranges::max_element(callees, {}, [](const auto& each) { return each.second; });
+    if (heaviest == callees.end() ||
+        (!common.empty() && (heaviest->second < reached / 2 || heaviest->second < whole / 3)))
+      break;
+    std::erase_if(paths,
+                  [&](const auto& each) { return each.first[common.size()] != heaviest->first; });
     common.push_back(heaviest->first);
     reached = heaviest->second;
   }

@@ -17,7 +17,8 @@ bool is_lambda(std::string_view name);
 // the JDK's nor a known library's. It borrows both arguments.
 class OwnCode {
  public:
-  OwnCode(const Profile& profile, const std::vector<std::string>& mine) : profile_(profile), mine_(mine) {}
+  OwnCode(const Profile& profile, const std::vector<std::string>& mine)
+      : profile_(profile), mine_(mine) {}
 
   [[nodiscard]] bool contains(FrameId id) const;
   // The name that says most of where a stack is: its innermost own frame, or else its innermost

@@ -9,7 +9,17 @@
 
 namespace jvmbpf {
 
-enum class PauseCause : std::uint8_t { kLateThread, kWork, kNoCpu, kThrottled, kPageFaults, kSwap, kLogWrite, kPerfDataWrite, kUnexplained };
+enum class PauseCause : std::uint8_t {
+  kLateThread,
+  kWork,
+  kNoCpu,
+  kThrottled,
+  kPageFaults,
+  kSwap,
+  kLogWrite,
+  kPerfDataWrite,
+  kUnexplained
+};
 constexpr std::size_t kPauseCauses = raw(PauseCause::kUnexplained) + 1;
 // As a key of JSON.
 const char* pause_cause_key(PauseCause cause);

@@ -21,7 +21,8 @@ class SampleSplitter {
   Sample take(double weight, bool is_last) {
     Sample part = rest_;
     owed_ += weight;
-    if (!is_last && owed_ < static_cast<double>(rest_.weight)) part.weight = static_cast<std::uint64_t>(std::max(owed_, 0.0));
+    if (!is_last && owed_ < static_cast<double>(rest_.weight))
+      part.weight = static_cast<std::uint64_t>(std::max(owed_, 0.0));
     owed_ -= static_cast<double>(part.weight);
     rest_.weight -= part.weight;
     rest_.count = 0;
@@ -43,7 +44,8 @@ std::vector<Sample> split_by_holder(std::span<const Sample> waits, Profile& prof
     if (parts.empty()) pieces.push_back(wait);
     SampleSplitter splitter{wait};
     for (const WaitPart& part : parts) {
-      Sample& piece = pieces.emplace_back(splitter.take(part.share * static_cast<double>(wait.weight), &part == &parts.back()));
+      Sample& piece = pieces.emplace_back(
+          splitter.take(part.share * static_cast<double>(wait.weight), &part == &parts.back()));
       piece.wakers = static_cast<WakersId>(profile.wakers.size() + wakers.size());
       wakers.emplace_back(*part.waker).is_last = true;
       if (part.waker->thread) sets.add(piece, kKey, profile.threads[raw(*part.waker->thread)].name);
@@ -74,11 +76,14 @@ std::vector<Sample> followed(std::span<const Sample> waits, Profile& profile) {
 
 Result<void> split_waits(Profile& profile, const View& view) {
   using enum Quantity;
-  if (!profile.event_of(kWallTime) && !profile.event_of(kOffCpuTime) && !profile.event_of(kLockWaitTime)) {
-    return usage_error(std::string{view.follow ? "--follow" : "the key holder"} + " needs waits, and this input has none")
+  if (!profile.event_of(kWallTime) && !profile.event_of(kOffCpuTime) &&
+      !profile.event_of(kLockWaitTime)) {
+    return usage_error(std::string{view.follow ? "--follow" : "the key holder"} +
+                       " needs waits, and this input has none")
         .with_hint("record with -e wall, or -e lock");
   }
-  TRY_VALUE(asked, parse_time_range(view.from, view.to, profile.info.start_unix_time, profile.duration));
+  TRY_VALUE(asked,
+            parse_time_range(view.from, view.to, profile.info.start_unix_time, profile.duration));
   const TimeRange range = with_open_ends(asked, {0, profile.duration});
   profile.whole_waits = std::exchange(profile.samples, {});
   std::vector<Sample> waits;

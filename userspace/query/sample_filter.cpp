@@ -98,7 +98,8 @@ class KeysFilter {
     return std::ranges::all_of(by_key_, [&](const auto& entry) {
       const auto& [key, pattern] = entry;
       if (key == GroupKey::kCpu || !span.thread) return true;
-      if (!key.is_label()) return pattern.matches(key_value(profile, {.thread = *span.thread}, key));
+      if (!key.is_label())
+        return pattern.matches(key_value(profile, {.thread = *span.thread}, key));
       const std::string_view value =
           key == GroupKey::kRequest ? span.name : span.detail(key.name());
       return pattern.matches(value.empty() ? kUnknownValue : value);

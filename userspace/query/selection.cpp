@@ -82,7 +82,8 @@ const Event& Selection::event() const {
 }
 
 Selection Selection::emptied() const {
-  return {profile, view, event_id, {}, from, to, duration, unit, 0, timeline, filter, cut_samples, has_whole_waits};
+  return {profile, view,     event_id, {},          from,           to, duration, unit,
+          0,       timeline, filter,   cut_samples, has_whole_waits};
 }
 
 Selection Selection::of_event(EventId event) const {
@@ -130,7 +131,8 @@ std::string event_to_show(const Profile& profile, const View& view) {
   const auto other = std::ranges::find_if(profile.events, [](const Event& each) {
     return each.quantity != kCallTime && each.quantity != kRequestTime;
   });
-  return profile.event_of(kWallTime) || other == profile.events.end() ? name_of_first({kWallTime}) : other->name;
+  return profile.event_of(kWallTime) || other == profile.events.end() ? name_of_first({kWallTime})
+                                                                      : other->name;
 }
 
 Result<Selection> select_samples(const Profile& profile, const View& view) {

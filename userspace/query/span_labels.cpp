@@ -27,11 +27,14 @@ struct WorkMarks {
 WorkMarks marks_below(WorkMarks marks, const Frame& frame) {
   const std::string_view name = frame.name;
   marks.is_idle |= waits_for_work(frame);
-  marks.is_on_carrier |= name.starts_with("jdk.internal.vm.Continuation.") || name == "java.lang.VirtualThread.runContinuation";
+  marks.is_on_carrier |= name.starts_with("jdk.internal.vm.Continuation.") ||
+                         name == "java.lang.VirtualThread.runContinuation";
   marks.takes_turns |= name.starts_with("kotlinx.coroutines.") || name == "runtime.goexit" ||
                        name == "runtime.mcall" || name == "runtime.mstart";
-  const bool is_future = name.find("Future") != std::string_view::npos && (name.ends_with(".run") || name.ends_with(".exec"));
-  if (marks.fills_future && marks.task.empty() && !is_future && is_java_frame(frame.kind) && !is_of_jdk(name) && !is_generated_class(name)) {
+  const bool is_future = name.find("Future") != std::string_view::npos &&
+                         (name.ends_with(".run") || name.ends_with(".exec"));
+  if (marks.fills_future && marks.task.empty() && !is_future && is_java_frame(frame.kind) &&
+      !is_of_jdk(name) && !is_generated_class(name)) {
     marks.task = name;
   }
   marks.fills_future |= is_future;
@@ -42,11 +45,15 @@ WorkMarks marks_below(WorkMarks marks, const Frame& frame) {
 template <typename Key>
 class Stretches {
  public:
-  void add(const Key& key, TimeRange time, const Span& span) { by_key_[key].push_back({time, &span}); }
+  void add(const Key& key, TimeRange time, const Span& span) {
+    by_key_[key].push_back({time, &span});
+  }
 
   void sort() {
     for (auto& [key, stretches] : by_key_) {
-      std::ranges::sort(stretches, {}, [](const Stretch& each) { return std::pair{each.time.from, -each.time.to}; });
+      std::ranges::sort(stretches, {}, [](const Stretch& each) {
+        return std::pair{each.time.from, -each.time.to};
+      });
       for (std::size_t i = 1; i < stretches.size(); ++i) {
         const Stretch* outer = &stretches[i - 1];
         while (outer != nullptr && outer->time.to < stretches[i].time.to) outer = outer->outer;
@@ -87,7 +94,8 @@ class SpanLabeller {
     for (const Span& span : spans) {
       if (!span.thread) continue;
       const ThreadKey thread = profile.key_of(*span.thread);
-      if (span.kind == kSpanApi && !span.details.empty()) labelled_.add(thread, range_of(span), span);
+      if (span.kind == kSpanApi && !span.details.empty())
+        labelled_.add(thread, range_of(span), span);
       if (span.kind == kSpanTask) tasks_.add(thread, range_of(span), span);
       if (span.kind != kSpanRequest) continue;
       by_length_.add({*span.thread, span.duration}, {span.start, span.start}, span);
@@ -106,7 +114,8 @@ class SpanLabeller {
       if (sample.is_spread || event.timing == Timing::kSnapshot) continue;
       if (event.quantity != Quantity::kRequestTime) {
         place(sample);
-      } else if (const auto own = by_length_.at({sample.thread, sample.duration}, sample); !own.empty()) {
+      } else if (const auto own = by_length_.at({sample.thread, sample.duration}, sample);
+                 !own.empty()) {
         add_request(sample, *own.front());
       }
     }
@@ -150,7 +159,8 @@ class SpanLabeller {
   // Not mark_stacks(), which would go through all earlier files' stacks for each file.
   WorkMarks marks_of(StackId stack) {
     std::vector<StackId> unmarked;
-    for (; !marks_.contains(stack); stack = profile_.stacks[raw(stack)].parent) unmarked.push_back(stack);
+    for (; !marks_.contains(stack); stack = profile_.stacks[raw(stack)].parent)
+      unmarked.push_back(stack);
     WorkMarks marks = marks_[stack];
     for (; !unmarked.empty(); unmarked.pop_back()) {
       marks = marks_below(marks, profile_.frames[profile_.stacks[raw(unmarked.back())].frame]);
@@ -177,7 +187,8 @@ class SpanLabeller {
 }  // namespace
 
 void label_from_spans(const ProfileMark& mark, Profile& profile) {
-  SpanLabeller{profile, std::span{profile.spans}.subspan(mark.spans)}.label(std::span{profile.samples}.subspan(mark.samples));
+  SpanLabeller{profile, std::span{profile.spans}.subspan(mark.spans)}.label(
+      std::span{profile.samples}.subspan(mark.samples));
 }
 
 }  // namespace jvmbpf

@@ -16,7 +16,8 @@ TimeRange time_seen(const Sample& sample) {
   return {sample.seen_at(), sample.seen_at() + kMicrosecond};
 }
 
-ActivityEvents::ActivityEvents(const Profile& profile) : running(profile.event_of(Quantity::kWallTime)), waiting(running) {
+ActivityEvents::ActivityEvents(const Profile& profile)
+    : running(profile.event_of(Quantity::kWallTime)), waiting(running) {
   if (running) return;
   running = profile.event_of(Quantity::kCpuTime);
   waiting = profile.event_of(Quantity::kOffCpuTime);
@@ -36,12 +37,14 @@ std::vector<Sighting> ThreadHistory::within(ThreadKey thread, TimeRange time) co
   const auto found = by_thread_.find(thread);
   if (found == by_thread_.end()) return sightings;
   const std::vector<const Sample*>& samples = found->second;
-  for (auto each = std::ranges::upper_bound(samples, time.from, {}, end_of_sighting); each != samples.end(); ++each) {
+  for (auto each = std::ranges::upper_bound(samples, time.from, {}, end_of_sighting);
+       each != samples.end(); ++each) {
     const Sample& sample = **each;
     const TimeRange seen = time_seen(sample);
     const TimeRange part = intersection(seen, time);
     if (part.to <= part.from) break;
-    const double share = static_cast<double>(part.to - part.from) / static_cast<double>(seen.to - seen.from);
+    const double share =
+        static_cast<double>(part.to - part.from) / static_cast<double>(seen.to - seen.from);
     sightings.push_back({&sample, part, share * static_cast<double>(sample.weight),
                          static_cast<std::uint64_t>(seen.to - seen.from) == sample.weight});
   }

@@ -22,7 +22,9 @@ TimeRange time_seen(const Sample& sample);
 // The events that say what threads do: `wall`, or else `cpu` and `offcpu`.
 struct ActivityEvents {
   explicit ActivityEvents(const Profile& profile);
-  [[nodiscard]] bool have(const Sample& sample) const { return (sample.event == running || sample.event == waiting) && !sample.is_spread; }
+  [[nodiscard]] bool have(const Sample& sample) const {
+    return (sample.event == running || sample.event == waiting) && !sample.is_spread;
+  }
 
   std::optional<EventId> running, waiting;
 };

@@ -50,7 +50,8 @@ void ContextWatch::look_for_mapping(const ProcessImage& image) {
 }
 
 void ContextWatch::refresh() {
-  if (auto context = read_published_context(*memory_, header_, context_.published_at)) context_ = std::move(*context);
+  if (auto context = read_published_context(*memory_, header_, context_.published_at))
+    context_ = std::move(*context);
 }
 
 void ContextWatch::look_for_variable(ProcessImage& image, ProcessCode& code) {
@@ -58,7 +59,8 @@ void ContextWatch::look_for_variable(ProcessImage& image, ProcessCode& code) {
   std::vector<Mapping*> mappings = image.space.current();
   std::erase_if(mappings, [](const Mapping* each) { return each->inode == 0; });
   mappings.resize(std::min(mappings.size(), kMostFiles));
-  const bool has_musl = std::ranges::any_of(mappings, [](const Mapping* each) { return base_name(each->path).starts_with("ld-musl"); });
+  const bool has_musl = std::ranges::any_of(
+      mappings, [](const Mapping* each) { return base_name(each->path).starts_with("ld-musl"); });
   const auto program = read_link_carefully(AT_FDCWD, proc_path(image.pid, "exe"));
   for (Mapping* mapping : mappings) {
     const MappedFile* file = code.file_of(image, *mapping, image.pid);
@@ -67,7 +69,8 @@ void ContextWatch::look_for_variable(ProcessImage& image, ProcessCode& code) {
     const auto start = elf ? elf->load_bias(mapping->start, mapping->offset) : std::nullopt;
     if (!start) continue;
     const bool is_program = program && without_deleted_suffix(*program) == mapping->path;
-    if (const auto place = find_thread_local({*elf, *start, is_program, has_musl}, *memory_, kThreadContextVariable)) {
+    if (const auto place = find_thread_local({*elf, *start, is_program, has_musl}, *memory_,
+                                             kThreadContextVariable)) {
       place_ = *place;
       image.sampled->entry_outdated = true;
       return;
@@ -80,7 +83,8 @@ std::shared_ptr<const Labels> ContextWatch::labels_of(const RawSample& sample) {
   trace_context waiting;
   const trace_context* context = sample.context;
   if (sample.thread_is_waiting && sample.position != nullptr &&
-      read_trace_context(static_cast<const Memory*>(&*memory_), &place_, sample.position->thread_pointer, &waiting) != 0) {
+      read_trace_context(static_cast<const Memory*>(&*memory_), &place_,
+                         sample.position->thread_pointer, &waiting) != 0) {
     context = &waiting;
   }
   if (context == nullptr) return nullptr;

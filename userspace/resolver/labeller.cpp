@@ -64,10 +64,12 @@ void Labeller::announce(ProcessImage& image, Batch& batch) {
   batch.processes.push_back({process.slot, std::move(description), process.perf_map});
 }
 
-void Labeller::label(ProcessImage& image, const RawSample& raw_sample, StagedSample& out, Batch& batch) {
+void Labeller::label(ProcessImage& image, const RawSample& raw_sample, StagedSample& out,
+                     Batch& batch) {
   SampledProcess& process = *image.sampled;
   out.labels = process.context.labels_of(raw_sample);
-  if (auto mounted = process.runtime ? process.runtime->virtual_thread_of(raw_sample) : std::nullopt) {
+  if (auto mounted =
+          process.runtime ? process.runtime->virtual_thread_of(raw_sample) : std::nullopt) {
     out.virtual_id = mounted->id;
     out.thread = virtual_thread(process, std::move(*mounted), batch);
   } else {
@@ -75,14 +77,16 @@ void Labeller::label(ProcessImage& image, const RawSample& raw_sample, StagedSam
   }
 }
 
-std::shared_ptr<ThreadSlot> Labeller::virtual_thread(SampledProcess& process, VirtualThread thread, Batch& batch) {
+std::shared_ptr<ThreadSlot> Labeller::virtual_thread(SampledProcess& process, VirtualThread thread,
+                                                     Batch& batch) {
   auto& [slot, name, last_seen] = process.virtual_threads[thread.id];
   last_seen = now();
   if (slot && (thread.name.empty() || thread.name == name)) return slot;
   // A first name completes it. With another, earlier samples keep theirs.
   if (!slot || !name.empty()) slot = std::make_shared<ThreadSlot>(ThreadSlot{process.slot});
   name = std::move(thread.name);
-  batch.threads.push_back({slot, stand_in_tid(thread.id), name.empty() ? kUnnamedVirtualThread : name, thread.id});
+  batch.threads.push_back(
+      {slot, stand_in_tid(thread.id), name.empty() ? kUnnamedVirtualThread : name, thread.id});
   return slot;
 }
 

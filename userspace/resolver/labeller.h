@@ -21,14 +21,17 @@ class Labeller {
   // Puts the process in the batch, if there is news of it.
   static void announce(ProcessImage& image, Batch& batch);
   // Sets the sample's thread and labels.
-  static void label(ProcessImage& image, const RawSample& raw_sample, StagedSample& out, Batch& batch);
-  static std::shared_ptr<ThreadSlot> virtual_thread(SampledProcess& process, VirtualThread thread, Batch& batch);
+  static void label(ProcessImage& image, const RawSample& raw_sample, StagedSample& out,
+                    Batch& batch);
+  static std::shared_ptr<ThreadSlot> virtual_thread(SampledProcess& process, VirtualThread thread,
+                                                    Batch& batch);
   // A runtime's thread that may have had no sample. Null if it can't be found.
   static std::shared_ptr<ThreadSlot> inner_thread(SampledProcess& process, std::uint32_t inner_tid,
                                                   Batch& batch);
 
  private:
-  static std::shared_ptr<ThreadSlot> thread_of(ProcessImage& image, const RawSample& raw_sample, Batch& batch);
+  static std::shared_ptr<ThreadSlot> thread_of(ProcessImage& image, const RawSample& raw_sample,
+                                               Batch& batch);
   void name_container(SampledProcess& process);
 
   std::uint32_t hierarchy_;

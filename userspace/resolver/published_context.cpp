@@ -38,20 +38,27 @@ std::string_view field_numbered(std::string_view message, std::uint32_t number) 
 
 // The AnyValue of the KeyValue with that key.
 std::string_view attribute(const std::vector<std::string_view>& attributes, std::string_view key) {
-  const auto found = std::ranges::find(attributes, key, [](std::string_view each) { return field_numbered(each, 1); });
+  const auto found = std::ranges::find(
+      attributes, key, [](std::string_view each) { return field_numbered(each, 1); });
   return found == attributes.end() ? std::string_view{} : field_numbered(*found, 2);
 }
 
-std::string string_in(std::string_view any_value) { return std::string{field_numbered(any_value, 1).substr(0, kLongestContextText)}; }
+std::string string_in(std::string_view any_value) {
+  return std::string{field_numbered(any_value, 1).substr(0, kLongestContextText)};
+}
 
 }  // namespace
 
 std::optional<std::uint64_t> find_context_mapping(std::string_view maps) {
-  static const RE2 kLine{R"(^([0-9a-f]+)-(?:\S+ +){5}(?:\[anon(?:_shmem)?:OTEL_CTX\]|/memfd:OTEL_CTX))", RE2::Latin1};
-  for (std::size_t at = maps.find("OTEL_CTX"); at != std::string_view::npos; at = maps.find("OTEL_CTX", at + 1)) {
+  static const RE2 kLine{
+      R"(^([0-9a-f]+)-(?:\S+ +){5}(?:\[anon(?:_shmem)?:OTEL_CTX\]|/memfd:OTEL_CTX))", RE2::Latin1};
+  for (std::size_t at = maps.find("OTEL_CTX"); at != std::string_view::npos;
+       at = maps.find("OTEL_CTX", at + 1)) {
     const std::size_t start = maps.rfind('\n', at) + 1;
     const std::string_view line = maps.substr(start, maps.find('\n', at) - start);
-    if (std::uint64_t address = 0; RE2::PartialMatch({line.data(), line.size()}, kLine, RE2::Hex(&address))) return address;
+    if (std::uint64_t address = 0;
+        RE2::PartialMatch({line.data(), line.size()}, kLine, RE2::Hex(&address)))
+      return address;
   }
   return std::nullopt;
 }
@@ -61,9 +68,12 @@ std::optional<PublishedContext> parse_published_context(std::string_view payload
   try {
     const auto extra = fields_numbered(payload, 2);
     const std::string schema = string_in(attribute(extra, "threadlocal.schema_version"));
-    PublishedContext context{.service = string_in(attribute(fields_numbered(field_numbered(payload, 1), 1), "service.name")),
-                             .has_thread_contexts = schema == "tls_v1" || schema == "tlsdesc_v1_dev"};
-    for (const std::string_view key : fields_numbered(field_numbered(attribute(extra, "threadlocal.attribute_key_map"), kArrayValue), 1)) {
+    PublishedContext context{
+        .service =
+            string_in(attribute(fields_numbered(field_numbered(payload, 1), 1), "service.name")),
+        .has_thread_contexts = schema == "tls_v1" || schema == "tlsdesc_v1_dev"};
+    for (const std::string_view key : fields_numbered(
+             field_numbered(attribute(extra, "threadlocal.attribute_key_map"), kArrayValue), 1)) {
       if (context.keys.size() < kMostContextKeys) context.keys.push_back(string_in(key));
     }
     return context;
@@ -72,24 +82,30 @@ std::optional<PublishedContext> parse_published_context(std::string_view payload
   }
 }
 
-std::optional<PublishedContext> read_published_context(const Memory& memory, std::uint64_t header, std::uint64_t known_at) {
+std::optional<PublishedContext> read_published_context(const Memory& memory, std::uint64_t header,
+                                                       std::uint64_t known_at) {
   constexpr std::uint32_t kVersion = 2, kLargestPayload = 64 << 10;
   const auto before = memory.get<ContextHeader>(header);
-  if (!before || std::string_view{before->signature, sizeof(before->signature)} != "OTEL_CTX" || before->version != kVersion ||
-      before->published_at == 0 || before->published_at == known_at || before->payload_size > kLargestPayload) {
+  if (!before || std::string_view{before->signature, sizeof(before->signature)} != "OTEL_CTX" ||
+      before->version != kVersion || before->published_at == 0 ||
+      before->published_at == known_at || before->payload_size > kLargestPayload) {
     return std::nullopt;
   }
   std::string payload(before->payload_size, '\0');
   if (!memory.read(VirtAddr{before->payload}, payload.data(), payload.size())) return std::nullopt;
-  if (memory.get<ContextHeader>(header).value_or(ContextHeader{}).published_at != before->published_at) return std::nullopt;
+  if (memory.get<ContextHeader>(header).value_or(ContextHeader{}).published_at !=
+      before->published_at)
+    return std::nullopt;
   PublishedContext context = parse_published_context(payload).value_or(PublishedContext{});
   context.published_at = before->published_at;
   return context;
 }
 
-std::optional<Labels> labels_of(const trace_context& context, const std::vector<std::string>& keys, bool are_final) {
+std::optional<Labels> labels_of(const trace_context& context, const std::vector<std::string>& keys,
+                                bool are_final) {
   Labels labels;
-  std::string_view rest{reinterpret_cast<const char*>(context.attributes), std::min<std::size_t>(context.attributes_size, sizeof(context.attributes))};
+  std::string_view rest{reinterpret_cast<const char*>(context.attributes),
+                        std::min<std::size_t>(context.attributes_size, sizeof(context.attributes))};
   while (rest.size() >= 2) {
     const auto key = static_cast<std::uint8_t>(rest[0]), size = static_cast<std::uint8_t>(rest[1]);
     if (rest.size() < 2U + size) break;

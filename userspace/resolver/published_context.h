@@ -25,10 +25,12 @@ struct PublishedContext {
 // The address of its header, from the text of /proc/PID/maps.
 std::optional<std::uint64_t> find_context_mapping(std::string_view maps);
 // Nothing while it is being changed, or if it is still the one of `known_at`.
-std::optional<PublishedContext> read_published_context(const Memory& memory, std::uint64_t header, std::uint64_t known_at);
+std::optional<PublishedContext> read_published_context(const Memory& memory, std::uint64_t header,
+                                                       std::uint64_t known_at);
 std::optional<PublishedContext> parse_published_context(std::string_view payload);
 
 // Nothing if it has a key that is newer than `keys`, unless those `are_final`.
-std::optional<Labels> labels_of(const trace_context& context, const std::vector<std::string>& keys, bool are_final);
+std::optional<Labels> labels_of(const trace_context& context, const std::vector<std::string>& keys,
+                                bool are_final);
 
 }  // namespace jvmbpf

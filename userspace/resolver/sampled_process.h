@@ -9,10 +9,10 @@
 
 #include "userspace/batch/batch.h"
 #include "userspace/batch/thread_naming.h"
+#include "userspace/resolver/context_watch.h"
 #include "userspace/runtimes/runtime.h"
 #include "userspace/system/cgroups.h"
 #include "userspace/system/inner_threads.h"
-#include "userspace/resolver/context_watch.h"
 
 namespace jvmbpf {
 
@@ -29,7 +29,8 @@ struct SampledProcess {
     std::string name;
     Nanos last_seen = 0;
   };
-  absl::flat_hash_map<std::uint64_t, SeenVirtualThread> virtual_threads;  // Of the last few seconds.
+  absl::flat_hash_map<std::uint64_t, SeenVirtualThread>
+      virtual_threads;  // Of the last few seconds.
   Nanos last_sample = 0;
   std::uint32_t mount_namespace = 0;
 

@@ -134,8 +134,10 @@ void SampledProcesses::begin_round(Batch& batch) {
     if (!meter.is_within_budget()) return false;
     process->runtime->poll(
         [&](std::uint32_t tid, std::uint64_t virtual_id) {
-          return virtual_id != 0 ? Labeller::virtual_thread(*process, {virtual_id}, batch) : Labeller::inner_thread(*process, tid, batch);
-        }, batch);
+          return virtual_id != 0 ? Labeller::virtual_thread(*process, {virtual_id}, batch)
+                                 : Labeller::inner_thread(*process, tid, batch);
+        },
+        batch);
     return false;
   });
 }
@@ -164,7 +166,9 @@ void SampledProcesses::sweep(Nanos time, Batch& batch) {
     absl::erase_if(process->threads, [&](const auto& thread) {
       return thread.second.last_sample < time - kKeepQuietThreads;
     });
-    absl::erase_if(process->virtual_threads, [&](const auto& thread) { return thread.second.last_seen < time - kLongestRecordDelay; });
+    absl::erase_if(process->virtual_threads, [&](const auto& thread) {
+      return thread.second.last_seen < time - kLongestRecordDelay;
+    });
     if (last_sample >= time - kLongestRecordDelay) {
       const ProcessBudgets::Meter meter{budgets_, image.pid};
       if (meter.is_within_budget()) process->context.poll(image, code_, time);

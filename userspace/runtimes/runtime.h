@@ -12,8 +12,8 @@
 #include "symbolizer/unwind/host_walker.h"
 #include "userspace/batch/batch.h"
 #include "userspace/batch/thread_naming.h"
-#include "userspace/tracker/mapped_files.h"
 #include "userspace/sources/raw_sample.h"
+#include "userspace/tracker/mapped_files.h"
 
 namespace jvmbpf {
 
@@ -56,7 +56,9 @@ class Runtime {
     return std::nullopt;
   }
   // The one that the sample's thread was carrying.
-  virtual std::optional<VirtualThread> virtual_thread_of(const RawSample& /*sample*/) { return std::nullopt; }
+  virtual std::optional<VirtualThread> virtual_thread_of(const RawSample& /*sample*/) {
+    return std::nullopt;
+  }
   // Its name as it is now.
   virtual std::optional<std::string> thread_name(Pid /*inner_tid*/, std::string_view /*comm*/) {
     return std::nullopt;

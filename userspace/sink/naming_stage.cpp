@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/stand_in.h"
+#include "userspace/query/frame_name.h"
 #include "userspace/system/short_turns.h"
 #include "userspace/tracker/mapped_files.h"
-#include "userspace/query/frame_name.h"
 
 namespace jvmbpf {
 namespace {
@@ -98,7 +98,8 @@ std::vector<FrameId> NamingStage::name_waker(StagedSample waker, const StagedSam
   const std::span<const FrameId> named = namer_.name(waker);
   std::vector<FrameId> stack{named.begin(), named.end()};
   if (!waker.cut_reason.empty()) {
-    stack.push_back(frames_.intern({.name = cut_label(waker.cut_reason), .kind = FrameKind::kLabel}));
+    stack.push_back(
+        frames_.intern({.name = cut_label(waker.cut_reason), .kind = FrameKind::kLabel}));
   }
   return stack;
 }

@@ -75,18 +75,23 @@ void RecordingOutput::update(ProcessSlot& slot, Process process) {
 
 void RecordingOutput::update(Batch::ThreadUpdate thread) {
   ThreadSlot& slot = *thread.slot;
-  slot.description = {id_of(*slot.process).value_or(ProcessId{}), thread.tid, std::move(thread.name), thread.virtual_id};
+  slot.description = {id_of(*slot.process).value_or(ProcessId{}), thread.tid,
+                      std::move(thread.name), thread.virtual_id};
   if (slot.file == file_) writer_->update_thread(slot.id, *slot.description);
   id_of(slot);
 }
 
-bool RecordingOutput::add(const StagedSample& sample, std::span<const FrameId> stack, std::vector<std::vector<FrameId>> waker_stacks) {
+bool RecordingOutput::add(const StagedSample& sample, std::span<const FrameId> stack,
+                          std::vector<std::vector<FrameId>> waker_stacks) {
   const auto thread = id_of(*sample.thread);
   if (!thread) return false;
   std::vector<NewWaker> wakers;
   for (const StagedWaker& waker : sample.wakers) {
-    wakers.push_back({waker.kind, {waker.time.from - start_, waker.time.to - start_}, waker.share,
-                      waker.thread ? id_of(*waker.thread) : std::nullopt, std::move(waker_stacks[wakers.size()])});
+    wakers.push_back({waker.kind,
+                      {waker.time.from - start_, waker.time.to - start_},
+                      waker.share,
+                      waker.thread ? id_of(*waker.thread) : std::nullopt,
+                      std::move(waker_stacks[wakers.size()])});
   }
   // Only an interval may begin before its file does.
   const Nanos time = sample.time - start_;

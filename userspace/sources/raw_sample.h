@@ -18,8 +18,8 @@ struct RawSample {
   std::span<const std::byte> stack;
   std::span<const std::byte> java_name;  // The start of a thread_name, or nothing.
   const trace_context* context = nullptr;
-  std::span<const std::byte> payload;    // The event's own.
-  bool thread_is_waiting = false;        // So `position` is walked in live memory, with no copy.
+  std::span<const std::byte> payload;  // The event's own.
+  bool thread_is_waiting = false;      // So `position` is walked in live memory, with no copy.
 
   [[nodiscard]] bool has(unsigned flag) const { return (header->flags & flag) != 0; }
 
@@ -43,9 +43,11 @@ struct RawSample {
     const std::size_t name_at =
         position_at + (has_stack ? sizeof(walk_position) + header->stack_size : 0);
     const std::size_t context_at = name_at + header->name_size;
-    const std::size_t payload_at = context_at + (sample.has(SAMPLE_HAS_CONTEXT) ? sizeof(trace_context) : 0);
+    const std::size_t payload_at =
+        context_at + (sample.has(SAMPLE_HAS_CONTEXT) ? sizeof(trace_context) : 0);
     if (body != payload_at + header->payload_size) return std::nullopt;
-    if (payload_at != context_at) sample.context = reinterpret_cast<const trace_context*>(&record[context_at]);
+    if (payload_at != context_at)
+      sample.context = reinterpret_cast<const trace_context*>(&record[context_at]);
     sample.payload = record.subspan(payload_at, header->payload_size);
     sample.java_name = record.subspan(name_at, header->name_size);
     sample.user_frames = {reinterpret_cast<const raw_frame*>(record.data()), header->user_depth};

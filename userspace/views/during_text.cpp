@@ -41,8 +41,9 @@ std::string during_text(const View& view, const DuringSummary& summary) {
   add(summary.gc_pauses, summary.time, "in a GC pause, whatever its state");
   if (rows.size() > 1) text += format_table(rows);
   if (summary.without_thread > 0) {
-    text += wrap("Note: ", counted(summary.without_thread, "call") +
-                               " ran on virtual threads whose ids are not known, so they are left out.");
+    text += wrap("Note: ",
+                 counted(summary.without_thread, "call") +
+                     " ran on virtual threads whose ids are not known, so they are left out.");
   }
   return text + "\n";
 }

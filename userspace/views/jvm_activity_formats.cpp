@@ -7,10 +7,10 @@
 
 #include "base/units.h"
 #include "userspace/query/jvm_activity.h"
+#include "userspace/query/pause_causes.h"
 #include "userspace/query/time_range.h"
 #include "userspace/views/layout.h"
 #include "userspace/views/text_parts.h"
-#include "userspace/query/pause_causes.h"
 
 namespace jvmbpf {
 namespace {
@@ -39,7 +39,8 @@ std::string long_pause_lines(const Selection& selection, const JvmActivity& jvm)
   const std::vector<LongPause> pauses = explain_long_pauses(profile, jvm);
   std::string lines;
   for (const LongPause& pause : std::span{pauses}.first(std::min(pauses.size(), kShown))) {
-    lines += wrap("  Long: ", describe_pause(profile, *pause.stop) + ": " + describe_causes(profile, pause, own));
+    lines += wrap("  Long: ", describe_pause(profile, *pause.stop) + ": " +
+                                  describe_causes(profile, pause, own));
   }
   return lines;
 }
@@ -47,11 +48,15 @@ std::string long_pause_lines(const Selection& selection, const JvmActivity& jvm)
 nlohmann::ordered_json long_pauses_json(const Profile& profile, const JvmActivity& jvm) {
   auto list = nlohmann::ordered_json::array();
   for (const LongPause& pause : explain_long_pauses(profile, jvm)) {
-    nlohmann::ordered_json entry{{"name", pause.stop->name}, {"start_s", to_seconds(pause.stop->start)}, {"duration_s", to_seconds(pause.stop->duration)}};
-    for (std::uint8_t cause = 0; cause < kPauseCauses; ++cause) entry["causes_s"][pause_cause_key(PauseCause{cause})] = to_seconds(pause.times.at(cause));
+    nlohmann::ordered_json entry{{"name", pause.stop->name},
+                                 {"start_s", to_seconds(pause.stop->start)},
+                                 {"duration_s", to_seconds(pause.stop->duration)}};
+    for (std::uint8_t cause = 0; cause < kPauseCauses; ++cause)
+      entry["causes_s"][pause_cause_key(PauseCause{cause})] = to_seconds(pause.times.at(cause));
     if (pause.late != nullptr) {
       entry["late_thread"] = profile.threads[raw(pause.late->thread)].name;
-      for (const FrameId frame : profile.frames_of(pause.late->stack)) entry["late_stack"].push_back(profile.frames[frame].name);
+      for (const FrameId frame : profile.frames_of(pause.late->stack))
+        entry["late_stack"].push_back(profile.frames[frame].name);
     }
     list.push_back(std::move(entry));
   }
@@ -117,7 +122,8 @@ std::string jvm_activity_text(const Selection& selection) {
                              format_size(jvm.settings->number("MaxHeapSize")));
     }
     text += wrap("", heading) + stops_line(profile, "  GC pauses: ", jvm.pauses) +
-            stops_line(profile, "  Safepoints: ", jvm.safepoints) + long_pause_lines(selection, jvm) + compiler_lines(jvm);
+            stops_line(profile, "  Safepoints: ", jvm.safepoints) +
+            long_pause_lines(selection, jvm) + compiler_lines(jvm);
     for (const auto& each : compile_histories(selection, jvm, kMethods)) {
       text += history_line(profile, each);
     }

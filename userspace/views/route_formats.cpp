@@ -42,9 +42,7 @@ std::string routes_text(const Selection& selection) {
   add_values("allocated", &RouteTotals::allocated, "bytes");
   add_column("route", [&](const RouteTotals& route) {
     const Process& process = selection.profile.processes[raw(route.process)];
-    return has_several_processes
-               ? route.route + " in " + process_label(process)
-               : route.route;
+    return has_several_processes ? route.route + " in " + process_label(process) : route.route;
   });
   const auto http =
       std::ranges::find(selection.profile.events, Quantity::kRequestTime, &Event::quantity);

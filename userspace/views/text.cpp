@@ -44,9 +44,13 @@ std::string headline(const Selection& selection, std::uint64_t samples) {
     text += fmt::format(" ({:.2f} {})", ratio(selection.total, selection.duration),
                         busy_unit(selection.event()));
   }
-  const auto tells_of_lack = [](const std::string& note) { return note.starts_with(kLacksVirtualThreads); };
+  const auto tells_of_lack = [](const std::string& note) {
+    return note.starts_with(kLacksVirtualThreads);
+  };
   const Quantity quantity = selection.event().quantity;
-  if ((quantity == Quantity::kWallTime || quantity == Quantity::kOffCpuTime || quantity == Quantity::kLockWaitTime) && std::ranges::any_of(profile.notes, tells_of_lack)) {
+  if ((quantity == Quantity::kWallTime || quantity == Quantity::kOffCpuTime ||
+       quantity == Quantity::kLockWaitTime) &&
+      std::ranges::any_of(profile.notes, tells_of_lack)) {
     text += ", without some virtual threads";
   }
   if (profile.origin == Origin::kWatchDirectory) {

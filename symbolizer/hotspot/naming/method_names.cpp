@@ -84,7 +84,8 @@ std::optional<FrameId> MethodNames::name(const Request& request) {
   auto holder = find_holder(metadata_, *identity, request.moment);
   auto text = holder ? read_text(metadata_, *identity, *holder) : std::nullopt;
   if (!text || !was_sampled(request, *identity, true)) return std::nullopt;
-  Entry fresh{*identity, request.moment.key, history_.batch(), {}, std::move(text->lines), std::move(text->blocks)};
+  Entry fresh{*identity, request.moment.key,     history_.batch(),
+              {},        std::move(text->lines), std::move(text->blocks)};
   Frame frame = place_in(request, fresh);
   frame.name = text->name;
   frame.file = holder->file;
@@ -110,15 +111,18 @@ bool MethodNames::was_sampled(const Request& request, const Identity& identity, 
 Frame MethodNames::place_in(const Request& request, const Entry& entry) const {
   const std::uint64_t code = entry.identity.const_method + layout_.const_size;
   const std::uint64_t bci = request.bci ? *request.bci : request.bytecode_pointer - code;
-  const bool holds_monitor = entry.identity.is_synchronized ||
-      std::ranges::any_of(entry.blocks, [&](const auto& block) { return bci >= block.first && bci <= block.second; });
+  const bool holds_monitor =
+      entry.identity.is_synchronized || std::ranges::any_of(entry.blocks, [&](const auto& block) {
+        return bci >= block.first && bci <= block.second;
+      });
   return {
       .line = bci < entry.identity.code_size
                   ? line_of_bytecodes(entry.lines, layout_.excluded_bytes, bci, request.last_bci)
                   : 0,
       .kind = request.kind,
-      .flags = static_cast<std::uint8_t>((entry.identity.is_native ? kFrameNativeMethod : 0) |
-                  (holds_monitor && layout_.monitors_pin ? kFrameHoldsMonitor : 0))};
+      .flags = static_cast<std::uint8_t>(
+          (entry.identity.is_native ? kFrameNativeMethod : 0) |
+          (holds_monitor && layout_.monitors_pin ? kFrameHoldsMonitor : 0))};
 }
 
 FrameId MethodNames::intern(const Request& request, const Entry& entry) {
@@ -146,7 +150,8 @@ std::optional<MethodNames::Identity> MethodNames::read_identity(const Memory& me
       .signature_index = constant.at<std::uint16_t>(layout_.const_signature),
       .code_size = constant.at<std::uint16_t>(layout_.const_code_size),
       .is_native = (header.at<std::uint16_t>(layout_.method_access) & kAccessNative) != 0,
-      .is_synchronized = (header.at<std::uint16_t>(layout_.method_access) & kAccessSynchronized) != 0,
+      .is_synchronized =
+          (header.at<std::uint16_t>(layout_.method_access) & kAccessSynchronized) != 0,
       .has_lines = (constant.at<std::uint8_t>(layout_.const_flags) & kHasLines) != 0,
       .has_handlers = (constant.at<std::uint8_t>(layout_.const_flags) & kHasHandlers) != 0,
   };
@@ -193,7 +198,8 @@ std::optional<MethodNames::Text> MethodNames::read_text(const Memory& memory,
         0, for_each_line_row(tail.view(), layout_.excluded_bytes, [](auto, auto) {}));
   }
   if (identity.has_handlers && layout_.monitors_pin) {
-    text.blocks = find_synchronized_blocks(VmBytes{memory, identity.const_method + layout_.const_size, identity.code_size}.view());
+    text.blocks = find_synchronized_blocks(
+        VmBytes{memory, identity.const_method + layout_.const_size, identity.code_size}.view());
   }
   return text;
 }

@@ -70,7 +70,9 @@ class MethodNames {
     FrameId example;  // Holds the strings.
     std::string lines;
     SynchronizedBlocks blocks;
-    [[nodiscard]] std::size_t bytes() const { return sizeof(Entry) + lines.size() + std::span{blocks}.size_bytes(); }
+    [[nodiscard]] std::size_t bytes() const {
+      return sizeof(Entry) + lines.size() + std::span{blocks}.size_bytes();
+    }
   };
 
   [[nodiscard]] std::optional<Identity> read_identity(const Memory& memory,

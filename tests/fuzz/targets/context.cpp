@@ -1,4 +1,5 @@
-// What a process publishes in OpenTelemetry's way: a thread's record, and then the process's payload.
+// What a process publishes in OpenTelemetry's way: a thread's record, and then the process's
+// payload.
 #include <protozero/pbf_writer.hpp>
 
 #include "tests/fuzz/targets/targets.h"
@@ -14,8 +15,11 @@ std::string context_field(std::uint32_t number, const std::string& bytes) {
 }
 
 std::vector<std::string> context_seeds() {
-  const auto attribute = [](const std::string& key, const std::string& value) { return context_field(1, key) + context_field(2, value); };
-  const std::string keys = context_field(1, context_field(1, "http.route")) + context_field(1, context_field(1, "http_method"));
+  const auto attribute = [](const std::string& key, const std::string& value) {
+    return context_field(1, key) + context_field(2, value);
+  };
+  const std::string keys = context_field(1, context_field(1, "http.route")) +
+                           context_field(1, context_field(1, "http_method"));
   return {bytes_of(trace_context{{1}, {1}, 1, 0, 8, {0, 1, '/', 1, 3, 'G', 'E', 'T'}}) +
           context_field(1, context_field(1, attribute("service.name", context_field(1, "shop")))) +
           context_field(2, attribute("threadlocal.schema_version", context_field(1, "tls_v1"))) +

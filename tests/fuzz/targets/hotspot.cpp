@@ -19,16 +19,17 @@
 #include "tests/fuzz/targets/targets.h"
 #include "tests/hotspot/parked_jvm.h"
 #include "tests/support/must.h"
+#include "userspace/runtimes/hotspot/heap_readers.h"
 #include "userspace/runtimes/hotspot/timeline/jit_parser.h"
 #include "userspace/runtimes/hotspot/timeline/pause_parser.h"
-#include "userspace/runtimes/hotspot/heap_readers.h"
 
 namespace jvmbpf::test {
 namespace {
 
 // A JVM whose memory stands still, and what samples of it would hold.
 struct StoppedJvm {
-  explicit StoppedJvm(const Jdk& jdk) : parked(jdk, {"-Xbatch", "-XX:TieredStopAtLevel=1"}), release(jdk.major) {
+  explicit StoppedJvm(const Jdk& jdk)
+      : parked(jdk, {"-Xbatch", "-XX:TieredStopAtLevel=1"}), release(jdk.major) {
     constexpr std::size_t kCompiledFrames = 6;
     parked.tell("gc");
     if (release >= jdk::kVirtualThreads) parked.tell("virtual");

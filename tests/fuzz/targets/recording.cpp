@@ -15,8 +15,8 @@
 #include "userspace/formats/recording/recording_writer.h"
 #include "userspace/profile/file_series.h"
 #include "userspace/profile/jvm_timeline.h"
-#include "userspace/query/during.h"
 #include "userspace/profile/request_span.h"
+#include "userspace/query/during.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -95,8 +95,13 @@ std::string seed_recording(const Event& event, std::int64_t scale) {
       frames.intern({"start", "/lib/libc.so", "", "(int)", 0, FrameKind::kNative})};
   const Labels labels{{"request", "GET /"}};
   for (std::uint16_t i = 0; i < 6; ++i) {
-    const std::array<NewWaker, 2> wakers{{{WakerKind::kPeer, {i * scale, (i + 1) * scale}, 1, {}, {stack[1]}},
-                                          {WakerKind::kLockHolder, {0, 6 * scale}, 7, static_cast<ThreadId>(1 - i % 2), {stack.begin(), stack.end()}}}};
+    const std::array<NewWaker, 2> wakers{
+        {{WakerKind::kPeer, {i * scale, (i + 1) * scale}, 1, {}, {stack[1]}},
+         {WakerKind::kLockHolder,
+          {0, 6 * scale},
+          7,
+          static_cast<ThreadId>(1 - i % 2),
+          {stack.begin(), stack.end()}}}};
     writer.add_sample({{},
                        static_cast<ThreadId>(i % 2),
                        i * scale,
@@ -117,8 +122,15 @@ std::string seed_recording(const Event& event, std::int64_t scale) {
   const std::string number = std::to_string(scale);
   writer.add_span({kSpanGcPause, "G1 Young", process, {}, scale, scale, {{"heap_after", number}}});
   writer.add_span({kSpanCompilation, "a.B.c", process, {}, scale, scale, {{"tier", "4"}}});
-  for (const char* kind : {kSpanCall, kSpanVmStop, kSpanDeoptimization, kSpanApi, kSpanRequest, kSpanTask, event.name.c_str()}) {
-    writer.add_span({kind, "a.B.c", process, thread, 0, scale, {{"bytes", number}, {kDetailStopping, number}, {"served_to_us", number}}});
+  for (const char* kind : {kSpanCall, kSpanVmStop, kSpanDeoptimization, kSpanApi, kSpanRequest,
+                           kSpanTask, event.name.c_str()}) {
+    writer.add_span({kind,
+                     "a.B.c",
+                     process,
+                     thread,
+                     0,
+                     scale,
+                     {{"bytes", number}, {kDetailStopping, number}, {"served_to_us", number}}});
   }
   writer.add_lost("ring full", scale);
   writer.add_note("note");
@@ -145,7 +157,8 @@ std::vector<std::string> recording_seeds() {
     }
   }
   for (const Event& event : {events[1], events[3]}) {
-    seeds.push_back(bytes_of(kChunks) + bytes_of(Showing{.options = 0x3000}) + chunks_of_file(seed_recording(event, kSecond)));
+    seeds.push_back(bytes_of(kChunks) + bytes_of(Showing{.options = 0x3000}) +
+                    chunks_of_file(seed_recording(event, kSecond)));
   }
   seeds.push_back(bytes_of(kChunksTwice) + seeds[0].substr(1));
   seeds.push_back(bytes_of(kWholeFile) + bytes_of(Showing{}) + seed_recording(events[0], kSecond));

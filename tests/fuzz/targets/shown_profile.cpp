@@ -8,9 +8,9 @@
 #include "userspace/formats/recording/recording_reader.h"
 #include "userspace/formats/recording/rewrite.h"
 #include "userspace/query/call_tree.h"
+#include "userspace/query/prepare.h"
 #include "userspace/views/format_table.h"
 #include "userspace/views/summary.h"
-#include "userspace/query/prepare.h"
 
 namespace jvmbpf::test {
 namespace {

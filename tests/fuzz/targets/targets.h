@@ -22,8 +22,8 @@ extern const FuzzTarget kRecordingTarget, kTextTarget, kElfTarget, kWalkerTarget
     kRingTarget, kMachineCodeTarget, kHttpTarget, kContextTarget;
 
 inline std::vector<FuzzTarget> fuzz_targets() {
-  return {kRecordingTarget, kTextTarget, kElfTarget,         kWalkerTarget,
-          kHotSpotTarget,   kRingTarget, kMachineCodeTarget, kHttpTarget, kContextTarget};
+  return {kRecordingTarget, kTextTarget,        kElfTarget,  kWalkerTarget, kHotSpotTarget,
+          kRingTarget,      kMachineCodeTarget, kHttpTarget, kContextTarget};
 }
 
 inline void promise(bool is_kept, const char* what) {

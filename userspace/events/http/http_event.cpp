@@ -12,9 +12,9 @@
 #include "userspace/events/event_source.h"
 #include "userspace/events/http/open_requests.h"
 #include "userspace/events/http/routes.h"
-#include "userspace/profile/request_span.h"
-#include "userspace/events/waits/handoffs.h"
 #include "userspace/events/java/virtual_thread_sampler.h"
+#include "userspace/events/waits/handoffs.h"
+#include "userspace/profile/request_span.h"
 
 namespace jvmbpf {
 namespace {
@@ -24,8 +24,13 @@ constexpr Nanos kCheckOpenRequestsEvery = 10 * kSecond;
 
 class HttpEvent final : public EventSource {
  public:
-  HttpEvent(Session& session, EventId id, BpfPrograms<http_bpf> programs, std::shared_ptr<Handoffs> handoffs, Nanos min)
-      : session_(session), id_(id), programs_(std::move(programs)), handoffs_(std::move(handoffs)), min_(min) {
+  HttpEvent(Session& session, EventId id, BpfPrograms<http_bpf> programs,
+            std::shared_ptr<Handoffs> handoffs, Nanos min)
+      : session_(session),
+        id_(id),
+        programs_(std::move(programs)),
+        handoffs_(std::move(handoffs)),
+        min_(min) {
     virtual_threads_->set_wanted(std::bind_front(&OpenRequests::virtual_threads, &open_));
   }
 
@@ -68,7 +73,8 @@ class HttpEvent final : public EventSource {
 
   void take(ProcessImage& image, const RawSample& /*input*/, StagedSample sample,
             Batch& batch) override {
-    if (record_.virtual_id != 0) sample.thread = Labeller::virtual_thread(*image.sampled, {record_.virtual_id}, batch);
+    if (record_.virtual_id != 0)
+      sample.thread = Labeller::virtual_thread(*image.sampled, {record_.virtual_id}, batch);
     if (auto& known = processes_[image.sampled->key].process; known.expired())
       known = image.sampled;
     open_.add(record_, image.sampled->key, sample.thread, ended_);
@@ -97,7 +103,9 @@ class HttpEvent final : public EventSource {
     open_.finish(end, ended_);
   }
 
-  [[nodiscard]] std::uint64_t map_bytes() const override { return programs_.map_bytes() + handoffs_->map_bytes(handoffs_.use_count()); }
+  [[nodiscard]] std::uint64_t map_bytes() const override {
+    return programs_.map_bytes() + handoffs_->map_bytes(handoffs_.use_count());
+  }
 
  private:
   struct ServingProcess {
@@ -161,13 +169,14 @@ class HttpEvent final : public EventSource {
                                : request.status != 0          ? std::to_string(request.status)
                                                               : "unanswered";
     Span span = request_span(route, {start, end},
-                      {.status = status,
-                       .trace = {head.trace, head.has_trace != 0 ? sizeof(head.trace) : 0},
-                       .unread = static_cast<Nanos>(head.read_at) - start,
-                       .served = request.served});
+                             {.status = status,
+                              .trace = {head.trace, head.has_trace != 0 ? sizeof(head.trace) : 0},
+                              .unread = static_cast<Nanos>(head.read_at) - start,
+                              .served = request.served});
     const auto process = processes_[request.process_key].process.lock();
     if (process && request.virtual_id == 0) {
-      for (const auto& [time, thread] : handoffs_->take_tasks_for(*process, request.tid, request.served, *batch_)) {
+      for (const auto& [time, thread] :
+           handoffs_->take_tasks_for(*process, request.tid, request.served, *batch_)) {
         batch_->spans.push_back({task_span(span, time), thread->process, thread});
       }
     }
@@ -205,7 +214,8 @@ Result<std::unique_ptr<EventSource>> make_http_event(const EventRequest& request
   programs->rodata_http->http_event = raw(id);
   TRY(programs.load());
   TRY_VALUE(handoffs, Handoffs::of(session));
-  auto event = std::make_unique<HttpEvent>(session, id, std::move(programs), std::move(handoffs), request.min.value_or(0));
+  auto event = std::make_unique<HttpEvent>(session, id, std::move(programs), std::move(handoffs),
+                                           request.min.value_or(0));
   TRY(event->open_ring());
   return {std::move(event)};
 }

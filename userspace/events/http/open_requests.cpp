@@ -90,8 +90,10 @@ std::vector<std::uint64_t> OpenRequests::virtual_threads(std::uint64_t process_k
     const HttpRequest& oldest = connection.open.front();
     if (oldest.virtual_id != 0 && oldest.process_key == process_key) requests.push_back(&oldest);
   }
-  const auto last = requests.begin() + static_cast<std::ptrdiff_t>(std::min(requests.size(), kMost));
-  std::ranges::partial_sort(requests, last, {}, [](const HttpRequest* each) { return each->head.read_at; });
+  const auto last =
+      requests.begin() + static_cast<std::ptrdiff_t>(std::min(requests.size(), kMost));
+  std::ranges::partial_sort(requests, last, {},
+                            [](const HttpRequest* each) { return each->head.read_at; });
   std::vector<std::uint64_t> ids;
   std::ranges::transform(requests.begin(), last, std::back_inserter(ids), &HttpRequest::virtual_id);
   return ids;

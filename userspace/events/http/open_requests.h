@@ -18,9 +18,9 @@ struct HttpRequest {
   http_head head{};
   std::uint64_t process_key = 0;
   std::shared_ptr<ThreadSlot> thread;  // That served it longest, or else read it.
-  Pid tid{};  // These two are that thread's.
+  Pid tid{};                           // These two are that thread's.
   std::uint64_t virtual_id = 0;
-  TimeRange served;                    // Between two of that thread's calls on its socket.
+  TimeRange served;  // Between two of that thread's calls on its socket.
   std::uint16_t cpu = 0;
   Nanos alone_since = 0;    // As the connection's only open request.
   Nanos last_unframed = 0;  // The time of its last HTTP_UNFRAMED.

@@ -35,7 +35,8 @@ Result<void> AgentEvent::open(EventId id, std::initializer_list<channel::ProbeKi
     }
     TRY(programs.load());
     TRY_VALUE(state, programs.mapped<agent_probe_state>(programs->maps.agent_probe_states));
-    probe_ = session_.share(std::make_shared<AgentProbe>(AgentProbe{std::move(programs), state.front()}));
+    probe_ = session_.share(
+        std::make_shared<AgentProbe>(AgentProbe{std::move(programs), state.front()}));
     in_agents_ = std::make_unique<JvmProbes>(session_, probe_->programs->progs.on_agent_probe,
                                              std::bind_front(&AgentEvent::locate_agent, this));
   }

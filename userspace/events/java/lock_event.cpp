@@ -9,10 +9,10 @@
 #include "base/usage_error.h"
 #include "userspace/events/java/agent_event.h"
 #include "userspace/events/java/open_lock_waits.h"
-#include "userspace/events/jvms.h"
-#include "userspace/events/waits/sleeping_threads.h"
-#include "userspace/events/waits/handoffs.h"
 #include "userspace/events/java/virtual_lock_waits.h"
+#include "userspace/events/jvms.h"
+#include "userspace/events/waits/handoffs.h"
+#include "userspace/events/waits/sleeping_threads.h"
 
 namespace jvmbpf {
 namespace {
@@ -27,7 +27,8 @@ constexpr __u64 kWalkedFromHere = 1;  // As detail[1].
 
 class LockEvent final : public AgentEvent {
  public:
-  LockEvent(Session& session, EventId id, SleepingThreads sleeping, std::shared_ptr<Handoffs> handoffs, Nanos min)
+  LockEvent(Session& session, EventId id, SleepingThreads sleeping,
+            std::shared_ptr<Handoffs> handoffs, Nanos min)
       : AgentEvent(session,
                    {"lock", "ns", 0, Quantity::kLockWaitTime, Timing::kInterval, LeafKind::kClass},
                    channel::kLocks),
@@ -82,7 +83,8 @@ class LockEvent final : public AgentEvent {
   }
 
   [[nodiscard]] std::uint64_t map_bytes() const override {
-    return AgentEvent::map_bytes() + sleeping_.map_bytes() + handoffs_->map_bytes(handoffs_.use_count());
+    return AgentEvent::map_bytes() + sleeping_.map_bytes() +
+           handoffs_->map_bytes(handoffs_.use_count());
   }
 
  private:
@@ -141,17 +143,22 @@ class LockEvent final : public AgentEvent {
     attempt.reported += sample.weight;
     attempt.open.reset();
     if (!attempt.stack || is_monitor) {
-      describe_attempt(attempt, image, std::move(sample), {class_name_of_signature(call.text), is_monitor, owner_of(image, is_monitor ? call.id : 0)}, batch);
+      describe_attempt(attempt, image, std::move(sample),
+                       {class_name_of_signature(call.text), is_monitor,
+                        owner_of(image, is_monitor ? call.id : 0)},
+                       batch);
     }
     if (is_monitor || is_alone) write(thread, batch);
   }
 
   // Most never get an end, since the thread has the lock at once.
-  void begin_spin(const channel::ProbeCall& call, ProcessImage& image, StagedSample sample, Batch& batch) {
+  void begin_spin(const channel::ProbeCall& call, ProcessImage& image, StagedSample sample,
+                  Batch& batch) {
     if (spinners_.size() == kMaxSpinners) spinners_.erase(spinners_.begin());
     Attempt& attempt = spinners_[{call.id, image.sampled->key}].attempt;
     attempt.files.add(sample);
-    describe_attempt(attempt, image, std::move(sample), {"java.util.concurrent.locks.StampedLock"}, batch);
+    describe_attempt(attempt, image, std::move(sample), {"java.util.concurrent.locks.StampedLock"},
+                     batch);
   }
 
   // The call comes from the agent's own thread, and is of the time that no other has reported.
@@ -175,9 +182,12 @@ class LockEvent final : public AgentEvent {
     Attempt& attempt = thread->second.attempt;
     if (!attempt.open) return;
     const channel::LockWait& slot = attempt.open->slot;
-    AwaitedLock lock{class_name_of_signature(slot.text), slot.kind == channel::ProbeKind::kMonitor, owner_of(image, slot.owner)};
+    AwaitedLock lock{class_name_of_signature(slot.text), slot.kind == channel::ProbeKind::kMonitor,
+                     owner_of(image, slot.owner)};
     if (slot.text[0] == '\0' && jvm->heap() != nullptr) {
-      lock = jvm->heap()->locks.awaited_by(slot.thread, true).value_or(AwaitedLock{.is_monitor = lock.is_monitor});
+      lock = jvm->heap()
+                 ->locks.awaited_by(slot.thread, true)
+                 .value_or(AwaitedLock{.is_monitor = lock.is_monitor});
       lock.class_name = class_name_of_class(lock.class_name);
     }
     if (!OpenLockWaits::goes_on(*jvm, *attempt.open)) return;  // So the walk may be wrong.
@@ -191,7 +201,8 @@ class LockEvent final : public AgentEvent {
   }
 
   // The lock's class is spelled as in Java.
-  void describe_attempt(Attempt& attempt, ProcessImage& image, StagedSample sample, const AwaitedLock& lock, Batch& batch) {
+  void describe_attempt(Attempt& attempt, ProcessImage& image, StagedSample sample,
+                        const AwaitedLock& lock, Batch& batch) {
     attempt.process = image.sampled;
     attempt.inner_tid = thread_.second;
     Span& span = attempt.span;
@@ -203,7 +214,10 @@ class LockEvent final : public AgentEvent {
     if (site != sample.sites.end()) span.details["site"] = name_of(*site);
     if (lock.holder) {
       attempt.first_holder = slot_of(*image.sampled, *lock.holder, batch);
-      const std::string name = lock.holder->virtual_id != 0 ? lock.holder->virtual_name : jvm_of(image)->thread_name(lock.holder->inner_tid, "").value_or("");
+      const std::string name =
+          lock.holder->virtual_id != 0
+              ? lock.holder->virtual_name
+              : jvm_of(image)->thread_name(lock.holder->inner_tid, "").value_or("");
       if (!name.empty()) span.details["holder"] = name;
     }
     sample.state = ThreadState::kSleeping;
@@ -240,9 +254,11 @@ class LockEvent final : public AgentEvent {
     LockWaitFacts wait{attempt.inner_tid, 0, {from, attempt.until}, !attempt.open};
     if (attempt.open) wait.lock = handoffs_->lock_awaited_now(*process, wait.inner_tid);
     // A virtual thread's carrier may have been woken for another's wait.
-    if (wait.lock == 0 && attempt.stack->virtual_id == 0) wait.lock = handoffs_->lock_that_woke(*process, wait.inner_tid, wait.time);
+    if (wait.lock == 0 && attempt.stack->virtual_id == 0)
+      wait.lock = handoffs_->lock_that_woke(*process, wait.inner_tid, wait.time);
     if (wait.lock != 0) return handoffs_->holders(*process, wait, batch);
-    return {{WakerKind::kLockHolder, wait.time, 1, attempt.stack->virtual_id == 0 ? attempt.first_holder : nullptr}};
+    return {{WakerKind::kLockHolder, wait.time, 1,
+             attempt.stack->virtual_id == 0 ? attempt.first_holder : nullptr}};
   }
 
   void write_all(Batch& batch) {
@@ -337,7 +353,8 @@ Result<std::unique_ptr<EventSource>> make_lock_event(const EventRequest& request
   }
   TRY_VALUE(sleeping, SleepingThreads::load(session.source, id));
   TRY_VALUE(handoffs, Handoffs::of(session));
-  auto event = std::make_unique<LockEvent>(session, id, std::move(sleeping), std::move(handoffs), request.min.value_or(kMillisecond));
+  auto event = std::make_unique<LockEvent>(session, id, std::move(sleeping), std::move(handoffs),
+                                           request.min.value_or(kMillisecond));
   TRY(event->open(id, {channel::ProbeKind::kMonitor, channel::ProbeKind::kPark,
                        channel::ProbeKind::kSpinBegin, channel::ProbeKind::kSpinEnd}));
   return {std::move(event)};

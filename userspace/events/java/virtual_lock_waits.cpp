@@ -11,7 +11,8 @@ VirtualLockWaits::VirtualLockWaits(Session& session, EventId event)
 
 void VirtualLockWaits::each_round(Batch& batch) { sampler_->each_round(batch); }
 
-void VirtualLockWaits::take(SampledProcess& process, const UnmountedThread& thread, StagedSample sample, Batch& batch) {
+void VirtualLockWaits::take(SampledProcess& process, const UnmountedThread& thread,
+                            StagedSample sample, Batch& batch) {
   constexpr std::size_t kMostUnreported = 10'000;
   const std::pair key{process.key, thread.id};
   if (!thread.lock || !thread.lock->is_monitor) unreported_.erase(key);
@@ -19,7 +20,9 @@ void VirtualLockWaits::take(SampledProcess& process, const UnmountedThread& thre
   sample.event = event_;
   sample.state = ThreadState::kSleeping;
   const std::string name = class_name_of_class(thread.lock->class_name);
-  sample.sites.insert(sample.sites.begin(), Site::named(frames_.lease().intern({.name = name, .kind = FrameKind::kLabel})));
+  sample.sites.insert(
+      sample.sites.begin(),
+      Site::named(frames_.lease().intern({.name = name, .kind = FrameKind::kLabel})));
   if (!thread.lock->is_monitor) return batch.samples.push_back(std::move(sample));
   if (unreported_.size() == kMostUnreported) unreported_.erase(unreported_.begin());
   StagedSample& sum = unreported_[key];

@@ -15,11 +15,14 @@ class VirtualLockWaits {
 
   void each_round(Batch& batch);
   [[nodiscard]] Nanos wants_round_by() const { return sampler_->wants_round_by(); }
-  void note_reported(const SampledProcess& process, std::uint64_t virtual_id) { unreported_.erase({process.key, virtual_id}); }
+  void note_reported(const SampledProcess& process, std::uint64_t virtual_id) {
+    unreported_.erase({process.key, virtual_id});
+  }
   void finish(Nanos end, Batch& batch);
 
  private:
-  void take(SampledProcess& process, const UnmountedThread& thread, StagedSample sample, Batch& batch);
+  void take(SampledProcess& process, const UnmountedThread& thread, StagedSample sample,
+            Batch& batch);
 
   FrameTable& frames_;
   EventId event_;

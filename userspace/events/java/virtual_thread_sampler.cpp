@@ -16,7 +16,7 @@ namespace {
 
 constexpr Nanos kTickInterval = 100 * kMillisecond;
 constexpr Nanos kCpuTimePerTick = 2500 * kMicrosecond;  // For all JVMs, at 99 Hz or more.
-constexpr Nanos kLongestGap = 10 * kSecond;  // That one tick may stand for.
+constexpr Nanos kLongestGap = 10 * kSecond;             // That one tick may stand for.
 constexpr Nanos kUsualPeriod = kSecond / 99;
 constexpr Nanos kFewestThreads = 16, kMostThreads = 256;
 // What a lock's holder did is looked up this far around the moment at which it was seen.
@@ -28,16 +28,22 @@ std::string_view bytes_of(const std::vector<raw_frame>& frames) {
 
 void join_equal(std::vector<UnmountedThread>& threads) {
   std::ranges::sort(threads, {}, &UnmountedThread::id);
-  std::map<std::tuple<std::string_view, bool, std::string, std::optional<JavaThreadId>>, UnmountedThread*> firsts;
+  std::map<std::tuple<std::string_view, bool, std::string, std::optional<JavaThreadId>>,
+           UnmountedThread*>
+      firsts;
   for (UnmountedThread& thread : threads) {
-    const auto [first, is_new] = firsts.try_emplace({bytes_of(thread.frames), thread.is_runnable, pool_name(thread.name), thread.lock ? thread.lock->holder : std::nullopt}, &thread);
+    const auto [first, is_new] =
+        firsts.try_emplace({bytes_of(thread.frames), thread.is_runnable, pool_name(thread.name),
+                            thread.lock ? thread.lock->holder : std::nullopt},
+                           &thread);
     if (!is_new) first->second->stands_for += std::exchange(thread.stands_for, 0);
   }
   std::erase_if(threads, [](const UnmountedThread& thread) { return thread.stands_for == 0; });
 }
 
 void tell_of_missing(const SampledProcess& process, std::string_view which, Batch& batch) {
-  batch.notes.push_back(fmt::format("{} of JVM {}: {}", kLacksVirtualThreads, raw(process.description.pid), which));
+  batch.notes.push_back(
+      fmt::format("{} of JVM {}: {}", kLacksVirtualThreads, raw(process.description.pid), which));
 }
 
 }  // namespace
@@ -47,7 +53,9 @@ std::shared_ptr<VirtualThreadSampler> VirtualThreadSampler::of(Session& session)
   return made ? made : session.share(std::make_shared<VirtualThreadSampler>(session));
 }
 
-Nanos VirtualThreadSampler::wants_round_by() const { return jvms_.empty() ? std::numeric_limits<Nanos>::max() : next_tick_; }
+Nanos VirtualThreadSampler::wants_round_by() const {
+  return jvms_.empty() ? std::numeric_limits<Nanos>::max() : next_tick_;
+}
 
 void VirtualThreadSampler::each_round(Batch& batch) {
   const Nanos time = now();
@@ -59,7 +67,8 @@ void VirtualThreadSampler::each_round(Batch& batch) {
     tick(time, batch);
   }
   // Uneven, so that no loop of the program's keeps in step.
-  next_tick_ = time + std::uniform_int_distribution<Nanos>{kTickInterval / 2, kTickInterval * 3 / 2}(random_);
+  next_tick_ = time + std::uniform_int_distribution<Nanos>{kTickInterval / 2,
+                                                           kTickInterval * 3 / 2}(random_);
 }
 
 void VirtualThreadSampler::finish(Nanos end, Batch& batch) {
@@ -70,7 +79,8 @@ void VirtualThreadSampler::finish(Nanos end, Batch& batch) {
     if (jvm == jvms_.end()) return;
     const Nanos missing = end - jvm->second.sampled_until;
     if (missing > (session_.options.counts_virtual_threads ? 0 : 5 * kTickInterval)) {
-      tell_of_missing(*image.sampled, "its heap could not be read for the last " + format_duration(missing), batch);
+      tell_of_missing(*image.sampled,
+                      "its heap could not be read for the last " + format_duration(missing), batch);
     }
   });
 }
@@ -80,10 +90,12 @@ void VirtualThreadSampler::tick(Nanos until, Batch& batch) {
   auto earlier = std::exchange(jvms_, {});
   session_.processes.for_each_with_runtime([&](const std::shared_ptr<SampledProcess>& process) {
     Jvm* jvm = jvm_of(*process);
-    if (jvm == nullptr || jvm->layout() == nullptr || jvm->facts().release < jdk::kVirtualThreads) return;
+    if (jvm == nullptr || jvm->layout() == nullptr || jvm->facts().release < jdk::kVirtualThreads)
+      return;
     HeapReaders* heap = jvm->heap();
     if (heap == nullptr || !heap->containers.are_in_use()) return;
-    if (jvm->layout()->continuations.reference_form == REFERENCE_UNKNOWN) return tell_of_missing(*process, "its layout is unknown", batch);
+    if (jvm->layout()->continuations.reference_form == REFERENCE_UNKNOWN)
+      return tell_of_missing(*process, "its layout is unknown", batch);
     jvms_.insert(earlier.extract(process->key));
     jvms_.try_emplace(process->key, SampledJvm{last_tick_});
     with_any.push_back(process);
@@ -93,21 +105,26 @@ void VirtualThreadSampler::tick(Nanos until, Batch& batch) {
 }
 
 // After a failure, the next tick stands for this one's time too.
-void VirtualThreadSampler::sample(SampledProcess& process, SampledJvm& state, Nanos until, Batch& batch) {
+void VirtualThreadSampler::sample(SampledProcess& process, SampledJvm& state, Nanos until,
+                                  Batch& batch) {
   const ProcessBudgets::Meter meter{session_.processes.budgets(), process.description.pid};
   if (until <= state.sampled_until || !meter.is_within_budget()) return;
   const EventOptions& options = session_.options;
-  const Nanos budget = kCpuTimePerTick * kUsualPeriod / std::max(options.period(), kUsualPeriod) / std::ssize(jvms_);
-  const auto quota = static_cast<std::size_t>(std::clamp(budget / state.cost_of_thread, kFewestThreads, kMostThreads));
+  const Nanos budget =
+      kCpuTimePerTick * kUsualPeriod / std::max(options.period(), kUsualPeriod) / std::ssize(jvms_);
+  const auto quota = static_cast<std::size_t>(
+      std::clamp(budget / state.cost_of_thread, kFewestThreads, kMostThreads));
   std::vector<std::uint64_t> wanted = wanted_ ? wanted_(process.key) : std::vector<std::uint64_t>{};
   wanted.resize(std::min(wanted.size(), quota / 4));
   constexpr std::size_t kMostCounted = 2'000'000;
   if (!walker_) walker_ = std::make_unique<HostWalker>();
   const Nanos cpu_time = now(CLOCK_THREAD_CPUTIME_ID);
   HeapReaders& heap = *jvm_of(process)->heap();
-  auto sample = heap.unmounted.sample(
-      {options.counts_virtual_threads ? kMostCounted : quota, wanted, options.counts_virtual_threads}, *walker_, process.key, options.max_depth);
-  if (const auto unlisted = heap.containers.unlisted(); !unlisted.empty()) tell_of_missing(process, unlisted, batch);
+  auto sample = heap.unmounted.sample({options.counts_virtual_threads ? kMostCounted : quota,
+                                       wanted, options.counts_virtual_threads},
+                                      *walker_, process.key, options.max_depth);
+  if (const auto unlisted = heap.containers.unlisted(); !unlisted.empty())
+    tell_of_missing(process, unlisted, batch);
   if (!sample) {
     if (until - state.sampled_until > kLongestGap) {
       tell_of_missing(process, "its heap could not be read for seconds on end", batch);
@@ -117,35 +134,45 @@ void VirtualThreadSampler::sample(SampledProcess& process, SampledJvm& state, Na
   }
   if (options.counts_virtual_threads) join_equal(sample->threads);
   deliver(process, sample->threads, {std::exchange(state.sampled_until, until), until}, batch);
-  const Nanos each = (now(CLOCK_THREAD_CPUTIME_ID) - cpu_time) / std::max(static_cast<Nanos>(sample->visited), kFewestThreads);
+  const Nanos each = (now(CLOCK_THREAD_CPUTIME_ID) - cpu_time) /
+                     std::max(static_cast<Nanos>(sample->visited), kFewestThreads);
   state.cost_of_thread = std::max<Nanos>((3 * state.cost_of_thread + each) / 4, 1);
 }
 
-StagedSample VirtualThreadSampler::stack_of(Jvm& jvm, const UnmountedThread& thread, const sample_record& moment) const {
+StagedSample VirtualThreadSampler::stack_of(Jvm& jvm, const UnmountedThread& thread,
+                                            const sample_record& moment) const {
   std::vector<FrameId> frames;
   for (const raw_frame& frame : thread.frames) jvm.name(frame, moment, frames);
-  const auto is = [&](FrameId id, std::string_view name) { return session_.frames[id].name == name; };
+  const auto is = [&](FrameId id, std::string_view name) {
+    return session_.frames[id].name == name;
+  };
   stop_reason stop = thread.stop;
   // As when the object that was read is an old copy, and the thread has been mounted since.
-  if (!frames.empty() && ((thread.has_yielded && !is(frames.front(), "jdk.internal.vm.Continuation.yield0")) ||
-                          (stop == STOP_ROOT && !is(frames.back(), "jdk.internal.vm.Continuation.enter")))) {
+  if (!frames.empty() &&
+      ((thread.has_yielded && !is(frames.front(), "jdk.internal.vm.Continuation.yield0")) ||
+       (stop == STOP_ROOT && !is(frames.back(), "jdk.internal.vm.Continuation.enter")))) {
     frames.clear();
     stop = STOP_JAVA_FROZEN_FRAMES;
   }
   if (frames.empty()) {
-    frames.push_back(session_.frames.intern(stop == STOP_ROOT ? Frame{.name = "[not started]", .kind = FrameKind::kLabel} : Frame{.name = "[unknown]", .flags = kFrameUnnamed}));
+    frames.push_back(session_.frames.intern(
+        stop == STOP_ROOT ? Frame{.name = "[not started]", .kind = FrameKind::kLabel}
+                          : Frame{.name = "[unknown]", .flags = kFrameUnnamed}));
   }
   StagedSample stack{.cut_reason = cut_reason(stop)};
   std::ranges::transform(frames, std::back_inserter(stack.sites), Site::named);
   return stack;
 }
 
-void VirtualThreadSampler::deliver(SampledProcess& process, const std::vector<UnmountedThread>& threads, TimeRange time, Batch& batch) {
+void VirtualThreadSampler::deliver(SampledProcess& process,
+                                   const std::vector<UnmountedThread>& threads, TimeRange time,
+                                   Batch& batch) {
   Jvm& jvm = *jvm_of(process);
   const sample_record moment{.time = static_cast<__u64>(now()), .epoch = jvm.epoch_now()};
   absl::flat_hash_map<std::tuple<std::string_view, stop_reason, bool>, StagedSample> stacks;
   for (const UnmountedThread& thread : threads) {
-    const auto [stack, is_new] = stacks.try_emplace({bytes_of(thread.frames), thread.stop, thread.has_yielded});
+    const auto [stack, is_new] =
+        stacks.try_emplace({bytes_of(thread.frames), thread.stop, thread.has_yielded});
     if (is_new) stack->second = stack_of(jvm, thread, moment);
     StagedSample sample = stack->second;
     sample.thread = Labeller::virtual_thread(process, {thread.id, thread.name}, batch);
@@ -153,14 +180,21 @@ void VirtualThreadSampler::deliver(SampledProcess& process, const std::vector<Un
     sample.time = time.from;
     sample.duration = time.to - time.from;
     sample.seen_after = thread.seen_at - time.from;
-    sample.weight = static_cast<std::uint64_t>(thread.stands_for * static_cast<double>(sample.duration));
+    sample.weight =
+        static_cast<std::uint64_t>(thread.stands_for * static_cast<double>(sample.duration));
     sample.state = thread.is_runnable ? ThreadState::kRunnable : ThreadState::kSleeping;
     if (thread.lock) {
       const auto& holder = thread.lock->holder;
-      sample.wakers.push_back(thread.is_runnable ? StagedWaker{WakerKind::kFreeLock} : StagedWaker{.kind = WakerKind::kLockHolder, .thread = holder ? slot_of(process, *holder, batch) : nullptr});
-      sample.wakers.back().time = {thread.seen_at - kTimeOfSighting, thread.seen_at + kTimeOfSighting};
+      sample.wakers.push_back(
+          thread.is_runnable
+              ? StagedWaker{WakerKind::kFreeLock}
+              : StagedWaker{.kind = WakerKind::kLockHolder,
+                            .thread = holder ? slot_of(process, *holder, batch) : nullptr});
+      sample.wakers.back().time = {thread.seen_at - kTimeOfSighting,
+                                   thread.seen_at + kTimeOfSighting};
     }
-    for (const Taker& take : std::span{takers_}.first(takers_.size() - 1)) take(process, thread, sample, batch);
+    for (const Taker& take : std::span{takers_}.first(takers_.size() - 1))
+      take(process, thread, sample, batch);
     takers_.back()(process, thread, std::move(sample), batch);
   }
 }

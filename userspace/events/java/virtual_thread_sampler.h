@@ -38,8 +38,10 @@ class VirtualThreadSampler {
 
   void tick(Nanos until, Batch& batch);
   void sample(SampledProcess& process, SampledJvm& state, Nanos until, Batch& batch);
-  void deliver(SampledProcess& process, const std::vector<UnmountedThread>& threads, TimeRange time, Batch& batch);
-  [[nodiscard]] StagedSample stack_of(Jvm& jvm, const UnmountedThread& thread, const sample_record& moment) const;
+  void deliver(SampledProcess& process, const std::vector<UnmountedThread>& threads, TimeRange time,
+               Batch& batch);
+  [[nodiscard]] StagedSample stack_of(Jvm& jvm, const UnmountedThread& thread,
+                                      const sample_record& moment) const;
 
   Session& session_;
   std::vector<Taker> takers_;

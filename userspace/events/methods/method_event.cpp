@@ -125,9 +125,10 @@ class MethodEvent final : public AgentEvent {
     if (thrown) span.details["exit"] = "exception";
     if (method.compilations_seen && !method.compiled) span.details["compiled"] = "not yet";
     // If the virtual thread is not known, its carrier can't stand for it: that has run others.
-    const bool is_on_carrier = sample.virtual_id == 0 && std::ranges::any_of(sample.sites, [&](const Site& site) {
-      return name_of(site).starts_with("jdk.internal.vm.Continuation.enter");
-    });
+    const bool is_on_carrier =
+        sample.virtual_id == 0 && std::ranges::any_of(sample.sites, [&](const Site& site) {
+          return name_of(site).starts_with("jdk.internal.vm.Continuation.enter");
+        });
     batch.spans.push_back(
         {std::move(span), sample.thread->process, is_on_carrier ? nullptr : sample.thread});
   }

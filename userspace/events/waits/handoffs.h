@@ -31,7 +31,8 @@ class Handoffs {
   // The lock that it waits for now, or 0.
   std::uint64_t lock_awaited_now(const SampledProcess& process, Pid inner_tid);
   // Each for its part of the wait.
-  std::vector<StagedWaker> holders(SampledProcess& process, const LockWaitFacts& wait, Batch& batch);
+  std::vector<StagedWaker> holders(SampledProcess& process, const LockWaitFacts& wait,
+                                   Batch& batch);
 
   struct Task {
     TimeRange time;
@@ -41,7 +42,9 @@ class Handoffs {
   std::vector<Task> take_tasks_for(SampledProcess& process, Pid tid, TimeRange time, Batch& batch);
 
   // For each of `owners` to add to its own.
-  [[nodiscard]] std::uint64_t map_bytes(long owners) const { return programs_.map_bytes() / owners; }
+  [[nodiscard]] std::uint64_t map_bytes(long owners) const {
+    return programs_.map_bytes() / owners;
+  }
 
  private:
   using InProcess = std::pair<std::uint64_t, std::uint64_t>;  // SampledProcess::key, and an id.
@@ -64,15 +67,17 @@ class Handoffs {
 
   absl::flat_hash_map<InProcess, blocker_role> roles_;  // By class word.
   absl::flat_hash_map<InProcess, LockHistory> locks_;
-  absl::flat_hash_map<InProcess, std::deque<std::pair<Nanos, std::uint64_t>>> wakings_;  // By inner tid.
+  absl::flat_hash_map<InProcess, std::deque<std::pair<Nanos, std::uint64_t>>>
+      wakings_;                                                         // By inner tid.
   absl::flat_hash_map<InProcess, std::deque<Completion>> completions_;  // By the waiter's tid.
   absl::flat_hash_map<InProcess, Nanos> last_completions_;  // By the completing thread's.
-  std::size_t kept_ = 0;  // At most.
+  std::size_t kept_ = 0;                                    // At most.
   Nanos forgotten_before_ = 0;
   Nanos next_forgetting_ = 0;
 };
 
 // Null if it has ended unseen.
-std::shared_ptr<ThreadSlot> slot_of(SampledProcess& process, const JavaThreadId& thread, Batch& batch);
+std::shared_ptr<ThreadSlot> slot_of(SampledProcess& process, const JavaThreadId& thread,
+                                    Batch& batch);
 
 }  // namespace jvmbpf

@@ -8,8 +8,8 @@
 #include "base/memory.h"
 #include "base/usage_error.h"
 #include "bpf/waits/io_calls.h"
-#include "userspace/events/waits/wait_source.h"
 #include "userspace/events/waits/peer_name.h"
+#include "userspace/events/waits/wait_source.h"
 
 namespace jvmbpf {
 namespace {

@@ -11,7 +11,9 @@ namespace {
 // A release and the end of the wait that it causes are timed by different hooks.
 constexpr Nanos kSameMoment = 3 * kMicrosecond;
 
-std::uint32_t share_of_time(Nanos time) { return static_cast<std::uint32_t>(std::clamp<Nanos>(time / kMicrosecond, 1, UINT32_MAX)); }
+std::uint32_t share_of_time(Nanos time) {
+  return static_cast<std::uint32_t>(std::clamp<Nanos>(time / kMicrosecond, 1, UINT32_MAX));
+}
 
 }  // namespace
 
@@ -19,7 +21,8 @@ void LockHistory::add_stack(Nanos time, StagedSample stack, Nanos long_hold) {
   const auto release = std::ranges::lower_bound(releases_, time, {}, &Release::time);
   if (release == releases_.end() || release->time != time) return;
   release->stack = hold_with_files(std::move(stack));
-  if (release != releases_.begin() && time - release[-1].time < long_hold) last_short_.insert_or_assign(release->holder, *release);
+  if (release != releases_.begin() && time - release[-1].time < long_hold)
+    last_short_.insert_or_assign(release->holder, *release);
 }
 
 std::size_t LockHistory::forget_before(Nanos time) {
@@ -28,11 +31,13 @@ std::size_t LockHistory::forget_before(Nanos time) {
   return releases_.size();
 }
 
-LockHistory::Hold LockHistory::hold_at(Nanos moment, const LockWaitFacts& wait, Nanos whole_since) const {
+LockHistory::Hold LockHistory::hold_at(Nanos moment, const LockWaitFacts& wait,
+                                       Nanos whole_since) const {
   if (moment < whole_since) return {{wait.time.from, std::min(whole_since, wait.time.to)}};
   const auto next = std::ranges::upper_bound(releases_, moment, {}, &Release::time);
   const Nanos previous = next == releases_.begin() ? 0 : next[-1].time;
-  Hold hold{{std::max({previous, whole_since, wait.time.from}), next == releases_.end() ? wait.time.to : std::min(next->time, wait.time.to)}};
+  Hold hold{{std::max({previous, whole_since, wait.time.from}),
+             next == releases_.end() ? wait.time.to : std::min(next->time, wait.time.to)}};
   if (wait.has_acquired && (next == releases_.end() || next->time > wait.time.to)) {
     hold.kind = previous > wait.time.from ? Hold::kFree : Hold::kUnknown;
   } else if (next == releases_.end()) {
@@ -46,10 +51,12 @@ LockHistory::Hold LockHistory::hold_at(Nanos moment, const LockWaitFacts& wait, 
   return hold;
 }
 
-std::vector<LockHistory::Hold> LockHistory::holds_in(const LockWaitFacts& wait, Nanos whole_since) const {
+std::vector<LockHistory::Hold> LockHistory::holds_in(const LockWaitFacts& wait,
+                                                     Nanos whole_since) const {
   std::vector<Hold> holds;
   Nanos moment = wait.time.from;
-  for (; holds.size() < kMostWakers && (holds.empty() || moment < wait.time.to - kSameMoment); moment = holds.back().time.to) {
+  for (; holds.size() < kMostWakers && (holds.empty() || moment < wait.time.to - kSameMoment);
+       moment = holds.back().time.to) {
     Hold& hold = holds.emplace_back(hold_at(moment, wait, whole_since));
     hold.share = share_of_time(hold.time.to - hold.time.from);
   }
@@ -59,7 +66,9 @@ std::vector<LockHistory::Hold> LockHistory::holds_in(const LockWaitFacts& wait, 
   const Nanos slice = (wait.time.to - wait.time.from) / Nanos{kMostWakers};
   holds.clear();
   for (Nanos i = 0; i < Nanos{kMostWakers}; ++i) {
-    const Hold hold = hold_at(wait.time.from + i * slice + std::uniform_int_distribution<Nanos>{0, slice}(random), wait, whole_since);
+    const Hold hold =
+        hold_at(wait.time.from + i * slice + std::uniform_int_distribution<Nanos>{0, slice}(random),
+                wait, whole_since);
     if (!holds.empty() && holds.back().time.from == hold.time.from) {
       ++holds.back().share;
     } else {

@@ -72,7 +72,9 @@ StagedSample part_of_wait(const StagedSample& stack, const WaitPortion& wait, ti
   return sample;
 }
 
-TimeRange time_of(const StagedSample& sample) { return {sample.time, sample.time + sample.duration}; }
+TimeRange time_of(const StagedSample& sample) {
+  return {sample.time, sample.time + sample.duration};
+}
 
 }  // namespace
 
@@ -216,7 +218,8 @@ void WaitSource::extend(const Key& key, OpenWait& wait, wait_detail detail, Nano
   if (detail.is.state == WAIT_RUNNING) detail.is.state = raw(wait.listed->state) & 3U;
   const auto process = wait.process.lock();
   for (const time_part part : {PART_BLOCKED, PART_RUNNABLE}) {
-    StagedSample sample = part_of_wait(*wait.listed, {since, wait.accounted_until, until, detail}, part);
+    StagedSample sample =
+        part_of_wait(*wait.listed, {since, wait.accounted_until, until, detail}, part);
     if (sample.weight == 0) continue;
     if (part == PART_BLOCKED && process && wait.may_have_wakers) {
       sample.wakers = wakers_of_lasting(*process, wait.inner_tid, time_of(sample), batch);
@@ -316,7 +319,8 @@ void WaitSource::take(ProcessImage& image, const RawSample& input, StagedSample 
   }
   totals_.meet(record, sample);
   add_event_frames(sample, input);
-  if (detail.is.kind == WAIT_ENDED) return end_wait(*image.sampled, input, std::move(sample), batch);
+  if (detail.is.kind == WAIT_ENDED)
+    return end_wait(*image.sampled, input, std::move(sample), batch);
 
   OpenWait& wait = open_[Key{Pid{record.tid}, record.detail[0]}];
   wait.files.add(sample);
@@ -328,7 +332,8 @@ void WaitSource::take(ProcessImage& image, const RawSample& input, StagedSample 
   wait.inner_tid = Pid{record.inner_tid};
 }
 
-void WaitSource::end_wait(SampledProcess& process, const RawSample& input, StagedSample sample, Batch& batch) {
+void WaitSource::end_wait(SampledProcess& process, const RawSample& input, StagedSample sample,
+                          Batch& batch) {
   const sample_record& record = *input.header;
   const auto since = static_cast<Nanos>(record.detail[0]);
   const auto end = static_cast<Nanos>(record.weight);

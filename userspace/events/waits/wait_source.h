@@ -77,8 +77,15 @@ class WaitSource : public EventSource {
   virtual void close(const StagedSample& /*stack*/, Nanos /*since*/, Nanos /*until*/,
                      const RawSample* /*end*/, Batch& /*batch*/) {}
   // Who a thread was blocked for, in that part of a wait that has ended, or that goes on.
-  virtual std::vector<StagedWaker> wakers_of_ended(SampledProcess& /*process*/, const RawSample& /*end*/, TimeRange /*time*/, Batch& /*batch*/) { return {}; }
-  virtual std::vector<StagedWaker> wakers_of_lasting(SampledProcess& /*process*/, Pid /*inner_tid*/, TimeRange /*time*/, Batch& /*batch*/) { return {}; }
+  virtual std::vector<StagedWaker> wakers_of_ended(SampledProcess& /*process*/,
+                                                   const RawSample& /*end*/, TimeRange /*time*/,
+                                                   Batch& /*batch*/) {
+    return {};
+  }
+  virtual std::vector<StagedWaker> wakers_of_lasting(SampledProcess& /*process*/, Pid /*inner_tid*/,
+                                                     TimeRange /*time*/, Batch& /*batch*/) {
+    return {};
+  }
   // The thread was in poll() at the start, with its one pollfd at that address.
   virtual void found_polling(Pid /*tid*/, VirtAddr /*address*/) {}
   // The waits of the agent's threads are not the program's.

@@ -10,18 +10,23 @@ namespace jvmbpf {
 // Says who each wait of `wall` or `offcpu` was for.
 class Wakers {
  public:
-  Wakers(FrameTable& frames, std::shared_ptr<Handoffs> handoffs) : frames_(frames), handoffs_(std::move(handoffs)) {}
+  Wakers(FrameTable& frames, std::shared_ptr<Handoffs> handoffs)
+      : frames_(frames), handoffs_(std::move(handoffs)) {}
 
   void each_round();
   // A WAIT_WAKER, which comes before the end of its wait.
   void take(const sample_record& record, StagedSample waker);
 
   // `time` is a part of the wait for which the thread was blocked.
-  std::vector<StagedWaker> of_ended(SampledProcess& process, const RawSample& end, TimeRange time, Batch& batch);
+  std::vector<StagedWaker> of_ended(SampledProcess& process, const RawSample& end, TimeRange time,
+                                    Batch& batch);
   // Only a lock has a holder before the wait ends. Empty for any other wait.
-  std::vector<StagedWaker> of_lasting(SampledProcess& process, Pid inner_tid, TimeRange time, Batch& batch);
+  std::vector<StagedWaker> of_lasting(SampledProcess& process, Pid inner_tid, TimeRange time,
+                                      Batch& batch);
 
-  [[nodiscard]] std::uint64_t map_bytes() const { return handoffs_->map_bytes(handoffs_.use_count()); }
+  [[nodiscard]] std::uint64_t map_bytes() const {
+    return handoffs_->map_bytes(handoffs_.use_count());
+  }
 
  private:
   struct Pending {

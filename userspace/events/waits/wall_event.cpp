@@ -6,12 +6,12 @@
 #include <cstdlib>
 
 #include "base/usage_error.h"
+#include "userspace/events/java/virtual_thread_sampler.h"
 #include "userspace/events/waits/self_interrupts.h"
 #include "userspace/events/waits/wait_source.h"
+#include "userspace/events/waits/wakers.h"
 #include "userspace/resolver/sampled_process.h"
 #include "userspace/tracker/process_table.h"
-#include "userspace/events/waits/wakers.h"
-#include "userspace/events/java/virtual_thread_sampler.h"
 
 namespace jvmbpf {
 namespace {
@@ -25,10 +25,11 @@ class WallEvent final : public WaitSource {
         ticks_(std::move(ticks)),
         wakers_(session.frames, std::move(handoffs)),
         virtual_threads_(VirtualThreadSampler::of(session)) {
-    virtual_threads_->add_taker([id](SampledProcess&, const UnmountedThread&, StagedSample sample, Batch& batch) {
-      sample.event = id;
-      batch.samples.push_back(std::move(sample));
-    });
+    virtual_threads_->add_taker(
+        [id](SampledProcess&, const UnmountedThread&, StagedSample sample, Batch& batch) {
+          sample.event = id;
+          batch.samples.push_back(std::move(sample));
+        });
     if (walks_in_interrupt)
       interrupts_.emplace(bpf_map__fd(kernel().programs->maps.self_interrupts));
   }
@@ -84,7 +85,8 @@ class WallEvent final : public WaitSource {
     const sample_record& record = *input.header;
     const wait_detail detail{.bits = record.detail[1]};
     if (detail.is.kind == WAIT_WAKER) return wakers_.take(record, std::move(sample));
-    if (detail.is.kind != WAIT_TICK) return WaitSource::take(image, input, std::move(sample), batch);
+    if (detail.is.kind != WAIT_TICK)
+      return WaitSource::take(image, input, std::move(sample), batch);
     if (sample.on_idle_cpu) return;
     sample.weight = is_own_thread(record)
                         ? kernel().control->report_every
@@ -104,14 +106,18 @@ class WallEvent final : public WaitSource {
     virtual_threads_->finish(end, batch);
   }
 
-  [[nodiscard]] std::uint64_t map_bytes() const override { return WaitSource::map_bytes() + wakers_.map_bytes(); }
+  [[nodiscard]] std::uint64_t map_bytes() const override {
+    return WaitSource::map_bytes() + wakers_.map_bytes();
+  }
 
  private:
-  std::vector<StagedWaker> wakers_of_ended(SampledProcess& process, const RawSample& end, TimeRange time, Batch& batch) override {
+  std::vector<StagedWaker> wakers_of_ended(SampledProcess& process, const RawSample& end,
+                                           TimeRange time, Batch& batch) override {
     return wakers_.of_ended(process, end, time, batch);
   }
 
-  std::vector<StagedWaker> wakers_of_lasting(SampledProcess& process, Pid inner_tid, TimeRange time, Batch& batch) override {
+  std::vector<StagedWaker> wakers_of_lasting(SampledProcess& process, Pid inner_tid, TimeRange time,
+                                             Batch& batch) override {
     return wakers_.of_lasting(process, inner_tid, time, batch);
   }
 
@@ -146,7 +152,11 @@ Result<std::unique_ptr<EventSource>> make_wall_event(const EventRequest& request
                            .walk_in_interrupt = in_interrupt};
   const std::vector<WaitProgram> hooks{
       in_interrupt ? &WaitProgramSet::on_self_interrupt : &WaitProgramSet::on_running_again,
-      &WaitProgramSet::on_thread_exit, &WaitProgramSet::on_timer, &WaitProgramSet::on_segment, &WaitProgramSet::on_waking, &WaitProgramSet::on_switch,
+      &WaitProgramSet::on_thread_exit,
+      &WaitProgramSet::on_timer,
+      &WaitProgramSet::on_segment,
+      &WaitProgramSet::on_waking,
+      &WaitProgramSet::on_switch,
       &WaitProgramSet::on_new_thread};
   TRY_VALUE(programs,
             WaitPrograms::load(session.source, config, hooks, &WaitProgramSet::list_off_cpu));
@@ -156,7 +166,8 @@ Result<std::unique_ptr<EventSource>> make_wall_event(const EventRequest& request
     ticks = std::move(made);
   }
   TRY_VALUE(handoffs, Handoffs::of(session));
-  auto event = std::make_unique<WallEvent>(session, std::move(programs), std::move(ticks), in_interrupt, id, std::move(handoffs));
+  auto event = std::make_unique<WallEvent>(session, std::move(programs), std::move(ticks),
+                                           in_interrupt, id, std::move(handoffs));
   TRY(event->prepare());
   return {std::move(event)};
 }

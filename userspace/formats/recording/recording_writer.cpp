@@ -186,7 +186,8 @@ void RecordingWriter::add_sample(const NewSample& sample) {
     put_difference(kWakerTimes, (waker.time.from - sample.time) / kMicrosecond, 0);
     put_difference(kWakerTimes, (waker.time.to - sample.time - sample.duration) / kMicrosecond, 0);
     chunk.put(kWakerShares, waker.share - 1);
-    state.stacks.add(std::span{waker.frames}.first(std::min(waker.frames.size(), kMaxStackDepth)), chunk);
+    state.stacks.add(std::span{waker.frames}.first(std::min(waker.frames.size(), kMaxStackDepth)),
+                     chunk);
   }
 
   // A burst is split, so that no chunk comes near the readers' limit.

@@ -3,8 +3,8 @@
 #include <map>
 #include <tuple>
 
-#include "userspace/profile/ranges.h"
 #include "userspace/profile/merge.h"
+#include "userspace/profile/ranges.h"
 
 namespace jvmbpf {
 namespace {
@@ -25,14 +25,15 @@ std::vector<Id> keep_first_of_each(std::vector<Item>& items, const KeyOf& key_of
 }  // namespace
 
 void join_repeats(Profile& profile) {
-  const auto processes = keep_first_of_each<ProcessId>(profile.processes, [](const Process& process) {
-    return std::tuple{process.pid, process.name, process.cgroup, process.notes};
-  });
+  const auto processes =
+      keep_first_of_each<ProcessId>(profile.processes, [](const Process& process) {
+        return std::tuple{process.pid, process.name, process.cgroup, process.notes};
+      });
   const auto renumber = [&](ProcessId& id) { id = processes[raw(id)]; };
   for (Thread& thread : profile.threads) renumber(thread.process);
   renumber_threads(profile, keep_first_of_each<ThreadId>(profile.threads, [](const Thread& thread) {
-    return std::tuple{thread.process, thread.tid, thread.name};
-  }));
+                     return std::tuple{thread.process, thread.tid, thread.name};
+                   }));
   for (Gauge& gauge : profile.gauges) {
     if (gauge.process) renumber(*gauge.process);
   }
@@ -49,7 +50,8 @@ Result<void> write_as_recording(const Profile& profile, RecordingWriter::Output 
   for (const Sample& sample : profile.samples) {
     std::vector<NewWaker> wakers;
     for (const Waker& waker : profile.wakers_of(sample)) {
-      wakers.push_back({waker.kind, waker.time, waker.share, waker.thread, profile.frames_of(waker.stack)});
+      wakers.push_back(
+          {waker.kind, waker.time, waker.share, waker.thread, profile.frames_of(waker.stack)});
     }
     writer.add_sample({.event = sample.event,
                        .thread = sample.thread,

@@ -152,7 +152,8 @@ std::uint64_t Jvm::java_thread(Pid inner_tid) {
 std::optional<VirtualThread> Jvm::virtual_thread_of(const RawSample& sample) {
   ::thread_name waiting;
   std::span<const std::byte> name = sample.java_name;
-  if (sample.thread_is_waiting && thread_name_layout_ && thread_name_layout_->running_object != thread_name_layout_->thread_object) {
+  if (sample.thread_is_waiting && thread_name_layout_ &&
+      thread_name_layout_->running_object != thread_name_layout_->thread_object) {
     waiting = reader_.thread_names()->running_on(sample.header->inner_tid);
     name = std::as_bytes(std::span{&waiting, 1});
   }

@@ -68,7 +68,9 @@ class Jvm final : public Runtime {
   // A thread's JavaThread*, or 0.
   std::uint64_t java_thread(Pid inner_tid);
   // For sample_record::epoch.
-  [[nodiscard]] std::uint64_t epoch_now() const { return memory().get<std::uint64_t>(reader_.epoch_address()).value_or(NO_EPOCH); }
+  [[nodiscard]] std::uint64_t epoch_now() const {
+    return memory().get<std::uint64_t>(reader_.epoch_address()).value_or(NO_EPOCH);
+  }
 
  private:
   void examine();

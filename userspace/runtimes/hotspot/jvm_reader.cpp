@@ -76,7 +76,8 @@ JavaThreadNames* JvmReader::thread_names() {
 HeapReaders* JvmReader::heap() {
   if (heap_ || !layout_ || thread_names() == nullptr) return heap_.get();
   if (const auto names = NameLayout::read(*vm_, *memory_)) {
-    heap_ = std::make_unique<HeapReaders>(*vm_, *memory_, *names, thread_names_->layout(), *layout_);
+    heap_ =
+        std::make_unique<HeapReaders>(*vm_, *memory_, *names, thread_names_->layout(), *layout_);
   }
   return heap_.get();
 }

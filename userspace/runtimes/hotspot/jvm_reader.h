@@ -8,8 +8,8 @@
 #include "symbolizer/hotspot/jvm_memory.h"
 #include "symbolizer/hotspot/naming/java_namer.h"
 #include "symbolizer/hotspot/thread_names.h"
-#include "userspace/runtimes/runtime.h"
 #include "userspace/runtimes/hotspot/heap_readers.h"
+#include "userspace/runtimes/runtime.h"
 
 namespace jvmbpf {
 

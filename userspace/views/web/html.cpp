@@ -11,11 +11,11 @@
 #include "userspace/profile/jvm_timeline.h"
 #include "userspace/profile/numbering.h"
 #include "userspace/profile/request_span.h"
+#include "userspace/query/pause_causes.h"
 #include "userspace/query/readings.h"
 #include "userspace/query/sample_filter.h"
 #include "userspace/query/thread_role.h"
 #include "userspace/views/web/page.h"
-#include "userspace/query/pause_causes.h"
 
 namespace jvmbpf {
 namespace {
@@ -32,7 +32,9 @@ class PageSamples {
     for (std::uint32_t id = 0; id < profile.threads.size(); ++id) {
       const Thread& thread = profile.threads[id];
       const bool is_pooled = thread.virtual_id != 0 && thread.name == kUnnamedVirtualThread;
-      lanes_.push_back(is_pooled ? first_unnamed.try_emplace(thread.process, ThreadId{id}).first->second : ThreadId{id});
+      lanes_.push_back(is_pooled
+                           ? first_unnamed.try_emplace(thread.process, ThreadId{id}).first->second
+                           : ThreadId{id});
     }
   }
 
@@ -187,7 +189,8 @@ nlohmann::json page_gauges(const Selection& selection, PageSamples& page) {
 
 bool can_drop_threads(const View& view) {
   const auto is_by_thread = [](const KeyFilter& filter) {
-    return filter.key == GroupKey::kThread || filter.key == GroupKey::kPool || filter.key == GroupKey::kTid;
+    return filter.key == GroupKey::kThread || filter.key == GroupKey::kPool ||
+           filter.key == GroupKey::kTid;
   };
   return std::ranges::any_of(view.where, is_by_thread) || !view.include.empty() ||
          !view.exclude.empty();
@@ -221,12 +224,14 @@ nlohmann::json page_spans(const Selection& selection, PageSamples& page, nlohman
   std::map<const Span*, std::string> causes;
   const OwnCode own{selection.profile, selection.view.mine};
   for (const JvmActivity& jvm : summarize_jvms(selection)) {
-    for (const LongPause& pause : explain_long_pauses(selection.profile, jvm)) causes[pause.stop] = describe_causes(selection.profile, pause, own);
+    for (const LongPause& pause : explain_long_pauses(selection.profile, jvm))
+      causes[pause.stop] = describe_causes(selection.profile, pause, own);
   }
   for (const Span* each : spans_to_list(selection, notes)) {
     const Span& span = *each;
     if (!page.processes.contains(span.process)) continue;
-    if (span.thread && !page.threads.contains(page.lane_of(*span.thread)) && can_drop_threads(selection.view))
+    if (span.thread && !page.threads.contains(page.lane_of(*span.thread)) &&
+        can_drop_threads(selection.view))
       continue;
     list.push_back({{"kind", printable(span.kind)},
                     {"name", printable(span.name)},
@@ -313,11 +318,12 @@ std::string encode_page(const Selection& selection, nlohmann::json& header) {
   header["spans"] = page_spans(selection, page, header["notes"]);
   for (const ThreadId id : page.threads.values()) {
     const Thread& thread = profile.threads[raw(id)];
-    header["threads"].push_back({{"process", page.processes(thread.process)},
-                                 {"tid", raw(thread.tid)},
-                                 {"id", thread.name == kUnnamedVirtualThread ? "all" : thread.id_text()},
-                                 {"name", printable(thread.name)},
-                                 {"role", raw(thread_role(profile, id))}});
+    header["threads"].push_back(
+        {{"process", page.processes(thread.process)},
+         {"tid", raw(thread.tid)},
+         {"id", thread.name == kUnnamedVirtualThread ? "all" : thread.id_text()},
+         {"name", printable(thread.name)},
+         {"role", raw(thread_role(profile, id))}});
   }
   for (const ProcessId id : page.processes.values()) {
     header["processes"].push_back(page_process(profile.processes[raw(id)]));

@@ -2,11 +2,12 @@ package workloads;
 
 import java.util.Scanner;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 
-/** Usage: workloads.Holders monitor|reentrant|deadlock. See the README. */
+/** Usage: workloads.Holders monitor|reentrant|deadlock|turns. See the README. */
 public final class Holders {
   private static final int THREADS = 5;
   private static final Object MONITOR = new Object();
@@ -20,12 +21,16 @@ public final class Holders {
       return;
     }
     System.out.println("ready");
+    if (arguments[0].equals("turns")) wakeEachOther();
     new Scanner(System.in).nextLine();
     long end = System.nanoTime() + 1_500_000_000L;
     Thread[] threads = new Thread[THREADS];
     for (int i = 0; i < THREADS; i++) {
       int own = i;
-      threads[i] = new Thread(() -> { while (System.nanoTime() < end) takeTurn(own, arguments[0].equals("monitor")); }, "holder-" + i);
+      Runnable work = () -> {
+        while (System.nanoTime() < end) takeTurn(own, arguments[0].equals("monitor"));
+      };
+      threads[i] = new Thread(work, "holder-" + i);
       threads[i].start();
     }
     while (System.nanoTime() < end) nap();
@@ -33,6 +38,20 @@ public final class Holders {
     for (long waited : WAITED_FOR) System.out.println(waited);
     System.out.println("done");
     Thread.sleep(Long.MAX_VALUE);
+  }
+
+  private static void wakeEachOther() {
+    Semaphore there = new Semaphore(0);
+    Semaphore back = new Semaphore(1);
+    new Thread(() -> passOn(there, back)).start();
+    passOn(back, there);
+  }
+
+  private static void passOn(Semaphore from, Semaphore to) {
+    while (true) {
+      from.acquireUninterruptibly();
+      to.release();
+    }
   }
 
   private static void nap() throws InterruptedException {

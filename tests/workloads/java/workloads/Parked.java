@@ -3,6 +3,7 @@ package workloads;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.io.PrintStream;
+import java.lang.reflect.Method;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Paths;
@@ -36,6 +37,7 @@ public final class Parked {
         case "nested": park(Parked::warmUp); break;
         case "tenant": nextTenant(); break;
         case "thread": start(command[1], Parked::sleepForEver); break;
+        case "virtual": parkVirtualThreads(); break;
         case "rename": parked.setName(command[1]); break;
         case "gc": System.gc(); break;
         case "stack": for (Object frame : parked.getStackTrace()) out.println("at " + frame); break;
@@ -51,6 +53,14 @@ public final class Parked {
     thread.start();
     while (thread.getState() != Thread.State.WAITING) Thread.sleep(1);
     return thread;
+  }
+
+  private static void parkVirtualThreads() throws Exception {
+    Method start = Thread.class.getMethod("startVirtualThread", Runnable.class);
+    for (int i = 0; i < 3; i++) {
+      Thread thread = (Thread) start.invoke(null, (Runnable) Parked::sleepForEver);
+      while (thread.getState() != Thread.State.WAITING) Thread.sleep(1);
+    }
   }
 
   private static void park(Runnable work) throws InterruptedException {

@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "jvm-agent/timer_records.h"
+#include "symbolizer/jit/java_names.h"
 #include "symbolizer/jit/record_reader.h"
 #include "userspace/profile/model.h"
-#include "symbolizer/jit/java_names.h"
 
 namespace jvmbpf {
 
@@ -22,8 +22,7 @@ void ApiSpanReader::read(AgentLink& link, const FindThread& find_thread, Batch& 
   const channel::Control* control = link.control();
   if (control == nullptr || (control->granted & channel::kSpans) == 0) return;
   count_new_losses("span over the ring's capacity", control->lost_spans, lost_, batch);
-  count_new_losses(kMovedSpan, control->moved_spans, moved_,
-                   batch);
+  count_new_losses(kMovedSpan, control->moved_spans, moved_, batch);
   const Nanos offset = link.feed()->clock_offset;
   for (const std::string& body : link.take_records(channel::RecordType::kApiSpan)) {
     RecordReader reader{body};
@@ -32,8 +31,12 @@ void ApiSpanReader::read(AgentLink& link, const FindThread& find_thread, Batch& 
       continue;
     const std::string_view text = reader.rest().substr(0, 3 * std::size_t{channel::kMaxSpanText});
     const std::vector<std::string> words = absl::StrSplit(std::string{text}, "\xc0\x80");
-    Span made{.kind = kSpanApi, .name = from_modified_utf8(words.front()), .start = span.start - offset, .duration = span.end - span.start};
-    for (std::size_t i = 1; i + 1 < words.size(); i += 2) made.details[from_modified_utf8(words[i])] = from_modified_utf8(words[i + 1]);
+    Span made{.kind = kSpanApi,
+              .name = from_modified_utf8(words.front()),
+              .start = span.start - offset,
+              .duration = span.end - span.start};
+    for (std::size_t i = 1; i + 1 < words.size(); i += 2)
+      made.details[from_modified_utf8(words[i])] = from_modified_utf8(words[i + 1]);
     const std::uint64_t virtual_id = made.number("");
     auto thread = find_thread(span.tid, virtual_id);
     made.details.erase("");

@@ -135,11 +135,13 @@ void PauseParser::add_stopping_time(Span& stop) const {
   Nanos others = 0;
   for (const Operation& each : operations_) {
     if (!each.end) return;
-    if (&each != &*own && each.stopping_after > own->stopping_before) others += *each.end - each.start;
+    if (&each != &*own && each.stopping_after > own->stopping_before)
+      others += *each.end - each.start;
   }
   const Nanos stopping = own->stopping_after - own->stopping_before;
   if (others <= stop.duration / 10 && stopping >= 0 && stopping <= stop.duration + others) {
-    stop.details[kDetailStopping] = std::to_string(std::min(stopping, stop.duration) / kMicrosecond);
+    stop.details[kDetailStopping] =
+        std::to_string(std::min(stopping, stop.duration) / kMicrosecond);
   }
 }
 

@@ -156,7 +156,11 @@ void TimedJvm::poll(Batch& batch) {
   add_ticks(batch);
   count_new_losses(kLostRingFull, link_->control()->lost_ticks, lost_ticks_, batch);
   spans_.read(
-      *link_, [&](std::uint32_t tid, std::uint64_t virtual_id) { return virtual_id == 0 ? thread_of(tid, nullptr, batch) : nullptr; }, batch);
+      *link_,
+      [&](std::uint32_t tid, std::uint64_t virtual_id) {
+        return virtual_id == 0 ? thread_of(tid, nullptr, batch) : nullptr;
+      },
+      batch);
 
   if (time < next_cleaning_) return;
   next_cleaning_ = time + kSecond / 2;
