@@ -64,9 +64,9 @@ static __always_inline struct socket_call kind_of_call(const struct pt_regs___ca
 // request.
 static __always_inline struct tcp_sock* served_socket_at(struct task_struct* task, __u32 fd) {
   struct sock* sock = socket_at(task, fd);
-  if (!sock) return NULL;
+  if (!sock || !was_accepted(sock)) return NULL;
   // They were bit fields before Linux 5.6.
   const int is_tcp = BPF_CORE_READ_BITFIELD_PROBED(sock, sk_protocol) == IPPROTO_TCP &&
                      BPF_CORE_READ_BITFIELD_PROBED(sock, sk_type) == SOCK_STREAM;
-  return is_tcp && was_accepted(sock) ? (void*)sock : NULL;
+  return is_tcp ? (void*)sock : NULL;
 }

@@ -9,6 +9,7 @@
 #define HTTP_LINE_BYTES 192
 #define HTTP_TAIL_BYTES 16
 #define HTTP_PIECE_BYTES 128
+#define HTTP_BLOCK_BYTES 512
 #define HTTP_METHOD_BYTES 10
 
 enum http_part {
@@ -44,9 +45,10 @@ struct http_parser {
   __u16 is_reply;
   __u16 answers_head;
   // In memory and volatile, so that the verifier doesn't follow each of their values.
-  volatile __u32 slashes_to_skip, in_parameter, name_size;
+  volatile __u32 slashes_to_skip, in_parameter, name_size, skipped;
   struct http_stream stream;
   struct http_draft draft;
+  char block[HTTP_BLOCK_BYTES + 16];
 };
 
 // The file that includes this defines them. http_read() gives non-zero on failure.
@@ -290,14 +292,48 @@ HTTP_INLINE void use_input(struct http_parser* p, __u64 size) {
   p->sequence += size;
 }
 
+// A bit in each byte that is one, and perhaps in bytes after the first.
+HTTP_INLINE __u64 line_feeds_in(const char* eight_bytes) {
+  const __u64 word = word_at(eight_bytes) ^ EACH_BYTE('\n');
+  return (word - EACH_BYTE(1)) & ~word & EACH_BYTE(0x80);
+}
+
+HTTP_INLINE __u64 place_of_first(__u64 line_feeds) {
+  return ((line_feeds & -line_feeds) >> 7) * 0x0001020304050607ULL >> 56 & 7;
+}
+
 // HTTP_PIECE_BYTES if it has none.
 HTTP_INLINE __u64 find_line_feed(const char* piece) {
   for (__u64 at = 0; at < HTTP_PIECE_BYTES; at += 8) {
-    const __u64 word = word_at(piece + at) ^ EACH_BYTE('\n');
-    const __u64 zeros = (word - EACH_BYTE(1)) & ~word & EACH_BYTE(0x80);
-    if (zeros) return at + (((zeros & -zeros) >> 7) * 0x0001020304050607ULL >> 56);
+    const __u64 line_feeds = line_feeds_in(piece + at);
+    if (line_feeds) return at + place_of_first(line_feeds);
   }
   return HTTP_PIECE_BYTES;
+}
+
+// False only for a line that read_line() would pass over.
+HTTP_INLINE int may_matter(const char* line) {
+  return (__u8)line[0] <= ' ' || HAS_IN_ANY_CASE(line + 7, "-length:") ||
+         HAS_IN_ANY_CASE(line, "transfer") || HAS_IN_ANY_CASE(line, "tracepar");
+}
+
+// With one read for many lines, since a read costs more than a line's parsing.
+HTTP_FUNCTION(skip_other_headers) {
+  __u64 size = p->size;
+  HTTP_BOUND(size);
+  if (size > HTTP_BLOCK_BYTES) size = HTTP_BLOCK_BYTES;
+  if (http_read(p->block, size, p->address) || may_matter(p->block)) return 0;
+  p->skipped = 0;
+  for (__u64 at = 0; at < HTTP_BLOCK_BYTES && at < p->size; at += 8) {
+    const __u64 line_feeds = line_feeds_in(p->block + at);
+    if (!line_feeds) continue;
+    const __u64 next = at + place_of_first(line_feeds) + 1;
+    if (next > p->size) break;
+    p->skipped = next;
+    if (line_feeds & (line_feeds - 1) || may_matter(p->block + next)) break;
+  }
+  use_input(p, p->skipped);
+  return 0;
 }
 
 HTTP_INLINE void keep_tail_of_long_line(struct http_draft* draft) {
@@ -353,6 +389,8 @@ HTTP_FUNCTION(http_step) {
   }
   const int step = read_line(p);
   draft->line_size = 0;
+  if (step == HTTP_STEP_GO_ON && stream->part == HTTP_HEADERS && p->size > HTTP_PIECE_BYTES / 2)
+    skip_other_headers(p);
   return step;
 }
 

@@ -101,6 +101,7 @@ std::optional<ConcurrentSet> ThreadContainers::locate(SetId id) const {
 }
 
 bool ThreadContainers::wait_out_pause() {
+  if (now() > deadline_) return false;
   for (const Nanos deadline = now() + kSecond; objects_.catch_up() == JavaObjects::Heap::kPaused;) {
     if (!may_sleep_ || now() > deadline) return false;
     std::this_thread::sleep_for(std::chrono::milliseconds{1});
@@ -115,27 +116,34 @@ std::optional<double> ThreadContainers::visit(
     const EntryReader& read) {
   constexpr int kAttempts = 3;
   constexpr std::size_t kFewest = 16;
+  constexpr std::uint32_t kLargeTable = 1 << 15;
   if (!wait_out_pause()) return std::nullopt;
   auto set = locate();
   if (!set)
     return objects_.catch_up() == JavaObjects::Heap::kAsBefore ? std::optional{1.0}
                                                                : std::nullopt;  // It has gone.
-  const std::uint32_t bins = set->bins(), step = static_cast<std::uint32_t>(bins * 0.618'034) | 1;
+  const std::uint32_t bins = set->bins();
   const std::uint64_t size = set->size();
+  // A table never shrinks, so it can be large and nearly empty. That is read in runs, and in part.
+  const std::uint32_t run = bins >= kLargeTable && size < bins / 64 ? 256 : 1;
+  const std::uint32_t step = static_cast<std::uint32_t>(bins * 0.618'034 / run) | 1,
+                      start = random_();
+  const std::uint32_t most_bins = may_sleep_ ? bins : std::min(bins, kLargeTable * 4);
   const auto read_bin = [&](std::uint32_t bin) {
     std::vector<std::function<void()>> results;
     const auto entries = set->read(bin);
     const bool is_readable = entries.has_value();
-    for (std::size_t i = 0; is_readable && i < entries->size(); ++i)
+    for (std::size_t i = 0; is_readable && i < entries->size() && now() < deadline_; ++i)
       results.push_back(read((*entries)[i]));
-    const bool holds = objects_.catch_up() == JavaObjects::Heap::kAsBefore && is_readable;
+    const bool holds =
+        objects_.catch_up() == JavaObjects::Heap::kAsBefore && is_readable && now() < deadline_;
     return holds ? std::optional{std::move(results)} : std::nullopt;
   };
   std::size_t visited = 0, failures = 0;
   std::uint32_t bins_done = 0;
-  for (std::uint32_t bin = random_(); bins_done < bins && visited + failures < quota && set;
-       ++bins_done) {
-    bin = (bin + step) & (bins - 1);
+  for (; bins_done < most_bins && visited + failures < quota && set; ++bins_done) {
+    const std::uint32_t bin =
+        ((start + bins_done / run * step) * run + bins_done % run) & (bins - 1);
     for (int attempt = 1; set && !set->is_empty(bin); ++attempt) {
       if (const auto results = read_bin(bin)) {
         for (const auto& keep : *results) keep();
@@ -149,9 +157,9 @@ std::optional<double> ThreadContainers::visit(
       break;
     }
   }
-  if (set && bins_done == bins && failures == 0 &&
+  if (set && bins_done == most_bins && failures == 0 &&
       objects_.catch_up() == JavaObjects::Heap::kAsBefore)
-    return 1;
+    return bins == 0 ? 1 : bins / most_bins;
   if (visited < std::min({std::size_t{size}, quota, kFewest})) return std::nullopt;
   return visited == 0 ? 1 : std::max(static_cast<double>(size) / static_cast<double>(visited), 1.0);
 }
@@ -164,19 +172,14 @@ std::optional<std::vector<ThreadContainers::Chosen>> ThreadContainers::choose_se
   if (!wait_out_pause() || !registry()) return std::nullopt;
   const bool tracks_all =
       objects_.statics_of(class_named(kContainers)).number<std::uint8_t>("TRACK_ALL_THREADS") != 0;
-  const std::size_t sets =
-      std::max(std::exchange(has_sampled_, true) ? kUsualSets : kFirstSets, quota / 4);
+  const std::size_t sets = std::max(has_sampled_ ? kUsualSets : kFirstSets, quota / 4);
   const auto scale = visit([&] { return registry(); }, sets,
                            [&](const ConcurrentSet::Entry& entry) {
                              const auto threads = large_sets_.contains(entry.hash)
                                                       ? std::nullopt
                                                       : threads_of(entry.key);
                              return [&, hash = entry.hash, size = threads ? threads->size() : 0] {
-                               if (size >= kLarge && large_sets_.size() < kMostLarge) {
-                                 large_sets_.insert(hash);
-                               } else if (size > 0) {
-                                 chosen.push_back({hash, size, 1});
-                               }
+                               if (size > 0) chosen.push_back({hash, size, 1});
                              };
                            });
   if (!scale) return std::nullopt;
@@ -187,21 +190,28 @@ std::optional<std::vector<ThreadContainers::Chosen>> ThreadContainers::choose_se
   std::vector<std::uint32_t> gone;
   for (const std::uint32_t hash : large_sets_) {
     if (const auto set = locate(hash)) {
-      chosen.push_back({hash, set->size(), 1});
+      if (set->size() > 0) chosen.push_back({hash, set->size(), 1});
     } else {
       gone.push_back(hash);
     }
   }
   if (objects_.catch_up() != JavaObjects::Heap::kAsBefore) return std::nullopt;
   tracks_all_ = tracks_all;
+  has_sampled_ = true;
   for (const std::uint32_t hash : gone) large_sets_.erase(hash);
   std::ranges::stable_sort(chosen, std::greater{}, &Chosen::size);
+  // This once, a new one also stands for the ticks that missed it.
+  for (const Chosen& each : chosen) {
+    if (each.id && each.size >= kLarge && large_sets_.size() < kMostLarge)
+      large_sets_.insert(*each.id);
+  }
   return chosen;
 }
 
 bool ThreadContainers::sample(const Request& request, const Reader& read, const Scaler& scale) {
   constexpr std::size_t kSearchedSets = 4;
   may_sleep_ = request.may_sleep;
+  deadline_ = now() + (may_sleep_ ? 60 * kSecond : kSecond / 2);
   const auto sets = choose_sets(request.quota);
   if (!sets) return false;
   double all = 0;
@@ -213,6 +223,7 @@ bool ThreadContainers::sample(const Request& request, const Reader& read, const 
   const bool visits_all = all <= static_cast<double>(request.quota);
   std::set<std::uint64_t> visited;
   for (const std::uint64_t id : visits_all ? std::span<const std::uint64_t>{} : request.wanted) {
+    if (now() > deadline_) return false;
     const JavaObject thread = find(id);
     if (!thread) continue;
     const auto keep = read(thread);

@@ -6,6 +6,7 @@
 #include <set>
 #include <span>
 
+#include "base/clock.h"
 #include "symbolizer/hotspot/concurrent_set.h"
 
 namespace jvmbpf {
@@ -20,7 +21,7 @@ class ThreadContainers {
   struct Request {
     std::size_t quota;  // Of threads. With more than that, it visits some at random.
     std::span<const std::uint64_t> wanted{};  // Ids that it visits in any case.
-    bool may_sleep = false;                   // Until a collection is over.
+    bool may_sleep = false;                   // Until a collection is over, and take its time.
   };
 
   explicit ThreadContainers(JavaObjects& objects);
@@ -62,6 +63,7 @@ class ThreadContainers {
   std::map<std::string, std::uint64_t, std::less<>> classes_;  // The few that matter here.
   std::set<std::uint32_t> large_sets_;
   std::vector<SetId> searched_sets_;
+  Nanos deadline_ = 0;  // The JVM's user can make up a heap of any size.
   bool tracks_all_ = true, has_sampled_ = false, may_sleep_ = false;
   std::minstd_rand random_{std::random_device{}()};
 };

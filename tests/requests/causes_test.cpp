@@ -125,6 +125,8 @@ TEST_F(Cause, AnExhaustedPoolOfThreadsComesFirst) {
   recorder.stop();
   EXPECT_THAT(first_finding(recorder, "exhausted-pool", "workloads.Troubles.price"),
               HasSubstr("the pool member-*"));
+  const nlohmann::json route = json_report(recorder.file()).at("routes").at(0);
+  EXPECT_LT(route.at("waiting_ns").get<double>(), 1.05 * route.at("total_ns").get<double>());
 }
 
 TEST_F(Cause, AThrottledCgroupComesFirst) {

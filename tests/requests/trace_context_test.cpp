@@ -43,10 +43,12 @@ TEST_P(TraceContext, LabelsWhatTheThreadDoesWhileItIsAttached) {
   const Recorder recorder =
       record_cpu_time(program, 40 * kMillisecond, {"-e", "wall", "-F", "2999"});
 
+  // It publishes a tenant too, which might be a secret.
   const Stacks all = recorder.stacks({"--by", "service,request,trace,label:tenant"});
   const Stacks traced = all.with("in_trace"), others = all.minus(traced).with("main");
-  EXPECT_SHARE(traced.with_chain({"orders", "/cart", "ab000000000000000000000000000001", "zz"}),
-               traced, 95);
+  EXPECT_SHARE(
+      traced.with_chain({"orders", "/cart", "ab000000000000000000000000000001", "[unknown]"}),
+      traced, 95);
   EXPECT_GT(traced.with("*sleep*").rooted_at("orders").total(), 0);
   for (const char* function : {"in_invalid_record", "outside"}) {
     EXPECT_SHARE(others.with(function).with_chain({"[unknown]", "[unknown]", "[unknown]"}),

@@ -87,6 +87,13 @@ class MadeWaits : public ::testing::Test {
   [[nodiscard]] std::string folded(const View& view) const {
     return report_of(loaded(view), "folded", view);
   }
+  [[nodiscard]] std::vector<std::string> findings(const View& view = {}) const {
+    const Profile profile = loaded(view);
+    std::vector<std::string> titles;
+    for (const Finding& each : find_findings(must(select_samples(profile, view))))
+      titles.push_back(each.title);
+    return titles;
+  }
   static View following(const std::string& name) {
     return {.by = {}, .where = {{GroupKey::kThread, name}}, .follow = true};
   }
@@ -143,9 +150,52 @@ TEST_F(MadeWaits, TakingTurnsAtOneLockIsNoDeadlock) {
     wait("a", "s.A.lock", at, at + 10, {by("b", at, at + 10, WakerKind::kLockHolder)});
     wait("b", "s.A.lock", at + 10, at + 20, {by("a", at + 10, at + 20, WakerKind::kLockHolder)});
   }
-  const Profile profile = loaded();
-  EXPECT_THAT(find_findings(must(select_samples(profile, {}))),
-              ::testing::ElementsAre(::testing::Field(&Finding::rule, "contention")));
+  EXPECT_THAT(findings(), ::testing::ElementsAre(HasSubstr("the lock in s.A.lock")));
+}
+
+TEST_F(MadeWaits, WaitsThatOnlyLookLikeTroubleAreNoFinding) {
+  const std::string take = "s.Worker.run;java.util.concurrent.LinkedBlockingQueue.take";
+  wait("loop-1", "io.netty.NioEventLoop.select", 0, 1990);
+  ticks("loop-1", "io.netty.NioEventLoop.run", 1990, 2000);
+  for (int i = 0; i < 4; ++i) {
+    const std::string own = std::to_string(i), next = std::to_string((i + 1) % 4);
+    wait("caller-" + own, "s.A.ask;j.CompletableFuture.get", 0, 2000, {by("loop-1", 0, 2000)});
+    Waker consumer = by("consumer-" + next, 0, 2000);
+    consumer.stack = stack(take);
+    wait("consumer-" + own, take, 0, 2000, {consumer});
+  }
+  Waker broker = by("", 0, 2000, WakerKind::kPeer);
+  broker.stack = stack("10.0.0.1:5672");
+  wait("listener", "com.rabbitmq.MainLoop.run", 0, 2000, {broker});
+  EXPECT_THAT(findings(), ::testing::IsEmpty());
+  wait("batch", "s.Job.query", 0, 2000, {broker});
+  EXPECT_THAT(findings(), ::testing::ElementsAre(HasSubstr("10.0.0.1:5672 to answer")));
+}
+
+TEST_F(MadeWaits, ADeadlockThatEndedIsToldAsPast) {
+  wait("a", "s.A.lock", 0, 500, {by("b", 0, 500, WakerKind::kLockHolder)});
+  wait("b", "s.B.lock", 0, 500, {by("a", 0, 500, WakerKind::kLockHolder)});
+  EXPECT_THAT(findings(), ::testing::Contains(HasSubstr("were deadlocked")));
+}
+
+TEST_F(MadeWaits, HoldersShareTheCountAndKeepTheFinding) {
+  for (Nanos at = 0; at < 2000; at += 4) {
+    wait("a", "s.A.lock", at, at + 4,
+         {by("b", at, at + 1, WakerKind::kLockHolder),
+          by("c", at + 1, at + 4, WakerKind::kLockHolder)});
+  }
+  wait("idle", "s.A.take", 0, 2000, {by("c", 0, 2000)});
+  const View view{.where = {{GroupKey::kHolder, "c"}}, .count = true};
+  const Profile profile = loaded(view);
+  EXPECT_NEAR(static_cast<double>(must(select_samples(profile, view)).total), 375, 3);
+  EXPECT_THAT(findings(view), ::testing::ElementsAre(HasSubstr("the lock in s.A.lock")));
+}
+
+TEST_F(MadeWaits, FollowingKeepsAKernelWorkerIdle) {
+  wait("kworker", "kthread;worker_thread", 0, 100, {by("", 0, 100, WakerKind::kTimer)});
+  wait("kworker", "kthread;worker_thread;flush", 100, 110);
+  EXPECT_EQ(folded({.by = {}, .follow = true, .no_idle = true}),
+            "kthread;worker_thread;flush 10000000\n");
 }
 
 TEST_F(MadeWaits, WaitingForACpuNamesWhoHasIt) {
@@ -286,6 +336,8 @@ TEST(LockHistory, GivesTheTimeBetweenTwoReleasesToTheLater) {
   EXPECT_EQ(sketch({2, 7}, false), "1:2 2:1 1:2 ");
   EXPECT_EQ(sketch({2, 7}, true), "1:2 2:1 free:2 ");
   EXPECT_EQ(sketch({2, 7}, false, 6), "?:4 1:1 ");
+  lock.doubt_until(6 * kMillisecond);
+  EXPECT_EQ(sketch({2, 7}, false), "?:4 1:1 ");
   std::map<Pid, double> shares;
   for (int i = 0; i < 500; ++i) {
     for (const Hold& hold : lock.holds_in({Pid{9}, 1, {0, 4 * kSecond}}, 0))

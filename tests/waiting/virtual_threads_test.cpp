@@ -64,6 +64,13 @@ TEST_P(Unmounted, AHundredThousandAreCountedAndGrouped) {
   EXPECT_LT(std::ranges::count(threads, '"') / 2, 200);
 }
 
+TEST_P(Unmounted, AFewThatAreLeftOfACrowdAreCounted) {
+  const Child jvm = start_unmounted(GetParam(), {"thinned", "100000"});
+  const Recorder recorder = record_unmounted(jvm, {"-e", "wall", "-d", "1"});
+  EXPECT_NEAR(recorder.weights().with("*Unmounted.often").seconds() / recorder.facts().duration_s,
+              1000, 200);
+}
+
 TEST_P(Unmounted, WaitsForALockHaveTheirHolders) {
   const Child jvm = start_unmounted(GetParam(), {"locks"});
   const Recorder recorder = record_unmounted(jvm, {"-e", "lock", "-e", "wall", "-d", "2"});
@@ -72,6 +79,15 @@ TEST_P(Unmounted, WaitsForALockHaveTheirHolders) {
   EXPECT_SHARE(waits.rooted_at("locker-*"), waits, 80);
   EXPECT_THAT(findings_of(recorder.file()).at("contention").at("evidence").get<std::string>(),
               HasSubstr("held by workloads.Unmounted.often"));
+}
+
+TEST_P(Unmounted, WaitsForAMonitorCountOnce) {
+  const Child jvm =
+      start_unmounted(GetParam(), {"monitors"}, {"-Djdk.virtualThreadScheduler.parallelism=5"});
+  const Recorder recorder = record_unmounted(jvm, {"-e", "lock", "-d", "2"});
+  const Stacks waits = recorder.weights().with("*Unmounted.holdMonitor");
+  const double threads = waits.seconds() / recorder.facts().duration_s;
+  EXPECT_NEAR(threads, 4, 0.8) << waits;
 }
 
 TEST_P(Unmounted, AMonitorThatIsNeverReleasedIsWaitedFor) {
@@ -102,6 +118,7 @@ TEST_P(Unmounted, AReadIsTimedFromTheCallThatWouldHaveBlocked) {
                            .with("*Unmounted.readByte")
                            .with_leaf("127.0.0.1:" + port);
   EXPECT_NEAR(reads.seconds() / recorder.facts().duration_s, 0.9, 0.15) << recorder.weights();
+  EXPECT_THAT(run_jvmbpf({"info", "--json", recorder.file()}).out, HasSubstr("io lacks the calls"));
 }
 
 ON_EVERY_JDK(Unmounted, 21);

@@ -79,15 +79,17 @@ std::optional<Finding> deadlock_of(const RuleInput& input, const SelectedProcess
   }
   if (together.to - together.from < kLongEnough) return std::nullopt;
   Finding found = selected.finding("deadlock", "", 0);
-  found.title = fmt::format("{} of {} are deadlocked", counted(ring.size(), "thread"),
-                            process_label(selected.process));
-  found.evidence = fmt::format("{}. They have for the last {}.", absl::StrJoin(links, ", and "),
-                               format_duration(together.to - together.from));
+  const Nanos length = together.to - together.from;
+  const bool is_over = together.to < input.selection.to - kSecond;
+  found.title = fmt::format("{} of {} {} deadlocked", counted(ring.size(), "thread"),
+                            process_label(selected.process), is_over ? "were" : "are");
+  found.evidence = fmt::format("{}. They {} {}.", absl::StrJoin(links, ", and "),
+                               is_over ? "did for" : "have for the last", format_duration(length));
   found.advice =
       "Take these locks in one order everywhere. Unless a wait has a timeout, only a restart ends "
       "it.";
   found.share = 1;
-  found.cost = as_cost(UINT64_MAX);  // It has no end.
+  found.cost = as_cost(is_over ? static_cast<std::uint64_t>(length) * ring.size() : UINT64_MAX);
   found.frame_pattern = absl::StrJoin(sites, "|");
   return found;
 }

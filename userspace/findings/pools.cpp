@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "userspace/findings/rule.h"
 #include "userspace/profile/pool_name.h"
+#include "userspace/profile/ranges.h"
 #include "userspace/query/group.h"
 #include "userspace/query/idle_filter.h"
 #include "userspace/query/programs.h"
@@ -23,8 +24,8 @@ constexpr const char* kBorrows =
 constexpr const char* kTakesPermit = R"(^java\.util\.concurrent\.Semaphore\.(try)?[aA]cquire)";
 constexpr const char* kAwaitsThing =
     R"(^java\.util\.concurrent\.\w*(Queue|Deque)\.(take|poll)|ConditionObject\.await|^java\.lang\.Object\.wait)";
-constexpr const char* kAwaitsResult =
-    R"((Future\w*|ForkJoinTask|Promise)\.(get|join|await)\w*$|CountDownLatch\.await$)";
+constexpr const char* kAwaitsResult = R"((Future\w*|ForkJoinTask|Promise)\.(get|join|await)\w*$)";
+constexpr const char* kMeetsOthers = R"(^java\.util\.concurrent\.CyclicBarrier\.)";
 
 std::optional<ThreadId> last_waker(const Profile& profile, const Sample& wait) {
   const auto wakers = profile.wakers_of(wait);
@@ -32,14 +33,16 @@ std::optional<ThreadId> last_waker(const Profile& profile, const Sample& wait) {
                                                                     : wakers.back().thread;
 }
 
-// Those who give back are those who borrow, which tells a pool from a queue of work.
-bool take_turns(const Selection& waits) {
+// Those who give back are those who borrow, which tells a pool from a queue of work. Its consumers
+// wake each other too, but while they take.
+bool take_turns(const Selection& waits, const MarkedStacks& takes) {
   const Profile& profile = waits.profile;
   std::set<ThreadKey> waiters;
   for (const Sample* wait : waits.samples) waiters.insert(profile.key_of(wait->thread));
   const Selection by_each_other = waits.where([&](const Sample& wait) {
     const auto waker = last_waker(profile, wait);
-    return waker && waiters.contains(profile.key_of(*waker));
+    return waker && waiters.contains(profile.key_of(*waker)) &&
+           !takes.has({.stack = profile.wakers_of(wait).back().stack});
   });
   return waiters.size() >= 3 && ratio(by_each_other.total, waits.total) >= 0.75;
 }
@@ -59,7 +62,7 @@ class PoolRules {
         return borrows_.has(wait) ||
                (takes_permit_.has(wait) && profile_.threads[raw(wait.thread)].virtual_id != 0);
       });
-      if (ratio(certain.total, waits.total) < 0.5 && !take_turns(waits)) continue;
+      if (ratio(certain.total, waits.total) < 0.5 && !take_turns(waits, awaits_thing_)) continue;
       auto members =
           input_.code_of_wakers(waits, [&](const Sample& each) { return may_borrow(each); });
       if (members.method.empty()) members = code_after_borrowing(selected, waits);
@@ -72,22 +75,34 @@ class PoolRules {
 
   void find_executors(const SelectedProcess& selected) {
     const auto pool_of = [&](ThreadId id) { return pool_name(profile_.threads[raw(id)].name); };
-    const Selection all = selected.own.where(
-        [&](const Sample& each) { return awaits_result_.has(each) && last_waker(profile_, each); });
+    const Selection all = selected.own.where([&](const Sample& each) {
+      const auto waker = last_waker(profile_, each);
+      return waker && awaits_result_.has(each) && pool_of(*waker) != pool_of(each.thread);
+    });
     for (const auto& [pool, waits] :
          split_by(all, [&](const Sample& each) { return pool_of(*last_waker(profile_, each)); })) {
       std::set<ThreadKey> members;
-      for (const Sample* wait : waits.samples)
+      std::vector<TimeRange> waited;
+      for (const Sample* wait : waits.samples) {
         members.insert(profile_.key_of(*last_waker(profile_, *wait)));
+        waited.push_back(profile_.wakers_of(*wait).back().time);
+      }
+      merge_ranges(waited);
       std::uint64_t busy = 0;
+      double meanwhile = 0, free_meanwhile = 0;
       for (const ThreadKey& member : members) {
         for (const Sighting& seen : input_.history().within(member, {waits.from, waits.to})) {
-          if (!idle_.is_idle(*seen.sample)) busy += static_cast<std::uint64_t>(seen.weight);
+          const bool is_free = idle_.is_idle(*seen.sample);
+          if (!is_free) busy += static_cast<std::uint64_t>(seen.weight);
+          const TimeRange time{seen.time.from, std::max(seen.time.to, seen.time.from + 1)};
+          const double part = seen.weight * ratio(overlap_with(waited, time), time.to - time.from);
+          meanwhile += part;
+          if (is_free) free_meanwhile += part;
         }
       }
       // Callers that wait for longer than the members work have stood in line.
       const std::uint64_t in_line = waits.total - std::min(waits.total, busy);
-      if (!input_.history().is_whole() || in_line < busy / 2 ||
+      if (!input_.history().is_whole() || in_line < busy / 2 || free_meanwhile >= 0.2 * meanwhile ||
           ratio(in_line, waits.duration) < kLeastWaitingThreads)
         continue;
       Finding& found =
@@ -104,7 +119,8 @@ class PoolRules {
  private:
   [[nodiscard]] bool may_borrow(const Sample& sample) const {
     if (sample.state != ThreadState::kSleeping ||
-        !(takes_permit_.has(sample) || awaits_thing_.has(sample)) || idle_.is_idle(sample))
+        !(takes_permit_.has(sample) || awaits_thing_.has(sample)) || idle_.is_idle(sample) ||
+        meets_others_.has(sample))
       return false;
     const auto wakers = profile_.wakers_of(sample);
     return wakers.empty() || wakers.front().kind != WakerKind::kLockHolder;
@@ -142,7 +158,8 @@ class PoolRules {
   std::vector<Finding>& findings_;
   const IdleFilter idle_{profile_};
   const MarkedStacks borrows_{profile_, kBorrows}, takes_permit_{profile_, kTakesPermit},
-      awaits_thing_{profile_, kAwaitsThing}, awaits_result_{profile_, kAwaitsResult};
+      awaits_thing_{profile_, kAwaitsThing}, awaits_result_{profile_, kAwaitsResult},
+      meets_others_{profile_, kMeetsOthers};
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/units.h"
 #include "userspace/findings/rule.h"
@@ -17,21 +18,33 @@ namespace {
 constexpr const char* kReadsSocket =
     R"(^(sun\.nio\.ch\.(NioSocketImpl|SocketChannelImpl)\.(park|implRead|read)|java\.net\.SocketInputStream\.socketRead0)$)";
 constexpr const char* kAwaitsAnySocket = "^(do_epoll_wait|ep_poll|epoll_p?wait2?)$";
+constexpr const char* kListens = R"((?i)subscribe$|PubSub\.|\.listen$|KafkaConsumer\.poll$)";
 constexpr std::string_view kUnnamedPeer = "a peer";
 
 class PeerNames {
  public:
-  explicit PeerNames(const Selection& selection)
-      : profile_(selection.profile),
-        is_io_(selection.event().quantity == Quantity::kIoTime),
-        has_requests_(profile_.event_of(Quantity::kRequestTime)) {}
+  explicit PeerNames(const RuleInput& input)
+      : profile_(input.selection.profile),
+        is_io_(input.selection.event().quantity == Quantity::kIoTime),
+        has_own_code_(profile_.stacks.size()) {
+    for (std::size_t id = 1; id < has_own_code_.size(); ++id) {
+      const auto& node = profile_.stacks[id];
+      has_own_code_[id] = has_own_code_[raw(node.parent)] || input.own_code.contains(node.frame);
+    }
+    for (const Span& span : profile_.spans) {
+      if (span.kind == kSpanRequest) servers_.insert(span.process);
+    }
+  }
 
   // Empty unless the sample is such a wait. An event loop's is for any work, and outside a request
-  // a thread may only listen.
+  // a thread may only listen, as a library's own do.
   [[nodiscard]] std::string_view of(const Sample& sample) const {
     const bool is_for_request = profile_.labels[raw(sample.labels)].contains(kLabelRequest);
-    if (sample.state != ThreadState::kSleeping || sample.stack == kEmptyStack ||
-        (has_requests_ && !is_for_request) || awaits_any_.has(sample))
+    const bool may_ask =
+        is_for_request || (!servers_.contains(profile_.process_of(sample)) &&
+                           has_own_code_[raw(sample.stack)] && !listens_.has(sample));
+    if (sample.state != ThreadState::kSleeping || sample.stack == kEmptyStack || !may_ask ||
+        awaits_any_.has(sample))
       return {};
     if (is_io_) {
       const std::string_view leaf = profile_.frames[profile_.stacks[raw(sample.stack)].frame].name;
@@ -47,8 +60,11 @@ class PeerNames {
 
  private:
   const Profile& profile_;
-  bool is_io_, has_requests_;
-  const MarkedStacks reads_socket_{profile_, kReadsSocket}, awaits_any_{profile_, kAwaitsAnySocket};
+  bool is_io_;
+  std::vector<bool> has_own_code_;  // By StackId.
+  std::set<ProcessId> servers_;
+  const MarkedStacks reads_socket_{profile_, kReadsSocket}, awaits_any_{profile_, kAwaitsAnySocket},
+      listens_{profile_, kListens};
 };
 
 // Of those that have a true length, weighed by it.
@@ -70,7 +86,7 @@ Nanos usual_length(const Selection& waits) {
 void find_slow_peers(const RuleInput& input, std::vector<Finding>& findings) {
   constexpr double kLeastWaitingThreads = 0.25;
   constexpr Nanos kSlowAnswer = 10 * kMillisecond;
-  const PeerNames peers{input.selection};
+  const PeerNames peers{input};
   for (const SelectedProcess& selected : input.processes) {
     const Selection all =
         selected.own.where([&](const Sample& each) { return !peers.of(each).empty(); });

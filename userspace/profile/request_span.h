@@ -15,6 +15,8 @@ constexpr const char* kSpanTask = "task";
 // A sample's labels, and `--by` keys. The second is also a detail of the span.
 constexpr const char* kLabelRequest = "request";
 constexpr const char* kLabelTrace = "trace";
+// Of work in a pool, whose time the request has already as a wait.
+constexpr const char* kLabelDelegated = "delegated";
 
 struct RequestFacts {
   std::string_view status;  // A number, "unanswered" or "unfinished".

@@ -57,13 +57,16 @@ bool waits_for_work(const Frame& frame) {
                              [&](std::string_view end) { return frame.name.ends_with(end); });
 }
 
-IdleFilter::IdleFilter(const Profile& profile)
-    : profile_(profile), by_stack_(mark_stacks(profile, idle_marks_of)) {
-  if (profile.whole_waits.empty()) return;
-  // What another thread did meanwhile says nothing of this one.
+IdleFilter::IdleFilter(const Profile& profile) : by_stack_(mark_stacks(profile, idle_marks_of)) {
   const auto is_followed = mark_stacks(profile, continues_wait);
   for (std::size_t id = 1; id < by_stack_.size(); ++id) {
-    if (is_followed[id] != 0) by_stack_[id] = by_stack_[raw(profile.stacks[id].parent)];
+    const Frame leaf = profile.frames[profile.stacks[id].frame];
+    // What another thread did meanwhile says nothing of this one.
+    if (is_followed[id] != 0 || leaf.kind == FrameKind::kLabel) {
+      by_stack_[id] = by_stack_[raw(profile.stacks[id].parent)];
+    } else if ((by_stack_[id] & kIsKernelPool) != 0 && idle_marks_of(leaf) != kIsKernelPool) {
+      by_stack_[id] ^= kIsKernelPool;  // It is at work.
+    }
   }
 }
 
@@ -72,10 +75,7 @@ bool IdleFilter::is_idle(const Sample& sample) const {
   if (sample.state != ThreadState::kSleeping || sample.stack == kEmptyStack) return false;
   const int marks = by_stack_[raw(sample.stack)];
   const bool is_vm_thread = sample.cut == 0 && (marks & (kIsJava | kIsHotSpot)) == kIsHotSpot;
-  return (marks & kAwaitsWork) != 0 || is_vm_thread ||
-         ((marks & kIsKernelPool) != 0 &&
-          idle_marks_of(profile_.frames[profile_.stacks[raw(sample.stack)].frame]) ==
-              kIsKernelPool);
+  return (marks & (kAwaitsWork | kIsKernelPool)) != 0 || is_vm_thread;
 }
 
 }  // namespace jvmbpf

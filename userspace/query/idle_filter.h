@@ -18,7 +18,6 @@ class IdleFilter {
   [[nodiscard]] bool is_idle(const Sample& sample) const;
 
  private:
-  const Profile& profile_;
   std::vector<std::uint8_t> by_stack_;
 };
 

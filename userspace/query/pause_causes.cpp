@@ -59,6 +59,14 @@ Nanos length_of(std::vector<TimeRange> ranges) {
       ranges, {ranges.empty() ? 0 : ranges.front().from, ranges.empty() ? 0 : ranges.back().to});
 }
 
+const char* name_of_rest(const Profile& profile, Nanos time) {
+  const ActivityEvents events{profile};
+  if (!events.running || profile.time_resolution != 0) return "not sampled";
+  if (events.waiting) return "unexplained";
+  const auto period = static_cast<Nanos>(profile.events[raw(*events.running)].period);
+  return time / 2 > period ? "off the CPU, which -e wall explains" : "not sampled";
+}
+
 class PauseExplainer {
  public:
   PauseExplainer(const Profile& profile, ProcessId process)
@@ -224,7 +232,7 @@ std::string describe_causes(const Profile& profile, const LongPause& pause, cons
       "swap",
       "a blocked write of a log",
       "a blocked write of hsperfdata",
-      ActivityEvents{profile}.waiting ? "unexplained" : "off the CPU, which -e wall explains"};
+      name_of_rest(profile, pause.time_of(PauseCause::kUnexplained))};
   std::array<std::size_t, kPauseCauses> order{};
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{},

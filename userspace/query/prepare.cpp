@@ -1,6 +1,8 @@
 #include "userspace/query/prepare.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 
 #include "base/usage_error.h"
 #include "userspace/query/critical_path.h"
@@ -13,10 +15,14 @@
 namespace jvmbpf {
 namespace {
 
-// Makes parts of a sample, whose weights and counts add up to its own.
+// Makes parts of a sample, whose weights and counts add up to its own. Over many samples, the
+// count falls to each kind of part in proportion to its weight.
 class SampleSplitter {
  public:
-  explicit SampleSplitter(const Sample& whole) : rest_(whole) {}
+  SampleSplitter(const Sample& whole, std::size_t number)
+      : rest_(whole),
+        weight_after_count_(std::fmod(static_cast<double>(number + 1) * std::numbers::phi, 1) *
+                            static_cast<double>(whole.weight)) {}
 
   Sample take(double weight, bool is_last) {
     Sample part = rest_;
@@ -25,30 +31,43 @@ class SampleSplitter {
       part.weight = static_cast<std::uint64_t>(std::max(owed_, 0.0));
     owed_ -= static_cast<double>(part.weight);
     rest_.weight -= part.weight;
-    rest_.count = 0;
+    if (!is_last && static_cast<double>(rest_.weight) > weight_after_count_) part.count = 0;
+    rest_.count -= part.count;
     return part;
   }
 
  private:
   Sample rest_;
+  double weight_after_count_;
   double owed_ = 0;
 };
 
-std::vector<Sample> split_by_holder(std::span<const Sample> waits, Profile& profile) {
+void label_holder(Sample& sample, const Waker& waker, const Profile& profile, LabelSets& sets) {
   static const std::string kKey = GroupKey{GroupKey::kHolder}.name();
+  if (waker.kind == WakerKind::kLockHolder && waker.thread)
+    sets.add(sample, kKey, profile.threads[raw(*waker.thread)].name);
+}
+
+std::vector<Sample> split_by_holder(std::span<const Sample> waits, Profile& profile) {
   LabelSets sets{profile};
+  // Findings go by these.
+  for (Sample& wait : profile.whole_waits) {
+    const std::vector<WaitPart> parts = parts_of_wait(profile, wait);
+    if (!parts.empty())
+      label_holder(wait, *std::ranges::max(parts, {}, &WaitPart::share).waker, profile, sets);
+  }
   std::vector<Sample> pieces;
   std::vector<Waker> wakers;
   for (const Sample& wait : waits) {
     const std::vector<WaitPart> parts = parts_of_wait(profile, wait);
     if (parts.empty()) pieces.push_back(wait);
-    SampleSplitter splitter{wait};
+    SampleSplitter splitter{wait, static_cast<std::size_t>(&wait - waits.data())};
     for (const WaitPart& part : parts) {
       Sample& piece = pieces.emplace_back(
           splitter.take(part.share * static_cast<double>(wait.weight), &part == &parts.back()));
       piece.wakers = static_cast<WakersId>(profile.wakers.size() + wakers.size());
       wakers.emplace_back(*part.waker).is_last = true;
-      if (part.waker->thread) sets.add(piece, kKey, profile.threads[raw(*part.waker->thread)].name);
+      label_holder(piece, *part.waker, profile, sets);
     }
   }
   profile.wakers.insert(profile.wakers.end(), wakers.begin(), wakers.end());
@@ -62,7 +81,7 @@ std::vector<Sample> followed(std::span<const Sample> waits, Profile& profile) {
   for (std::uint32_t i = 0; i < waits.size(); ++i) {
     const auto has_more = [&] { return next != stacks.end() && next->wait == i; };
     if (!has_more()) pieces.push_back(waits[i]);
-    for (SampleSplitter splitter{waits[i]}; has_more();) {
+    for (SampleSplitter splitter{waits[i], i}; has_more();) {
       const StackId stack = next->stack;
       double weight = 0;
       for (; has_more() && next->stack == stack; ++next) weight += next->weight;

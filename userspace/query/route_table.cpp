@@ -53,7 +53,7 @@ void add_route_latencies(const Selection& selection, RouteRows& rows) {
 struct RouteColumn {
   std::optional<std::uint64_t> RouteTotals::*total;
   std::optional<EventId> event;
-  bool (*counts)(const Sample& sample, bool has_request);
+  bool (*counts)(const Sample& sample, const Labels& labels);
 };
 
 void add_route_column(const Selection& selection, const RouteColumn& column, RouteRows& rows) {
@@ -63,7 +63,8 @@ void add_route_column(const Selection& selection, const RouteColumn& column, Rou
   const Selection event = selection.of_event(*column.event);
   for (const Sample* sample : event.samples) {
     const auto key = route_key(selection.profile, *sample);
-    if (!servers.contains(key.first) || !column.counts(*sample, key.second != kUnknownValue))
+    if (!servers.contains(key.first) ||
+        !column.counts(*sample, selection.profile.labels[raw(sample->labels)]))
       continue;
     std::optional<std::uint64_t>& total = rows[key].totals.*column.total;
     total = total.value_or(0) + sample->weight;
@@ -87,13 +88,14 @@ std::vector<RouteTotals> route_totals(const Selection& selection) {
 
   const RouteColumn columns[] = {
       {&RouteTotals::cpu, first_event_of(profile, {Quantity::kCpuTime, Quantity::kWallTime}),
-       [](const Sample& sample, bool) { return sample.state == ThreadState::kRunning; }},
+       [](const Sample& sample, const Labels&) { return sample.state == ThreadState::kRunning; }},
       {&RouteTotals::allocated, profile.event_of(Quantity::kAllocatedHeap),
-       [](const Sample&, bool) { return true; }},
+       [](const Sample&, const Labels&) { return true; }},
       // Most waiting that belongs to no request is that of idle threads.
       {&RouteTotals::waiting, first_event_of(profile, {Quantity::kWallTime, Quantity::kOffCpuTime}),
-       [](const Sample& sample, bool has_request) {
-         return has_request && sample.state != ThreadState::kRunning;
+       [](const Sample& sample, const Labels& labels) {
+         return labels.contains(kLabelRequest) && !labels.contains(kLabelDelegated) &&
+                sample.state != ThreadState::kRunning;
        }}};
   for (const RouteColumn& column : columns) add_route_column(selection, column, rows);
 

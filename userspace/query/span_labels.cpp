@@ -153,6 +153,7 @@ class SpanLabeller {
       if (task.empty()) task = marks.task;
       if (!marks.fills_future || (!marks.task.empty() && marks.task != task)) return;
       add_request(*sample, span);
+      sets_.add(*sample, kLabelDelegated, "true");
     }
   }
 

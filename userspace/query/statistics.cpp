@@ -112,7 +112,8 @@ Statistics compute_statistics(const Selection& selection) {
   }
   add_gauges(statistics, selection);
   share_throttled_time(statistics.processes, profile);
-  std::erase_if(statistics.processes, [](const auto& each) { return each.quality.samples == 0; });
+  std::erase_if(statistics.processes,
+                [](const auto& each) { return each.quality.samples == 0 && each.total == 0; });
   std::ranges::stable_sort(statistics.processes, std::greater{}, &ProcessStatistics::total);
   return statistics;
 }

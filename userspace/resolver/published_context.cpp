@@ -53,7 +53,7 @@ std::optional<std::uint64_t> find_context_mapping(std::string_view maps) {
   static const RE2 kLine{
       R"(^([0-9a-f]+)-(?:\S+ +){5}(?:\[anon(?:_shmem)?:OTEL_CTX\]|/memfd:OTEL_CTX))", RE2::Latin1};
   for (std::size_t at = maps.find("OTEL_CTX"); at != std::string_view::npos;
-       at = maps.find("OTEL_CTX", at + 1)) {
+       at = maps.find("OTEL_CTX", maps.find('\n', at))) {
     const std::size_t start = maps.rfind('\n', at) + 1;
     const std::string_view line = maps.substr(start, maps.find('\n', at) - start);
     if (std::uint64_t address = 0;
@@ -103,24 +103,21 @@ std::optional<PublishedContext> read_published_context(const Memory& memory, std
 
 std::optional<Labels> labels_of(const trace_context& context, const std::vector<std::string>& keys,
                                 bool are_final) {
-  Labels labels;
+  // Any other attribute may be a secret, such as a URL or a header.
+  std::string route, method;
   std::string_view rest{reinterpret_cast<const char*>(context.attributes),
                         std::min<std::size_t>(context.attributes_size, sizeof(context.attributes))};
   while (rest.size() >= 2) {
     const auto key = static_cast<std::uint8_t>(rest[0]), size = static_cast<std::uint8_t>(rest[1]);
     if (rest.size() < 2U + size) break;
     if (key >= keys.size() && !are_final) return std::nullopt;
-    if (key < keys.size()) labels[keys[key]] = rest.substr(2, size);
+    const std::string_view name = key < keys.size() ? keys[key] : std::string_view{};
+    if (name == "http.route" || name == "http_route") route = rest.substr(2, size);
+    if (name == "http.request.method" || name == "http_method") method = rest.substr(2, size);
     rest.remove_prefix(2U + size);
   }
-  const auto value_of = [&](const char* key, const char* other_spelling) {
-    const auto found = labels.contains(key) ? labels.find(key) : labels.find(other_spelling);
-    return found == labels.end() ? std::string{} : found->second;
-  };
-  if (const std::string route = value_of("http.route", "http_route"); !route.empty()) {
-    const std::string method = value_of("http.request.method", "http_method");
-    labels[kLabelRequest] = method.empty() ? route : method + " " + route;
-  }
+  Labels labels;
+  if (!route.empty()) labels[kLabelRequest] = method.empty() ? route : method + " " + route;
   if (std::ranges::count(context.trace_id, 0) != sizeof(context.trace_id)) {
     labels[kLabelTrace] = fmt::format("{:02x}", fmt::join(context.trace_id, ""));
   }

@@ -40,8 +40,8 @@ public final class Span implements AutoCloseable {
   }
 
   /**
-   * Labels all samples in the span, for {@code report --by label:KEY}. Call it on the span's thread.
-   * The first 8 labels are kept, with 32 characters of each key and 128 of each value.
+   * Labels all samples in the span, for {@code report --by label:KEY}. Call it on the span's
+   * thread. The first 8 are kept, with 32 characters of each key and 128 of each value.
    */
   public Span label(String key, String value) {
     if (thread == Thread.currentThread() && !"".equals(key) && labels < MOST_LABELS) {

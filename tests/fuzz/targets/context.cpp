@@ -33,7 +33,8 @@ bool run_context(std::string_view input) {
   const auto context = parse_published_context(input);
   if (!context) return false;
   const Labels labels = labels_of(record, context->keys, true).value();
-  promise(labels.size() <= context->keys.size() + 2, "a label has a key that was published");
+  promise(labels.size() == labels.count("request") + labels.count("trace"),
+          "no other attribute is kept");
   return labels.contains("request");
 }
 

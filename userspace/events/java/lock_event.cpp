@@ -1,7 +1,8 @@
 // `lock`: a sample and a span for each attempt at a monitor or a java.util.concurrent lock.
 //
 // The agent's probe reports an attempt each time that the thread wakes, with its stack. One that
-// lasts is also found in the agent's table, and then walked and timed from here.
+// lasts is also found in the agent's table, and then walked and timed from here. Unmounted
+// virtual threads are sampled from the heap.
 
 #include <absl/container/node_hash_map.h>
 
@@ -9,7 +10,7 @@
 #include "base/usage_error.h"
 #include "userspace/events/java/agent_event.h"
 #include "userspace/events/java/open_lock_waits.h"
-#include "userspace/events/java/virtual_lock_waits.h"
+#include "userspace/events/java/virtual_thread_sampler.h"
 #include "userspace/events/jvms.h"
 #include "userspace/events/waits/handoffs.h"
 #include "userspace/events/waits/sleeping_threads.h"
@@ -34,8 +35,11 @@ class LockEvent final : public AgentEvent {
                    channel::kLocks),
         sleeping_(std::move(sleeping)),
         handoffs_(std::move(handoffs)),
-        virtual_waits_(session, id),
-        min_(min) {}
+        virtual_threads_(VirtualThreadSampler::of(session)),
+        id_(id),
+        min_(min) {
+    virtual_threads_->add_taker(std::bind_front(&LockEvent::take_unmounted, this));
+  }
 
   Result<void> start(Batch& batch) override {
     started_ = now();
@@ -45,11 +49,11 @@ class LockEvent final : public AgentEvent {
   void each_round(Batch& batch) override {
     AgentEvent::each_round(batch);
     handoffs_->each_round();
-    if (!stopped_) virtual_waits_.each_round(batch);
+    if (!stopped_) virtual_threads_->each_round(batch);
     if (now() >= next_reading_) follow_open_waits(stopped_, batch);
   }
 
-  [[nodiscard]] Nanos wants_round_by() const override { return virtual_waits_.wants_round_by(); }
+  [[nodiscard]] Nanos wants_round_by() const override { return virtual_threads_->wants_round_by(); }
 
   void take(ProcessImage& image, const RawSample& input, StagedSample sample,
             Batch& batch) override {
@@ -78,7 +82,7 @@ class LockEvent final : public AgentEvent {
 
   void finish(Nanos end, Batch& batch) override {
     write_all(batch);
-    virtual_waits_.finish(end, batch);
+    virtual_threads_->finish(end, batch);
     AgentEvent::finish(end, batch);
   }
 
@@ -95,6 +99,7 @@ class LockEvent final : public AgentEvent {
     Nanos until = 0;
     std::uint64_t reported = 0;  // By the probe, which samples in a flood.
     bool is_timed_here = false;
+    bool is_sampled = false;           // From the heap, so it gets only a span.
     std::optional<OpenLockWait> open;  // As of the latest reading.
     std::optional<StagedSample> stack;
     Span span;
@@ -130,7 +135,8 @@ class LockEvent final : public AgentEvent {
         end - static_cast<Nanos>(std::min(call.duration, static_cast<std::uint64_t>(end)));
     if (call.kind == channel::ProbeKind::kSpinEnd) return end_spin(call, start, end, batch);
     const bool is_monitor = call.kind == channel::ProbeKind::kMonitor;
-    if (is_monitor) virtual_waits_.note_reported(*image.sampled, sample.virtual_id);
+    const bool is_sampled =
+        is_monitor && sample.virtual_id != 0 && was_unmounted(*image.sampled, {start, end});
     const auto known = threads_.find(thread_);
     const Attempt* latest = known != threads_.end() ? &known->second.attempt : nullptr;
     // A monitor is reported once. The table may already have shown the thread's next attempt.
@@ -141,6 +147,7 @@ class LockEvent final : public AgentEvent {
     LockingThread& thread = is_alone ? alone : continue_attempt(thread_, start, end, batch);
     Attempt& attempt = thread.attempt;
     attempt.reported += sample.weight;
+    attempt.is_sampled = is_sampled && is_alone;
     attempt.open.reset();
     if (!attempt.stack || is_monitor) {
       describe_attempt(attempt, image, std::move(sample),
@@ -149,6 +156,23 @@ class LockEvent final : public AgentEvent {
                        batch);
     }
     if (is_monitor || is_alone) write(thread, batch);
+  }
+
+  // A pinned one's carrier was woken for the monitor.
+  [[nodiscard]] bool was_unmounted(const SampledProcess& process, TimeRange time) const {
+    return virtual_threads_->finds_all_in(process) &&
+           jvm_of(process)->facts().release >= jdk::kMonitorsDoNotPin &&
+           handoffs_->lock_that_woke(process, thread_.second, time) == 0;
+  }
+
+  void take_unmounted(SampledProcess& process, const UnmountedThread& thread, StagedSample sample,
+                      Batch& batch) {
+    if (!thread.lock || (thread.lock->is_monitor && !virtual_threads_->finds_all_in(process)))
+      return;
+    sample.event = id_;
+    sample.state = ThreadState::kSleeping;
+    add_leaf(sample, class_name_of_class(thread.lock->class_name));
+    batch.samples.push_back(std::move(sample));
   }
 
   // Most never get an end, since the thread has the lock at once.
@@ -235,9 +259,7 @@ class LockEvent final : public AgentEvent {
     if (attempt.is_timed_here || (from > attempt.start && weight > length)) weight = length;
     if (weight == 0) return;
     thread.written_until = attempt.until;
-    auto holders = holders_of(attempt, from, batch);
-    StagedSample& sample = batch.samples.emplace_back(*attempt.stack);
-    sample.wakers = std::move(holders);
+    StagedSample sample = *attempt.stack;
     sample.time = from;
     sample.duration = attempt.until - from;
     sample.weight = weight;
@@ -246,6 +268,9 @@ class LockEvent final : public AgentEvent {
     span.duration = attempt.until - from;
     if (attempt.open) span.details["result"] = "unfinished";
     batch.spans.push_back({std::move(span), sample.thread->process, sample.thread});
+    if (attempt.is_sampled) return;
+    sample.wakers = holders_of(attempt, from, batch);
+    batch.samples.push_back(std::move(sample));
   }
 
   std::vector<StagedWaker> holders_of(const Attempt& attempt, Nanos from, Batch& batch) const {
@@ -331,7 +356,8 @@ class LockEvent final : public AgentEvent {
 
   SleepingThreads sleeping_;
   std::shared_ptr<Handoffs> handoffs_;
-  VirtualLockWaits virtual_waits_;
+  std::shared_ptr<VirtualThreadSampler> virtual_threads_;
+  EventId id_;
   Nanos min_;
   Nanos started_ = 0;
   Nanos next_reading_ = 0;

@@ -57,6 +57,10 @@ Nanos VirtualThreadSampler::wants_round_by() const {
   return jvms_.empty() ? std::numeric_limits<Nanos>::max() : next_tick_;
 }
 
+bool VirtualThreadSampler::finds_all_in(const SampledProcess& process) const {
+  return jvms_.contains(process.key) && jvm_of(process)->heap()->containers.unlisted().empty();
+}
+
 void VirtualThreadSampler::each_round(Batch& batch) {
   const Nanos time = now();
   if (last_tick_ == 0) {
@@ -92,11 +96,12 @@ void VirtualThreadSampler::tick(Nanos until, Batch& batch) {
     Jvm* jvm = jvm_of(*process);
     if (jvm == nullptr || jvm->layout() == nullptr || jvm->facts().release < jdk::kVirtualThreads)
       return;
+    const ProcessBudgets::Meter meter{session_.processes.budgets(), process->description.pid};
+    jvms_.insert(earlier.extract(process->key));
     HeapReaders* heap = jvm->heap();
-    if (heap == nullptr || !heap->containers.are_in_use()) return;
+    if (heap == nullptr || !meter.is_within_budget() || !heap->containers.are_in_use()) return;
     if (jvm->layout()->continuations.reference_form == REFERENCE_UNKNOWN)
       return tell_of_missing(*process, "its layout is unknown", batch);
-    jvms_.insert(earlier.extract(process->key));
     jvms_.try_emplace(process->key, SampledJvm{last_tick_});
     with_any.push_back(process);
   });

@@ -26,6 +26,7 @@ class VirtualThreadSampler {
   void set_wanted(Wanted wanted) { wanted_ = std::move(wanted); }
 
   // Each taker's event calls these.
+  [[nodiscard]] bool finds_all_in(const SampledProcess& process) const;
   void each_round(Batch& batch);
   [[nodiscard]] Nanos wants_round_by() const;
   void finish(Nanos end, Batch& batch);

@@ -92,7 +92,8 @@ void Handoffs::forget_before(Nanos time) {
     kept_ += left == 0 ? 0 : left + 16;  // An empty deque is as large as that many.
     return left == 0;
   });
-  absl::erase_if(last_completions_, [&](const auto& entry) { return entry.second < time; });
+  for (auto* times : {&last_completions_, &last_woken_})
+    absl::erase_if(*times, [&](const auto& entry) { return entry.second < time; });
 }
 
 blocker_role Handoffs::role_of(std::uint64_t process_key, const awaited& object) {
@@ -121,7 +122,14 @@ void Handoffs::add(const handoff& record) {
   const blocker_role role = role_of(record.process_key, record.awaited);
   ++kept_;
   if (role == BLOCKER_LOCK) {
-    locks_[{record.process_key, record.awaited.address}].add(time, thread);
+    const auto [lock, is_new] = locks_.try_emplace({record.process_key, record.awaited.address});
+    lock->second.add(time, thread);
+    // The collector moves all but monitors. One of these two was woken at the old address.
+    if (record.awaited.class_word != 0) {
+      const Nanos earlier = std::exchange(last_woken_[{record.process_key, record.sleeper}], time);
+      if (is_new)
+        lock->second.doubt_until(std::max(earlier, last_woken_[{record.process_key, record.tid}]));
+    }
     if (programs_->rodata_handoffs->stack_event != 0) {
       wakings_[{record.process_key, record.sleeper_inner_tid}].emplace_back(time,
                                                                             record.awaited.address);

@@ -76,6 +76,13 @@ class IoEvent final : public WaitSource {
           "io: there were too many calls to keep each, so short ones were sampled and weighted; "
           "times are right, but counts and spans are incomplete: raise min=");
     }
+    const int put_off_calls = bpf_map__fd(kernel().programs->maps.put_off_calls);
+    if (std::array<std::uint64_t, 2> key{};
+        bpf_map_get_next_key(put_off_calls, nullptr, &key) == 0) {
+      batch.notes.emplace_back(
+          "io lacks the calls of virtual threads that were under way at the start or the end, or "
+          "were interrupted: -e wall has them");
+    }
   }
 
  private:

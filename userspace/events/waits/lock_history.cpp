@@ -53,6 +53,7 @@ LockHistory::Hold LockHistory::hold_at(Nanos moment, const LockWaitFacts& wait,
 
 std::vector<LockHistory::Hold> LockHistory::holds_in(const LockWaitFacts& wait,
                                                      Nanos whole_since) const {
+  whole_since = std::max(whole_since, doubted_until_);
   std::vector<Hold> holds;
   Nanos moment = wait.time.from;
   for (; holds.size() < kMostWakers && (holds.empty() || moment < wait.time.to - kSameMoment);

@@ -38,6 +38,8 @@ class LockHistory {
   };
 
   void add(Nanos time, const HandingThread& holder) { releases_.push_back({time, holder}); }
+  // The lock may have had another address until then.
+  void doubt_until(Nanos time) { doubted_until_ = time; }
   // Holds shorter than `long_hold` have a stack only now and then, which stands for the others.
   void add_stack(Nanos time, StagedSample stack, Nanos long_hold);
   // Gives how many releases are left.
@@ -54,6 +56,7 @@ class LockHistory {
   };
   [[nodiscard]] Hold hold_at(Nanos moment, const LockWaitFacts& wait, Nanos whole_since) const;
 
+  Nanos doubted_until_ = 0;
   std::deque<Release> releases_;
   std::map<HandingThread, Release> last_short_;
 };

@@ -15,8 +15,8 @@ import java.util.concurrent.locks.ReentrantLock;
 /** Routes of WebShop, each with a planted reason to be slow. */
 final class Troubles {
   private static final AtomicInteger MEMBERS = new AtomicInteger();
-  private static final ExecutorService POOL =
-      Executors.newFixedThreadPool(2, task -> new Thread(task, "member-" + MEMBERS.incrementAndGet()));
+  private static final ExecutorService POOL = Executors.newFixedThreadPool(
+      2, task -> new Thread(task, "member-" + MEMBERS.incrementAndGet()));
   private static final Semaphore CONNECTIONS = new Semaphore(2, true);
   private static final ReentrantLock STOCK = new ReentrantLock(true);
   private static final AtomicBoolean HAS_HOLDER = new AtomicBoolean();
@@ -104,10 +104,12 @@ final class Troubles {
   private static void askPeer(int port) throws Exception {
     try (Socket socket = new Socket(InetAddress.getLoopbackAddress(), port)) {
       socket.setSoTimeout(60_000);
-      socket.getOutputStream().write("GET /slow HTTP/1.1\r\nHost: peer\r\n\r\n".getBytes(StandardCharsets.US_ASCII));
+      String request = "GET /slow HTTP/1.1\r\nHost: peer\r\n\r\n";
+      socket.getOutputStream().write(request.getBytes(StandardCharsets.US_ASCII));
       InputStream in = socket.getInputStream();
       byte[] reply = new byte[1024];
-      for (int size = 0; size >= 0 && (size == 0 || reply[size - 1] != '.'); ) size = in.read(reply);
+      int size = in.read(reply);
+      while (size > 0 && reply[size - 1] != '.') size = in.read(reply);
     }
   }
 

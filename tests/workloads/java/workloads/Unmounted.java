@@ -27,26 +27,36 @@ public final class Unmounted {
 
   public static void main(String[] arguments) throws Exception {
     int threads = arguments.length > 1 ? Integer.parseInt(arguments[1]) : 200;
-    Executor executor = (Executor) Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
+    Executor executor =
+        (Executor) Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null);
     Scanner orders = new Scanner(System.in);
     switch (arguments[0]) {
       case "once":
         System.out.println("ready");
         orders.nextLine();
         CountDownLatch done = new CountDownLatch(threads);
-        for (int i = 0; i < threads; i++) named("sleeper-" + i, () -> { sleepOnce(); done.countDown(); });
+        for (int i = 0; i < threads; i++) {
+          named("sleeper-" + i, () -> {
+            sleepOnce();
+            done.countDown();
+          });
+        }
         done.await();
         System.out.println("done");
         break;
       case "sites":
-        for (int i = 0; i < threads; i++) executor.execute(unchecked(() -> { while (true) sleepAtBothSites(); }));
+        for (int i = 0; i < threads; i++) executor.execute(forEver(Unmounted::sleepAtBothSites));
         new Thread(unchecked(Unmounted::collectOften), "collecting").start();
         break;
       case "crowd":
         CountDownLatch started = new CountDownLatch(threads);
         for (int i = 0; i < threads; i++) {
           boolean isSeldom = i % 4 == 0;
-          executor.execute(unchecked(() -> { started.countDown(); if (isSeldom) seldom(Integer.MAX_VALUE); else often(Integer.MAX_VALUE); }));
+          executor.execute(unchecked(() -> {
+            started.countDown();
+            if (isSeldom) seldom(Integer.MAX_VALUE);
+            else often(Integer.MAX_VALUE);
+          }));
         }
         started.await();
         if (arguments.length > 2) named("yielding", () -> { for (; ; rounds++) Thread.yield(); });
@@ -54,8 +64,19 @@ public final class Unmounted {
       case "locks":
         for (int i = 0; i < 5; i++) named("locker-" + i, () -> { while (true) takeLock(); });
         break;
+      case "monitors":
+        for (int i = 0; i < 5; i++) executor.execute(forEver(Unmounted::holdMonitor));
+        break;
+      case "thinned":
+        leaveOneInAHundred(executor, threads);
+        break;
       case "stuck":
-        named("owner", () -> { synchronized (MONITOR) { named("blocked", Unmounted::enterMonitor); often(Integer.MAX_VALUE); } });
+        named("owner", () -> {
+          synchronized (MONITOR) {
+            named("blocked", Unmounted::enterMonitor);
+            often(Integer.MAX_VALUE);
+          }
+        });
         break;
       case "initialiser":
         named("initialising", () -> garbage = new SlowToInitialise());
@@ -67,7 +88,9 @@ public final class Unmounted {
         throw new IllegalArgumentException("no case " + arguments[0]);
     }
     System.out.println("ready");
-    while (orders.hasNextLine()) System.out.println(orders.nextLine() + " " + AT_OFTEN + " " + AT_SELDOM + " " + rounds + " " + System.nanoTime());
+    while (orders.hasNextLine()) {
+      System.out.println(orders.nextLine() + " " + AT_OFTEN + " " + AT_SELDOM + " " + rounds);
+    }
   }
 
   private static Runnable unchecked(Work work) {
@@ -80,9 +103,14 @@ public final class Unmounted {
     };
   }
 
+  private static Runnable forEver(Work work) {
+    return unchecked(() -> { while (true) work.run(); });
+  }
+
   private static void named(String name, Work work) throws Exception {
     Object builder = Thread.class.getMethod("ofVirtual").invoke(null);
-    Thread thread = ((ThreadFactory) Class.forName("java.lang.Thread$Builder").getMethod("factory").invoke(builder)).newThread(unchecked(work));
+    Object factory = Class.forName("java.lang.Thread$Builder").getMethod("factory").invoke(builder);
+    Thread thread = ((ThreadFactory) factory).newThread(unchecked(work));
     thread.setName(name);
     thread.start();
   }
@@ -130,6 +158,28 @@ public final class Unmounted {
     }
   }
 
+  private static void leaveOneInAHundred(Executor executor, int threads) throws Exception {
+    CountDownLatch started = new CountDownLatch(threads);
+    CountDownLatch left = new CountDownLatch(threads);
+    for (int i = 0; i < threads; i++) {
+      boolean stays = i % 100 == 0;
+      executor.execute(unchecked(() -> {
+        started.countDown();
+        started.await();
+        left.countDown();
+        if (stays) often(Integer.MAX_VALUE);
+      }));
+    }
+    left.await();
+  }
+
+  private static void holdMonitor() throws InterruptedException {
+    synchronized (MONITOR) {
+      often(30);
+    }
+    often(1);
+  }
+
   private static void enterMonitor() {
     synchronized (MONITOR) {
       rounds++;
@@ -147,7 +197,11 @@ public final class Unmounted {
     System.out.println("port " + listener.getLocalPort());
     Socket own = new Socket(listener.getInetAddress(), listener.getLocalPort());
     Socket peer = listener.accept();
-    new Thread(unchecked(() -> { for (; ; Thread.sleep(50)) peer.getOutputStream().write(1); }), "peer").start();
+    Work send = () -> {
+      peer.getOutputStream().write(1);
+      Thread.sleep(50);
+    };
+    new Thread(forEver(send), "peer").start();
     named("reader", () -> { while (true) readByte(own); });
   }
 

@@ -11,7 +11,7 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
 import java.util.concurrent.locks.LockSupport;
 
-/** The handler that every test server runs, and the JDK's own server, with a pool or virtual threads. */
+/** The handler that every test server runs, and the JDK's own server. */
 public final class WebShop {
   private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
   public static final int WORKERS = Integer.getInteger("workers", 2);
