@@ -25,6 +25,7 @@ struct files_struct {
   struct fdtable* fdt;
 };
 struct socket {
+  struct file* file;
   struct sock* sk;
 };
 struct task_struct___files {

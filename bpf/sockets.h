@@ -32,9 +32,8 @@ struct sock {
 // Null if the descriptor is no socket.
 static __always_inline struct sock* socket_at(struct task_struct* task, __u32 fd) {
   struct file* file = file_at(task, fd);
-  if (type_of(file) != S_IFSOCK) return NULL;
   struct socket* socket = BPF_CORE_READ(file, private_data);
-  return BPF_CORE_READ(socket, sk);
+  return socket && BPF_CORE_READ(socket, file) == file ? BPF_CORE_READ(socket, sk) : NULL;
 }
 
 // It has a copy of its listener's backlog.

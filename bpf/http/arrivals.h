@@ -36,7 +36,8 @@ RECENT_VALUES(arrivals_by_socket, __u64, struct arrivals, 1 << 15);
 SEC("tp_btf/tcp_probe")
 int on_segment(__u64* arguments) {
   const __u64 socket = arguments[0];
-  if (!was_accepted((void*)socket)) return 0;
+  // As was_accepted(), but a hook's own argument needs no helper to be read.
+  if (((const struct sock*)socket)->sk_max_ack_backlog == 0) return 0;
   const struct tcp_sock* tcp = (void*)socket;
   const struct tcp_skb_cb* segment =
       (void*)arguments[1] + bpf_core_field_offset(struct sk_buff, cb);

@@ -60,13 +60,14 @@ static __always_inline struct socket_call kind_of_call(const struct pt_regs___ca
   }
 }
 
-// Null unless it is a TCP socket that was accepted: what a client reads must never pass for a
-// request.
+// Null unless it was accepted: what a client reads must never pass for a request.
 static __always_inline struct tcp_sock* served_socket_at(struct task_struct* task, __u32 fd) {
   struct sock* sock = socket_at(task, fd);
-  if (!sock || !was_accepted(sock)) return NULL;
-  // They were bit fields before Linux 5.6.
-  const int is_tcp = BPF_CORE_READ_BITFIELD_PROBED(sock, sk_protocol) == IPPROTO_TCP &&
-                     BPF_CORE_READ_BITFIELD_PROBED(sock, sk_type) == SOCK_STREAM;
-  return is_tcp ? (void*)sock : NULL;
+  return sock && was_accepted(sock) ? (void*)sock : NULL;
+}
+
+// These were bit fields before Linux 5.6.
+static __always_inline int is_tcp(const struct sock* sock) {
+  return BPF_CORE_READ_BITFIELD_PROBED(sock, sk_protocol) == IPPROTO_TCP &&
+         BPF_CORE_READ_BITFIELD_PROBED(sock, sk_type) == SOCK_STREAM;
 }

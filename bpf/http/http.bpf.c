@@ -278,7 +278,7 @@ int on_socket_call(__u64* arguments) {
   const __u64 socket = (__u64)tcp;
   const __s64 result = arguments[1];
   struct http_connection* connection = bpf_map_lookup_elem(&connections, &socket);
-  if (!connection && (kind.is_write || result <= 0)) return 0;
+  if (!connection && (kind.is_write || result <= 0 || !is_tcp((void*)tcp))) return 0;
   const int level = admit(task);
   struct http_call* call = element_at(&http_calls, 0);
   if (level < 0 || !call || !is_64_bit(task)) return 0;

@@ -324,7 +324,9 @@ HTTP_FUNCTION(skip_other_headers) {
   if (size > HTTP_BLOCK_BYTES) size = HTTP_BLOCK_BYTES;
   if (http_read(p->block, size, p->address) || may_matter(p->block)) return 0;
   p->skipped = 0;
-  for (__u64 at = 0; at < HTTP_BLOCK_BYTES && at < p->size; at += 8) {
+  for (__u64 at = 0; at < p->size; at += 8) {
+    HTTP_BOUND(at);
+    if (at >= HTTP_BLOCK_BYTES) break;
     const __u64 line_feeds = line_feeds_in(p->block + at);
     if (!line_feeds) continue;
     const __u64 next = at + place_of_first(line_feeds) + 1;

@@ -83,7 +83,14 @@ JavaObjects::Heap JavaObjects::catch_up() {
   const std::pair seen{collections_seen_, bad_colors_};
   collections_seen_ = heap.at<std::uint32_t>(collections_);
   if (zgc_) bad_colors_ = zgc_->read_bad_colors();
-  return seen == std::pair{collections_seen_, bad_colors_} ? Heap::kAsBefore : Heap::kChanged;
+  if (seen == std::pair{collections_seen_, bad_colors_}) return Heap::kAsBefore;
+  last_text_ = {};
+  return Heap::kChanged;
+}
+
+const std::string& JavaObjects::text_of(std::uint64_t reference) {
+  if (reference != last_text_.first) last_text_ = {reference, follow(reference).text()};
+  return last_text_.second;
 }
 
 JavaObject JavaObjects::at(std::uint64_t address) const {

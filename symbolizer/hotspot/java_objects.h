@@ -38,6 +38,7 @@ class JavaObject {
   [[nodiscard]] T number(std::string_view field) const {
     return at<T>(offset_of(field));
   }
+  [[nodiscard]] std::uint64_t reference(std::string_view field) const;
   [[nodiscard]] JavaObject object(std::string_view field) const;
   // Tells a null field from one that leads to no object, as when that has just moved.
   [[nodiscard]] bool has(std::string_view field) const;
@@ -56,7 +57,6 @@ class JavaObject {
   friend class JavaObjects;
   bool copy(std::uint32_t offset, void* out, std::size_t size) const;
   [[nodiscard]] std::uint32_t offset_of(std::string_view field) const;
-  [[nodiscard]] std::uint64_t reference(std::string_view field) const;
 
   const JavaObjects* objects_ = nullptr;
   std::shared_ptr<const JavaClass> type_;
@@ -79,6 +79,8 @@ class JavaObjects {
 
   // From a reference as a field or an array holds it.
   [[nodiscard]] JavaObject follow(std::uint64_t reference) const;
+  // Of a String. Many threads share one name, so the last is remembered until objects move.
+  const std::string& text_of(std::uint64_t reference);
   // From the address of an OopHandle.
   [[nodiscard]] JavaObject in_handle(std::uint64_t handle) const;
   // The java.lang.Thread that runs on a JavaThread, virtual or not.
@@ -118,6 +120,7 @@ class JavaObjects {
   std::uint64_t object_class_, collected_heap_;
   std::uint32_t first_super_, is_paused_, collections_;  // Offsets.
   std::uint64_t collections_seen_ = 0, bad_colors_ = 0;
+  std::pair<std::uint64_t, std::string> last_text_;
   mutable absl::flat_hash_map<std::uint64_t, std::shared_ptr<const JavaClass>> classes_;
   Nanos classes_expire_ = 0;
 };

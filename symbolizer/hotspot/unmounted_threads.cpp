@@ -54,6 +54,7 @@ struct UnmountedThreads::Walker {
   PageCache code;  // A frozen frame keeps its code and its class alive.
   std::uint64_t process_key;
   std::uint32_t max_depth;
+  mutable std::set<std::pair<State, std::string>> confirmed{};
 
   stop_reason add_frames(const Chunk& chunk, std::vector<raw_frame>& frames) const {
     static const RuleLookup kNoRules = [](VirtAddr, unwind_rule&) {
@@ -126,9 +127,10 @@ std::optional<std::vector<UnmountedThreads::Chunk>> UnmountedThreads::chunks_fro
 }
 
 // A thread that is mounted meanwhile takes its top frames out of the chunk, and what is left looks
-// whole. So all is read twice.
+// whole. So all is read twice, unless another thread was seen twice with that stack.
 bool UnmountedThreads::read(JavaObject thread, const Walker& walker, UnmountedThread& out) {
   constexpr int kAttempts = 3;
+  constexpr std::size_t kMostConfirmed = 1024;
   out.id = thread.number<std::uint64_t>("tid");
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     const State state = state_of(thread);
@@ -136,7 +138,7 @@ bool UnmountedThreads::read(JavaObject thread, const Walker& walker, UnmountedTh
     out.is_runnable =
         state == State::kNew || state == State::kYielded || state == State::kUnblocked;
     out.has_yielded = state == State::kParked || state == State::kYielded;
-    out.name = thread.object("name").text();
+    out.name = objects_.text_of(thread.reference("name"));
     out.seen_at = now();
     out.stop = STOP_ROOT;
     if (state == State::kNew) return true;
@@ -146,17 +148,21 @@ bool UnmountedThreads::read(JavaObject thread, const Walker& walker, UnmountedTh
       out.locked = locks_.locked_by(newest, layout_.continuations.stack);
     out.lock = state == State::kWaiting ? std::nullopt
                                         : locks_.awaited_by(thread, state == State::kBlocked);
-    const JavaObject again = thread.read_again();
-    if (again.number<std::uint64_t>("tid") != out.id) break;
-    thread = again;
-    if (!chunks || chunks->empty() || state_of(thread) != state ||
-        chunks_from(thread.object("cont").object("tail")) != chunks)
-      continue;
-    for (const Chunk& chunk : *chunks) {
-      if (out.stop == STOP_ROOT) out.stop = walker.add_frames(chunk, out.frames);
+    for (std::size_t i = 0; chunks && i < chunks->size() && out.stop == STOP_ROOT; ++i)
+      out.stop = walker.add_frames((*chunks)[i], out.frames);
+    const bool is_walked =
+        !out.frames.empty() && (out.stop == STOP_ROOT || out.stop == STOP_TOO_DEEP);
+    std::pair seen{state, std::string{out.bytes_of_frames()}};
+    if (is_walked && walker.confirmed.contains(seen)) return true;
+    thread = thread.read_again();
+    const bool is_same = thread.number<std::uint64_t>("tid") == out.id;
+    if (is_walked && is_same && state_of(thread) == state &&
+        chunks_from(thread.object("cont").object("tail")) == chunks) {
+      if (walker.confirmed.size() < kMostConfirmed) walker.confirmed.insert(std::move(seen));
+      return true;
     }
-    if (out.stop == STOP_ROOT || out.stop == STOP_TOO_DEEP) return true;
     out.frames.clear();
+    if (!is_same) break;
   }
   out.stop = STOP_JAVA_FROZEN_FRAMES;
   return true;

@@ -20,6 +20,10 @@ struct UnmountedThread {
   std::optional<AwaitedLock> lock{};
   std::vector<std::uint64_t> locked{};  // As JavaLocks::locked_by().
   double stands_for = 1;                // How many threads.
+
+  [[nodiscard]] std::string_view bytes_of_frames() const {
+    return {reinterpret_cast<const char*>(frames.data()), std::span{frames}.size_bytes()};
+  }
 };
 
 // Reads their stacks from the heap, while the JVM runs. It borrows its arguments.

@@ -8,33 +8,41 @@ namespace {
 
 constexpr int kThreads = 100'000;
 
-// Of one more virtual thread, which a hook on mounts would slow most.
-double yields_a_second(const Child& jvm, double seconds) {
-  const auto count = [&] {
-    double ignored = 0, yields = 0;
-    std::istringstream{answer_of(jvm)} >> ignored >> ignored >> yields;
-    return yields;
-  };
-  const double before = count();
-  const double taken = seconds_taken([&] { pause_for(seconds); });
-  return (count() - before) / taken;
+// One more virtual thread yields without end, which a hook on mounts would slow most.
+Child start_crowd() {
+  return start_ready(Command{"taskset", "-c", "0"} +
+                     java_main(installed_jdks().back(), "workloads.Unmounted", {"-XX:+UseG1GC"}) +
+                     Command{"crowd", std::to_string(kThreads), "yielding"});
+}
+
+double yields_of(const Child& jvm) {
+  double ignored = 0, yields = 0;
+  std::istringstream{answer_of(jvm)} >> ignored >> ignored >> yields;
+  return yields;
+}
+
+// The two share a CPU, whose speed drifts.
+double pace_beside(const Child& jvm, const Child& twin, double seconds) {
+  const double before = yields_of(jvm), twin_before = yields_of(twin);
+  pause_for(seconds);
+  const double yields = yields_of(jvm) - before;
+  return yields / (yields_of(twin) - twin_before);
 }
 
 }  // namespace
 
 void virtual_thread_cost(Effort effort, Results& results) {
-  const Child jvm = start_ready(java_main(installed_jdks().back(), "workloads.Unmounted") +
-                                Command{"crowd", std::to_string(kThreads), "yielding"});
+  const Child jvm = start_crowd(), twin = start_crowd();
   pause_for(effort.seconds(3, 0));
   for (int round = 0; round < effort.rounds(7); ++round) {
-    const double before = yields_a_second(jvm, effort.seconds(2, 0.2));
+    const double before = pace_beside(jvm, twin, effort.seconds(2, 0.2));
     Recorder recorder{{"-p", jvm.pid_text(), "-e", "wall"}};
     pause_for(1);
     const double used_before = all_cpu_seconds(recorder.child()), seconds = effort.seconds(4, 1);
-    const double observed = yields_a_second(jvm, seconds);
+    const double observed = pace_beside(jvm, twin, seconds);
     const double used = all_cpu_seconds(recorder.child()) - used_before;
     recorder.stop();
-    const double alone = (before + yields_a_second(jvm, effort.seconds(2, 0.2))) / 2;
+    const double alone = (before + pace_beside(jvm, twin, effort.seconds(2, 0.2))) / 2;
     const double found = recorder.weights({"--by", "thread"}).rooted_at("[virtual]").seconds() /
                          recorder.facts().duration_s;
     results.add({"the total is off by", 100 * std::abs(found / kThreads - 1), "%"});

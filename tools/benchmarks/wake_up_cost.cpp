@@ -16,8 +16,9 @@ double microseconds_a_wake_up(const Child& recorder) {
   std::set<std::uint32_t> ids;
   for (const auto& file :
        std::filesystem::directory_iterator{proc_path(recorder.pid(), "fdinfo")}) {
-    ids.insert(
-        static_cast<std::uint32_t>(sum_after(read_file(file.path()).value_or(""), "prog_id:")));
+    if (const auto text = read_file(file.path());
+        text && text->find("prog_id:") != std::string::npos)
+      ids.insert(static_cast<std::uint32_t>(sum_after(*text, "prog_id:")));
   }
   double sum = 0;
   for (const std::uint32_t id : ids) {
@@ -40,10 +41,12 @@ void wake_up_cost(Effort effort, Results& results) {
   const Child jvm = start_ready(Command{"taskset", "-c", "0"} +
                                 java_main(default_jdk(), "workloads.Holders") + Command{"turns"});
   for (int round = 0; round < effort.rounds(3); ++round) {
-    for (const std::string events : {"wall", "wall,http", "wall,lock"}) {
-      Recorder recorder{{"-p", jvm.pid_text(), "-e", events}};
+    for (const std::string other : {"", "http", "lock"}) {
+      Recorder recorder{Command{"-p", jvm.pid_text(), "-e", "wall"} +
+                        (other.empty() ? Command{} : Command{"-e", other})};
       pause_for(effort.seconds(4, 1));
-      results.add({"with " + events, microseconds_a_wake_up(recorder.child()), "µs"});
+      results.add({"with wall" + (other.empty() ? "" : " and " + other),
+                   microseconds_a_wake_up(recorder.child()), "µs"});
       recorder.stop();
     }
   }

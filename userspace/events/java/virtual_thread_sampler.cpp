@@ -22,10 +22,6 @@ constexpr Nanos kFewestThreads = 16, kMostThreads = 256;
 // What a lock's holder did is looked up this far around the moment at which it was seen.
 constexpr Nanos kTimeOfSighting = kMillisecond;
 
-std::string_view bytes_of(const std::vector<raw_frame>& frames) {
-  return {reinterpret_cast<const char*>(frames.data()), std::span{frames}.size_bytes()};
-}
-
 void join_equal(std::vector<UnmountedThread>& threads) {
   std::ranges::sort(threads, {}, &UnmountedThread::id);
   std::map<std::tuple<std::string_view, bool, std::string, std::optional<JavaThreadId>>,
@@ -33,7 +29,7 @@ void join_equal(std::vector<UnmountedThread>& threads) {
       firsts;
   for (UnmountedThread& thread : threads) {
     const auto [first, is_new] =
-        firsts.try_emplace({bytes_of(thread.frames), thread.is_runnable, pool_name(thread.name),
+        firsts.try_emplace({thread.bytes_of_frames(), thread.is_runnable, pool_name(thread.name),
                             thread.lock ? thread.lock->holder : std::nullopt},
                            &thread);
     if (!is_new) first->second->stands_for += std::exchange(thread.stands_for, 0);
@@ -177,7 +173,7 @@ void VirtualThreadSampler::deliver(SampledProcess& process,
   absl::flat_hash_map<std::tuple<std::string_view, stop_reason, bool>, StagedSample> stacks;
   for (const UnmountedThread& thread : threads) {
     const auto [stack, is_new] =
-        stacks.try_emplace({bytes_of(thread.frames), thread.stop, thread.has_yielded});
+        stacks.try_emplace({thread.bytes_of_frames(), thread.stop, thread.has_yielded});
     if (is_new) stack->second = stack_of(jvm, thread, moment);
     StagedSample sample = stack->second;
     sample.thread = Labeller::virtual_thread(process, {thread.id, thread.name}, batch);
