@@ -6,6 +6,8 @@
 #include <fstream>
 #include <string>
 
+#include "tests/support/jdk.h"
+
 // tools/completeness sets JVMBPF_FIGURES to a folder. The tests then run longer, and leave their
 // figures there as rows of Markdown tables.
 namespace jvmbpf::test {
@@ -20,4 +22,16 @@ inline void add_table_row(const std::string& table, const std::string& cells) {
                                                                               << " |\n";
 }
 
+inline std::vector<Jdk> jdks_for_slow_tests() {
+  std::vector<Jdk> jdks = installed_jdks();
+  if (!is_full_run() && jdks.size() > 2) jdks.erase(jdks.begin() + 1, jdks.end() - 1);
+  return jdks;
+}
+
 }  // namespace jvmbpf::test
+
+// As ON_EVERY_JDK in a full run, and otherwise on the oldest and the newest.
+#define ON_EVERY_JDK_IN_A_FULL_RUN(suite)                                                       \
+  GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(suite);                                         \
+  INSTANTIATE_TEST_SUITE_P(, suite, ::testing::ValuesIn(::jvmbpf::test::jdks_for_slow_tests()), \
+                           ::testing::PrintToStringParamName())

@@ -65,7 +65,10 @@ TEST_P(AllocationSizes, SharesAndTotalsHoldForAnyMix) {
 }
 
 // A TLAB has up to about 300 KB here.
-TEST_P(AllocationSizes, ThreadsThatEndWithinAFewTlabsCount) {
+class AllocationSizesOfThreads : public JdkTest {};
+ON_EVERY_JDK_IN_A_FULL_RUN(AllocationSizesOfThreads);
+
+TEST_P(AllocationSizesOfThreads, ThatEndWithinAFewTlabsCount) {
   REQUIRE_BPF();
   for (const char* collector : {"-XX:+UseParallelGC", "-XX:+UseG1GC"}) {
     const Child jvm = start_ready(heap_workload(GetParam(), {collector, "-Xmn16m", "-Xmx256m"}));
