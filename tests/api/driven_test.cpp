@@ -107,7 +107,7 @@ void start_work(const Child& jvm, const std::string& pid) {
 
 TEST_F(Driven, TheLabelsOfASpanSplitTheWaitsOfItsVirtualThread) {
   REQUIRE_BPF();
-  SKIP_UNLESS(installed_jdks().back().version >= 21, "needs JDK 21 or later");
+  SKIP_UNLESS(installed_jdks().back().major >= 21, "needs JDK 21 or later");
   Child jvm = start_ready(kit_.profiled(installed_jdks().back(), "virtual", 0));
   Recorder recorder{{"-p", jvm.pid_text(), "-e", "wall", "--spans"}};
   start_work(jvm, jvm.pid_text());

@@ -184,7 +184,7 @@ TEST(JavaEventLimits, TheNextRecorderWorksAfterAKilledOne) {
   Recorder next = record_events(jvm, events);
   order(jvm, "throw");
   next.stop();
-  EXPECT_EQ(weight_at(weights_of(next, "exceptions"), "refuse", "*Refusal"), 3000);
+  EXPECT_EQ(weight_at(next.weights({"-e", "exceptions"}), "refuse", "*Refusal"), 3000);
   expect_no_warning(jvm);
 }
 

@@ -210,7 +210,7 @@ TEST_F(MadeWaits, WaitingForACpuNamesWhoHasIt) {
 
 TEST_F(MadeWaits, FollowingNeedsWaits) {
   made_.events = {{"cpu", "ns", 0, Quantity::kCpuTime}};
-  EXPECT_THAT(prepare_for_view(made_, {.follow = true}).error().message,
+  EXPECT_THAT(prepare_for_view(made_, {.follow = true}).error().text(),
               HasSubstr("record with -e wall"));
 }
 
