@@ -12,9 +12,7 @@ enum class Libc : std::uint8_t { kNone, kGlibc, kMusl };
 Libc libc_of(const Frame& frame) {
   const std::string_view file = frame.module.substr(frame.module.rfind('/') + 1);
   if (file == "libc.so.6") return Libc::kGlibc;
-  // Debian's loader is a link to the library.
-  const bool is_musl = file.starts_with("ld-musl-") || frame.module.ends_with("-musl/libc.so");
-  return is_musl ? Libc::kMusl : Libc::kNone;
+  return is_musl(frame.module) ? Libc::kMusl : Libc::kNone;
 }
 
 bool is_unnamed_in(Libc libc, const Frame& frame) {
@@ -22,6 +20,12 @@ bool is_unnamed_in(Libc libc, const Frame& frame) {
 }
 
 }  // namespace
+
+// Debian's loader is a link to the library.
+bool is_musl(std::string_view path) {
+  return path.substr(path.rfind('/') + 1).starts_with("ld-musl-") ||
+         path.ends_with("-musl/libc.so");
+}
 
 void name_libc_roots(std::span<FrameId> stack, FrameTable& frames) {
   constexpr std::size_t kRootFrames = 4;

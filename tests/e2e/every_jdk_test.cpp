@@ -75,10 +75,11 @@ TEST_P(RecentJdk, VirtualThreadShowsAllFiftyFrames) {
   Child jvm = start_ready(java_workload(GetParam(), "virtual"));
   for (const char* mode : kWalkingModes) {
     SCOPED_TRACE(mode);
-    const Stacks carriers =
+    const Stacks all =
         record_cpu_time(jvm, (is_full_run() ? 10 : 4) * kSecond, {"-F", "2999", "--java", mode})
-            .stacks({"--by", "thread"})
-            .rooted_at("ForkJoinPool*");
+            .stacks({"--by", "thread"});
+    Stacks carriers = all.rooted_at("ForkJoinPool*");
+    carriers += all.rooted_at("[virtual]");
     // A cut stack may be the virtual thread's, so it counts against the share.
     const Stacks its = carriers.where([](const FoldedStack& stack) {
       return !stack.complete() || stack.has("workloads.Virtual.*") ||

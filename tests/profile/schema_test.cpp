@@ -108,7 +108,7 @@ TEST(Schema, NamesAndTypesEveryFieldThatTheWriterEmits) {
             R"(jvm { version: "17" vm_name: "VM" mode: "auto" agent: true audited: 9 agreed: 8 )"
             R"(flags: "-Xint" } notes: "a note" key: 5 service: "cart" container_id: "c0ffee" } )"
             R"(threads { } )"
-            R"(threads { id: 1 process: 1 tid: 8 name: "main" } )"
+            R"(threads { id: 1 process: 1 tid: 8 name: "main" virtual_id: 8 } )"
             R"(gauges { name: "threads" process: 1 time: 4 value: -6 } )"
             R"(spans { kind: "gc" name: "young" process: 1 thread: 1 start: -10 duration: 11 )"
             R"(details { key: "cause" value: "full" } cut_off: 12 cut_before: 5 } )"
@@ -122,8 +122,9 @@ TEST(Schema, NamesAndTypesEveryFieldThatTheWriterEmits) {
             R"(stack_steps: 1 stack_steps: 1 stack_steps: 0 stack_steps: 2 stack_steps: 0 )"
             R"(stack_frames: 2 sample_cpus: 3 sample_times: -7 sample_threads: 2 sample_events: 1 )"
             R"(sample_weights: 7 sample_cuts: 1 sample_states: 2 sample_durations: 41 )"
-            R"(sample_flags: 3 sample_labels: 1 frame_addresses: 0 frame_addresses: 77 )"
-            R"(sample_seen_after: -9 )");
+            R"(sample_flags: 1 sample_labels: 1 frame_addresses: 0 frame_addresses: 77 )"
+            R"(sample_seen_after: -9 sample_wakers: 1 waker_kinds: 1 waker_threads: 2 )"
+            R"(waker_shares: 2 )");
 }
 
 // Some columns are left out until they have more than zeros, and the tree restarts when it is

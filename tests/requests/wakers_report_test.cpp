@@ -278,7 +278,7 @@ TEST_F(MadeWaits, APauseIsSplitByWhatTheJvmsThreadsDid) {
   wait("late", "s.B.copy;exc_page_fault", 50, 300, {}, kDiskWait);
   wait("stopped", "s.C.run;do_syscall_64", 110, 1100, {}, kRunnable);
   ticks("GC Thread#0", "", 300, 600);
-  ticks("GC Thread#0", "handle_mm_fault", 600, 650);
+  ticks("GC Thread#0", "handle_mm_fault", 600, 640);
   wait("GC Thread#0", "handle_mm_fault;do_swap_page", 650, 750, {}, kDiskWait);
   wait("GC Thread#0", "", 750, 830, {}, kRunnable);
   wait("VM Thread", "do_syscall_64;vfs_write", 830, 980, {}, kDiskWait);
@@ -287,11 +287,12 @@ TEST_F(MadeWaits, APauseIsSplitByWhatTheJvmsThreadsDid) {
   const Selection all = must(select_samples(profile, {}));
   const std::vector<LongPause> pauses = explain_long_pauses(profile, summarize_jvms(all).at(0));
   ASSERT_EQ(pauses.size(), 1);
-  EXPECT_EQ(describe_causes(profile, pauses[0], OwnCode{profile, all.view.mine}),
-            "300 ms the JVM's work; 200 ms waiting for thread late to stop, in s.B.copy; 150 ms a "
-            "blocked write of a log; 100 ms swap; "
-            "80.0 ms waiting for a CPU; 70.0 ms a blocked write of hsperfdata; 50.0 ms page "
-            "faults; 50.0 ms unexplained");
+  EXPECT_EQ(
+      describe_causes(profile, pauses[0], OwnCode{profile, all.view.mine}),
+      "300 ms the JVM's work; 200 ms waiting for thread late to stop, in s.B.copy; 150 ms a "
+      "blocked write of a log; 100 ms swap; "
+      "80.0 ms waiting for a CPU; 70.0 ms a blocked write of hsperfdata; 60.0 ms unexplained; "
+      "40.0 ms page faults");
 }
 
 TEST_F(MadeWaits, ALongHistoryKeepsOneVirtualThreadOfEachPool) {

@@ -3,6 +3,7 @@
 #include <absl/strings/str_join.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "base/units.h"
@@ -79,8 +80,9 @@ class PauseExplainer {
     const Nanos stopped = find_late_thread(pause, samples);
     pause.times[raw(PauseCause::kLateThread)] = stopped - whole.from;
     split_work(pause, {stopped, whole.to}, samples);
-    pause.times[raw(PauseCause::kUnexplained)] =
-        pause.stop->duration - std::accumulate(pause.times.begin(), pause.times.end(), Nanos{0});
+    pause.times[raw(PauseCause::kUnexplained)] = std::max<Nanos>(
+        pause.stop->duration - std::accumulate(pause.times.begin(), pause.times.end(), Nanos{0}),
+        0);
   }
 
  private:
@@ -166,8 +168,7 @@ class PauseExplainer {
     }
     const double sum = std::accumulate(weights.begin(), weights.end(), 0.0);
     for (std::size_t cause = 0; cause < kPauseCauses && sum > 0; ++cause) {
-      pause.times.at(cause) +=
-          static_cast<Nanos>(static_cast<double>(left) * weights.at(cause) / sum);
+      pause.times.at(cause) += std::llround(static_cast<double>(left) * weights.at(cause) / sum);
     }
   }
 

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "bpf/trace_context.h"
+#include "symbolizer/elf/libc_roots.h"
 #include "symbolizer/elf/thread_local.h"
 #include "userspace/resolver/process_code.h"
 
@@ -59,8 +60,8 @@ void ContextWatch::look_for_variable(ProcessImage& image, ProcessCode& code) {
   std::vector<Mapping*> mappings = image.space.current();
   std::erase_if(mappings, [](const Mapping* each) { return each->inode == 0; });
   mappings.resize(std::min(mappings.size(), kMostFiles));
-  const bool has_musl = std::ranges::any_of(
-      mappings, [](const Mapping* each) { return base_name(each->path).starts_with("ld-musl"); });
+  const bool has_musl =
+      std::ranges::any_of(mappings, [](const Mapping* each) { return is_musl(each->path); });
   const auto program = read_link_carefully(AT_FDCWD, proc_path(image.pid, "exe"));
   for (Mapping* mapping : mappings) {
     const MappedFile* file = code.file_of(image, *mapping, image.pid);
