@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -39,6 +40,13 @@ std::string proc_path(Pid pid, std::string_view entry) {
 
 std::string map_file_path(Pid pid, VirtAddr start, VirtAddr end) {
   return proc_path(pid, fmt::format("map_files/{:x}-{:x}", raw(start), raw(end)));
+}
+
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 Result<Fd> open_read_only(const std::string& path) { return open_with(path, O_RDONLY); }

@@ -32,9 +32,8 @@ void JNICALL on_sampled_object(jvmtiEnv* /*jvmti*/, JNIEnv* env, jthread /*threa
       size >= least_humongous_size() ? note_large_object(object) : HumongousObject{};
   const std::uint64_t weight = heap_thinner.weigh(heap_weight(object, size));
   if (weight == 0) return;
-  channel::ProbeCall call{.kind = channel::ProbeKind::kHeap,
-                          .value = weight,
-                          .id = follow_object(env, object, humongous)};
+  channel::ProbeCall call{.kind = channel::ProbeKind::kHeap, .value = weight};
+  follow_object(env, object, humongous, call);
   set_class(call, klass);
   fire_probe(call);
 }

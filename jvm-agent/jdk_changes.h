@@ -12,6 +12,7 @@ namespace jvmbpf::jdk {
 // clang-format off
 // JDK 8 has its Unsafe in sun/misc, no Java modules, and notes a monitor's waiter only after the
 // event (runtime/objectMonitor.cpp). Those are tested for as `release == 8`.
+constexpr int kMirrorHandles = 10;  // oops/klass.hpp
 constexpr int kHeapSampler = 11;            // runtime/threadHeapSampler.cpp
 constexpr int kSamplerDrawsAfresh = 14;     // runtime/threadHeapSampler.cpp
 constexpr int kRewrittenLocks = 14;         // java/util/concurrent/locks/AbstractQueuedSynchronizer.java

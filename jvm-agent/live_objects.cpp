@@ -125,8 +125,9 @@ void stop_following() {
 
 bool follows_humongous_objects() { return following && least_humongous_size() != UINT64_MAX; }
 
-std::uint32_t follow_object(JNIEnv* env, jobject object, HumongousObject humongous) {
-  if (!following || env->ExceptionCheck() != JNI_FALSE) return 0;
+void follow_object(JNIEnv* env, jobject object, HumongousObject humongous,
+                   channel::ProbeCall& call) {
+  if (!following || env->ExceptionCheck() != JNI_FALSE) return;
   Followed entry{humongous.serial == 0 ? env->NewWeakGlobalRef(object) : nullptr, humongous, 0};
   entry.number = with_followed_lock([&]() -> std::uint32_t {
     if (!following || entry.is_empty() || followed_count == std::size(followed)) return 0;
@@ -134,7 +135,9 @@ std::uint32_t follow_object(JNIEnv* env, jobject object, HumongousObject humongo
     return next_number++;
   });
   if (entry.number == 0) release(env, entry);
-  return entry.number;
+  call.id = entry.number;
+  call.duration = humongous.serial == 0 ? reinterpret_cast<std::uintptr_t>(entry.object)
+                                        : channel::kBeginsRegion | humongous.region;
 }
 
 constinit const Feature kLiveObjectsFeature{

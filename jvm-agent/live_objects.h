@@ -5,13 +5,15 @@
 #include <cstdint>
 
 #include "jvm-agent/humongous_objects.h"
+#include "jvm-agent/probe_call.h"
 
 namespace jvmbpf::agent {
 
 // Whether `live` needs to see every humongous object, sampled or not.
 bool follows_humongous_objects();
 
-// The object's number in kSurvivors records. 0 if `live` is off, or follows too many.
-std::uint32_t follow_object(JNIEnv* env, jobject object, HumongousObject humongous);
+// Fills in the call's `id` and `duration`, unless `live` is off, or follows too many.
+void follow_object(JNIEnv* env, jobject object, HumongousObject humongous,
+                   channel::ProbeCall& call);
 
 }  // namespace jvmbpf::agent

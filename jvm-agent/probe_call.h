@@ -20,14 +20,17 @@ enum class ProbeKind : std::uint64_t {
 
 struct ProbeCall {
   ProbeKind kind;
-  std::uint64_t value;     // The sample's weight.
-  std::uint64_t duration;  // Nanoseconds, up to the call.
+  std::uint64_t value;  // The sample's weight.
+  // Nanoseconds, up to the call. For kHeap: the weak handle that follows the object, or else
+  // kBeginsRegion and the number of its region of G1.
+  std::uint64_t duration;
   // kHeap: the object's number in kSurvivors records, or 0. kMonitor: ObjectMonitor::_owner.
   // kSpinBegin and kSpinEnd: the start of their attempt, which pairs them.
   std::uint64_t id;
   char text[224];  // Modified UTF-8, ended by a zero. For a class, its signature.
 };
 static_assert(sizeof(ProbeCall) == 256);
+constexpr std::uint64_t kBeginsRegion = std::uint64_t{1} << 63;
 
 // A kSurvivors record is a u32 horizon and then u32 numbers. Of the objects numbered below the
 // horizon, the collector has kept just these. It has yet to look at the others.

@@ -47,7 +47,7 @@ std::vector<EventLog> all_logs(const VmStructs& vm, const Memory& memory) {
   std::vector<EventLog> logs = logs_from_heap(vm, memory);
   if (logs.empty()) return logs;
   const std::uint64_t oldest = logs.back().address();
-  const LibjvmRange range = vm.zeroed_variables();
+  const AddressRange range = vm.zeroed_variables();
   const std::uint64_t begin = (range.begin + 7) & ~std::uint64_t{7};
   const VmBytes variables{memory, begin, range.end - begin};
   std::uint64_t found = 0;
@@ -65,7 +65,7 @@ std::optional<EventLog> EventLog::at(const VmStructs& vm, const Memory& memory,
                                      std::uint64_t address) {
   if (address == 0) return std::nullopt;
   const VmBytes bytes{memory, address, 256};
-  const LibjvmRange libjvm = vm.image();
+  const AddressRange libjvm = vm.image();
   if (!libjvm.contains(bytes.at(0))) return std::nullopt;
   for (std::uint64_t at = kLogMutex + 16; at < bytes.view().size(); at += 8) {
     const auto length = bytes.at<std::uint32_t>(at);

@@ -19,6 +19,38 @@ VmBytes read_metadata_array(const Memory& memory, std::uint64_t array, std::uint
   return {memory, array + sizeof(std::uint32_t), length * element_size};
 }
 
+struct DeclaredField {
+  std::uint32_t name_index, offset, access;
+};
+
+std::vector<DeclaredField> fields_of(const VmStructs& vm, const Memory& memory,
+                                     const NameLayout& layout, std::uint64_t klass) {
+  std::vector<DeclaredField> fields;
+  if (const auto field = vm.offset({"InstanceKlass::_fieldinfo_stream"})) {
+    const VmBytes bytes = read_metadata_array(memory, pointer_at(memory, klass + *field), 1);
+    CompressedStream stream{bytes.view(), layout.excluded_bytes};
+    const std::uint32_t count = std::min(stream.number(), kMaxDeclaredFields);
+    stream.number();  // The fields that the JVM injects, which come last.
+    for (std::uint32_t i = 0; i < count && !stream.failed(); ++i) {
+      const std::uint32_t name_index = stream.number();
+      stream.number();  // Signature.
+      fields.push_back({name_index, stream.number(), stream.number()});
+      // An initial value, a generic signature and a contention group each add a number.
+      for (int extra = std::popcount(stream.number() & 0b10101U); extra > 0; --extra)
+        stream.number();
+    }
+  } else if (const auto array = vm.offset({"InstanceKlass::_fields"})) {
+    constexpr std::size_t kFieldSize = 12, kName = 2, kTaggedOffset = 8;
+    const VmBytes bytes = read_metadata_array(memory, pointer_at(memory, klass + *array), 2);
+    const std::size_t end = std::min(bytes.view().size(), kMaxDeclaredFields * kFieldSize);
+    for (std::size_t at = 0; at + kFieldSize <= end; at += kFieldSize)
+      fields.push_back({bytes.at<std::uint16_t>(at + kName),
+                        bytes.at<std::uint32_t>(at + kTaggedOffset) >> 2,
+                        bytes.at<std::uint16_t>(at)});
+  }
+  return fields;
+}
+
 }  // namespace
 
 std::optional<std::uint32_t> find_java_field(const VmStructs& vm, const Memory& memory,
@@ -26,32 +58,22 @@ std::optional<std::uint32_t> find_java_field(const VmStructs& vm, const Memory& 
                                              std::string_view name) {
   const PageCache pages{memory};
   const std::uint64_t pool = pointer_at(pages, klass + layout.klass_pool);
-  if (const auto field = vm.offset({"InstanceKlass::_fieldinfo_stream"})) {
-    const VmBytes bytes = read_metadata_array(pages, pointer_at(pages, klass + *field), 1);
-    CompressedStream stream{bytes.view(), layout.excluded_bytes};
-    const std::uint32_t count = std::min(stream.number(), kMaxDeclaredFields);
-    stream.number();  // The fields that the JVM injects, which come last.
-    for (std::uint32_t i = 0; i < count && !stream.failed(); ++i) {
-      const std::uint32_t name_index = stream.number();
-      stream.number();  // Signature.
-      const std::uint32_t offset = stream.number();
-      stream.number();  // Access flags.
-      // An initial value, a generic signature and a contention group each add a number.
-      for (int extra = std::popcount(stream.number() & 0b10101U); extra > 0; --extra)
-        stream.number();
-      if (layout.pool_symbol(pages, pool, name_index) == name) return offset;
-    }
-  } else if (const auto fields = vm.offset({"InstanceKlass::_fields"})) {
-    constexpr std::size_t kFieldSize = 12, kName = 2, kTaggedOffset = 8;
-    const VmBytes bytes = read_metadata_array(pages, pointer_at(pages, klass + *fields), 2);
-    const std::size_t end = std::min(bytes.view().size(), kMaxDeclaredFields * kFieldSize);
-    for (std::size_t at = 0; at + kFieldSize <= end; at += kFieldSize) {
-      if (layout.pool_symbol(pages, pool, bytes.at<std::uint16_t>(at + kName)) == name) {
-        return bytes.at<std::uint32_t>(at + kTaggedOffset) >> 2;
-      }
-    }
+  for (const DeclaredField& field : fields_of(vm, pages, layout, klass)) {
+    if (layout.pool_symbol(pages, pool, field.name_index) == name) return field.offset;
   }
   return std::nullopt;
+}
+
+std::string static_field_at(const VmStructs& vm, const Memory& memory, const NameLayout& layout,
+                            std::uint64_t klass, std::uint32_t offset) {
+  constexpr std::uint32_t kStatic = 8;
+  for (const DeclaredField& field : fields_of(vm, memory, layout, klass)) {
+    if (field.offset == offset && (field.access & kStatic) != 0)
+      return layout
+          .pool_symbol(memory, pointer_at(memory, klass + layout.klass_pool), field.name_index)
+          .value_or("?");
+  }
+  return "?";
 }
 
 JavaHeap::JavaHeap(const VmStructs& vm, const Memory& memory, const NameLayout& layout)

@@ -15,6 +15,10 @@ std::optional<std::uint32_t> find_java_field(const VmStructs& vm, const Memory& 
                                              const NameLayout& layout, std::uint64_t klass,
                                              std::string_view name);
 
+// The name of the one at that offset in its mirror.
+std::string static_field_at(const VmStructs& vm, const Memory& memory, const NameLayout& layout,
+                            std::uint64_t klass, std::uint32_t offset);
+
 // How one JVM lays out its objects.
 class JavaHeap {
  public:

@@ -58,6 +58,7 @@ JavaObjects::JavaObjects(const VmStructs& vm, const Memory& memory, const NameLa
       threads_(threads),
       heap_(vm, memory, layout),
       forwards_in_header_(vm.is_on(memory, "UseShenandoahGC")),
+      has_mirror_handles_(java_release(vm, memory) >= jdk::kMirrorHandles),
       object_class_(well_known_class(vm, memory, "Object")),
       collected_heap_(
           vm.static_value<std::uint64_t>(memory, {"Universe::_collectedHeap"}).value_or(0)),
@@ -138,9 +139,13 @@ JavaObject JavaObjects::running_on(std::uint64_t thread) const {
   return in_handle(thread + threads_.running_object);
 }
 
+std::uint64_t JavaObjects::mirror_slot(std::uint64_t klass) const {
+  const std::uint64_t field = klass + vm_.offset({"Klass::_java_mirror"}).value_or(0);
+  return has_mirror_handles_ ? pointer_at(memory_, field) : field;
+}
+
 JavaObject JavaObjects::statics_of(std::uint64_t klass) const {
-  const auto mirror = vm_.offset({"Klass::_java_mirror"});
-  JavaObject statics = mirror ? in_handle(klass + *mirror) : JavaObject{};
+  JavaObject statics = klass != 0 ? in_root(mirror_slot(klass)) : JavaObject{};
   if (!statics.is("java/lang/Class")) return {};
   statics.type_ = class_at(klass);
   return statics;

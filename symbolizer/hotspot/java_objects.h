@@ -77,6 +77,7 @@ class JavaObjects {
 
   Heap catch_up();
 
+  [[nodiscard]] JavaObject at(std::uint64_t address) const;
   // From a reference as a field or an array holds it.
   [[nodiscard]] JavaObject follow(std::uint64_t reference) const;
   // Of a String. Many threads share one name, so the last is remembered until objects move.
@@ -85,6 +86,8 @@ class JavaObjects {
   [[nodiscard]] JavaObject in_handle(std::uint64_t handle) const;
   // The java.lang.Thread that runs on a JavaThread, virtual or not.
   [[nodiscard]] JavaObject running_on(std::uint64_t thread) const;
+  // The address of the JVM's pointer to that class's java.lang.Class.
+  [[nodiscard]] std::uint64_t mirror_slot(std::uint64_t klass) const;
   // The object whose fields are the static ones of that class.
   [[nodiscard]] JavaObject statics_of(std::uint64_t klass) const;
   // Null unless it is a class.
@@ -106,7 +109,6 @@ class JavaObjects {
 
  private:
   friend class JavaObject;
-  [[nodiscard]] JavaObject at(std::uint64_t address) const;
   [[nodiscard]] JavaObject in_root(std::uint64_t address) const;
   [[nodiscard]] std::uint32_t offset_in(const JavaClass& type, std::string_view field) const;
 
@@ -117,6 +119,7 @@ class JavaObjects {
   const JavaHeap heap_;
   std::optional<ZgcForwarding> zgc_;
   bool forwards_in_header_;  // Shenandoah.
+  bool has_mirror_handles_;
   std::uint64_t object_class_, collected_heap_;
   std::uint32_t first_super_, is_paused_, collections_;  // Offsets.
   std::uint64_t collections_seen_ = 0, bad_colors_ = 0;

@@ -9,6 +9,21 @@
 
 namespace jvmbpf {
 
+std::vector<std::uint64_t> code_heaps(const VmStructs& vm, const Memory& memory) {
+  constexpr std::uint32_t kMostHeaps = 8;
+  if (const auto only = vm.static_value<std::uint64_t>(memory, {"CodeCache::_heap"}))
+    return {*only};
+  const auto array = vm.static_value<std::uint64_t>(memory, {"CodeCache::_heaps"});
+  const auto length = vm.offset(jdk::kArrayLength);
+  const auto data = vm.offset({"GrowableArray<int>::_data"});
+  if (!array || !length || !data) return {};
+  std::vector<std::uint64_t> heaps(
+      std::min(memory.get<std::uint32_t>(*array + *length).value_or(0), kMostHeaps));
+  for (std::size_t i = 0; i < heaps.size(); ++i)
+    heaps[i] = pointer_at(memory, pointer_at(memory, *array + *data) + 8 * i);
+  return heaps;
+}
+
 JvmMemoryReader::JvmMemoryReader(const VmStructs& vm, const Memory& memory) : memory_(memory) {
   const auto add = [&](Addresses& counters, const std::string& name) {
     if (const auto address = find_perf_counter(vm, memory, "sun.gc." + name))
@@ -39,24 +54,13 @@ void JvmMemoryReader::find_metaspace(const VmStructs& vm) {
 }
 
 void JvmMemoryReader::find_code_heaps(const VmStructs& vm) {
-  constexpr std::uint32_t kMostHeaps = 8;
   const auto space = vm.offset({"CodeHeap::_memory"});
   const auto low = vm.offset({"VirtualSpace::_low"});
   const auto high = vm.offset({"VirtualSpace::_high"});
   if (!space || !low || !high) return;
-  const auto add = [&](std::uint64_t heap) {
+  for (const std::uint64_t heap : code_heaps(vm, memory_)) {
     code_starts_.push_back(heap + *space + *low);
     code_ends_.push_back(heap + *space + *high);
-  };
-  if (const auto only = vm.static_value<std::uint64_t>(memory_, {"CodeCache::_heap"}))
-    return add(*only);
-  const auto array = vm.static_value<std::uint64_t>(memory_, {"CodeCache::_heaps"});
-  const auto length = vm.offset(jdk::kArrayLength);
-  const auto data = vm.offset({"GrowableArray<int>::_data"});
-  if (!array || !length || !data) return;
-  const std::uint64_t count = memory_.get<std::uint32_t>(*array + *length).value_or(0);
-  for (std::uint64_t i = 0; i < count && i < kMostHeaps; ++i) {
-    add(pointer_at(memory_, pointer_at(memory_, *array + *data) + 8 * i));
   }
 }
 

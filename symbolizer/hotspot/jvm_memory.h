@@ -16,6 +16,9 @@ struct JvmMemory {
   std::optional<std::uint64_t> code_cache;
 };
 
+// The address of each CodeHeap.
+std::vector<std::uint64_t> code_heaps(const VmStructs& vm, const Memory& memory);
+
 // Finds the JVM's own counters once, so that a reading is a dozen words.
 class JvmMemoryReader {
  public:

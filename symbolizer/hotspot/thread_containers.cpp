@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/clock.h"
+#include "symbolizer/hotspot/class_tree.h"
 #include "symbolizer/hotspot/page_cache.h"
 #include "symbolizer/hotspot/vm_bytes.h"
 
@@ -19,24 +20,15 @@ constexpr std::string_view kTrackingRoot =
     "jdk/internal/vm/ThreadContainers$RootContainer$TrackingRootContainer";
 constexpr std::string_view kFlock = "jdk/internal/misc/ThreadFlock";
 
-std::uint64_t find_subclass(const JavaObjects& objects, std::uint64_t super,
-                            std::string_view name) {
-  constexpr int kMostSubclasses = 10'000;
-  std::uint64_t klass = pointer_at(objects.memory(), super + objects.layout().klass_subclass);
-  for (int i = 0; i < kMostSubclasses && klass != 0; ++i) {
-    if (const auto type = objects.class_at(klass); type && type->name == name) return klass;
-    klass = pointer_at(objects.memory(), klass + objects.layout().klass_sibling);
-  }
-  return 0;
-}
-
 }  // namespace
 
 ThreadContainers::ThreadContainers(JavaObjects& objects) : objects_(objects) {
   const std::uint64_t thread = well_known_class(objects.vm(), objects.memory(), "Thread");
+  const auto subclass = [&](std::uint64_t super, std::string_view name) {
+    return find_subclass(objects.memory(), objects.layout(), super, name);
+  };
   virtual_thread_ =
-      find_subclass(objects, find_subclass(objects, thread, "java/lang/BaseVirtualThread"),
-                    "java/lang/VirtualThread");
+      subclass(subclass(thread, "java/lang/BaseVirtualThread"), "java/lang/VirtualThread");
 }
 
 // The boot loader's list has the newest first, and never loses one.

@@ -200,8 +200,8 @@ std::vector<std::optional<std::uint64_t>> VmStructs::symbols(
   return addresses;
 }
 
-LibjvmRange VmStructs::image() const {
-  LibjvmRange range{load_bias_, load_bias_};
+AddressRange VmStructs::image() const {
+  AddressRange range{load_bias_, load_bias_};
   for (const Elf64_Phdr& segment : libjvm_->segments()) {
     if (segment.p_type == PT_LOAD) range.end = load_bias_ + segment.p_vaddr + segment.p_memsz;
   }
@@ -209,7 +209,7 @@ LibjvmRange VmStructs::image() const {
 }
 
 // Not always the last segment: patchelf adds one after it.
-LibjvmRange VmStructs::zeroed_variables() const {
+AddressRange VmStructs::zeroed_variables() const {
   for (const Elf64_Phdr& segment : libjvm_->segments()) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0 ||
         segment.p_memsz <= segment.p_filesz + PageCache::kPageSize) {

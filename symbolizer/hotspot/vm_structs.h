@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/address_range.h"
 #include "base/memory.h"
 #include "base/result.h"
 #include "jvm-agent/jdk_changes.h"
@@ -15,14 +16,6 @@
 namespace jvmbpf {
 
 class ElfFile;
-
-struct LibjvmRange {
-  std::uint64_t begin = 0;
-  std::uint64_t end = 0;
-  [[nodiscard]] bool contains(std::uint64_t address) const {
-    return address >= begin && address < end;
-  }
-};
 
 // The layout that a running HotSpot JVM publishes in its gHotSpotVM* tables. Members are spelled
 // "Klass::_name". Where a lookup takes several names, the first that this JVM has wins.
@@ -49,8 +42,8 @@ class VmStructs {
       std::span<const std::string_view> names) const;
 
   // Where libjvm lies in the process: all of it, and its .bss.
-  [[nodiscard]] LibjvmRange image() const;
-  [[nodiscard]] LibjvmRange zeroed_variables() const;
+  [[nodiscard]] AddressRange image() const;
+  [[nodiscard]] AddressRange zeroed_variables() const;
 
   template <typename T>
   [[nodiscard]] std::optional<T> static_value(const Memory& memory, Names members) const {

@@ -268,7 +268,7 @@ class X86Meaning {
   Instruction& out_;
 };
 
-std::vector<Instruction> decode_x86(std::string_view code) {
+std::vector<Instruction> decode_all(std::string_view code) {
   std::vector<Instruction> instructions;
   instructions.reserve(code.size() / 4);
   for (std::uint32_t offset = 0; offset < code.size(); offset = instructions.back().end()) {
@@ -288,7 +288,7 @@ std::vector<Instruction> decode_x86(std::string_view code) {
 
 }  // namespace
 
-constinit const InstructionSet kX86Instructions{.decode = decode_x86,
+constinit const InstructionSet kX86Instructions{.decode = decode_all,
                                                 .stack_pointer = kRsp,
                                                 .java_thread = kR15,
                                                 .heap_base = kR12,

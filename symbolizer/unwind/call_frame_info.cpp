@@ -28,7 +28,7 @@ std::optional<CallFrameInfo::Row> CallFrameInfo::Table::row_at(ElfAddr address) 
   return row != latest_rows_.end() ? std::optional{*row} : std::nullopt;
 }
 
-void CallFrameInfo::Table::narrow_gap(ElfAddr address, AddressRange& gap) const {
+void CallFrameInfo::Table::narrow_gap(ElfAddr address, ElfRange& gap) const {
   for (const RangeIndex::Range& before : functions_.nearest(address)) {
     const ElfAddr start = functions_.start_of(before);
     const ElfAddr end{raw(start) + before.size};
@@ -59,7 +59,7 @@ std::optional<CallFrameInfo::Row> CallFrameInfo::debug_frame_row(ElfAddr address
   return table != nullptr ? table->row_at(address) : std::nullopt;
 }
 
-AddressRange CallFrameInfo::gap_around(ElfAddr address, AddressRange within) {
+ElfRange CallFrameInfo::gap_around(ElfAddr address, ElfRange within) {
   eh_frame_.narrow_gap(address, within);
   if (const Table* table = debug_frame()) table->narrow_gap(address, within);
   return within;

@@ -10,7 +10,7 @@
 
 namespace jvmbpf {
 
-struct AddressRange {
+struct ElfRange {
   ElfAddr start, end;
 };
 
@@ -27,7 +27,7 @@ class CallFrameInfo {
   [[nodiscard]] std::optional<Row> eh_frame_row(ElfAddr address);
   [[nodiscard]] std::optional<Row> debug_frame_row(ElfAddr address);
   // For an address that has no row: the part of `within` between the tables before and after it.
-  [[nodiscard]] AddressRange gap_around(ElfAddr address, AddressRange within);
+  [[nodiscard]] ElfRange gap_around(ElfAddr address, ElfRange within);
 
  private:
   class Table {
@@ -38,7 +38,7 @@ class CallFrameInfo {
           functions_(section_.index_functions()) {}
 
     std::optional<Row> row_at(ElfAddr address);
-    void narrow_gap(ElfAddr address, AddressRange& gap) const;
+    void narrow_gap(ElfAddr address, ElfRange& gap) const;
 
    private:
     bool is_i386_;

@@ -179,7 +179,7 @@ std::optional<ElfAddr> GoRules::rows_at(ElfAddr address, std::vector<UnwindRow>&
   return function->end;
 }
 
-AddressRange GoRules::outside(ElfAddr address, AddressRange range) const {
+ElfRange GoRules::outside(ElfAddr address, ElfRange range) const {
   const auto [start, end] = table_.code();
   if (address < start) range.end = std::min(range.end, start);
   if (address >= end) range.start = std::max(range.start, end);
@@ -187,13 +187,13 @@ AddressRange GoRules::outside(ElfAddr address, AddressRange range) const {
 }
 
 // The runtime's assembly follows its Go code.
-std::optional<AddressRange> GoRules::runtime_code() const {
+std::optional<ElfRange> GoRules::runtime_code() const {
   constexpr std::uint64_t kBytesBefore = 640 << 10, kBytesAfter = 32 << 10;
   if (!system_stack_) return std::nullopt;
   const std::uint64_t at = raw(system_stack_->start);
   const std::uint64_t start =
       std::clamp(raw(table_.code().first), at - std::min(at, kBytesBefore), at);
-  return AddressRange{ElfAddr{start}, ElfAddr{at + kBytesAfter}};
+  return ElfRange{ElfAddr{start}, ElfAddr{at + kBytesAfter}};
 }
 
 }  // namespace jvmbpf

@@ -19,9 +19,9 @@ class GoRules {
   // Nothing if this is not Go code.
   std::optional<ElfAddr> rows_at(ElfAddr address, std::vector<UnwindRow>& rows) const;
   // The part of `range` on the same side of the Go code as `address`.
-  [[nodiscard]] AddressRange outside(ElfAddr address, AddressRange range) const;
+  [[nodiscard]] ElfRange outside(ElfAddr address, ElfRange range) const;
   // About where the code that runs on the system stack lies.
-  [[nodiscard]] std::optional<AddressRange> runtime_code() const;
+  [[nodiscard]] std::optional<ElfRange> runtime_code() const;
 
  private:
   [[nodiscard]] std::string code_of(const GoTable::Function& function) const;

@@ -44,7 +44,7 @@ UnwindTable::UnwindTable(ElfFile file) : file_(std::move(file)), cfi_(file_) {
 }
 
 // Padding follows most functions, so this reads ahead to spare each a system call.
-std::string_view UnwindTable::bytes_at(AddressRange wanted, AddressRange code) {
+std::string_view UnwindTable::bytes_at(ElfRange wanted, ElfRange code) {
   if (wanted.start < bytes_start_ || raw(wanted.end) > raw(bytes_start_) + bytes_.size()) {
     const std::uint64_t end =
         std::max(raw(wanted.end), std::min(raw(wanted.start) + CHUNK_BYTES, raw(code.end)));
@@ -60,8 +60,7 @@ std::string_view UnwindTable::bytes_at(AddressRange wanted, AddressRange code) {
                                          raw(wanted.end) - raw(wanted.start));
 }
 
-std::vector<UnwindRow> UnwindTable::derive(AddressRange wanted, AddressRange gap,
-                                           AddressRange code) {
+std::vector<UnwindRow> UnwindTable::derive(ElfRange wanted, ElfRange gap, ElfRange code) {
   const std::uint64_t before =
       std::min(raw(wanted.start) - raw(gap.start), UntabledCode::kBytesBefore);
   const std::uint64_t first = raw(wanted.start) - before;
@@ -80,8 +79,8 @@ std::vector<UnwindRow> UnwindTable::derive(AddressRange wanted, AddressRange gap
   return rows;
 }
 
-ElfAddr UnwindTable::derived_rows_at(ElfAddr address, ElfAddr limit, AddressRange gap,
-                                     AddressRange code, std::vector<UnwindRow>& rows) {
+ElfAddr UnwindTable::derived_rows_at(ElfAddr address, ElfAddr limit, ElfRange gap, ElfRange code,
+                                     std::vector<UnwindRow>& rows) {
   constexpr std::size_t kMostKeptSpans = 64;
   const ElfAddr end = std::min(limit, gap.end);
   if (raw(gap.end) - raw(gap.start) <= kMostPadding) {
@@ -90,7 +89,7 @@ ElfAddr UnwindTable::derived_rows_at(ElfAddr address, ElfAddr limit, AddressRang
   }
   const std::uint64_t within =
       raw(file_.to_file_offset(address).value_or(FileOffset{})) % kDerivedSpan;
-  const AddressRange span{
+  const ElfRange span{
       ElfAddr{raw(address) - std::min(within, raw(address) - raw(gap.start))},
       std::max(end, std::min(ElfAddr{raw(address) - within + kDerivedSpan}, gap.end))};
   if (derived_spans_.size() >= kMostKeptSpans) derived_spans_.clear();
@@ -102,7 +101,7 @@ ElfAddr UnwindTable::derived_rows_at(ElfAddr address, ElfAddr limit, AddressRang
   return end;
 }
 
-ElfAddr UnwindTable::rows_at(ElfAddr address, ElfAddr limit, AddressRange code,
+ElfAddr UnwindTable::rows_at(ElfAddr address, ElfAddr limit, ElfRange code,
                              std::vector<UnwindRow>& rows) {
   auto row = cfi_.eh_frame_row(address);
   if (!row && go_) {
@@ -110,7 +109,7 @@ ElfAddr UnwindTable::rows_at(ElfAddr address, ElfAddr limit, AddressRange code,
   }
   if (!row) row = cfi_.debug_frame_row(address);
   if (!row) {
-    const AddressRange gap = cfi_.gap_around(address, code);
+    const ElfRange gap = cfi_.gap_around(address, code);
     return derived_rows_at(address, limit, go_ ? go_->outside(address, gap) : gap, code, rows);
   }
   // i386 has two layouts of signal frame, and only the instructions say which.
@@ -119,7 +118,7 @@ ElfAddr UnwindTable::rows_at(ElfAddr address, ElfAddr limit, AddressRange code,
   }
   if (file_.machine() == EM_386 && row->rule.cfa == CFA_REGISTER && row->rule.cfa_offset == 4) {
     // glibc's i386 assembly, such as memcpy, pushes without saying so in its table.
-    const AddressRange function = cfi_.gap_around(address, code);
+    const ElfRange function = cfi_.gap_around(address, code);
     if (function.start == address && raw(row->end) + kMostPadding > raw(function.end)) {
       const ElfAddr end = derived_rows_at(address, limit, {address, row->end}, code, rows);
       for (UnwindRow& each : rows) {

@@ -30,17 +30,17 @@ class UnwindTable {
 
  private:
   // Empty if they can't be read. Valid until the next call.
-  std::string_view bytes_at(AddressRange wanted, AddressRange code);
+  std::string_view bytes_at(ElfRange wanted, ElfRange code);
   // With offsets from the start of `wanted`, which lies in `gap`.
-  std::vector<UnwindRow> derive(AddressRange wanted, AddressRange gap, AddressRange code);
+  std::vector<UnwindRow> derive(ElfRange wanted, ElfRange gap, ElfRange code);
   // Each of these gives rows from `address` on, with offsets from there, and where they end.
-  ElfAddr rows_at(ElfAddr address, ElfAddr limit, AddressRange code, std::vector<UnwindRow>& rows);
-  ElfAddr derived_rows_at(ElfAddr address, ElfAddr limit, AddressRange gap, AddressRange code,
+  ElfAddr rows_at(ElfAddr address, ElfAddr limit, ElfRange code, std::vector<UnwindRow>& rows);
+  ElfAddr derived_rows_at(ElfAddr address, ElfAddr limit, ElfRange gap, ElfRange code,
                           std::vector<UnwindRow>& rows);
 
   struct Code {
     FileOffset offset;
-    AddressRange range;
+    ElfRange range;
   };
 
   ElfFile file_;

@@ -1,2 +1,2 @@
-jvmbpf_test(memory_test formats)
+jvmbpf_test(memory_test formats ledger)
 add_dependencies(memory_test jvmbpf)

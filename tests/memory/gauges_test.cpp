@@ -68,7 +68,14 @@ TEST(OomKill, IsRecordedWithTheCgroupsUseAndLimit) {
   if (exists(swap)) write_file(swap, "0");
   Child jvm = start_ready(cgroup.inside(small_leaking_jvm(default_jdk())));
   Recorder recorder{{"-p", jvm.pid_text()}};
-  jvm.send_line("grow\ngrow\ngrow\ngrow");
+  jvm.send_line("grow");
+  wait_until(
+      [&] {
+        return std::ranges::any_of(readings_of(recorder, "memory.of.direct buffers"),
+                                   [](double bytes) { return bytes > 60 * kMegabyte; });
+      },
+      "a ledger");
+  jvm.send_line("grow\ngrow\ngrow");
   EXPECT_EQ(jvm.wait().status, 128 + 9);
   recorder.wait();
 
@@ -77,6 +84,9 @@ TEST(OomKill, IsRecordedWithTheCgroupsUseAndLimit) {
   EXPECT_THAT(readings_of(recorder, "memory.cgroup"), testing::Contains(testing::Gt(kMegabyte)));
   EXPECT_THAT(recorder.facts().json,
               testing::ContainsRegex("OOM killer ended a process.*ended then"));
+  EXPECT_THAT(run_jvmbpf({"report", recorder.file()}).out,
+              testing::ContainsRegex("^Findings\n  1. The kernel killed for "
+                                     "memory[^\n]*\n[^\n]*these grew: direct buffers by"));
 }
 
 }  // namespace

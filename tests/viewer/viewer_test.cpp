@@ -33,7 +33,8 @@ TEST(Viewer, WorksInChromium) {
        {{"cause", "System.gc()"}, {"heap_before", "50331648"}, {"heap_after", "8388608"}}}};
   for (std::int64_t i = 1; i <= 10; ++i) {
     timeline.profile.gauges.push_back({"memory.rss", jvm, i * kSecond, 10 * i << 20});
-    timeline.profile.gauges.push_back({"memory.code_cache", jvm, i * kSecond, i << 20});
+    timeline.profile.gauges.push_back({"memory.of.code cache", jvm, i * kSecond, 1 << 20});
+    timeline.profile.gauges.push_back({"memory.of.<b>stacks", jvm, i * kSecond, 3 * i << 20});
   }
   shop.folder.write("timeline.html", must(read_file(timeline.save("timeline.html"))));
 

@@ -20,7 +20,7 @@ add_executable(memcached_load native/memcached_load.c)
 add_executable(probed_workload native/probed_workload.c)
 add_executable(malloc_workload native/malloc_workload.c)
 add_library(plugin SHARED native/plugin.c)
-add_library(workloads_jni SHARED native/jni.c native/bytecodes.c)
+add_library(workloads_jni SHARED native/jni.c native/bytecodes.c native/resident.c)
 target_include_directories(workloads_jni SYSTEM PRIVATE ${jdk_home}/include ${jdk_home}/include/linux)
 set_target_properties(native_workload probed_workload PROPERTIES BUILD_RPATH $ORIGIN)
 

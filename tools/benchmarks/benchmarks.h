@@ -45,6 +45,8 @@ void virtual_thread_cost(Effort effort, Results& results);
 void request_cost(Effort effort, Results& results);
 void request_latency(Effort effort, Results& results);
 void idle_thread_cost(Effort effort, Results& results);
+void ledger_cost(Effort effort, Results& results);
+void holder_search_time(Effort effort, Results& results);
 void malloc_cost(Effort effort, Results& results);
 void table_cost(Effort effort, Results& results);
 void java_events_cost(Effort effort, Results& results);

@@ -39,6 +39,8 @@ const Benchmark kBenchmarks[] = {
     {"http", "What http adds to a request, and to other system calls", request_cost},
     {"percentiles", "Requests of 20 ms from more clients than workers", request_latency},
     {"malloc", "What the hooks add to an unsampled call", malloc_cost},
+    {"ledger", "The ledger of a JVM with 8 GB and 2,000 threads", ledger_cost},
+    {"holders", "The search for holders beside 20 million other objects", holder_search_time},
     {"tables", "Unwind rules for a browser, beside those of a program with tables", table_cost},
     {"events", "What cpu, alloc and lock together cost javac", java_events_cost},
     {"idle", "The recorder's CPU for wall, with threads that never wake", idle_thread_cost},

@@ -94,7 +94,7 @@ struct Batch {
     std::uint64_t virtual_id = 0;
   };
   struct Reading {
-    const char* name;
+    std::string name;
     std::shared_ptr<ProcessSlot> process;  // Null for the machine.
     Nanos time;
     std::int64_t value;

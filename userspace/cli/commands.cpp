@@ -11,6 +11,7 @@ std::vector<Command> all_commands() {
   commands.push_back(info_command());
   commands.push_back(top_command());
   commands.push_back(threads_command());
+  commands.push_back(memory_command());
   commands.push_back(trace_command());
   commands.push_back(watch_command());
   commands.push_back(doctor_command());

@@ -12,6 +12,7 @@ Command merge_command();
 Command info_command();
 Command top_command();
 Command threads_command();
+Command memory_command();
 Command trace_command();
 Command watch_command();
 Command doctor_command();

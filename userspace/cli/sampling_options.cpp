@@ -64,6 +64,15 @@ std::vector<Option> SamplingArguments::options() {
   };
 }
 
+std::vector<Option> SamplingArguments::only(std::initializer_list<std::string_view> names) {
+  std::vector<Option> kept = options();
+  std::erase_if(kept, [&](const Option& option) {
+    return std::ranges::none_of(
+        names, [&](std::string_view name) { return option.names.ends_with(name); });
+  });
+  return kept;
+}
+
 bool SamplingArguments::names_a_target() const {
   return target.all || !process_lists.empty() || !target.cgroup.empty() ||
          !target.container.empty() || !target.command.empty();

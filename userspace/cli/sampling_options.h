@@ -23,6 +23,7 @@ struct SamplingArguments {
 
   // They point into this object.
   std::vector<Option> options();
+  std::vector<Option> only(std::initializer_list<std::string_view> names);
   [[nodiscard]] bool names_a_target() const;
   [[nodiscard]] Result<RecordOptions> parse() const;
 };

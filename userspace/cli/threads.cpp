@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <map>
 #include <memory>
@@ -128,19 +127,13 @@ Result<int> run_threads(const SamplingArguments& arguments) {
 
 Command threads_command() {
   const auto arguments = std::make_shared<SamplingArguments>();
-  std::vector<Option> options = arguments->options();
-  std::erase_if(options, [](const Option& option) {
-    const auto is_it = [&](const char* name) { return option.names.ends_with(name); };
-    return std::ranges::none_of(
-        std::array{"--all", "--pid", "--cgroup", "--container", "--max-depth"}, is_it);
-  });
   return {.name = "threads",
           .usage = "TARGET",
           .summary = "Print every thread's state and its kernel, native and Java stack",
           .description =
               "TARGET is -a, -p, --cgroup or --container. No thread is stopped, woken or signalled "
               "and there is no safepoint, so it works on a JVM that is hung or stopped.",
-          .options = std::move(options),
+          .options = arguments->only({"--all", "--pid", "--cgroup", "--container", "--max-depth"}),
           .examples = {{"sudo jvmbpf threads -p shop.jar", "Where is this JVM stuck?"}},
           .run = [arguments] { return run_threads(*arguments); }};
 }

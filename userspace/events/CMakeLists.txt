@@ -1,2 +1,2 @@
-jvmbpf_library(events resolver target)
+jvmbpf_library(events ledger resolver target)
 target_link_libraries(events PRIVATE bpf_skeletons)

@@ -12,9 +12,11 @@ Result<EventRequest> parse_event_request(std::string_view text) {
        comma = text.rfind(',')) {
     const std::string_view option = text.substr(comma + 1);
     const std::size_t equals = option.find('=');
-    if (equals == std::string_view::npos) break;
+    if (equals == std::string_view::npos && option != "holders") break;
     const std::string_view key = option.substr(0, equals);
-    if (key == "min") {
+    if (option == "holders") {
+      request.finds_holders = true;
+    } else if (key == "min") {
       const auto min = parse_time(option.substr(equals + 1));
       if (!min) return usage_error("-e min=", min.error());
       request.min = *min;
@@ -33,8 +35,11 @@ Result<EventRequest> parse_event_request(std::string_view text) {
   if (text.find(',') != std::string_view::npos && !text.starts_with("uprobe:") &&
       !text.starts_with("java:")) {
     return usage_error("-e takes one event, not '" + std::string{text} + "'")
-        .with_hint("repeat it, as in -e cpu -e alloc; only min=TIME and every=N follow a comma");
+        .with_hint(
+            "repeat it, as in -e cpu -e alloc; only options such as min=TIME follow a comma");
   }
+  if (request.finds_holders && text != "live")
+    return usage_error("only live has holders").with_hint("use -e live,holders");
   request.name = text;
   return request;
 }

@@ -10,11 +10,12 @@
 
 namespace jvmbpf {
 
-// One `-e NAME[,min=TIME][,every=N]`.
+// One `-e NAME[,min=TIME][,every=N][,holders]`.
 struct EventRequest {
   std::string name;
   std::optional<Nanos> min;
   std::optional<std::uint64_t> every;
+  bool finds_holders = false;
 };
 
 Result<EventRequest> parse_event_request(std::string_view text);

@@ -36,6 +36,11 @@ struct Session {
     shared[typeid(T)] = made;
     return made;
   }
+  template <typename T>
+  std::shared_ptr<T> shared_or_new() {
+    const auto made = find_shared<T>();
+    return made ? made : share(std::make_shared<T>());
+  }
   [[nodiscard]] std::optional<EventId> id_of(std::string_view event) const {
     const auto found = std::ranges::find(options.events, event, &EventRequest::name);
     if (found == options.events.end()) return std::nullopt;

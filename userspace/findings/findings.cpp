@@ -27,6 +27,8 @@ Rule find_slow_peers;
 Rule find_waits_for_cpu;
 Rule find_pinned_carriers;
 Rule find_exception_floods;
+Rule find_memory_growth;
+Rule find_heap_holders;
 
 namespace {
 
@@ -56,6 +58,8 @@ const std::vector<RuleRow>& rule_table() {
       {find_waits_for_cpu, {kWallTime}},
       {find_pinned_carriers, {kWallTime, kOffCpuTime}},
       {find_exception_floods, {kExceptions}},
+      {find_memory_growth, {}},
+      {find_heap_holders, {kLiveHeap}},
   };
   // clang-format on
   return rules;

@@ -125,7 +125,7 @@ class HistoryReader {
   void warn_of_snapshots() {
     if (std::ranges::none_of(profile_.events, is_outstanding)) return;
     if (std::abs(listed_at_ - wanted_.to) <= kEdgeSlack) return;
-    profile_.warnings.push_back("leaks and live are listed at the end of each file, and " +
+    profile_.warnings.push_back("leaks, live and rss are listed at the end of each file, and " +
                                 (listed_at_ != 0
                                      ? "those shown are of " + format_local_time(listed_at_)
                                      : "none has ended yet"));

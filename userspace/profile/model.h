@@ -57,6 +57,7 @@ enum class Quantity : std::uint8_t {
   kLiveHeap,
   kExceptions,
   kRequestTime,
+  kResidentMemory,
 };
 
 enum class Timing : std::uint8_t {
@@ -66,7 +67,7 @@ enum class Timing : std::uint8_t {
 };
 
 // What the leaf of a stack names, if it is a FrameKind::kLabel.
-enum class LeafKind : std::uint8_t { kCode, kClass, kPathOrPeer };
+enum class LeafKind : std::uint8_t { kCode, kClass, kPathOrPeer, kOwner };
 
 // Says all that a reader needs to know, so that none has to go by the name.
 struct Event {

@@ -4,8 +4,6 @@
 
 #include "userspace/query/critical_path.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -13,6 +11,7 @@
 #include "userspace/query/cut.h"
 #include "userspace/query/frame_name.h"
 #include "userspace/query/group_key.h"
+#include "userspace/query/stack_builder.h"
 #include "userspace/query/thread_history.h"
 #include "userspace/query/wait_parts.h"
 
@@ -39,7 +38,7 @@ class WaitFollower {
       for (const Step* step : std::exchange(open_, {})) look_into(*step, pools);
       for (auto& entry : pools) share_out(entry.second);
     }
-    if (work_ > kMostWork)
+    if (has_done_enough())
       profile_.warnings.emplace_back(
           "--follow stopped early for some waits: choose a shorter time range");
     std::ranges::sort(done_, {}, [](const FollowedStack& each) {
@@ -64,43 +63,26 @@ class WaitFollower {
     std::vector<Sighting> sightings;  // Weighed as their waits are.
   };
 
-  StackId child(StackId parent, FrameId frame) {
-    const auto [entry, added] =
-        children_.try_emplace({parent, frame}, static_cast<StackId>(profile_.stacks.size()));
-    if (added) profile_.stacks.push_back({parent, frame});
-    return entry->second;
-  }
-
-  StackId labelled(StackId parent, std::string_view label) {
-    return child(parent, profile_.frames.intern({.name = label, .kind = FrameKind::kLabel}));
-  }
-
-  StackId joined(StackId first, StackId second) {
-    const auto [entry, added] = joined_.try_emplace({first, second}, first);
-    if (!added) return entry->second;
-    const std::vector<FrameId> frames = profile_.frames_of(second);
-    work_ += frames.size();
-    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame)
-      entry->second = child(entry->second, *frame);
-    return entry->second;
+  [[nodiscard]] bool has_done_enough() const {
+    return sightings_ + stacks_.frames_copied() > kMostWork;
   }
 
   StackId with_cause(StackId stack, const Waker& waker) {
     switch (waker.kind) {
       case WakerKind::kTimer:
-        return labelled(stack, "[timer]");
+        return stacks_.labelled(stack, "[timer]");
       case WakerKind::kDisk:
-        return labelled(stack, "[disk]");
+        return stacks_.labelled(stack, "[disk]");
       case WakerKind::kPeer:
-        return labelled(stack, "[peer " + std::string{peer_of(profile_, waker)} + "]");
+        return stacks_.labelled(stack, "[peer " + std::string{peer_of(profile_, waker)} + "]");
       case WakerKind::kClient:
-        return labelled(stack, "[client]");
+        return stacks_.labelled(stack, "[client]");
       case WakerKind::kOtherProcess:
-        return labelled(stack, "[another process]");
+        return stacks_.labelled(stack, "[another process]");
       case WakerKind::kFreeLock:
-        return labelled(stack, "[lock was free]");
+        return stacks_.labelled(stack, "[lock was free]");
       default:
-        return waker.thread ? stack : labelled(stack, "[holder unknown]");
+        return waker.thread ? stack : stacks_.labelled(stack, "[holder unknown]");
     }
   }
 
@@ -110,10 +92,11 @@ class WaitFollower {
     if (parts.empty()) done_.push_back({step.wait, stack, weight});
     for (const auto& [waker, time, share] : parts) {
       Step next{step.wait, {}, &step, with_cause(stack, *waker), waker, time, weight * share};
-      bool ends = !waker->thread || work_ > kMostWork;
+      bool ends = !waker->thread || has_done_enough();
       if (waker->thread) {
         next.thread = profile_.key_of(*waker->thread);
-        next.stack = labelled(next.stack, waits_for_label(profile_.threads[raw(*waker->thread)]));
+        next.stack =
+            stacks_.labelled(next.stack, waits_for_label(profile_.threads[raw(*waker->thread)]));
         int steps = 0;
         for (const Step* each = &step; each != nullptr; each = each->before) {
           ends |= each->thread == next.thread || ++steps > kMostSteps;  // The first is a deadlock.
@@ -129,22 +112,22 @@ class WaitFollower {
 
   void go_on(const Step& step, const Sighting& seen, double weight) {
     const Sample& sample = *seen.sample;
-    const StackId stack = sample.cut == 0
-                              ? step.stack
-                              : labelled(step.stack, cut_label(profile_.cut_reasons[sample.cut]));
+    const StackId stack =
+        sample.cut == 0 ? step.stack
+                        : stacks_.labelled(step.stack, cut_label(profile_.cut_reasons[sample.cut]));
     const Sample part =
         sample.seen_after_us == 0 ? cut_to(sample, seen.time).value_or(sample) : sample;
-    go_on(step, part, joined(stack, sample.stack), weight);
+    go_on(step, part, stacks_.joined(stack, sample.stack), weight);
   }
 
   void look_into(const Step& step, std::map<std::pair<StackId, std::string>, Pool>& pools) {
-    if (work_ > kMostWork) return done_.push_back({step.wait, step.stack, step.weight});
+    if (has_done_enough()) return done_.push_back({step.wait, step.stack, step.weight});
     const Nanos length = step.time.to - step.time.from;
     const double density = step.weight / static_cast<double>(length);
     Nanos left = length;
     Pool own;
     for (Sighting seen : history_.within(step.thread, step.time)) {
-      ++work_;
+      ++sightings_;
       if (!seen.is_exact) {
         seen.weight *= density;
         own.sightings.push_back(seen);
@@ -190,8 +173,8 @@ class WaitFollower {
     const Waker& waker = *step.waker;
     const StackId own =
         waker.kind == WakerKind::kPeer ? profile_.stacks[raw(waker.stack)].parent : waker.stack;
-    if (own == kEmptyStack) return labelled(step.stack, "[not sampled]");
-    return joined(labelled(step.stack, "[at the wake-up]"), own);
+    if (own == kEmptyStack) return stacks_.labelled(step.stack, "[not sampled]");
+    return stacks_.joined(stacks_.labelled(step.stack, "[at the wake-up]"), own);
   }
 
   std::span<const Sample> waits_;
@@ -200,9 +183,8 @@ class WaitFollower {
   std::deque<Step> steps_;
   std::vector<const Step*> open_;
   std::vector<FollowedStack> done_;
-  absl::flat_hash_map<std::pair<StackId, FrameId>, StackId> children_;
-  absl::flat_hash_map<std::pair<StackId, StackId>, StackId> joined_;
-  std::size_t work_ = 0;
+  StackBuilder stacks_{profile_};
+  std::size_t sightings_ = 0;
 };
 
 }  // namespace

@@ -1,14 +1,18 @@
 #include "userspace/query/prepare.h"
 
+#include <absl/strings/str_split.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
 #include "base/usage_error.h"
+#include "userspace/profile/holder_path.h"
 #include "userspace/query/critical_path.h"
 #include "userspace/query/cut.h"
 #include "userspace/query/entries.h"
 #include "userspace/query/label_sets.h"
+#include "userspace/query/stack_builder.h"
 #include "userspace/query/time_range.h"
 #include "userspace/query/wait_parts.h"
 
@@ -93,13 +97,34 @@ std::vector<Sample> followed(std::span<const Sample> waits, Profile& profile) {
   return pieces;
 }
 
+// The root is the key's own frame.
+void put_holder_paths_in_front(Profile& profile) {
+  StackBuilder stacks{profile};
+  for (Sample& sample : profile.samples) {
+    const Labels& labels = profile.labels[raw(sample.labels)];
+    const auto path = labels.find(kLabelHolderPath);
+    if (path == labels.end()) continue;
+    constexpr int kMostFrames = 16;
+    StackId front = kEmptyStack;
+    for (const auto name : absl::StrSplit(
+             path->second, absl::MaxSplits(kHolderPathSeparator, kMostFrames), absl::SkipEmpty()))
+      front = stacks.labelled(front, {name.data(), name.size()});
+    sample.stack = stacks.joined(front, sample.stack);
+  }
+}
+
 Result<void> split_waits(Profile& profile, const View& view) {
   using enum Quantity;
   if (!profile.event_of(kWallTime) && !profile.event_of(kOffCpuTime) &&
       !profile.event_of(kLockWaitTime)) {
+    if (!view.follow && std::ranges::any_of(profile.labels, [](const Labels& each) {
+          return each.contains(kLabelHolder);
+        }))
+      return {};
     return usage_error(std::string{view.follow ? "--follow" : "the key holder"} +
                        " needs waits, and this input has none")
-        .with_hint("record with -e wall, or -e lock");
+        .with_hint(view.follow ? "record with -e wall, or -e lock"
+                               : "record with -e wall, -e lock, or -e live,holders");
   }
   TRY_VALUE(asked,
             parse_time_range(view.from, view.to, profile.info.start_unix_time, profile.duration));
@@ -120,6 +145,8 @@ Result<void> split_waits(Profile& profile, const View& view) {
 
 Result<void> prepare_for_view(Profile& profile, const View& view) {
   if (view.uses(GroupKey::kEntry)) label_entries(profile, OwnCode{profile, view.mine});
+  if (std::ranges::count(view.by, GroupKey{GroupKey::kHolder}) != 0)
+    put_holder_paths_in_front(profile);
   return view.splits_waits() ? split_waits(profile, view) : Result<void>{};
 }
 

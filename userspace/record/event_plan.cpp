@@ -69,7 +69,7 @@ std::vector<std::unique_ptr<Collector>> EventPlan::make_helpers(Session& session
   };
   add_those_of_events(false);
   if (session.source.tells_of_processes()) {
-    std::ranges::move(make_standing_collectors(session.processes), std::back_inserter(helpers));
+    std::ranges::move(make_standing_collectors(session), std::back_inserter(helpers));
   }
   add_those_of_events(true);
   return helpers;

@@ -11,12 +11,13 @@ namespace jvmbpf {
 MakeEventSource make_cpu_event, make_wall_event, make_io_event, make_http_event,
     make_allocation_event, make_heap_event, make_lock_event, make_exception_event,
     make_method_event, make_histogram_event, make_ttsp_event, make_counter_event,
-    make_tracepoint_event, make_kprobe_event, make_uprobe_event, make_usdt_event;
+    make_tracepoint_event, make_kprobe_event, make_uprobe_event, make_usdt_event, make_rss_event;
 AskAgent ask_for_malloc, ask_for_leaks, ask_for_alloc, ask_for_live, ask_for_locks,
     ask_for_exceptions, ask_for_methods;
 MakeEventHelper make_wait_rehearsal, make_native_malloc;
 std::unique_ptr<Collector> make_time_gauges(SampledProcesses& processes);
 std::unique_ptr<Collector> make_memory_gauges(SampledProcesses& processes);
+std::unique_ptr<Collector> make_ledger_gauges(Session& session);
 std::unique_ptr<Collector> make_jvm_timeline(SampledProcesses& processes);
 
 namespace {
@@ -32,6 +33,7 @@ constexpr EventKind kEventKinds[] = {
     {"http", make_http_event, kNeedsBpf},
     {"malloc", make_allocation_event, kBursty | kHelperSamples, ask_for_malloc, make_native_malloc},
     {"leaks", make_allocation_event, kBursty, ask_for_leaks},
+    {"rss", make_rss_event, kBursty},
     {"alloc", make_heap_event, kBursty, ask_for_alloc},
     {"live", make_heap_event, kBursty, ask_for_live},
     {"lock", make_lock_event, kBursty, ask_for_locks},
@@ -81,11 +83,12 @@ std::vector<std::string> built_in_event_names() {
   return names;
 }
 
-std::vector<std::unique_ptr<Collector>> make_standing_collectors(SampledProcesses& processes) {
+std::vector<std::unique_ptr<Collector>> make_standing_collectors(Session& session) {
   std::vector<std::unique_ptr<Collector>> collectors;
   for (const auto make : {make_time_gauges, make_memory_gauges, make_jvm_timeline}) {
-    collectors.push_back(make(processes));
+    collectors.push_back(make(session.processes));
   }
+  collectors.push_back(make_ledger_gauges(session));
   return collectors;
 }
 

@@ -37,6 +37,6 @@ std::vector<std::string> built_in_event_names();
 
 // What no `-e` asks for: the window of --begin and --end, and what every recording has.
 std::unique_ptr<Collector> make_recording_window(Session& session);
-std::vector<std::unique_ptr<Collector>> make_standing_collectors(SampledProcesses& processes);
+std::vector<std::unique_ptr<Collector>> make_standing_collectors(Session& session);
 
 }  // namespace jvmbpf

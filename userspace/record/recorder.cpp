@@ -1,11 +1,10 @@
 #include "userspace/record/recorder.h"
 
-#include <sys/resource.h>
-
 #include <utility>
 
 #include "base/clock.h"
 #include "base/curl.h"
+#include "base/file.h"
 #include "symbolizer/elf/debuginfod_client.h"
 #include "userspace/record/reader.h"
 #include "userspace/record/runtime_table.h"
@@ -15,14 +14,6 @@
 
 namespace jvmbpf {
 namespace {
-
-// Each sampled file is held open.
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
 
 RecordingHeader header_for(const RecordOptions& options, const Source& source,
                            const std::vector<std::unique_ptr<EventSource>>& events) {
@@ -39,7 +30,7 @@ Result<void> record(const RecordOptions& options, ChildCommand* command, const R
                     Source* source) {
   TRY_VALUE(target, Target::find(options.target, command));
   TRY_VALUE(plan, EventPlan::of(options));
-  raise_descriptor_limit();
+  raise_descriptor_limit();  // Each sampled file is held open.
   FrameTable frames;
   MappedFiles files;
   std::unique_ptr<Source> best;

@@ -59,4 +59,44 @@ std::uint64_t memory_left(std::string directory, std::uint64_t enough) {
   return left;
 }
 
+std::uint64_t spare_memory(std::uint64_t enough, const std::string& directory) {
+  const auto meminfo = read_file("/proc/meminfo");
+  return memory_left(
+      directory,
+      std::min(enough, number_after(meminfo ? *meminfo : "", "MemAvailable:").value_or(0) * 1024));
+}
+
+std::optional<std::uint64_t> cgroup_number(const std::string& directory, const char* v2,
+                                           const char* v1, std::string_view key) {
+  auto text = read_file(directory + v2);
+  if (!text) text = read_file(directory + v1);
+  return text ? number_after(*text, key) : std::nullopt;
+}
+
+std::pair<std::string, std::optional<std::uint64_t>> lowest_memory_limit(
+    const std::string& directory) {
+  constexpr std::uint64_t kNoLimit = std::uint64_t{1} << 60;  // v1 has a huge number for none.
+  std::pair<std::string, std::optional<std::uint64_t>> lowest{directory, std::nullopt};
+  for (const std::string& at : directory_and_ancestors(directory)) {
+    const auto limit = cgroup_number(at, "/memory.max", "/memory.limit_in_bytes").value_or(0);
+    if (limit != 0 && limit < lowest.second.value_or(kNoLimit)) lowest = {at, limit};
+  }
+  return lowest;
+}
+
+std::optional<CgroupMemory> read_cgroup_memory(const std::string& directory) {
+  const auto [at, limit] = lowest_memory_limit(directory);
+  const auto usage = cgroup_number(at, "/memory.current", "/memory.usage_in_bytes");
+  const auto stat = read_file(at + "/memory.stat");
+  if (!usage || !stat) return std::nullopt;
+  const auto bytes = [&](std::string_view key) { return number_after(*stat, key).value_or(0); };
+  // Each version has only its own keys.
+  const std::uint64_t cache = bytes("file ") + bytes("total_cache "),
+                      anonymous = bytes("anon ") + bytes("total_rss ");
+  const auto kernel_of_v1 = read_file(at + "/memory.kmem.usage_in_bytes");
+  return CgroupMemory{limit, *usage, cache,
+                      kernel_of_v1 ? number_after(*kernel_of_v1, {}).value_or(0)
+                                   : minus_or_zero(*usage, cache + anonymous)};
+}
+
 }  // namespace jvmbpf

@@ -123,7 +123,9 @@ bool Target::in_target_cgroup(Pid pid) const {
 }
 
 bool Target::includes(Pid pid) const {
-  if (kind_ == TARGET_PROCESSES) return filter_ != nullptr && filter_->is_target_process(pid);
+  if (kind_ == TARGET_PROCESSES)
+    return filter_ != nullptr ? filter_->is_target_process(pid)
+                              : std::ranges::count(named_, pid) != 0;
   return kind_ == TARGET_ALL || in_target_cgroup(pid);
 }
 

@@ -98,7 +98,7 @@ std::optional<std::string> StubNames::routine_at(std::uint64_t pc) {
 std::vector<StubNames::Routine> StubNames::read_routines(std::uint64_t head) const {
   constexpr std::size_t kMaxRoutines = 2048;
   constexpr std::uint32_t kNext = 0, kGroup = 8, kName = 16;
-  const LibjvmRange image = vm_.image();
+  const AddressRange image = vm_.image();
   std::vector<Routine> routines;
   bool has_call_stub = false;
   while (head != 0) {
@@ -120,8 +120,8 @@ std::vector<StubNames::Routine> StubNames::read_routines(std::uint64_t head) con
 std::uint64_t StubNames::find_routine_list() const {
   constexpr std::size_t kMaxCandidates = 16384;
   constexpr std::size_t kMaxListsFollowed = 64;
-  const LibjvmRange variables = vm_.zeroed_variables();
-  const LibjvmRange image = vm_.image();
+  const AddressRange variables = vm_.zeroed_variables();
+  const AddressRange image = vm_.image();
   const VmBytes words{memory_, variables.begin, variables.end - variables.begin};
   const PageCache pages{memory_};
   std::size_t candidates = 0;

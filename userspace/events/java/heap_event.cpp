@@ -10,7 +10,9 @@
 #include "userspace/batch/held_files.h"
 #include "userspace/events/allocation_request.h"
 #include "userspace/events/java/agent_event.h"
+#include "userspace/events/java/holder_labels.h"
 #include "userspace/events/jvms.h"
+#include "userspace/profile/holder_path.h"
 
 namespace jvmbpf {
 namespace {
@@ -20,6 +22,7 @@ struct FollowedObjects {
   Pid pid{};
   std::weak_ptr<SampledProcess> process;
   std::map<std::uint64_t, StagedSample> samples;  // By the agent's number.
+  std::map<std::uint64_t, std::uint64_t> places;  // Likewise. Each is a ProbeCall::duration.
   std::uint32_t horizon = 0;                      // As in the last kSurvivors record.
   std::vector<std::uint32_t> survivors;           // Likewise, in order.
 
@@ -31,6 +34,7 @@ struct FollowedObjects {
     survivors.erase(survivors.begin());
     std::erase_if(samples,
                   [&](const auto& each) { return each.first < horizon && !survived(each.first); });
+    std::erase_if(places, [&](const auto& each) { return !samples.contains(each.first); });
   }
   [[nodiscard]] bool survived(std::uint64_t number) const {
     return std::binary_search(survivors.begin(), survivors.end(), number);
@@ -57,7 +61,8 @@ class HeapEvent final : public AgentEvent {
  public:
   HeapEvent(Session& session, const std::string& name)
       : AgentEvent(session, describe_heap_event(name), channel::kHeapSamples),
-        request_(AllocationRequest::of_heap(session.options.events)) {}
+        request_(AllocationRequest::of_heap(session.options.events)),
+        finds_holders_(std::ranges::any_of(session.options.events, &EventRequest::finds_holders)) {}
 
   Result<void> start(Batch& batch) override {
     if (request_.allocated) sample_tlabs(request_.interval);
@@ -84,6 +89,10 @@ class HeapEvent final : public AgentEvent {
   }
 
   void end_file(Batch& batch) override {
+    if (finds_holders_)
+      batch.notes.emplace_back(
+          "holders are searched for only at the end of a recording, so only its last file has "
+          "them");
     add_survivors(batch);
     // The others may outlive a later collection, so their frames must stay too.
     for (const auto& [key, objects] : followed_) {
@@ -99,6 +108,9 @@ class HeapEvent final : public AgentEvent {
   }
 
   void finish(Nanos end, Batch& batch) override {
+    if (finds_holders_) {
+      for (auto& entry : followed_) label_holders(entry.second, batch);
+    }
     AgentEvent::finish(end, batch);
     add_survivors(batch);
   }
@@ -109,7 +121,7 @@ class HeapEvent final : public AgentEvent {
     const Jvm& jvm = *jvm_of(image);
     const bool is_tlab = jvm.facts().release == 8;
     add_leaf(sample, class_name_of_signature(is_tlab ? signature_of(jvm, call.id) : call.text));
-    if (request_.leaks && why_not_live(jvm.facts()).empty()) follow(image, call.id, sample, batch);
+    if (request_.leaks && why_not_live(jvm.facts()).empty()) follow(image, call, sample, batch);
     if (!request_.allocated) return;
     sample.event = *request_.allocated;
     batch.samples.push_back(std::move(sample));
@@ -126,7 +138,9 @@ class HeapEvent final : public AgentEvent {
     return name->starts_with('[') ? *name : "L" + *name + ";";
   }
 
-  void follow(const ProcessImage& image, std::uint64_t number, StagedSample sample, Batch& batch) {
+  void follow(const ProcessImage& image, const channel::ProbeCall& call, StagedSample sample,
+              Batch& batch) {
+    const std::uint64_t number = call.id;
     FollowedObjects& objects = followed_[image.sampled->key];
     objects.pid = image.pid;
     objects.process = image.sampled;
@@ -137,7 +151,24 @@ class HeapEvent final : public AgentEvent {
     }
     files_.add(sample);
     sample.event = request_.leaks.value_or(sample.event);
+    if (finds_holders_) {
+      sample.labels = unknown_holder_;
+      objects.places[number] = call.duration;
+    }
     objects.samples.insert_or_assign(number, std::move(sample));
+  }
+
+  static void label_holders(FollowedObjects& objects, Batch& batch) {
+    // A place that a later object has taken was given up by a dead one.
+    std::map<std::uint64_t, std::uint64_t> by_place;
+    for (const auto& [number, place] : objects.places) by_place[place] = number;
+    std::vector<PlacedSample> placed;
+    for (const auto& [place, number] : by_place) {
+      if (objects.survived(number)) placed.push_back({place, &objects.samples.at(number)});
+    }
+    if (!placed.empty())
+      batch.notes.push_back(
+          find_and_label_holders(objects.pid, objects.process.lock().get(), placed));
   }
 
   void add_survivors(Batch& batch) const {
@@ -155,6 +186,9 @@ class HeapEvent final : public AgentEvent {
   }
 
   AllocationRequest request_;
+  bool finds_holders_;
+  std::shared_ptr<const Labels> unknown_holder_ =
+      std::make_shared<Labels>(Labels{{kLabelHolder, kUnknownHolder}});
   std::map<std::uint64_t, FollowedObjects> followed_;  // By SampledProcess::key.
   HeldFiles files_;                                    // Their samples point at these.
   std::set<std::string_view> refusals_;

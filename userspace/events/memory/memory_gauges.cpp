@@ -9,20 +9,12 @@
 #include "userspace/batch/collector.h"
 #include "userspace/events/jvms.h"
 #include "userspace/resolver/sampled_processes.h"
+#include "userspace/system/memory_limit.h"
 
 namespace jvmbpf {
 namespace {
 
-constexpr std::uint64_t kNoMemoryLimit = std::uint64_t{1} << 60;  // v1 has a huge number for none.
 constexpr Nanos kCgroupLimitLifetime = 10 * kSecond;
-
-// From the file of cgroup v2, or else from that of v1.
-std::optional<std::uint64_t> cgroup_number(const std::string& directory, const char* v2,
-                                           const char* v1, std::string_view key = {}) {
-  auto text = read_file(directory + v2);
-  if (!text) text = read_file(directory + v1);
-  return text ? number_after(*text, key) : std::nullopt;
-}
 
 std::optional<std::uint64_t> oom_kills_in(const std::string& directory) {
   return cgroup_number(directory, "/memory.events", "/memory.oom_control", "oom_kill ");
@@ -52,22 +44,11 @@ class MemoryGauges final : public Collector {
     Pid pid{};
     std::string cgroup;
     std::string limited_cgroup;  // The one with the lowest limit, which may be an ancestor.
-    std::uint64_t limit = 0;
+    std::optional<std::uint64_t> limit;
     Nanos limit_expires = 0;
     std::optional<std::uint64_t> oom_kills;
     Nanos read_at = 0;
   };
-
-  static void find_limit(WatchedJvm& jvm) {
-    jvm.limit = kNoMemoryLimit;
-    jvm.limited_cgroup = jvm.cgroup;
-    for (const std::string& at : directory_and_ancestors(jvm.cgroup)) {
-      const auto limit = cgroup_number(at, "/memory.max", "/memory.limit_in_bytes").value_or(0);
-      if (limit == 0 || limit >= jvm.limit) continue;
-      jvm.limit = limit;
-      jvm.limited_cgroup = at;
-    }
-  }
 
   void read_jvm(const ProcessImage& image, Nanos time, Batch& batch) {
     const SampledProcess& process = *image.sampled;
@@ -96,12 +77,12 @@ class MemoryGauges final : public Collector {
     }
     jvm.read_at = time;
     if (time >= jvm.limit_expires) {
-      find_limit(jvm);
+      std::tie(jvm.limited_cgroup, jvm.limit) = lowest_memory_limit(jvm.cgroup);
       jvm.limit_expires = time + kCgroupLimitLifetime;
     }
     report("memory.cgroup",
            cgroup_number(jvm.limited_cgroup, "/memory.current", "/memory.usage_in_bytes"));
-    if (jvm.limit != kNoMemoryLimit) report("memory.cgroup_limit", jvm.limit);
+    report("memory.cgroup_limit", jvm.limit);
   }
 
   void report_oom_kills(Nanos time, Batch& batch) {

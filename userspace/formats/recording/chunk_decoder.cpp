@@ -121,9 +121,9 @@ void ChunkDecoder::replace_held(std::vector<std::size_t>& held, std::uint32_t id
 
 void ChunkDecoder::add_event(Event event) {
   if (version_ == 1) event = upgrade_format_1_event(event);
-  event.quantity = known_or_first(event.quantity, Quantity::kRequestTime);
+  event.quantity = known_or_first(event.quantity, Quantity::kResidentMemory);
   event.timing = known_or_first(event.timing, Timing::kSnapshot);
-  event.leaf = known_or_first(event.leaf, LeafKind::kPathOrPeer);
+  event.leaf = known_or_first(event.leaf, LeafKind::kOwner);
   events_.push_back(value_of(intern_event(profile_, event)));
   periods_.push_back(event.period);
 }

@@ -1,7 +1,7 @@
 import { themed } from "./colors";
 import { card, type Child, h, prepare } from "./dom";
 import { amount, rounded } from "./format";
-import { unexplainedGrowth } from "./memory_growth";
+import { isOfLedger, ledgerCharts } from "./memory_ledger";
 import type { Gauge } from "./payload";
 import { processLabel, type Recording } from "./recording";
 import { tally } from "./tally";
@@ -106,14 +106,14 @@ function plot(gauge: Gauge, recording: Recording): HTMLElement | undefined {
 export function gaugesCard(recording: Recording): Child {
   const plots = recording.header.gauges
     .filter(({ process }) => process === undefined || recording.keepsProcess(process))
+    .filter((gauge) => !isOfLedger(gauge))
     .flatMap((gauge) => plot(gauge, recording) ?? []);
   const rest = plots.length - MOST_PLOTS;
   return (
     plots.length > 0 &&
     card(
       "Readings",
-      ...unexplainedGrowth(recording),
-      h("div", "plots", ...plots.slice(0, MOST_PLOTS)),
+      h("div", "plots", ...ledgerCharts(recording), ...plots.slice(0, MOST_PLOTS)),
       rest > 0 && h("p", "muted", `and ${String(rest)} more: filter by process to see them`),
     )
   );

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "symbolizer/hotspot/java_objects.h"
+
+namespace jvmbpf {
+
+// Finds the blocks of malloc that are a JVM's direct buffers. It borrows `objects`.
+class DirectBuffers {
+ public:
+  struct Found {
+    std::vector<AddressRange> listed;
+    std::uint64_t unlisted = 0;  // Bytes that the JDK counts beyond those.
+    std::uint64_t nettys = 0;    // Bytes that Netty counts, and the JDK doesn't.
+  };
+
+  explicit DirectBuffers(JavaObjects& objects) : objects_(objects) {}
+  // If collections keep getting in the way, it gives the totals of last time.
+  Found read(Nanos deadline);
+
+ private:
+  void find_new_classes();
+  [[nodiscard]] std::vector<AddressRange> list(Nanos deadline) const;
+
+  JavaObjects& objects_;
+  std::uint64_t newest_class_ = 0, bits_ = 0, cleaner_ = 0;
+  std::vector<std::uint64_t> netty_classes_;  // Libraries bring copies under other names.
+  std::uint64_t total_ = 0, nettys_ = 0;
+};
+
+}  // namespace jvmbpf

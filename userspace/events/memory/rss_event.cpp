@@ -1,0 +1,231 @@
+// `rss`: what is resident at the end and was not at the start, under the stacks that touched it.
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <bit>
+
+#include "base/careful_io.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/usage_error.h"
+#include "bpf/rss_abi.h"
+#include "skeletons/rss_bpf.h"
+#include "userspace/batch/held_files.h"
+#include "userspace/events/event_source.h"
+#include "userspace/events/memory/first_touches.h"
+#include "userspace/ledger/ledger_keeper.h"
+#include "userspace/system/cpu_events.h"
+
+namespace jvmbpf {
+namespace {
+
+constexpr std::size_t kMostTouches = 60'000;
+
+perf_event_attr each_page_fault() {
+  perf_event_attr attributes{};
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.config = PERF_COUNT_SW_PAGE_FAULTS;
+  attributes.sample_period = 1;
+  attributes.sample_type = PERF_SAMPLE_ADDR;
+  return attributes;
+}
+
+class RssEvent final : public EventSource {
+ public:
+  RssEvent(Session& session, BpfPrograms<rss_bpf> programs)
+      : session_(session),
+        keeper_(session.shared_or_new<LedgerKeeper>()),
+        programs_(std::move(programs)) {}
+
+  [[nodiscard]] Event describe() const override {
+    return {"rss", "bytes", 0, Quantity::kResidentMemory, Timing::kSnapshot, LeafKind::kOwner};
+  }
+
+  Result<void> start(Batch& /*batch*/) override {
+    TRY(faults_.open());
+    TRY_VALUE(link, attach_program(programs_->progs.on_memory_call));
+    calls_ = std::move(link);
+    for (const Pid pid : session_.target.current_processes()) {
+      const auto pagemap = open_carefully(AT_FDCWD, proc_path(pid, "pagemap"), O_RDONLY);
+      if (!pagemap) continue;
+      if (auto pages = ResidentPages::read(pid, *pagemap, now() + 10 * kSecond))
+        at_start_[pid] = std::move(pages->runs);
+    }
+    return {};
+  }
+
+  void take(ProcessImage& image, const RawSample& input, StagedSample sample,
+            Batch& batch) override {
+    const sample_record& record = *input.header;
+    auto [entry, is_new] = touched_.try_emplace(image.sampled->key);
+    Touched& process = entry->second;
+    if (is_new) {
+      process = {image.pid, image.sampled, sample};
+      process.any.sites.clear();
+      process.any.cut_reason = {};
+      if (image.started == 0) process.before = std::exchange(at_start_[image.pid], {});
+    }
+    process.counts_when_ended =
+        image.sampled->runtime || session_.target.kind() == TARGET_PROCESSES;
+    const auto kind = static_cast<rss_kind>(record.detail[1] & RSS_KIND_MASK);
+    if (kind == RSS_MOVED)
+      return move(process, {record.detail[1] - kind, record.detail[1] - kind + record.weight},
+                  record.detail[0]);
+    // The others still stand for all of it.
+    if (kind == RSS_PICKED_PAGE && held_ > kMostTouches / 2) return;
+    if (held_ > kMostTouches) {
+      ++batch.lost["too many pages for rss"];
+      return;
+    }
+    ++held_;
+    process.touches.add(kind, {record.detail[0], record.detail[0] + record.weight},
+                        hold_with_files(std::move(sample)));
+  }
+
+  void each_round(Batch& /*batch*/) override {
+    if (now() < next_refresh_) return;
+    next_refresh_ = now() + 200 * kMillisecond;
+    for (const auto& [key, process] : touched_) {
+      if (!process.sampled.expired()) keeper_->refresh(key, process.pid, true);
+    }
+  }
+
+  void each_chunk(Nanos /*time*/, Batch& /*batch*/) override {
+    if (calls_) static_cast<void>(faults_.open());  // On CPUs that have come online.
+    forget_ended(false);
+    held_ = 0;
+    for (auto& [key, process] : touched_) {
+      const auto ledger = keeper_->latest(key);
+      if (ledger && !ledger->ranges.empty() &&
+          std::exchange(process.tidied_at, ledger->time) != ledger->time)
+        process.touches.forget_freed(*ledger);
+      held_ += process.touches.size();
+    }
+  }
+
+  void end_file(Batch& batch) override {
+    write_growth(batch);
+    forget_ended(true);
+    // Their frames must stay for a later file.
+    for (const auto& entry : touched_) {
+      entry.second.touches.for_each_stack([&](const StagedSample& stack) {
+        for (const Site& site : stack.sites) {
+          if (site.kind == Site::Kind::kNamed)
+            static_cast<void>(session_.frames[static_cast<FrameId>(site.value)]);
+        }
+      });
+    }
+  }
+
+  void stop() override {
+    faults_.close();
+    calls_ = {};
+  }
+
+  void finish(Nanos /*end*/, Batch& batch) override {
+    for (const auto& [key, process] : touched_) keeper_->refresh(key, process.pid, true);
+    keeper_->finish();
+    write_growth(batch);
+  }
+
+  [[nodiscard]] std::uint64_t map_bytes() const override { return programs_.map_bytes(); }
+
+ private:
+  struct Touched {
+    Pid pid{};
+    std::weak_ptr<SampledProcess> sampled;
+    StagedSample any;  // With no stack.
+    std::vector<AddressRange> before{};
+    FirstTouches touches{};
+    Nanos tidied_at = 0;
+    bool counts_when_ended = false;  // As of its last ledger.
+  };
+
+  // What was resident before the recording stays old at its new place.
+  static void move(Touched& process, AddressRange from, std::uint64_t to) {
+    process.touches.move(from, to);
+    std::vector<AddressRange> moved;
+    const std::span<const AddressRange> before{process.before};
+    for (auto run = first_after(before, from.begin); run != before.end() && run->begin < from.end;
+         ++run)
+      moved.push_back({std::max(run->begin, from.begin) - from.begin + to,
+                       std::min(run->end, from.end) - from.begin + to});
+    std::erase_if(process.before, [&](const AddressRange& run) {
+      return run.begin >= from.begin && run.end <= from.end;
+    });
+    for (const AddressRange& run : moved) {
+      const auto next = std::ranges::upper_bound(process.before, run.begin, {}, &AddressRange::end);
+      if (next == process.before.end() || next->begin >= run.end) process.before.insert(next, run);
+    }
+  }
+
+  void forget_ended(bool are_written) {
+    std::erase_if(touched_, [&](const auto& entry) {
+      const bool is_done =
+          entry.second.sampled.expired() && (are_written || !entry.second.counts_when_ended);
+      if (is_done) keeper_->forget(entry.first);
+      return is_done;
+    });
+  }
+
+  [[nodiscard]] Site label(std::string_view name) const {
+    return Site::named(
+        session_.frames.intern({.name = "[" + std::string{name} + "]", .kind = FrameKind::kLabel}));
+  }
+
+  void write_growth(Batch& batch) const {
+    for (const auto& [key, process] : touched_) {
+      const auto ledger = keeper_->latest(key);
+      const bool has_ended = process.sampled.expired() || is_ending(process.pid);
+      if (has_ended && !process.counts_when_ended) continue;
+      if (has_ended)
+        batch.notes.emplace_back(
+            "rss has a process that has ended as it was when last read, which may be seconds "
+            "earlier, or never");
+      if (!has_ended && !ledger)
+        batch.notes.push_back(
+            fmt::format("rss lacks process {}, whose memory could not be read", raw(process.pid)));
+      if (!ledger) continue;
+      for (const auto& [place, bytes] : process.touches.share_out(*ledger, process.before)) {
+        const auto [stack, name] = place;
+        StagedSample& sample = batch.samples.emplace_back(stack != nullptr ? *stack : process.any);
+        if (stack == nullptr) sample.sites = {label("no stack taken")};
+        sample.sites.insert(sample.sites.begin(), label(name));
+        sample.weight = bytes;
+      }
+    }
+    std::ranges::stable_sort(batch.samples, {}, &StagedSample::time);
+  }
+
+  Session& session_;
+  std::shared_ptr<LedgerKeeper> keeper_;
+  BpfPrograms<rss_bpf> programs_;
+  CpuEvents faults_{programs_->progs.on_page_fault, each_page_fault()};
+  BpfLink calls_;
+  std::map<Pid, std::vector<AddressRange>> at_start_;
+  std::map<std::uint64_t, Touched> touched_;  // By SampledProcess::key.
+  std::size_t held_ = 0;
+  Nanos next_refresh_ = 0;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<EventSource>> make_rss_event(const EventRequest& request, EventId id,
+                                                    Session& session) {
+  if (request.min)
+    return usage_error("-e rss takes no min=")
+        .with_hint("every=SIZE sets how many bytes a sample stands for");
+  TRY_VALUE(programs, open_programs<rss_bpf>(session.source));
+  const std::uint64_t pages_a_pick =
+      std::max<std::uint64_t>(request.every.value_or(512 << 10) / page_size(), 1);
+  programs->rodata_rss->rss = {.event = raw(id),
+                               .own_pid = static_cast<__u32>(::getpid()),
+                               .page_shift = static_cast<__u32>(std::countr_zero(page_size())),
+                               .highest_pick = static_cast<__u32>(UINT32_MAX / pages_a_pick)};
+  TRY(programs.load());
+  return {std::make_unique<RssEvent>(session, std::move(programs))};
+}
+
+}  // namespace jvmbpf

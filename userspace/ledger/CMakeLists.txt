@@ -1,0 +1,1 @@
+jvmbpf_library(ledger system symbolizer)
