@@ -11,6 +11,8 @@
 #define BURST_OF_WALKS 2000ULL
 #define REGION_IS_NEW_AFTER_NS 1000000000
 #define MAP_LOCKED_OR_POPULATE (0x2000 | 0x8000)
+#define LARGE_RANGE (1 << 20)  // A smaller one is left to the picked pages.
+#define MADV_DONTNEED 4
 #define MADV_POPULATE_READ 22
 #define MADV_POPULATE_WRITE 23
 #define MADV_COLLAPSE 25
@@ -19,6 +21,7 @@
 const volatile struct rss_config rss SEC(".rodata.rss");
 
 RECENT_VALUES(sampled_at_by_region, __u64, __u64, 1 << 14);
+RECENT_VALUES(freed_at_by_process, __u32, __u64, 1 << 10);
 
 struct rss_draft {
   __u64 paid_until;
@@ -59,7 +62,10 @@ int on_page_fault(struct page_fault* fault) {
   const __u64 region = address >> RSS_REGION_SHIFT ^ bpf_get_current_pid_tgid() >> 32 << 40;
   __u64* sampled_at = value_or_new(&sampled_at_by_region, &region, &zero);
   if (!sampled_at) return 0;
-  const int is_first = now - *sampled_at > REGION_IS_NEW_AFTER_NS;
+  const __u32 process = bpf_get_current_pid_tgid() >> 32;
+  const __u64* freed_at = bpf_map_lookup_elem(&freed_at_by_process, &process);
+  const int is_first =
+      now - *sampled_at > REGION_IS_NEW_AFTER_NS || (freed_at && *freed_at > *sampled_at);
   // By address, so that a page that is freed and touched again replaces its sample.
   const int is_picked = (__u32)((address >> rss.page_shift) * 0x9E3779B9U) <= rss.highest_pick;
   // In a flood, each region still gets one.
@@ -77,7 +83,7 @@ int on_page_fault(struct page_fault* fault) {
   return 0;
 }
 
-// False unless the call has made pages resident, moved them, or started a thread.
+// False unless the call has made pages resident, moved or freed them, or started a thread.
 static __always_inline int describe_call(const struct pt_regs___call* regs, __u64 result,
                                          struct capture_request* out) {
   const __u64 first = SYSTEM_CALL_ARGUMENT_1(regs), second = SYSTEM_CALL_ARGUMENT_2(regs);
@@ -86,8 +92,15 @@ static __always_inline int describe_call(const struct pt_regs___call* regs, __u6
     case __NR_mmap:
       out->detail[0] = result;
       return (SYSTEM_CALL_ARGUMENT_4(regs) & MAP_LOCKED_OR_POPULATE) != 0;
+    case __NR_munmap:
     case __NR_madvise: {
-      const int advice = (int)SYSTEM_CALL_ARGUMENT_3(regs);
+      const int advice = SYSTEM_CALL_NUMBER(regs) == __NR_munmap
+                             ? MADV_DONTNEED
+                             : (int)SYSTEM_CALL_ARGUMENT_3(regs);
+      if (advice == MADV_DONTNEED) {
+        out->detail[1] = RSS_FREED;
+        return second >= LARGE_RANGE;
+      }
       return advice == MADV_POPULATE_READ || advice == MADV_POPULATE_WRITE ||
              advice == MADV_COLLAPSE;
     }
@@ -113,8 +126,8 @@ SEC("tp_btf/sys_exit")
 int on_memory_call(__u64* arguments) {
   const struct pt_regs___call* regs = (void*)arguments[0];
   const int call = (int)SYSTEM_CALL_NUMBER(regs);
-  if (call != __NR_mmap && call != __NR_madvise && call != __NR_mremap && call != __NR_mlock &&
-      call != __NR_clone && call != __NR_clone3)
+  if (call != __NR_mmap && call != __NR_munmap && call != __NR_madvise && call != __NR_mremap &&
+      call != __NR_mlock && call != __NR_clone && call != __NR_clone3)
     return 0;
   struct task_struct* task = current_task();
   const int level = level_of_target(task);
@@ -122,7 +135,11 @@ int on_memory_call(__u64* arguments) {
   if ((__s64)arguments[1] < 0 || level < 0 || !draft || !is_64_bit(task) ||
       !describe_call(regs, arguments[1], &draft->request))
     return 0;
-  if (!may_walk(draft, bpf_ktime_get_ns(), 2 * BURST_OF_WALKS)) return 0;
+  const __u64 now = bpf_ktime_get_ns();
+  const __u32 process = bpf_get_current_pid_tgid() >> 32;
+  if (draft->request.detail[1] == RSS_FREED)
+    bpf_map_update_elem(&freed_at_by_process, &process, &now, BPF_ANY);
+  if (!may_walk(draft, now, 2 * BURST_OF_WALKS)) return 0;
   draft->request.level = level;
   draft->request.event = rss.event;
   capture(arguments, task, &draft->request);

@@ -12,6 +12,7 @@ enum rss_kind {
   RSS_REGION,        // Any other that is the first in its region for a while.
   RSS_POPULATED,     // By a system call, with no fault. The weight is the length.
   RSS_MOVED,         // Likewise, from the address in the rest of detail[1].
+  RSS_FREED,         // Likewise, for a large range.
   RSS_THREAD_START,  // The address is in its stack.
 };
 

@@ -40,6 +40,22 @@ std::uint64_t find_bins(const Memory& memory, AddressRange range) {
   return found;
 }
 
+// In `mp_`, that sum and its peak come before the start of the main heap. Old versions have a zero
+// between.
+std::optional<std::uint64_t> find_mapped_bytes(const Memory& memory, AddressRange data,
+                                               std::uint64_t main_heap) {
+  for (std::uint64_t page = data.begin; page < data.end; page += page_size()) {
+    const VmBytes bytes{memory, page, page_size()};
+    for (std::uint64_t at = 24; bytes && at < page_size(); at += 8) {
+      if (bytes.at(at) != main_heap) continue;
+      const std::uint64_t peak_at = at - (bytes.at(at - 8) == 0 ? 16 : 8), peak = bytes.at(peak_at),
+                          sum = bytes.at(peak_at - 8);
+      if (peak != 0 && sum <= peak && (sum | peak) % page_size() == 0) return sum;
+    }
+  }
+  return std::nullopt;
+}
+
 class ArenaReader {
  public:
   ArenaReader(const Memory& memory, Nanos deadline, MallocArenas& out)
@@ -111,11 +127,17 @@ MallocArenas MallocArenas::read(const Memory& memory, const ResidentPages& pages
   const auto program = std::ranges::find_if(pages.mappings, [](const MemoryMapping& each) {
     return each.path.starts_with('/') && !each.is_shared;
   });
+  const auto main_heap = std::ranges::find(pages.mappings, "[heap]", &MemoryMapping::path);
   for (const MemoryMapping& mapping : pages.mappings) {
     if (now() > deadline) break;
     if (mapping.path == "[heap]") arenas.heaps.push_back(mapping.range);
-    if (program != pages.mappings.end() && may_have_main_arena(mapping, *program))
-      all_bins.insert(find_bins(memory, mapping.range));
+    if (program != pages.mappings.end() && may_have_main_arena(mapping, *program)) {
+      const std::uint64_t bins = find_bins(memory, mapping.range);
+      all_bins.insert(bins);
+      if (bins != 0 && main_heap != pages.mappings.end())
+        arenas.mapped_bytes =
+            find_mapped_bytes(memory, mapping.range, main_heap->range.begin).value_or(UINT64_MAX);
+    }
     if (!mapping.is_anonymous() || !mapping.is_writable) continue;
     for (std::uint64_t at = (mapping.range.begin + kHeapSize - 1) / kHeapSize * kHeapSize;
          at < mapping.range.end && now() < deadline; at += kHeapSize) {
@@ -140,7 +162,7 @@ MallocArenas MallocArenas::read(const Memory& memory, const ResidentPages& pages
 
 std::vector<AddressRange> find_mapped_chunks(const Memory& memory, const ResidentPages& pages,
                                              std::span<const AddressRange> unknown,
-                                             Nanos deadline) {
+                                             std::uint64_t mapped_bytes, Nanos deadline) {
   const std::uint64_t page = page_size();
   std::vector<AddressRange> chunks, left;
   const auto size_of_chunk_at = [&](std::uint64_t at) -> std::uint64_t {
@@ -161,9 +183,12 @@ std::vector<AddressRange> find_mapped_chunks(const Memory& memory, const Residen
     left.push_back({at + page, range.end});
   }
   std::ranges::sort(left, {}, &AddressRange::size);
+  std::uint64_t found = 0;
+  for (const AddressRange& chunk : chunks) found += chunk.size();
   for (const AddressRange& range : left) {
-    for (at = range.begin; at < range.end && now() < deadline;) {
+    for (at = range.begin; at < range.end && found < mapped_bytes && now() < deadline;) {
       const std::uint64_t size = size_of_chunk_at(at);
+      found += size;
       if (size != 0) chunks.push_back({at, at + size});
       at += std::max(size, page);
     }

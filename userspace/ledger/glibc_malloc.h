@@ -13,11 +13,14 @@ struct MallocArenas {
 
   std::vector<AddressRange> heaps;
   std::vector<AddressRange> free;  // What threads keep in their own caches is not among these.
-  bool is_partial = false;         // Some free chunks are missing.
+  std::uint64_t mapped_bytes =
+      UINT64_MAX;           // Of the blocks that it has mapped one by one, if known.
+  bool is_partial = false;  // Some free chunks are missing.
 };
 
-// The blocks that it has mapped one by one, among ranges whose owner is not known.
+// Those blocks, among ranges whose owner is not known.
 std::vector<AddressRange> find_mapped_chunks(const Memory& memory, const ResidentPages& pages,
-                                             std::span<const AddressRange> unknown, Nanos deadline);
+                                             std::span<const AddressRange> unknown,
+                                             std::uint64_t mapped_bytes, Nanos deadline);
 
 }  // namespace jvmbpf

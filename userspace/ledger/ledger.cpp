@@ -123,7 +123,11 @@ void give_to_malloc(const Memory& memory, const ResidentPages& pages, DirectBuff
     if (arenas.is_partial)
       ledger.notes.emplace_back(
           "\"malloc free but kept\" is partial, and the rest of it counts as in use");
-    const auto chunks = find_mapped_chunks(memory, pages, claims.left(), now() + kTimeForList / 4);
+    const Nanos deadline = now() + 5 * kTimeForList;
+    const auto chunks =
+        find_mapped_chunks(memory, pages, claims.left(), arenas.mapped_bytes, deadline);
+    if (now() > deadline)
+      ledger.notes.emplace_back("\"other anonymous\" may have large blocks of malloc");
     buffers.nettys = give_nettys_chunks(chunks, buffers.nettys, claims);
     claims.give(owner::kMallocInUse, chunks);
   } else {

@@ -20,14 +20,16 @@ void DirectBuffers::find_new_classes() {
     const std::string name =
         layout.symbol(pages, pointer_at(pages, klass + layout.klass_name)).value_or("");
     if (name == "java/nio/Bits") bits_ = klass;
+    if (name == "java/lang/ref/Reference")
+      phantom_reference_ = find_subclass(pages, layout, klass, "java/lang/ref/PhantomReference");
     if (name.ends_with("netty/util/internal/PlatformDependent") &&
         netty_classes_.size() < kMostCopies && std::ranges::count(netty_classes_, klass) == 0)
       netty_classes_.push_back(klass);
     return klass != known;
   });
-  const std::uint64_t phantom = well_known_class(objects_.vm(), pages, "PhantomReference");
   for (const char* name : {"jdk/internal/ref/Cleaner", "sun/misc/Cleaner"}) {
-    if (cleaner_ == 0 && bits_ != 0) cleaner_ = find_subclass(pages, layout, phantom, name);
+    if (cleaner_ == 0 && bits_ != 0)
+      cleaner_ = find_subclass(pages, layout, phantom_reference_, name);
   }
 }
 

@@ -24,7 +24,7 @@ class DirectBuffers {
   [[nodiscard]] std::vector<AddressRange> list(Nanos deadline) const;
 
   JavaObjects& objects_;
-  std::uint64_t newest_class_ = 0, bits_ = 0, cleaner_ = 0;
+  std::uint64_t newest_class_ = 0, bits_ = 0, phantom_reference_ = 0, cleaner_ = 0;
   std::vector<std::uint64_t> netty_classes_;  // Libraries bring copies under other names.
   std::uint64_t total_ = 0, nettys_ = 0;
 };

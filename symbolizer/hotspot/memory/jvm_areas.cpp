@@ -37,7 +37,8 @@ std::vector<std::uint64_t> words_at(const Memory& memory, std::uint64_t address,
 std::optional<AddressRange> metaspace_node(const Memory& memory, std::uint64_t node) {
   const auto words = memory.get<std::array<std::uint64_t, 12>>(node);
   if (!words || node % 16 != 0 || words->front() % 16 != 0) return std::nullopt;
-  for (const auto* base = &(*words)[1]; base <= &(*words)[3]; ++base) {
+  // From the last place, since JDK 8 has a size in words before it.
+  for (const auto* base = &(*words)[3]; base != words->data(); --base) {
     if (is_pages(base[0]) && is_pages(base[1]) && base[1] < kLargestArea && base[1] < base[0] &&
         std::find(base + 2, words->end(), *base) != words->end()) {
       return AddressRange{base[0], base[0] + base[1]};
@@ -58,7 +59,8 @@ std::uint64_t metaspace_head(const VmStructs& vm, const Memory& memory, const Me
   const auto list = in_malloc.get<std::array<std::uint64_t, 3>>(second);
   const auto name = list ? memory.c_string(first, 16) : std::nullopt;
   if (name != "class-space" && name != "non-class-space") return 0;
-  return second + 8;  // After its own name.
+  const auto* own_name = std::ranges::find(*list, first);
+  return own_name == list->end() ? 0 : second + 8 * (own_name + 1 - list->begin());
 }
 
 class TableFinder {

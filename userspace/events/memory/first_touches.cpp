@@ -33,6 +33,28 @@ const StagedSample* nearest(const std::vector<PlacedStack>& stacks, std::uint64_
 
 }  // namespace
 
+FirstTouches::FirstTouches(const std::vector<AddressRange>& old) {
+  for (const AddressRange& run : old) old_.emplace_hint(old_.end(), run.end, run.begin);
+}
+
+std::vector<AddressRange> FirstTouches::take_old(AddressRange range) {
+  std::vector<AddressRange> taken;
+  for (auto run = old_.upper_bound(range.begin); run != old_.end() && run->second < range.end;) {
+    const auto [end, begin] = *run;
+    taken.push_back({std::max(begin, range.begin), std::min(end, range.end)});
+    run = old_.erase(run);
+    if (begin < range.begin) old_.emplace(range.begin, begin);
+    if (end > range.end) old_.emplace(end, range.end);
+  }
+  return taken;
+}
+
+void FirstTouches::free(AddressRange range) {
+  if (range.size() == 0) return;
+  take_old(range);
+  touches_.erase(touches_.lower_bound(range.begin), touches_.lower_bound(range.end));
+}
+
 void FirstTouches::add(rss_kind kind, AddressRange range, Stack stack) {
   const std::uint64_t unit = kind == RSS_REGION ? kRegion : page_size();
   const std::uint64_t from = range.begin / unit * unit,
@@ -48,7 +70,10 @@ void FirstTouches::move(AddressRange from, std::uint64_t to) {
   for (auto touch = touches_.lower_bound(from.begin);
        touch != touches_.end() && touch->first < from.end; touch = touches_.erase(touch))
     moved.emplace(touch->first - from.begin + to, std::move(touch->second));
-  touches_.erase(touches_.lower_bound(to), touches_.lower_bound(std::max(to, to + from.size())));
+  const std::vector<AddressRange> old = take_old(from);
+  free({to, to + from.size()});
+  for (const AddressRange& run : old)
+    old_.emplace(run.end - from.begin + to, run.begin - from.begin + to);
   touches_.merge(moved);
 }
 
@@ -58,8 +83,7 @@ void FirstTouches::forget_freed(const Ledger& ledger) {
   });
 }
 
-FirstTouches::Shares FirstTouches::share_out(const Ledger& ledger,
-                                             std::span<const AddressRange> before) const {
+FirstTouches::Shares FirstTouches::share_out(const Ledger& ledger) const {
   constexpr std::uint64_t kStep = 32 << 10;
   // A picked page says more than the first of a region, which may have been freed since.
   std::map<std::string_view, std::vector<PlacedStack>> picked, firsts;
@@ -77,11 +101,11 @@ FirstTouches::Shares FirstTouches::share_out(const Ledger& ledger,
   Shares shares;
   for (const auto& [range, name] : ledger.ranges) {
     for (std::uint64_t at = range.begin, end = 0; at < range.end; at = end) {
-      const auto old = first_after(before, at);
-      const bool is_old = old != before.end() && old->contains(at);
+      const auto old = old_.upper_bound(at);
+      const bool is_old = old != old_.end() && old->second <= at;
       end = is_old
-                ? old->end
-                : std::min({range.end, at + kStep, old != before.end() ? old->begin : UINT64_MAX});
+                ? old->first
+                : std::min({range.end, at + kStep, old != old_.end() ? old->second : UINT64_MAX});
       if (is_old) continue;
       const StagedSample* stack = name == owner::kStacks ? nearest(starters, at, 0) : nullptr;
       if (stack == nullptr) stack = nearest(picked[name], at, kRegion / 2);

@@ -65,14 +65,16 @@ class RssEvent final : public EventSource {
       process = {image.pid, image.sampled, sample};
       process.any.sites.clear();
       process.any.cut_reason = {};
-      if (image.started == 0) process.before = std::exchange(at_start_[image.pid], {});
+      if (image.started == 0)
+        process.touches = FirstTouches{std::exchange(at_start_[image.pid], {})};
     }
     process.counts_when_ended =
         image.sampled->runtime || session_.target.kind() == TARGET_PROCESSES;
     const auto kind = static_cast<rss_kind>(record.detail[1] & RSS_KIND_MASK);
-    if (kind == RSS_MOVED)
-      return move(process, {record.detail[1] - kind, record.detail[1] - kind + record.weight},
-                  record.detail[0]);
+    const AddressRange range{record.detail[0], record.detail[0] + record.weight};
+    const std::uint64_t from = record.detail[1] - kind;
+    if (kind == RSS_MOVED) return process.touches.move({from, from + range.size()}, range.begin);
+    if (kind == RSS_FREED) return process.touches.free(range);
     // The others still stand for all of it.
     if (kind == RSS_PICKED_PAGE && held_ > kMostTouches / 2) return;
     if (held_ > kMostTouches) {
@@ -80,8 +82,7 @@ class RssEvent final : public EventSource {
       return;
     }
     ++held_;
-    process.touches.add(kind, {record.detail[0], record.detail[0] + record.weight},
-                        hold_with_files(std::move(sample)));
+    process.touches.add(kind, range, hold_with_files(std::move(sample)));
   }
 
   void each_round(Batch& /*batch*/) override {
@@ -137,29 +138,10 @@ class RssEvent final : public EventSource {
     Pid pid{};
     std::weak_ptr<SampledProcess> sampled;
     StagedSample any;  // With no stack.
-    std::vector<AddressRange> before{};
-    FirstTouches touches{};
+    FirstTouches touches = FirstTouches();
     Nanos tidied_at = 0;
     bool counts_when_ended = false;  // As of its last ledger.
   };
-
-  // What was resident before the recording stays old at its new place.
-  static void move(Touched& process, AddressRange from, std::uint64_t to) {
-    process.touches.move(from, to);
-    std::vector<AddressRange> moved;
-    const std::span<const AddressRange> before{process.before};
-    for (auto run = first_after(before, from.begin); run != before.end() && run->begin < from.end;
-         ++run)
-      moved.push_back({std::max(run->begin, from.begin) - from.begin + to,
-                       std::min(run->end, from.end) - from.begin + to});
-    std::erase_if(process.before, [&](const AddressRange& run) {
-      return run.begin >= from.begin && run.end <= from.end;
-    });
-    for (const AddressRange& run : moved) {
-      const auto next = std::ranges::upper_bound(process.before, run.begin, {}, &AddressRange::end);
-      if (next == process.before.end() || next->begin >= run.end) process.before.insert(next, run);
-    }
-  }
 
   void forget_ended(bool are_written) {
     std::erase_if(touched_, [&](const auto& entry) {
@@ -188,7 +170,7 @@ class RssEvent final : public EventSource {
         batch.notes.push_back(
             fmt::format("rss lacks process {}, whose memory could not be read", raw(process.pid)));
       if (!ledger) continue;
-      for (const auto& [place, bytes] : process.touches.share_out(*ledger, process.before)) {
+      for (const auto& [place, bytes] : process.touches.share_out(*ledger)) {
         const auto [stack, name] = place;
         StagedSample& sample = batch.samples.emplace_back(stack != nullptr ? *stack : process.any);
         if (stack == nullptr) sample.sites = {label("no stack taken")};
