@@ -20,6 +20,7 @@
 
 const volatile struct rss_config rss SEC(".rodata.rss");
 
+SHARED_ARRAY(lost_calls, __u64, 1);
 RECENT_VALUES(sampled_at_by_region, __u64, __u64, 1 << 14);
 RECENT_VALUES(freed_at_by_process, __u32, __u64, 1 << 10);
 
@@ -139,7 +140,11 @@ int on_memory_call(__u64* arguments) {
   const __u32 process = bpf_get_current_pid_tgid() >> 32;
   if (draft->request.detail[1] == RSS_FREED)
     bpf_map_update_elem(&freed_at_by_process, &process, &now, BPF_ANY);
-  if (!may_walk(draft, now, 2 * BURST_OF_WALKS)) return 0;
+  if (!may_walk(draft, now, 2 * BURST_OF_WALKS)) {
+    __u64* lost = element_at(&lost_calls, 0);
+    if (lost) ATOMIC_ADD(lost, 1);
+    return 0;
+  }
   draft->request.level = level;
   draft->request.event = rss.event;
   capture(arguments, task, &draft->request);

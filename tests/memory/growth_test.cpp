@@ -65,6 +65,24 @@ TEST(Rss, FirstTouchesOfTheHeapAreShownAndAreNoFinding) {
   EXPECT_FALSE(findings_of(recorder.file()).contains("memory-growth"));
 }
 
+TEST(Rss, ReuseOfWhatMallocKeptIsNoFinding) {
+  REQUIRE_BPF();
+  const Child jvm = start_ready(resident_workload(default_jdk()));
+  plant(jvm, "fragments", 100);
+  Recorder recorder{{"-p", jvm.pid_text(), "-e", "rss"}};
+  plant(jvm, "malloc", 80);
+  recorder.stop();
+  EXPECT_FALSE(findings_of(recorder.file()).contains("memory-growth"));
+}
+
+TEST(Rss, OfACommandThatExecsAndExitsCountsOnce) {
+  REQUIRE_BPF();
+  Recorder recorder{
+      {"-e", "rss", "--", "sh", "-c", "exec perl -e '$kept = 1; $kept x= 60 << 20; sleep 2'"}};
+  recorder.wait();
+  EXPECT_NEAR(megabytes_in(recorder.weights()), 65, 6) << recorder.weights();
+}
+
 TEST(Rss, OfAnyProgramHasOnlyWhatItKept) {
   REQUIRE_BPF();
   const TempDir directory;

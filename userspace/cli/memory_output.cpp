@@ -90,10 +90,11 @@ std::string next_step(const ProcessLedger& process) {
   if (!process.first)
     return fmt::format("To see what grows, run: jvmbpf memory -p {} -d 60", raw(process.pid));
   std::string_view most;
+  std::int64_t largest = kWorthAsking;
   for (const auto& [name, bytes] : process.last.owners) {
-    if (!owner::grows_by_first_touches(name) && !owner::takes_no_room(name) &&
-        growth_of(process, name) > std::max(growth_of(process, most), kWorthAsking))
-      most = name;
+    const std::int64_t growth =
+        owner::net_growth(name, [&](std::string_view each) { return growth_of(process, each); });
+    if (growth > largest) std::tie(most, largest) = std::pair{name, growth};
   }
   if (!most.empty())
     return fmt::format("\"{}\" grew most. For the code, run: jvmbpf record -p {} {} -d 60", most,

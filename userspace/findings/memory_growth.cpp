@@ -37,7 +37,7 @@ std::map<ProcessId, Ledgers> ledgers_in(const Selection& selection) {
     const std::string_view name = gauge.name;
     if (name.starts_with(owner::kGaugePrefix))
       all[*gauge.process].by_time[gauge.time][name.substr(owner::kGaugePrefix.size())] =
-          std::max<std::int64_t>(gauge.value, 0);
+          std::clamp<std::int64_t>(gauge.value, 0, std::int64_t{1} << 56);
     if (name == owner::kGaugeStarting) all[*gauge.process].starting_until = gauge.time;
     if (name == "oom_kills") all[*gauge.process].saw_kill = true;
   }
@@ -114,16 +114,12 @@ void find_memory_growth(const RuleInput& input, std::vector<Finding>& findings) 
     const Nanos duration = ledgers.by_time.rbegin()->first - ledgers.by_time.begin()->first;
     std::uint64_t rss = 0;
     for (const auto& entry : ledgers.by_time.rbegin()->second) rss += entry.second;
-    const auto level_of_malloc = [](auto owners) {
-      return owners[owner::kMallocInUse] + owners[owner::kMallocFree] +
-             owners[owner::kDirectBuffers];
+    auto first = ledgers.by_time.begin()->second, last = ledgers.by_time.rbegin()->second;
+    const auto change_of = [&](std::string_view name) {
+      return static_cast<std::int64_t>(last[name] - first[name]);
     };
-    const bool malloc_grew = level_of_malloc(ledgers.by_time.rbegin()->second) >=
-                             level_of_malloc(ledgers.by_time.begin()->second) + kLeastGrowth;
     for (const auto& [name, bytes, total] : growth_in(ledgers)) {
-      // What was only freed is no growth.
-      if (bytes < std::max(kLeastGrowth, rss / 100) || owner::grows_by_first_touches(name) ||
-          (name == owner::kMallocFree && !malloc_grew))
+      if (std::cmp_less(owner::net_growth(name, change_of), std::max(kLeastGrowth, rss / 100)))
         continue;
       // It comes before what costs time only for one who has asked about memory.
       Finding found{.rule = "memory-growth",

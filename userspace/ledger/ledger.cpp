@@ -204,11 +204,11 @@ class LedgerReader::JvmOwners {
     for (const auto& [start, size] : tables) ledger.maximum[owner::kCollectorTables] += size;
   }
 
-  DirectBuffers::Found direct_buffers() {
+  std::optional<DirectBuffers::Found> direct_buffers() {
     if (!names_) {
       auto names = JavaThreadNames::create(jvm_.vm(), jvm_.memory());
       const auto layout = NameLayout::read(jvm_.vm(), jvm_.memory());
-      if (!names || !layout) return {};
+      if (!names || !layout) return DirectBuffers::Found{};
       names_.emplace(std::move(*names));
       buffers_.emplace(objects_.emplace(jvm_.vm(), jvm_.memory(), *layout, names_->layout()));
     }
@@ -257,8 +257,15 @@ Result<Ledger> LedgerReader::read(Wanted wanted) {
   TRY_VALUE(pages, ResidentPages::read(pid_, pagemap_, now() + kTimeForPages));
   const auto rss_after = resident_bytes(pid_);
   const ResidentMemory memory{memory_, pages};
-  if (!jvm_) jvm_ = JvmOwners::find(pid_, pages);
-  const DirectBuffers::Found buffers = jvm_ ? jvm_->direct_buffers() : DirectBuffers::Found{};
+  if (!jvm_ && !pages.is_partial) jvm_ = JvmOwners::find(pid_, pages);
+  const auto buffers = jvm_ ? jvm_->direct_buffers() : DirectBuffers::Found{};
+  if (!buffers)
+    ledger.notes.emplace_back(
+        "direct buffers count as malloc's, since the heap was being collected: run it again");
+  if (pages.is_partial)
+    ledger.notes.emplace_back(
+        "its page tables are too large to read, and what was not reached is unexplained");
+  ledger.is_comparable = buffers && !pages.is_partial;
 
   Claims claims{pages.runs, wanted, ledger};
   claims.give(owner::kMappedAgain, mapped_again(pages));
@@ -274,7 +281,7 @@ Result<Ledger> LedgerReader::read(Wanted wanted) {
   claims.give(owner::kFiles, mappings_where(pages, [](const MemoryMapping& each) {
                 return !each.is_anonymous();
               }));
-  give_to_malloc(memory, pages, buffers, claims, ledger);
+  give_to_malloc(memory, pages, buffers.value_or(DirectBuffers::Found{}), claims, ledger);
   std::ranges::sort(ledger.ranges, {},
                     [](const Ledger::OwnedRange& each) { return each.range.begin; });
   std::ranges::sort(ledger.stacks, {}, &AddressRange::begin);

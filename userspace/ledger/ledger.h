@@ -27,6 +27,7 @@ struct Ledger {
   Amounts committed, maximum;  // Of those that grow by first touches.
   std::map<std::string_view, std::map<std::string, std::uint64_t>> parts;  // Pools and files.
   std::vector<std::string> notes;
+  bool is_comparable = true;         // With another, to tell what grew.
   std::vector<OwnedRange> ranges;    // In order.
   std::vector<AddressRange> stacks;  // Whole, and in order.
 };

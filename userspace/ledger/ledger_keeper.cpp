@@ -31,8 +31,11 @@ void LedgerKeeper::refresh(std::uint64_t key, Pid pid, bool is_sampled) {
   Kept& kept = kept_[key];
   kept.pid = pid;
   kept.is_sampled |= is_sampled;
-  if (kept.is_asked || kept.has_failed || is_finishing_) return;
-  if (kept.latest) {
+  if (kept.is_asked || is_finishing_ ||
+      (kept.failed_at != 0 &&
+       now() < kept.failed_at + std::max(kSecond, kept.cost * kPauseWhenMoving)))
+    return;
+  if (kept.latest && kept.failed_at == 0) {
     const Nanos age = now() - kept.latest->time, cost = kept.cost * std::ssize(kept_);
     const bool is_due =
         age > std::max(cost * kPause, 10 * kSecond) ||
@@ -56,28 +59,34 @@ void LedgerKeeper::forget(std::uint64_t key) {
   kept_.erase(key);
 }
 
-void LedgerKeeper::wait_for_asked() {
+bool LedgerKeeper::is_current(std::uint64_t key) const {
+  const std::lock_guard lock{mutex_};
+  const auto found = kept_.find(key);
+  return found != kept_.end() && found->second.latest && found->second.failed_at == 0 &&
+         !found->second.is_asked;
+}
+
+void LedgerKeeper::wait_for_asked(Nanos patience) {
   std::unique_lock lock{mutex_};
-  const auto any = [&](bool Kept::*mark) {
-    return std::ranges::any_of(kept_, [&](const auto& each) { return each.second.*mark; });
-  };
   is_awaited_ = true;
   changed_.notify_all();
-  changed_.wait_for(lock, std::chrono::milliseconds{any(&Kept::is_sampled) ? 30'000 : 400},
-                    [&] { return !any(&Kept::is_asked); });
+  changed_.wait_for(lock, std::chrono::nanoseconds{patience}, [&] {
+    return std::ranges::none_of(kept_, [](const auto& each) { return each.second.is_asked; });
+  });
   is_awaited_ = false;
 }
 
-void LedgerKeeper::finish() {
-  wait_for_asked();
+void LedgerKeeper::finish(const std::vector<std::uint64_t>& keys, Nanos patience) {
+  wait_for_asked(patience);
   {
     const std::lock_guard lock{mutex_};
     is_finishing_ = true;
     for (auto& [key, kept] : kept_)
-      kept.is_asked |= !kept.has_failed && (kept.is_sampled || !kept.latest ||
-                                            has_moved(kept.pid, *kept.latest, 1 << 20));
+      kept.is_asked =
+          std::ranges::count(keys, key) != 0 && (kept.is_asked || kept.is_sampled || !kept.latest ||
+                                                 has_moved(kept.pid, *kept.latest, 1 << 20));
   }
-  wait_for_asked();
+  wait_for_asked(patience);
 }
 
 void LedgerKeeper::run() {
@@ -105,10 +114,11 @@ void LedgerKeeper::run() {
     if (const auto found = kept_.find(key); found != kept_.end()) {
       Kept& kept = found->second;
       kept.is_asked = false;
-      kept.has_failed = !ledger;
+      const bool is_good = ledger && ledger->is_comparable;
+      kept.failed_at = is_good ? 0 : now();
       kept.reader = ledger ? work.reader : nullptr;
       kept.cost = kept.latest ? cost : cost / 4;  // The first also finds what stays.
-      if (ledger) kept.latest = std::make_shared<const Ledger>(std::move(*ledger));
+      if (is_good) kept.latest = std::make_shared<const Ledger>(std::move(*ledger));
     }
     changed_.notify_all();
     // First ones are due at once, however many processes start.

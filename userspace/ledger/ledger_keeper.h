@@ -21,16 +21,17 @@ class LedgerKeeper {
   // Null until the first has been read. It stays when the process ends.
   [[nodiscard]] std::shared_ptr<const Ledger> latest(std::uint64_t key) const;
   void forget(std::uint64_t key);
-  // For a moment, unless some process is sampled.
-  void wait_for_asked();
-  // Reads a last one of each process that has changed, and waits for them.
-  void finish();
+  // Whether the latest is of the last time that one was due.
+  [[nodiscard]] bool is_current(std::uint64_t key) const;
+  void wait_for_asked(Nanos patience);
+  // Has a last one read of each of those that has changed, and waits for them.
+  void finish(const std::vector<std::uint64_t>& keys, Nanos patience);
 
  private:
   struct Kept {
     Pid pid{};
-    bool is_sampled = false, is_asked = false, has_failed = false;
-    Nanos cost = 0;
+    bool is_sampled = false, is_asked = false;
+    Nanos cost = 0, failed_at = 0;
     std::shared_ptr<LedgerReader> reader;
     std::shared_ptr<const Ledger> latest;
   };

@@ -102,7 +102,8 @@ Result<ResidentPages> ResidentPages::read(Pid pid, const Fd& pagemap, Nanos dead
         mapping.path.starts_with("[v"))
       continue;
     for (std::uint64_t at = mapping.range.begin; at < mapping.range.end;) {
-      if (now() > deadline || pages.runs.size() > kMostRuns) return pages;
+      pages.is_partial = now() > deadline || pages.runs.size() > kMostRuns;
+      if (pages.is_partial) return pages;
       // Whoever waits for the map lock gets it now.
       if (now() > turn_began + kLongestTurn) {
         std::this_thread::sleep_for(std::chrono::microseconds{50});

@@ -30,6 +30,7 @@ struct ResidentPages {
 
   std::vector<MemoryMapping> mappings;
   std::vector<AddressRange> runs;  // In order, and apart.
+  bool is_partial = false;
 };
 
 // Reads only what is resident, so that it brings no page in. It borrows both.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <string_view>
 
 // Who owns a process's resident memory, as docs/memory.md lists them.
@@ -30,6 +31,19 @@ inline bool grows_by_first_touches(std::string_view name) {
 // The kernel can drop these, or they are no memory at all.
 inline bool takes_no_room(std::string_view name) {
   return name == kFiles || name == kMappedAgain || name == kSharedClasses;
+}
+
+// Memory passes between these, so one has grown only if their sum has.
+constexpr std::array kOfMalloc{kMallocInUse, kMallocFree, kDirectBuffers};
+
+// How much of an owner's growth is growth of the process. `change_of` gives any owner's.
+template <typename ChangeOf>
+std::int64_t net_growth(std::string_view name, const ChangeOf& change_of) {
+  if (grows_by_first_touches(name) || takes_no_room(name)) return 0;
+  if (std::ranges::count(kOfMalloc, name) == 0) return change_of(name);
+  std::int64_t sum = 0;
+  for (const std::string_view each : kOfMalloc) sum += change_of(each);
+  return std::min(sum, change_of(name));
 }
 
 // The options of `record` that tell why it grew.

@@ -1,6 +1,7 @@
 #include "symbolizer/hotspot/memory/direct_buffers.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "base/clock.h"
 #include "symbolizer/hotspot/class_tree.h"
@@ -49,15 +50,18 @@ std::vector<AddressRange> DirectBuffers::list(Nanos deadline) const {
   return buffers;
 }
 
-DirectBuffers::Found DirectBuffers::read(Nanos deadline) {
+std::optional<DirectBuffers::Found> DirectBuffers::read(Nanos deadline) {
   using enum JavaObjects::Heap;
   find_new_classes();
   const auto counter = [&](std::uint64_t klass, const char* name) {
     return std::max<std::int64_t>(
         objects_.statics_of(klass).object(name).number<std::int64_t>("value"), 0);
   };
-  Found found;
-  for (int attempt = 0; attempt < 3 && objects_.catch_up() != kPaused; ++attempt) {
+  for (int failures = 0; failures < 3 && now() < deadline;) {
+    if (objects_.catch_up() == kPaused) {
+      std::this_thread::sleep_for(std::chrono::milliseconds{1});
+      continue;
+    }
     const std::uint64_t total =
         counter(bits_, "RESERVED_MEMORY") | counter(bits_, "reservedMemory");
     std::uint64_t nettys = 0;
@@ -67,11 +71,14 @@ DirectBuffers::Found DirectBuffers::read(Nanos deadline) {
     total_ = total;
     nettys_ = nettys;
     std::vector<AddressRange> listed = list(deadline);
-    if (objects_.catch_up() != kAsBefore) continue;
-    found.listed = std::move(listed);
-    break;
+    if (objects_.catch_up() == kAsBefore) {
+      listed_ = std::move(listed);
+      break;
+    }
+    ++failures;
   }
-  found.unlisted = total_;
+  if (!total_) return std::nullopt;
+  Found found{listed_, *total_};
   for (const AddressRange& buffer : found.listed)
     found.unlisted -= std::min(found.unlisted, buffer.size());
   found.nettys = nettys_;

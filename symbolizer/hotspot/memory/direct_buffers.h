@@ -16,8 +16,8 @@ class DirectBuffers {
   };
 
   explicit DirectBuffers(JavaObjects& objects) : objects_(objects) {}
-  // If collections keep getting in the way, it gives the totals of last time.
-  Found read(Nanos deadline);
+  // If collections keep getting in the way, it gives what it had last time, if anything.
+  std::optional<Found> read(Nanos deadline);
 
  private:
   void find_new_classes();
@@ -26,7 +26,9 @@ class DirectBuffers {
   JavaObjects& objects_;
   std::uint64_t newest_class_ = 0, bits_ = 0, phantom_reference_ = 0, cleaner_ = 0;
   std::vector<std::uint64_t> netty_classes_;  // Libraries bring copies under other names.
-  std::uint64_t total_ = 0, nettys_ = 0;
+  std::vector<AddressRange> listed_;
+  std::optional<std::uint64_t> total_;
+  std::uint64_t nettys_ = 0;
 };
 
 }  // namespace jvmbpf

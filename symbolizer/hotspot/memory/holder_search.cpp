@@ -27,9 +27,15 @@ class HeapMarks {
   bool mark(std::uint64_t address) {
     const std::uint64_t offset = address - heap_.begin, bit = std::uint64_t{1} << offset / 8 % 64;
     std::vector<std::uint64_t>& block = blocks_[offset / kBlock];
-    if (block.empty()) block.resize(kBlock / 512);
+    if (block.empty()) {
+      block.resize(kBlock / 512);
+      ++made_;
+    }
     std::uint64_t& word = block[offset % kBlock / 512];
     return (std::exchange(word, word | bit) & bit) == 0;
+  }
+  [[nodiscard]] std::uint64_t bytes() const {
+    return std::min(made_, blocks_.size()) * kBlock / 64;
   }
   void clear(AddressRange regions) {
     for (std::uint64_t at = regions.begin; at < std::min(regions.end, heap_.end); at += kBlock)
@@ -40,6 +46,7 @@ class HeapMarks {
   static constexpr std::uint64_t kBlock = 1 << 20;  // G1's smallest region.
   AddressRange heap_;
   std::vector<std::vector<std::uint64_t>> blocks_;
+  std::size_t made_ = 0;
 };
 
 // The addresses of the JVM's own pointers to the mirrors of classes, and to threads.
@@ -77,9 +84,8 @@ class HeapWalk {
     look_again();
     while (!is_over()) {
       if (std::exchange(must_restart_, false)) restart();
-      std::vector<Edge> reached_old;
-      const bool saw_all_young = walk_young(reached_old);
-      for (const Edge& edge : reached_old) {
+      const bool saw_all_young = walk_young();
+      for (const Edge& edge : std::exchange(reached_old_, {})) {
         if (old_.contains(address_of(edge)) && old_marks_.mark(address_of(edge)))
           frontier_.push_back(edge);
       }
@@ -125,9 +131,10 @@ class HeapWalk {
   }
 
   bool is_over() {
-    const std::uint64_t bytes =
-        8 * (nodes_.size() + frontier_.capacity() + crossings_.capacity() + level_.capacity()) +
-        sizeof(Root) * roots_.size();
+    std::uint64_t bytes = 8 * nodes_.size() + sizeof(Root) * roots_.size() + old_marks_.bytes();
+    for (const auto* edges :
+         {&level_, &frontier_, &crossings_, &young_, &unconfirmed_old_, &reached_old_})
+      bytes += 8 * edges->capacity();
     if (bytes > most_bytes_ || nodes_.size() > (1U << kNodeBits) - (1U << 20))
       result_.shortfall = "the search ran out of memory";
     if (now() > deadline_) result_.shortfall = "the search ran out of time";
@@ -187,6 +194,11 @@ class HeapWalk {
     return add_node(0, kIsRoot | static_cast<std::uint32_t>(roots_.size() - 1));
   }
 
+  // One object can have any number of slots.
+  bool may_go_on() {
+    return result_.shortfall.empty() && (++slots_seen_ % (1U << 16) != 0 || !is_over());
+  }
+
   // Gives `reach` each slot of the object, with the node that it belongs to.
   template <typename Reach>
   void visit(Edge edge, const Reach& reach) {
@@ -200,21 +212,24 @@ class HeapWalk {
     if (sought != sought_at_.end()) unconfirmed_.emplace_back(sought->second, node);
     if (shape.kind == ObjectScanner::Shape::kArray) {
       const AddressRange slots = scanner_.elements_of(object);
-      for (std::uint64_t slot = slots.begin; slots.end <= old_.heap().end && slot < slots.end;
-           slot += step)
+      for (std::uint64_t slot = slots.begin;
+           slots.end <= old_.heap().end && slot < slots.end && may_go_on(); slot += step)
         reach(slot, node);
     } else if (shape.kind == ObjectScanner::Shape::kThread) {
       node = add_root(
           {.kind = HolderPath::kThread, .name = objects_.at(object).object("name").text()});
     } else if (shape.kind == ObjectScanner::Shape::kMirror) {
       const auto [klass, count] = scanner_.statics_in(object);
-      for (std::uint32_t i = 0, offset = shape.size; i < count; ++i, offset += step) {
+      for (std::uint32_t i = 0, offset = shape.size; i < count && may_go_on();
+           ++i, offset += step) {
         if (scanner_.follow(object + offset) != 0)
           reach(object + offset, add_root({HolderPath::kStaticField, klass, offset}));
       }
       node = add_root({HolderPath::kClass, klass});
     }
-    for (const std::uint32_t offset : shape.offsets) reach(object + offset, node);
+    for (const std::uint32_t offset : shape.offsets) {
+      if (may_go_on()) reach(object + offset, node);
+    }
   }
 
   void walk_old() {
@@ -240,31 +255,32 @@ class HeapWalk {
   }
 
   // False if it was cut short.
-  bool walk_young(std::vector<Edge>& reached_old) {
+  bool walk_young() {
     catch_up();
     scanner_.forget_memory();
     HeapMarks marks{old_.heap()};
-    std::vector<Edge> next, unconfirmed_old;
+    young_.clear();
+    unconfirmed_old_.clear();
     const auto reach_object = [&](std::uint64_t object, std::uint32_t node) {
       if (old_.heap().contains(object) && marks.mark(object))
-        (old_.contains(object) ? unconfirmed_old : next).push_back(edge_to(object, node));
+        (old_.contains(object) ? unconfirmed_old_ : young_).push_back(edge_to(object, node));
     };
     const auto reach = [&](std::uint64_t slot, std::uint32_t node) {
       reach_object(scanner_.follow(slot), node);
     };
     const auto goes_on = [&] {
       if (!confirm(true)) return false;
-      reached_old.insert(reached_old.end(), unconfirmed_old.begin(), unconfirmed_old.end());
-      unconfirmed_old.clear();
+      reached_old_.insert(reached_old_.end(), unconfirmed_old_.begin(), unconfirmed_old_.end());
+      unconfirmed_old_.clear();
       return true;
     };
     const PageCache handles{objects_.memory()};
     for (const std::uint64_t slot : root_slots_) reach_object(pointer_at(handles, slot), 0);
     std::ranges::sort(crossings_);
     for (const Edge crossing : crossings_) reach(address_of(crossing), node_of(crossing));
-    for (std::size_t steps = 0; !next.empty();) {
-      std::ranges::sort(next);
-      for (const Edge edge : std::exchange(next, {})) {
+    for (std::size_t steps = 0; !young_.empty();) {
+      std::ranges::sort(young_);
+      for (const Edge edge : std::exchange(young_, {})) {
         if (steps++ % kStepsPerCheck == 0 && !goes_on()) return false;
         visit(edge, reach);
       }
@@ -313,10 +329,12 @@ class HeapWalk {
   std::vector<Root> roots_;
   std::vector<Edge> level_, frontier_;  // Old objects that are marked, and not yet visited.
   std::vector<Edge> crossings_;         // Slots of old objects that led to young ones.
+  std::vector<Edge> young_, unconfirmed_old_, reached_old_;  // Of a walk of the young.
   absl::flat_hash_map<std::uint64_t, std::size_t> sought_at_;
   std::vector<std::pair<std::size_t, std::uint32_t>> unconfirmed_;
   absl::flat_hash_map<std::uint32_t, HolderPath> paths_;
   HolderSearch result_;
+  std::uint64_t slots_seen_ = 0;
   bool must_restart_ = true;
 };
 

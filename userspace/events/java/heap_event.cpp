@@ -41,6 +41,9 @@ struct FollowedObjects {
   }
 };
 
+constexpr std::string_view kNoHolders =
+    "under ZGC and Shenandoah, holders can't be found without a pause, and will be unknown";
+
 // Empty if the JVM can give `live`.
 std::string_view why_not_live(const JvmFacts& jvm) {
   if (jvm.release == 8) return "live needs JDK 11 or later, so JDK 8 gives no samples of it";
@@ -80,6 +83,11 @@ class HeapEvent final : public AgentEvent {
         return;
       }
       if (jvm->agent_link() == nullptr) return;
+      if (finds_holders_ && jvm->vm() != nullptr && refusals_.count(kNoHolders) == 0 &&
+          (jvm->vm()->is_on(jvm->memory(), "UseZGC") ||
+           jvm->vm()->is_on(jvm->memory(), "UseShenandoahGC"))) {
+        session_.warn(*refusals_.insert(kNoHolders).first);
+      }
       const auto records = jvm->agent_link()->take_records(channel::RecordType::kSurvivors);
       if (records.empty()) return;
       FollowedObjects& objects = followed_[image.sampled->key];
@@ -152,7 +160,7 @@ class HeapEvent final : public AgentEvent {
     files_.add(sample);
     sample.event = request_.leaks.value_or(sample.event);
     if (finds_holders_) {
-      sample.labels = unknown_holder_;
+      add_labels(sample, {{kLabelHolder, kUnknownHolder}});
       objects.places[number] = call.duration;
     }
     objects.samples.insert_or_assign(number, std::move(sample));
@@ -187,8 +195,6 @@ class HeapEvent final : public AgentEvent {
 
   AllocationRequest request_;
   bool finds_holders_;
-  std::shared_ptr<const Labels> unknown_holder_ =
-      std::make_shared<Labels>(Labels{{kLabelHolder, kUnknownHolder}});
   std::map<std::uint64_t, FollowedObjects> followed_;  // By SampledProcess::key.
   HeldFiles files_;                                    // Their samples point at these.
   std::set<std::string_view> refusals_;

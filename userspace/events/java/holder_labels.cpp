@@ -51,6 +51,11 @@ Labels labels_of_holder(const HolderPath& path) {
 
 }  // namespace
 
+void add_labels(StagedSample& sample, Labels labels) {
+  if (sample.labels) labels.insert(sample.labels->begin(), sample.labels->end());
+  sample.labels = std::make_shared<Labels>(std::move(labels));
+}
+
 std::string find_and_label_holders(Pid pid, const SampledProcess* process,
                                    std::span<const PlacedSample> placed) {
   constexpr Nanos kLongestSearch = 60 * kSecond;
@@ -70,7 +75,7 @@ std::string find_and_label_holders(Pid pid, const SampledProcess* process,
   const HolderSearch search =
       find_holders(heap->objects, sought, began + kLongestSearch, spare_memory(2 * kMostBytes) / 2);
   for (const auto& [index, path] : search.paths) {
-    placed[index].sample->labels = std::make_shared<Labels>(labels_of_holder(path));
+    add_labels(*placed[index].sample, labels_of_holder(path));
     reached += placed[index].sample->weight;
   }
   return fmt::format(

@@ -6,6 +6,9 @@
 
 namespace jvmbpf {
 
+// They replace any of the same keys.
+void add_labels(StagedSample& sample, Labels labels);
+
 struct PlacedSample {
   std::uint64_t place;  // As the agent's ProbeCall::duration.
   StagedSample* sample;

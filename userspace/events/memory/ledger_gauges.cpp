@@ -1,5 +1,7 @@
 // Each JVM's ledger, as gauges.
 
+#include <fmt/core.h>
+
 #include <set>
 
 #include "base/clock.h"
@@ -20,7 +22,7 @@ class LedgerGauges final : public Collector {
 
   Result<void> start(Batch& batch) override {
     each_chunk(now(), batch);
-    keeper_->wait_for_asked();  // Or what grows in the first moments would be missed.
+    keeper_->wait_for_asked(kSecond / 2);  // Or what grows in the first moments would be missed.
     file_began_ = now();
     each_chunk(file_began_, batch);
     return {};
@@ -48,12 +50,24 @@ class LedgerGauges final : public Collector {
   // Each file gets one.
   void end_file(Batch& /*batch*/) override {
     file_began_ = now() + kSecond / 10;
-    for (auto& entry : jvms_) entry.second.written_at = 0;
+    for (auto& [key, jvm] : jvms_) {
+      if (keeper_->is_current(key)) jvm.written_at = 0;
+    }
   }
 
   void finish(Nanos end, Batch& batch) override {
     each_chunk(end, batch);
-    if (!has_rss_) keeper_->finish();
+    if (has_rss_) return;
+    std::vector<std::uint64_t> keys;
+    processes_.for_each([&](ProcessImage& image) { keys.push_back(image.sampled->key); });
+    keeper_->finish(keys, 2 * kSecond);
+    processes_.for_each([&](ProcessImage& image) {
+      const std::uint64_t key = image.sampled->key;
+      if (keeper_->latest(key) && !keeper_->is_current(key) && !is_ending(image.pid))
+        batch.notes.push_back(fmt::format(
+            "the memory of JVM {} could not be read at the end, so late growth is missing",
+            raw(image.pid)));
+    });
   }
 
  private:

@@ -34,24 +34,29 @@ perf_event_attr each_page_fault() {
 
 class RssEvent final : public EventSource {
  public:
-  RssEvent(Session& session, BpfPrograms<rss_bpf> programs)
+  RssEvent(Session& session, BpfPrograms<rss_bpf> programs, const __u64& lost_calls)
       : session_(session),
         keeper_(session.shared_or_new<LedgerKeeper>()),
-        programs_(std::move(programs)) {}
+        programs_(std::move(programs)),
+        lost_calls_(lost_calls) {}
 
   [[nodiscard]] Event describe() const override {
     return {"rss", "bytes", 0, Quantity::kResidentMemory, Timing::kSnapshot, LeafKind::kOwner};
   }
 
-  Result<void> start(Batch& /*batch*/) override {
+  Result<void> start(Batch& batch) override {
     TRY(faults_.open());
     TRY_VALUE(link, attach_program(programs_->progs.on_memory_call));
     calls_ = std::move(link);
     for (const Pid pid : session_.target.current_processes()) {
       const auto pagemap = open_carefully(AT_FDCWD, proc_path(pid, "pagemap"), O_RDONLY);
       if (!pagemap) continue;
-      if (auto pages = ResidentPages::read(pid, *pagemap, now() + 10 * kSecond))
-        at_start_[pid] = std::move(pages->runs);
+      auto pages = ResidentPages::read(pid, *pagemap, now() + 10 * kSecond);
+      if (pages && pages->is_partial)
+        batch.notes.push_back(fmt::format(
+            "rss may count old memory of process {} as new: its page tables are too large to read",
+            raw(pid)));
+      if (pages) at_start_[pid] = std::move(pages->runs);
     }
     return {};
   }
@@ -62,14 +67,16 @@ class RssEvent final : public EventSource {
     auto [entry, is_new] = touched_.try_emplace(image.sampled->key);
     Touched& process = entry->second;
     if (is_new) {
+      // What it had before an exec is gone.
+      for (auto& [key, earlier] : touched_) earlier.counts_when_ended &= earlier.pid != image.pid;
       process = {image.pid, image.sampled, sample};
       process.any.sites.clear();
       process.any.cut_reason = {};
       if (image.started == 0)
         process.touches = FirstTouches{std::exchange(at_start_[image.pid], {})};
+      process.counts_when_ended = session_.target.kind() == TARGET_PROCESSES;
     }
-    process.counts_when_ended =
-        image.sampled->runtime || session_.target.kind() == TARGET_PROCESSES;
+    process.counts_when_ended |= image.sampled->runtime != nullptr;
     const auto kind = static_cast<rss_kind>(record.detail[1] & RSS_KIND_MASK);
     const AddressRange range{record.detail[0], record.detail[0] + record.weight};
     const std::uint64_t from = record.detail[1] - kind;
@@ -88,12 +95,12 @@ class RssEvent final : public EventSource {
   void each_round(Batch& /*batch*/) override {
     if (now() < next_refresh_) return;
     next_refresh_ = now() + 200 * kMillisecond;
-    for (const auto& [key, process] : touched_) {
-      if (!process.sampled.expired()) keeper_->refresh(key, process.pid, true);
-    }
+    refresh_running();
   }
 
-  void each_chunk(Nanos /*time*/, Batch& /*batch*/) override {
+  void each_chunk(Nanos /*time*/, Batch& batch) override {
+    if (const std::uint64_t lost = lost_calls_; lost != lost_told_)
+      batch.lost["too many calls for rss"] += lost - std::exchange(lost_told_, lost);
     if (calls_) static_cast<void>(faults_.open());  // On CPUs that have come online.
     forget_ended(false);
     held_ = 0;
@@ -107,7 +114,7 @@ class RssEvent final : public EventSource {
   }
 
   void end_file(Batch& batch) override {
-    write_growth(batch);
+    write_growth(false, batch);
     forget_ended(true);
     // Their frames must stay for a later file.
     for (const auto& entry : touched_) {
@@ -126,9 +133,8 @@ class RssEvent final : public EventSource {
   }
 
   void finish(Nanos /*end*/, Batch& batch) override {
-    for (const auto& [key, process] : touched_) keeper_->refresh(key, process.pid, true);
-    keeper_->finish();
-    write_growth(batch);
+    keeper_->finish(refresh_running(), 30 * kSecond);
+    write_growth(true, batch);
   }
 
   [[nodiscard]] std::uint64_t map_bytes() const override { return programs_.map_bytes(); }
@@ -140,8 +146,22 @@ class RssEvent final : public EventSource {
     StagedSample any;  // With no stack.
     FirstTouches touches = FirstTouches();
     Nanos tidied_at = 0;
+    bool is_running = true;
     bool counts_when_ended = false;  // As of its last ledger.
   };
+
+  // Gives the keys of all programs that still run. Another may have the pid of one that doesn't.
+  std::vector<std::uint64_t> refresh_running() {
+    std::vector<std::uint64_t> keys;
+    for (auto& entry : touched_) entry.second.is_running = false;
+    session_.processes.for_each([&](ProcessImage& image) {
+      const auto process = touched_.find(keys.emplace_back(image.sampled->key));
+      if (process == touched_.end()) return;
+      process->second.is_running = true;
+      keeper_->refresh(process->first, image.pid, true);
+    });
+    return keys;
+  }
 
   void forget_ended(bool are_written) {
     std::erase_if(touched_, [&](const auto& entry) {
@@ -157,18 +177,19 @@ class RssEvent final : public EventSource {
         session_.frames.intern({.name = "[" + std::string{name} + "]", .kind = FrameKind::kLabel}));
   }
 
-  void write_growth(Batch& batch) const {
+  void write_growth(bool is_last, Batch& batch) const {
     for (const auto& [key, process] : touched_) {
       const auto ledger = keeper_->latest(key);
-      const bool has_ended = process.sampled.expired() || is_ending(process.pid);
+      const bool has_ended = !process.is_running || is_ending(process.pid);
       if (has_ended && !process.counts_when_ended) continue;
       if (has_ended)
         batch.notes.emplace_back(
             "rss has a process that has ended as it was when last read, which may be seconds "
             "earlier, or never");
-      if (!has_ended && !ledger)
+      if (!has_ended && (!ledger || (is_last && !keeper_->is_current(key))))
         batch.notes.push_back(
-            fmt::format("rss lacks process {}, whose memory could not be read", raw(process.pid)));
+            fmt::format("rss lacks some or all of process {}, whose memory could not be read",
+                        raw(process.pid)));
       if (!ledger) continue;
       for (const auto& [place, bytes] : process.touches.share_out(*ledger)) {
         const auto [stack, name] = place;
@@ -184,6 +205,8 @@ class RssEvent final : public EventSource {
   Session& session_;
   std::shared_ptr<LedgerKeeper> keeper_;
   BpfPrograms<rss_bpf> programs_;
+  const volatile __u64& lost_calls_;
+  std::uint64_t lost_told_ = 0;
   CpuEvents faults_{programs_->progs.on_page_fault, each_page_fault()};
   BpfLink calls_;
   std::map<Pid, std::vector<AddressRange>> at_start_;
@@ -207,7 +230,8 @@ Result<std::unique_ptr<EventSource>> make_rss_event(const EventRequest& request,
                                .page_shift = static_cast<__u32>(std::countr_zero(page_size())),
                                .highest_pick = static_cast<__u32>(UINT32_MAX / pages_a_pick)};
   TRY(programs.load());
-  return {std::make_unique<RssEvent>(session, std::move(programs))};
+  TRY_VALUE(lost, programs.mapped<__u64>(programs->maps.lost_calls));
+  return {std::make_unique<RssEvent>(session, std::move(programs), lost.front())};
 }
 
 }  // namespace jvmbpf
