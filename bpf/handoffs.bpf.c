@@ -22,13 +22,15 @@ struct {
 // The recorder adds each class that it hears of.
 RECENT_VALUES(blocker_roles, struct blocker_class, __u32, 1 << 12);
 RECENT_VALUES(busy_since_by_thread, __u32, __u64, 1 << 13);
-RECENT_VALUES(woken_for_no_lock_by_thread, __u32, __u64, 1 << 12);
 RECENT_VALUES(last_release_by_lock, __u64, __u64, 1 << 12);
 
 struct handoff_draft {
   struct handoff record;
   struct capture_request request;
   __u64 next_walk;
+  struct {
+    __u64 thread, time;
+  } for_no_lock[64];  // The latest wake-ups of that kind, by thread.
 };
 struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -70,26 +72,25 @@ SEC("tp_btf/sched_waking")
 int on_handoff(__u64* arguments) {
   struct task_struct* sleeper = (struct task_struct*)arguments[0];
   struct task_struct* task = current_task();
-  if (sleeper->tgid != READ(task, tgid)) return 0;
+  struct handoff_draft* draft = element_at(&handoff_drafts, 0);
+  if (!draft || sleeper->tgid != READ(task, tgid)) return 0;
   // Reading the JVM costs several wake-ups. One that has just been woken for something else can't
   // have waited long for a lock, and nor can those behind it.
   const __u32 woken = sleeper->pid;
   const __u64 now = bpf_ktime_get_ns();
-  __u64* for_no_lock = bpf_map_lookup_elem(&woken_for_no_lock_by_thread, &woken);
-  if ((for_no_lock && now - *for_no_lock < QUICK_TURN_NS) ||
+  typeof(draft->for_no_lock[0])* earlier = &draft->for_no_lock[woken % 64];
+  if ((earlier->thread == woken && now - earlier->time < QUICK_TURN_NS) ||
       current_system_call(task, arguments) != __NR_futex)
     return 0;
   const int level = admit(task);
   const struct process_entry* jvm = level < 0 ? NULL : find_jvm(task, level);
   struct handoff_control* control = element_at(&handoff_controls, 0);
-  struct handoff_draft* draft = element_at(&handoff_drafts, 0);
-  if (!jvm || !control || !draft) return 0;
+  if (!jvm || !control) return 0;
   struct handoff* record = &draft->record;
   record->process_key = jvm->process_key;
   read_awaited(NULL, &jvm->thread_names, java_thread_of(sleeper, jvm), &record->awaited);
   if (!record->awaited.address || !is_wanted(control, sleeper, record)) {
-    if (!control->wants_futures)
-      bpf_map_update_elem(&woken_for_no_lock_by_thread, &woken, &now, BPF_ANY);
+    if (!control->wants_futures) *earlier = (typeof(*earlier)){woken, now};
     return 0;
   }
 

@@ -130,6 +130,7 @@ TEST_P(EveryKernel, Records) {
       said("freeze"),
       HasSubstr(GetParam() == "5.10" ? "takes the lock: 0" : "takes the lock: 1, has the fix: 1"));
   EXPECT_THAT(said("http"), HasSubstr("[ PASSED ] 9 tests. status 0"));
+  EXPECT_THAT(said("rss"), HasSubstr("[ PASSED ] 1 test. status 0"));
   EXPECT_THAT(said("wakers"), HasSubstr("[ PASSED ] 2 tests. status 0"));
   expect_threads_of_everything(said("threads"));
   for (const char* event : {"io", "sched:sched_switch", "kprobe:pipe_read"}) {

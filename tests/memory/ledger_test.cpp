@@ -1,6 +1,7 @@
 // `jvmbpf memory`, on JVMs that were started with no flag for it.
 #include <gmock/gmock.h>
 
+#include <filesystem>
 #include <random>
 
 #include "tests/e2e/full_run.h"
@@ -27,6 +28,11 @@ void expect_all_explained(const Child& jvm) {
       100 * (megabytes_of(ledger, "unexplained") + megabytes_of(ledger, "other anonymous")) /
       static_cast<double>(sum >> 20);
   EXPECT_LE(share, 1) << ledger.dump(2);
+  // A bitmap or two, and tables of cards.
+  EXPECT_LE(megabytes_of(ledger, "collector tables"),
+            4 + ledger.at("committed").value("java heap", 1e9) / (16 << 20))
+      << ledger;
+  EXPECT_GE(megabytes_of(ledger, "mapped files"), 8) << ledger;
   std::cout << fmt::format("{:.2f}% of {} MB\n", share, sum >> 20);
 }
 
@@ -78,6 +84,7 @@ TEST_P(MemoryLedger, AgreesWithNativeMemoryTracking) {
   EXPECT_NEAR(ledger.at("committed").value("java heap", 0.0) / committed("Java Heap"), 1, 0.05);
   EXPECT_NEAR(ledger.at("committed").value("code cache", 0.0) / committed("Code"), 1, 0.05);
   EXPECT_NEAR(megabytes_of(ledger, "direct buffers"), 20, 1);
+  expect_all_explained(jvm);
 }
 
 ON_EVERY_JDK(MemoryLedger, 8);
@@ -137,6 +144,21 @@ TEST_F(TheMemory, OfAServerIsExplained) {
     server.ask({"/cart", "/large"}, 10, 4);
     expect_all_explained(server.jvm());
   }
+}
+
+TEST_F(TheMemory, OfAJvmWithNoSymbolsIsExplained) {
+  const Jdk oldest = installed_jdks().front();
+  const TempDir copy;
+  output_of(
+      {"sh", "-c",
+       R"(cp -rsT "$0" "$1" && cd "$1" && for file in bin/java $(find -name libjvm.so -o -name libjli.so); do
+      rm "$file" && strip -R .gnu_debuglink -o "$file" "$0/$file"; done)",
+       std::filesystem::canonical(oldest.home), copy.path()});
+  const Child jvm = start_ready(resident_workload({oldest.major, copy.path()}));
+  plant(jvm, "classes", 50);
+  expect_all_explained(jvm);
+  EXPECT_THAT(ledger_of(jvm).at("parts").at("mapped files").dump(),
+              ::testing::ContainsRegex(copy.path() + "[^\"]*libjvm.so"));
 }
 
 TEST_F(TheMemory, ThatNettyCountsByItselfIsDirect) {

@@ -186,7 +186,10 @@ const tests: Record<string, (d: Driver) => Promise<void>> = {
     await d.expect("[aria-label='Compile history'] li", "Deoptimised (unstable_if) 2 s");
     await d.click("Overview");
     assert.match((await d.texts(".jvm"))[0], /Collector G1 MaxHeapSize 64.0 MiB/);
-    assert.deepEqual(await d.texts(".ledger .owner"), ["■ <b>stacks: 30.0 MiB, +27.0 MiB", "■ code cache: 1.00 MiB"]);
+    assert.deepEqual(await d.texts(".ledger .owner"), [
+      "■ <b>stacks: 30.0 MiB, +27.0 MiB",
+      "■ code cache: 1.00 MiB",
+    ]);
   },
 
   async "shows pauses with no sample, by the clock, and cut to the range"(d) {

@@ -155,8 +155,8 @@ void find_heap_holders(const RuleInput& input, std::vector<Finding>& findings) {
           fmt::format("{} holds {} of the new objects that live on in {}", root,
                       format_percent(held.total, selected.whole), process_label(selected.process));
       found.evidence =
-          fmt::format("That is {}, mostly through {}. {} made most of it.", format_size(held.total),
-                      paths.front().key, input.code_of(held).text);
+          fmt::format("That is {}, mostly through {}. Most was made in {}.",
+                      format_size(held.total), paths.front().key, input.code_of(held).text);
       found.advice = "--by holder shows every path.";
       found.cost = kMostTime;
     }

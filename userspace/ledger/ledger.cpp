@@ -166,7 +166,16 @@ class LedgerReader::JvmOwners {
       : jvm_(std::move(jvm)),
         libjvm_path_(std::move(libjvm_path)),
         areas_(
-            JvmAreas::find(jvm_.vm(), jvm_.memory(), ResidentMemory{jvm_.memory(), pages, true})) {}
+            JvmAreas::find(jvm_.vm(), jvm_.memory(), ResidentMemory{jvm_.memory(), pages, true})) {
+    // They are known by their sizes alone, so one that reaches into a file or a gap is none.
+    std::erase_if(areas_.collector_tables, [&](AddressRange left) {
+      for (const MemoryMapping* next = nullptr; left.size() != 0 &&
+                                                (next = pages.mapping_at(left.begin)) != nullptr &&
+                                                next->is_anonymous();)
+        left.begin = next->range.end;
+      return left.size() != 0;
+    });
+  }
 
   // Null unless it is a HotSpot that has started.
   static std::unique_ptr<JvmOwners> find(Pid pid, const ResidentPages& pages) {

@@ -66,7 +66,7 @@ std::uint64_t metaspace_head(const VmStructs& vm, const Memory& memory, const Me
 class TableFinder {
  public:
   TableFinder(const VmStructs& vm, const Memory& memory, const Memory& in_malloc)
-      : in_malloc_(in_malloc) {
+      : in_malloc_(in_malloc), heap_start_(reserved_heap(vm, memory).begin) {
     const auto flag = [&](const char* name) {
       return vm.flag<std::uint64_t>(memory, name).value_or(0);
     };
@@ -83,9 +83,10 @@ class TableFinder {
     const std::vector<std::uint64_t> words = words_at(in_malloc_, object, size / 8);
     for (std::size_t i = 1; i + 1 < words.size(); ++i) {
       if (is_pages(words[i]) && words[i] > kLargestArea) {
-        for (const std::uint64_t bytes :
-             {words[i + 1] - words[i], words[i + 1], 8 * words[i + 1], words[i - 1]})
+        for (const std::uint64_t bytes : {words[i + 1] - words[i], words[i + 1], 8 * words[i + 1]})
           add(words[i], bytes);
+        // A card table has its size first. Elsewhere, an end can follow a size.
+        if (is_card_table(words, i)) add(words[i], words[i - 1]);
       } else if (depth > 0 && words[i] % 16 == 0) {
         search(words[i], size / 4, depth - 1);
       }
@@ -103,6 +104,14 @@ class TableFinder {
   std::vector<AddressRange> tables() && { return std::move(tables_); }
 
  private:
+  // Its base follows: the place that the card of address 0 would have.
+  [[nodiscard]] bool is_card_table(std::span<const std::uint64_t> words, std::size_t i) const {
+    const std::uint64_t base = words[i] - heap_start_ / 512;
+    return std::ranges::count(
+               words.subspan(i + 1).first(std::min<std::size_t>(words.size() - i - 1, 12)), base) !=
+           0;
+  }
+
   void add(std::uint64_t start, std::uint64_t bytes) {
     constexpr std::uint64_t kHugePage = 2 << 20;
     if (std::ranges::any_of(sizes_, [&](std::uint64_t size) {
@@ -112,6 +121,7 @@ class TableFinder {
   }
 
   const Memory& in_malloc_;
+  std::uint64_t heap_start_;
   std::array<std::uint64_t, 3> sizes_{};
   absl::flat_hash_set<std::pair<std::uint64_t, int>> seen_;
   std::vector<AddressRange> tables_;
@@ -179,7 +189,9 @@ JvmAreas JvmAreas::find(const VmStructs& vm, const Memory& memory, const Memory&
     if (const std::uint64_t head = metaspace_head(vm, memory, blocks, word);
         head != 0 && areas.metaspace_heads.size() < 8)
       areas.metaspace_heads.push_back(head);
-    if (is_parallel) tables.try_virtual_space(word);
+    if (!is_parallel) continue;
+    tables.try_virtual_space(word);
+    tables.try_virtual_space(word + 8);  // In older releases, after a vtable.
   }
   areas.collector_tables = std::move(tables).tables();
   return areas;

@@ -11,6 +11,9 @@
 #include "symbolizer/hotspot/event_log.h"
 #include "symbolizer/hotspot/jvm_description.h"
 #include "symbolizer/hotspot/jvm_memory.h"
+#include "symbolizer/hotspot/memory/direct_buffers.h"
+#include "symbolizer/hotspot/memory/holder_search.h"
+#include "symbolizer/hotspot/memory/jvm_areas.h"
 #include "symbolizer/hotspot/monitor_owners.h"
 #include "symbolizer/hotspot/thread_names.h"
 #include "symbolizer/hotspot/walk_layout.h"
@@ -19,6 +22,7 @@
 #include "tests/fuzz/targets/targets.h"
 #include "tests/hotspot/parked_jvm.h"
 #include "tests/support/must.h"
+#include "userspace/ledger/glibc_malloc.h"
 #include "userspace/runtimes/hotspot/heap_readers.h"
 #include "userspace/runtimes/hotspot/timeline/jit_parser.h"
 #include "userspace/runtimes/hotspot/timeline/pause_parser.h"
@@ -37,6 +41,9 @@ struct StoppedJvm {
     FrameTable frames;
     methods = parked.sample(must(JavaNamer::create(parked.vm(), parked.memory(), frames)));
     parked.child().signal(SIGSTOP);
+    const Pid pid = parked.child().pid();
+    pages = must(ResidentPages::read(pid, must(open_read_only(proc_path(pid, "pagemap"))),
+                                     now() + 60 * kSecond));
     for (const auto& [blob, name] : parked.blobs()) {
       if (name.starts_with("StubRoutines") || name.ends_with("adapters")) {
         if (stubs.frames.size() < 4) stubs.frames.push_back({blob + 900, FRAME_STUB, 0, blob});
@@ -53,6 +60,7 @@ struct StoppedJvm {
   int release;
   JvmMappings mappings = mappings_of(parked.child().pid());
   ElfFile libjvm = must(ElfFile::open(must(open_read_only(mappings.libjvm_path))));
+  ResidentPages pages;
   ParkedJvm::Sample methods, compiled, stubs;
   std::map<std::size_t, std::vector<Extent>> pieces;  // That each decoding reads.
 };
@@ -102,6 +110,21 @@ bool read_heap(const Decoding& from) {
   return sample && !sample->threads.empty();
 }
 
+bool read_memory_owners(const Decoding& from) {
+  constexpr Nanos kPatience = 30 * kMillisecond;
+  const auto layout = NameLayout::read(from.vm, from.memory);
+  const auto names = JavaThreadNames::create(from.vm, from.memory);
+  if (!layout || !names) return false;
+  const ResidentMemory resident{from.memory, from.jvm.pages};
+  (void)MallocArenas::read(resident, from.jvm.pages, now() + kPatience);
+  JavaObjects objects{from.vm, from.memory, *layout, names->layout()};
+  (void)DirectBuffers{objects}.read(now() + kPatience);
+  (void)find_holders(objects, std::array{SoughtObject{8}}, now() + 3 * kPatience, 64 << 20);
+  const JvmAreas areas =
+      JvmAreas::find(from.vm, from.memory, ResidentMemory{from.memory, from.jvm.pages, true});
+  return !areas.metaspace(from.memory).empty();
+}
+
 bool parse_log_entries(const std::vector<LogEntry>& entries) {
   std::vector<Span> spans =
       PauseParser{"G1", 17}.parse({entries}, {entries}, {"System.gc()", {{1, 2}}});
@@ -140,6 +163,7 @@ constexpr std::array<bool (*)(const Decoding&), 8> kDecodings{
     [](const Decoding& from) { return static_cast<bool>(read_walk_layout(from.vm, from.memory)); },
     name_threads,
     read_heap,
+    read_memory_owners,
     read_facts};
 constexpr std::uint8_t kDamagedTables = kDecodings.size();  // All of them, with a damaged layout.
 constexpr std::uint8_t kLogText = kDamagedTables + 1;       // The input is the logs' entries.

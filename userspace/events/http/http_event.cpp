@@ -12,8 +12,8 @@
 #include "userspace/events/event_source.h"
 #include "userspace/events/http/open_requests.h"
 #include "userspace/events/http/routes.h"
-#include "userspace/events/java/virtual_thread_sampler.h"
 #include "userspace/events/waits/handoffs.h"
+#include "userspace/events/waits/virtual_thread_sampler.h"
 #include "userspace/profile/request_span.h"
 
 namespace jvmbpf {

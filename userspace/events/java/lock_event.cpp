@@ -10,10 +10,10 @@
 #include "base/usage_error.h"
 #include "userspace/events/java/agent_event.h"
 #include "userspace/events/java/open_lock_waits.h"
-#include "userspace/events/java/virtual_thread_sampler.h"
 #include "userspace/events/jvms.h"
 #include "userspace/events/waits/handoffs.h"
 #include "userspace/events/waits/sleeping_threads.h"
+#include "userspace/events/waits/virtual_thread_sampler.h"
 
 namespace jvmbpf {
 namespace {

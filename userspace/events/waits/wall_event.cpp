@@ -6,8 +6,8 @@
 #include <cstdlib>
 
 #include "base/usage_error.h"
-#include "userspace/events/java/virtual_thread_sampler.h"
 #include "userspace/events/waits/self_interrupts.h"
+#include "userspace/events/waits/virtual_thread_sampler.h"
 #include "userspace/events/waits/wait_source.h"
 #include "userspace/events/waits/wakers.h"
 #include "userspace/resolver/sampled_process.h"

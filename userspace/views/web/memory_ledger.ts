@@ -61,7 +61,11 @@ function chart(recording: Recording, process: number, owners: Gauge[]): HTMLElem
     "figure",
     "ledger",
     h("b", "", "Owners of resident memory"),
-    h("div", "muted", `${processLabel(recording.header.processes[process])} · peak ${amount(peak, "bytes")}`),
+    h(
+      "div",
+      "muted",
+      `${processLabel(recording.header.processes[process])} · peak ${amount(peak, "bytes")}`,
+    ),
     canvas,
     h("div", "owners", ...legend),
   );
@@ -73,9 +77,11 @@ export function ledgerCharts(recording: Recording): Child[] {
   for (const gauge of recording.header.gauges) {
     const { name, process } = gauge;
     if (!name.startsWith(PREFIX) || process === undefined) continue;
-    if (recording.keepsProcess(process)) byProcess.set(process, [...(byProcess.get(process) ?? []), gauge]);
+    if (recording.keepsProcess(process))
+      byProcess.set(process, [...(byProcess.get(process) ?? []), gauge]);
   }
-  const size = (owners: Gauge[]): number => owners.reduce((sum, { values }) => sum + (values.at(-1) ?? 0), 0);
+  const size = (owners: Gauge[]): number =>
+    owners.reduce((sum, { values }) => sum + (values.at(-1) ?? 0), 0);
   return [...byProcess]
     .sort((a, b) => size(b[1]) - size(a[1]))
     .slice(0, MOST_CHARTS)

@@ -1,4 +1,4 @@
-#include "userspace/events/java/virtual_thread_sampler.h"
+#include "userspace/events/waits/virtual_thread_sampler.h"
 
 #include <absl/container/flat_hash_map.h>
 #include <fmt/core.h>
