@@ -155,7 +155,7 @@ bool read_facts(const Decoding& from) {
   return describe_jvm(from.vm, from.memory).release != 0;
 }
 
-constexpr std::array<bool (*)(const Decoding&), 8> kDecodings{
+constexpr std::array<bool (*)(const Decoding&), 9> kDecodings{
     [](const Decoding& from) { return name_frames(from, from.jvm.methods); },
     [](const Decoding& from) { return name_frames(from, from.jvm.compiled); },
     [](const Decoding& from) { return name_frames(from, from.jvm.stubs); },
