@@ -101,9 +101,10 @@ TEST_F(Waker, LockAloneNamesTheCodeThatReleased) {
 }
 
 TEST_F(Waker, APipeLeadsToItsWriterAndATimerToNoBystander) {
-  Recorder recorder{{"-e", "wall", "--", "sh", "-c",
-                     "timeout 1 sh -c 'while :; do :; done' & perl -e '$| = 1; for (1..30) { "
-                     "select(undef, undef, undef, 0.02); print 1 }' | cat; wait"}};
+  const std::string script =
+      "timeout 1 sh -c 'while :; do :; done' & perl -e '$| = 1; for (1..30) { "
+      "select(undef, undef, undef, 0.02); print 1 }' | cat; wait";
+  Recorder recorder{{"-e", "wall", "--", "sh", "-c", script}};
   recorder.wait();
   const Stacks waits = recorder.weights({"--follow", "--where", "state=sleeping"});
   EXPECT_SHARE(waits.rooted_at("cat").with_in_order({"[waits for perl]", "*select*", "[timer]"}),
