@@ -21,7 +21,7 @@ std::uint64_t reference_in(const JavaObjects& objects, const JavaObject& array,
                            std::uint32_t index) {
   std::uint64_t reference = 0;
   const std::uint32_t size = objects.reference_size();
-  const VirtAddr address{objects.first_reference_in(array) + std::uint64_t{index} * size};
+  const VirtAddr address{objects.first_reference_in(array.address()) + std::uint64_t{index} * size};
   return index < objects.length_of(array) && objects.memory().read(address, &reference, size)
              ? reference
              : 0;
@@ -39,7 +39,7 @@ std::optional<ConcurrentSet> ConcurrentSet::of(const JavaObjects& objects, const
   if (!table.class_name().starts_with("[L") || !std::has_single_bit(set.bins_) ||
       set.bins_ > kMostBins)
     return std::nullopt;
-  set.table_ = objects.first_reference_in(table);
+  set.table_ = objects.first_reference_in(table.address());
   set.pieces_.resize((set.bins_ + kBinsInPiece - 1) / kBinsInPiece);
   auto size = map.number<std::uint64_t>("baseCount");
   const JavaObject cells = map.object("counterCells");

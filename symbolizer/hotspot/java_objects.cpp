@@ -172,9 +172,9 @@ std::uint32_t JavaObjects::offset_in(const JavaClass& type, std::string_view fie
   return type.offsets[key] = offset.value_or(0);
 }
 
-std::uint64_t JavaObjects::first_reference_in(const JavaObject& array) const {
+std::uint64_t JavaObjects::first_reference_in(std::uint64_t array) const {
   const std::uint32_t size = reference_size();
-  return array.address() + (threads_.array_data + size - 1) / size * size;
+  return array + (threads_.array_data + size - 1) / size * size;
 }
 
 }  // namespace jvmbpf

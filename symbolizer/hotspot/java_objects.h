@@ -100,7 +100,7 @@ class JavaObjects {
   [[nodiscard]] std::uint32_t length_of(const JavaObject& array) const {
     return array.at<std::uint32_t>(threads_.array_length);
   }
-  [[nodiscard]] std::uint64_t first_reference_in(const JavaObject& array) const;
+  [[nodiscard]] std::uint64_t first_reference_in(std::uint64_t array) const;
 
   [[nodiscard]] const VmStructs& vm() const { return vm_; }
   [[nodiscard]] const Memory& memory() const { return memory_; }

@@ -12,7 +12,8 @@ namespace jvmbpf {
 Pid tid_of_java_thread(const VmStructs& vm, const Memory& memory, std::uint64_t thread);
 
 // Finds the thread behind a value of ObjectMonitor::_owner: a JavaThread*, an address in a thread's
-// stack, or from JDK 24 on a Java thread id. It remembers threads, so keep it only briefly.
+// stack, or from JDK 24 on a Java thread id. It remembers threads, and checks the one that it
+// gives.
 class MonitorOwners {
  public:
   static constexpr std::uint64_t kAnonymous = 1;

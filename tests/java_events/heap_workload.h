@@ -20,10 +20,7 @@ inline Command heap_workload(const Jdk& jdk, const Command& flags) {
 
 // Returns the numbers of its answer.
 inline std::istringstream ask_heap(const Child& jvm, const std::string& order) {
-  const std::size_t start = jvm.out().size();
-  jvm.send_line(order);
-  jvm.wait_for([&] { return jvm.out().find('\n', start) != std::string::npos; }, order);
-  return std::istringstream{jvm.out().substr(start + std::string_view{"done"}.size())};
+  return std::istringstream{jvm.ask(order).substr(std::string_view{"done"}.size())};
 }
 
 // Returns once the recording has a sample, so its probes are in.

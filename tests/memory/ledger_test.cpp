@@ -5,6 +5,7 @@
 #include <random>
 
 #include "tests/e2e/full_run.h"
+#include "tests/e2e/live.h"
 #include "tests/memory/allocators.h"
 #include "tests/memory/resident.h"
 #include "tests/support/cgroup.h"
@@ -46,18 +47,14 @@ std::vector<std::string> collectors_of(const Jdk& jdk) {
           collectors[(jdk.major / 4 + 1) % collectors.size()]};
 }
 
-class MemoryLedger : public JdkTest {
- protected:
-  void SetUp() override { REQUIRE_BPF(); }
-};
+class MemoryLedger : public LiveTestWith<Jdk> {};
 
 TEST_P(MemoryLedger, ExplainsJavac) {
   for (const std::string& collector : collectors_of(GetParam())) {
     SCOPED_TRACE(collector);
     const Child jvm =
         start_ready(java_workload(GetParam(), "javac", {"-XX:+Use" + collector + "GC"}));
-    const Nanos until = jvm.cpu_time() + (is_full_run() ? 8 * kSecond : kSecond / 4);
-    jvm.wait_for([&] { return jvm.cpu_time() > until; }, "some work");
+    jvm.wait_for_cpu(is_full_run() ? 8 * kSecond : kSecond / 4);
     expect_all_explained(jvm);
   }
 }
@@ -134,9 +131,7 @@ TEST_P(PlantedMemory, MovesItsOwnerAlone) {
 
 ON_EVERY_JDK_IN_A_FULL_RUN(PlantedMemory);
 
-class TheMemory : public ::testing::Test {
-  void SetUp() override { REQUIRE_BPF(); }
-};
+class TheMemory : public LiveTest {};
 
 TEST_F(TheMemory, OfAServerIsExplained) {
   for (const char* kind : {"tomcat", "netty"}) {

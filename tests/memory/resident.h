@@ -14,10 +14,7 @@ inline Command resident_workload(const Jdk& jdk, const Command& flags = {}) {
 
 // Gives the answer, once it is done.
 inline std::string plant(const Child& jvm, const std::string& order, int megabytes) {
-  const std::size_t seen = jvm.out().size();
-  jvm.send_line(order + " " + std::to_string(megabytes));
-  jvm.wait_for([&] { return jvm.out().find('\n', seen) != std::string::npos; }, order);
-  return jvm.out().substr(seen);
+  return jvm.ask(order + " " + std::to_string(megabytes));
 }
 
 inline nlohmann::json ledger_of(const Child& process, const Command& options = {}) {

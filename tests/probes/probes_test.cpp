@@ -29,11 +29,6 @@ void perform(const Child& workload, const std::string& line) {
   workload.wait_for([&] { return workload.out().find("done", before) != std::string::npos; }, line);
 }
 
-// The event's values, where Recorder::stacks() gives numbers of samples.
-Stacks values_in(const std::string& file, const Command& view = {}) {
-  return Stacks::parse(run_jvmbpf(Command{"report", file, "-f", "folded"} + view).out);
-}
-
 // The kernel shows a uprobe to anyone who reads the process's code: as a page of its own.
 bool has_patched_code(const Child& child, const std::string& file) {
   const std::string maps = must(read_file(proc_path(child.pid(), "smaps")));
@@ -66,12 +61,12 @@ TEST_F(Probes, ATracepointAndAUprobeCountExactlyAndOnlyInTheTarget) {
     perform(*child, "syscalls 777");
   }
   recorder.stop();
-  const Stacks calls = values_in(recorder.file());
+  const Stacks calls = weights_of(recorder.file());
   EXPECT_EQ(calls.total(), 1000);
   EXPECT_EQ(calls.complete().with_chain({"first_caller", "counted_function"}).total(), 750)
       << calls;
   EXPECT_EQ(calls.complete().with_chain({"second_caller", "counted_function"}).total(), 250);
-  const Stacks syscalls = values_in(recorder.file(), {"-e", "syscalls:sys_enter_getppid"});
+  const Stacks syscalls = weights_of(recorder.file(), {"-e", "syscalls:sys_enter_getppid"});
   EXPECT_EQ(syscalls.total(), 777);
   EXPECT_EQ(syscalls.complete().with_in_order({"main", "ask_for_parent"}).total(), 777) << syscalls;
 }
@@ -80,9 +75,9 @@ TEST_F(Probes, ACommandIsCountedFromItsFirstCall) {
   Recorder recorder{Command{"-e", "uprobe:counted_function,every=10", "-e", "uprobe:strtol", "--"} +
                     probed_program() + Command{"calls", "505"}};
   recorder.wait();
-  EXPECT_EQ(values_in(recorder.file()).total(), 505);
+  EXPECT_EQ(weights_of(recorder.file()).total(), 505);
   EXPECT_LT(recorder.stacks().total(), 100);
-  EXPECT_EQ(values_in(recorder.file(), {"-e", "uprobe:strtol"}).with("main").total(), 1);
+  EXPECT_EQ(weights_of(recorder.file(), {"-e", "uprobe:strtol"}).with("main").total(), 1);
 }
 
 TEST_F(Probes, EveryThreadOfAJavaCommandIsCounted) {
@@ -91,8 +86,8 @@ TEST_F(Probes, EveryThreadOfAJavaCommandIsCounted) {
   perform(recorder.child(), "yield 40");
   recorder.child().send_line("exit 0");
   recorder.wait();
-  EXPECT_EQ(values_in(recorder.file()).total(), 40);
-  EXPECT_EQ(values_in(recorder.file(), {"-e", "uprobe:JNI_CreateJavaVM"}).total(), 1);
+  EXPECT_EQ(weights_of(recorder.file()).total(), 40);
+  EXPECT_EQ(weights_of(recorder.file(), {"-e", "uprobe:JNI_CreateJavaVM"}).total(), 1);
 }
 
 TEST_F(Probes, ALibraryAndAProcessThatComeLaterAreProbed) {
@@ -105,7 +100,7 @@ TEST_F(Probes, ALibraryAndAProcessThatComeLaterAreProbed) {
   late.wait_for([&] { return run(find_link).status == 0; }, "the probe");
   perform(late, "plugin 20");
   EXPECT_THAT(recorder.stop().err, HasSubstr("is waiting for a file"));
-  const Stacks calls = values_in(recorder.file()).with_chain({"plugin_entry", "plugin_leaf"});
+  const Stacks calls = weights_of(recorder.file()).with_chain({"plugin_entry", "plugin_leaf"});
   EXPECT_THAT(calls.total(), testing::AnyOf(20, 21));
 }
 
@@ -119,7 +114,7 @@ TEST_F(Probes, AFileThatOnlyAContainerHasIsProbedUntilTheRecorderIsKilled) {
   Recorder recorder{arguments};
   perform(target, "calls 64");
   recorder.stop();
-  EXPECT_EQ(values_in(recorder.file()).with_leaf("counted_function").total(), 64);
+  EXPECT_EQ(weights_of(recorder.file()).with_leaf("counted_function").total(), 64);
 
   Recorder killed{arguments};
   ASSERT_TRUE(has_patched_code(target, "probed_workload"));
@@ -134,7 +129,7 @@ TEST_F(Probes, AHotTracepointIsThinnedAndItsTotalStaysExact) {
   Recorder recorder{{"-p", target.pid_text(), "-e", "syscalls:sys_enter_getppid"}};
   perform(target, "syscalls 1000000");
   recorder.stop();
-  EXPECT_EQ(values_in(recorder.file()).total(), 1'000'000);
+  EXPECT_EQ(weights_of(recorder.file()).total(), 1'000'000);
   EXPECT_LT(recorder.facts().samples, 200'000);
   EXPECT_THAT(run_jvmbpf({"info", recorder.file()}).out, HasSubstr("thinned"));
 }
@@ -144,7 +139,7 @@ TEST_F(Probes, AHotUprobeIsDetached) {
   Recorder recorder{{"-p", target.pid_text(), "-e", "uprobe:counted_function"}};
   perform(target, "calls 50000000");
   recorder.stop();
-  const Stacks calls = values_in(recorder.file());
+  const Stacks calls = weights_of(recorder.file());
   EXPECT_LT(calls.total(), 5'000'000);
   EXPECT_NEAR(percent(calls.with("first_caller"), calls), 75, 10);
   EXPECT_THAT(run_jvmbpf({"info", recorder.file()}).out, HasSubstr("detached"));
@@ -157,7 +152,7 @@ TEST_F(Probes, BeginAndEndLimitWhatIsRecorded) {
   recorder.wait();
   EXPECT_GT(recorder.stacks().with("work_inside").total(), 10);
   EXPECT_EQ(recorder.stacks().with("work_outside").total(), 0);
-  const Stacks calls = values_in(recorder.file(), {"-e", "uprobe:counted_function"});
+  const Stacks calls = weights_of(recorder.file(), {"-e", "uprobe:counted_function"});
   EXPECT_EQ(calls.total(), 50);
   EXPECT_EQ(calls.with("first_caller").total(), 50);
 }
@@ -168,7 +163,7 @@ TEST_F(Probes, ASampledCounterAddsUpToWhatItCounted) {
   Recorder recorder =
       record_cpu_time(target, 500 * kMillisecond, {"-F", "499", "-e", "cpu-clock", "-e", "cpu"});
   const auto ticks = static_cast<double>(recorder.stacks({"-e", "cpu"}).total());
-  EXPECT_NEAR(static_cast<double>(values_in(recorder.file()).total()) / kSecond, ticks / 499,
+  EXPECT_NEAR(static_cast<double>(weights_of(recorder.file()).total()) / kSecond, ticks / 499,
               ticks / 499 * 0.2);
 }
 
@@ -176,7 +171,7 @@ TEST_F(Probes, AHardwareCounterWorksOrTheErrorListsWhatThereIs) {
   const Child target = start_ready(native_workload("spin"));
   if (run_jvmbpf({"list", "instructions"}).out.find("hardware counter") != std::string::npos) {
     const Recorder recorder = record_cpu_time(target, 300 * kMillisecond, {"-e", "instructions"});
-    EXPECT_SHARE(values_in(recorder.file()).with("leaf"), values_in(recorder.file()), 90);
+    EXPECT_SHARE(weights_of(recorder.file()).with("leaf"), weights_of(recorder.file()), 90);
     return;
   }
   const Outcome outcome = record_briefly({"-p", target.pid_text(), "-e", "instructions"});
@@ -228,13 +223,13 @@ TEST_F(Probes, FaultsAndCallsShowUnderTheirJavaMethods) {
   perform(jvm, "yield 300");
   perform(jvm, "gc 3");
   recorder.stop();
-  const Stacks faults = values_in(recorder.file()).complete().with("workloads.Probed.touchPages");
+  const Stacks faults = weights_of(recorder.file()).complete().with("workloads.Probed.touchPages");
   EXPECT_GE(faults.total(), 2000);
   EXPECT_LE(faults.total(), 2100);
-  const Stacks yields = values_in(recorder.file(), {"-e", "uprobe:JVM_Yield"});
+  const Stacks yields = weights_of(recorder.file(), {"-e", "uprobe:JVM_Yield"});
   EXPECT_EQ(yields.complete().with_in_order({"*Probed.giveWay", "JVM_Yield"}).total(), 300)
       << yields;
-  EXPECT_GE(values_in(recorder.file(), {"-e", "uprobe:libjvm:SafepointSynchronize::begin"})
+  EXPECT_GE(weights_of(recorder.file(), {"-e", "uprobe:libjvm:SafepointSynchronize::begin"})
                 .with_leaf("SafepointSynchronize::begin")
                 .total(),
             3);
@@ -247,7 +242,7 @@ TEST_F(Probes, AUsdtProbeCountsExactly) {
   Recorder recorder{{"-p", jvm.pid_text(), "-e", "usdt:hotspot:thread__yield"}};
   perform(jvm, "yield 123");
   recorder.stop();
-  EXPECT_EQ(values_in(recorder.file()).complete().with("*Probed.giveWay").total(), 123);
+  EXPECT_EQ(weights_of(recorder.file()).complete().with("*Probed.giveWay").total(), 123);
 }
 
 TEST_F(Probes, TtspSaysWhenLibjvmIsStripped) {
@@ -275,7 +270,7 @@ TEST_F(Probes, AKprobeCountsExactlyInAGuest) {
                        probed_program() + Command{"syscalls", "200"},
                    results);
   ASSERT_EQ(outcome.status, 0) << outcome;
-  const Stacks calls = values_in(results / "a.data");
+  const Stacks calls = weights_of(results / "a.data");
   EXPECT_EQ(calls.complete().with_in_order({"ask_for_parent", "do_syscall_64"}).total(), 200)
       << calls;
 }
@@ -289,7 +284,7 @@ TEST_P(SafepointDelay, ACountedLoopIsAtTheTop) {
   Recorder recorder{{"-p", jvm.pid_text(), "-e", "ttsp"}};
   perform(jvm, "delay 8");
   recorder.stop();
-  const Stacks delays = values_in(recorder.file(), {"--by", "thread"});
+  const Stacks delays = weights_of(recorder.file(), {"--by", "thread"});
   const Stacks late = delays.rooted_at("late").with("workloads.Probed.countedLoop");
   EXPECT_GT(late.total(), 50 * kMillisecond) << delays;
   EXPECT_SHARE(late, delays, 60);

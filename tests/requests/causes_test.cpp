@@ -4,6 +4,7 @@
 #include <fstream>
 #include <future>
 
+#include "tests/e2e/live.h"
 #include "tests/report/findings_of.h"
 #include "tests/support/cgroup.h"
 #include "tests/support/jdk.h"
@@ -16,10 +17,8 @@ namespace {
 
 using ::testing::HasSubstr;
 
-class Cause : public ::testing::Test {
+class Cause : public LiveTest {
  protected:
-  void SetUp() override { REQUIRE_BPF(); }
-
   void start(const std::string& kind, const Command& flags = {}) {
     server_.emplace(kind, Command{"-Dworkers=8"} + flags);
     server_->ask({"/"}, 20);

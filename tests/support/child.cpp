@@ -147,6 +147,14 @@ void Child::send_line(std::string_view line) const {
   }
 }
 
+std::string Child::ask(std::string_view line) const {
+  const std::size_t seen = out().size();
+  send_line(line);
+  wait_for([&] { return out().find('\n', seen) != std::string::npos; },
+           "answering \"" + std::string{line} + '"');
+  return out().substr(seen);
+}
+
 void Child::signal(int number) const {
   if (::kill(system_pid(pid_), number) != 0) throw_errno("cannot signal", name_);
 }

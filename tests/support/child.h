@@ -53,6 +53,8 @@ class Child {
   void wait_for_cpu(Nanos more) const;
 
   void send_line(std::string_view line) const;
+  // Sends it, waits for a whole line of output, and gives what was printed since.
+  std::string ask(std::string_view line) const;
   void signal(int number) const;
   Outcome wait(Nanos limit = kPatience);
 

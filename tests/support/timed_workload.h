@@ -6,10 +6,7 @@ namespace jvmbpf::test {
 
 // Gives `workloads.Timed` an order, and returns its line of answer.
 inline std::string ask_timed(const Child& jvm, const std::string& order, int count = 0) {
-  const std::size_t before = jvm.out().size();
-  jvm.send_line(order + " " + std::to_string(count));
-  jvm.wait_for([&] { return jvm.out().find('\n', before) != std::string::npos; }, "its answer");
-  return jvm.out().substr(before);
+  return jvm.ask(order + " " + std::to_string(count));
 }
 
 inline void wait_for_message(const Child& recorder, const std::string& text) {

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <sstream>
 
+#include "tests/e2e/live.h"
 #include "tests/report/findings_of.h"
 #include "tests/support/recorder.h"
 #include "tests/support/skip.h"
@@ -15,10 +16,8 @@ namespace {
 
 using ::testing::HasSubstr;
 
-class Holders : public JdkTest {
+class Holders : public LiveTestWith<Jdk> {
  protected:
-  void SetUp() override { REQUIRE_BPF(); }
-
   static Child start(const std::string& mode) {
     return start_ready(java_main(GetParam(), "workloads.Holders") + Command{mode});
   }
@@ -81,9 +80,7 @@ TEST_P(Holders, ADeadlockFromBeforeTheRecordingIsFoundWithItsRing) {
 
 ON_EVERY_JDK(Holders, 8);
 
-class Waker : public ::testing::Test {
-  void SetUp() override { REQUIRE_BPF(); }
-};
+class Waker : public LiveTest {};
 
 TEST_F(Waker, LockAloneNamesTheCodeThatReleased) {
   Child jvm = start_ready(java_main(default_jdk(), "workloads.Holders") + Command{"reentrant"});

@@ -3,6 +3,7 @@
 
 #include <sstream>
 
+#include "tests/e2e/live.h"
 #include "tests/report/findings_of.h"
 #include "tests/support/recorder.h"
 #include "tests/support/skip.h"
@@ -24,9 +25,7 @@ Recorder record_unmounted(const Child& jvm, const Command& options) {
   return recorder;
 }
 
-class Unmounted : public JdkTest {
-  void SetUp() override { REQUIRE_BPF(); }
-};
+class Unmounted : public LiveTestWith<Jdk> {};
 
 TEST_P(Unmounted, TwoHundredThatSleepForFiveSecondsComeToAThousand) {
   Child jvm = start_unmounted(GetParam(), {"once"});

@@ -28,14 +28,6 @@ double complete_percent(const RecordingFacts& facts) {
   return 100.0 * static_cast<double>(facts.complete) / static_cast<double>(facts.samples);
 }
 
-std::string answer_of(const Child& program) {
-  const std::size_t seen = program.out().size();
-  program.send_line("");
-  program.wait_for([&] { return program.out().find('\n', seen) != std::string::npos; },
-                   "an answer");
-  return program.out().substr(seen);
-}
-
 double file_size(const std::string& path) {
   return static_cast<double>(std::filesystem::file_size(path));
 }

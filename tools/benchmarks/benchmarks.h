@@ -67,8 +67,6 @@ double resident_bytes_of_bpf_maps(const Child& process);
 double all_cpu_seconds(const Child& recorder, std::span<const Child> jvms = {});
 // The sum of the numbers that follow `key`, wherever it stands in `text`.
 double sum_after(const std::string& text, const std::string& key);
-// What a program prints in answer to a line of input, which ends its own line.
-std::string answer_of(const Child& program);
 
 // A JVM running javac, past its first and slowest compilations.
 Child start_javac(Effort effort, const Command& flags = {});

@@ -7,12 +7,7 @@ namespace jvmbpf::bench {
 // The same JVM times a malloc and a free, before the hooks are in and after.
 void malloc_cost(Effort /*effort*/, Results& results) {
   const Child jvm = start_ready(java_main(default_jdk(), "workloads.Leaks"));
-  const auto time_pair = [&] {
-    const std::size_t before = jvm.out().size();
-    jvm.send_line("time");
-    jvm.wait_for([&] { return jvm.out().find('\n', before) != std::string::npos; }, "its timing");
-    return sum_after(jvm.out().substr(before), "pair ns ");
-  };
+  const auto time_pair = [&] { return sum_after(jvm.ask("time"), "pair ns "); };
   time_pair();  // Gets it compiled.
   const double bare = time_pair();
   Recorder recorder{{"-p", jvm.pid_text(), "-e", "leaks"}};

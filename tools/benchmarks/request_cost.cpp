@@ -60,11 +60,11 @@ void request_cost(Effort effort, Results& results) {
   output_of({"cc", "-w", "-o", directory / "loop", directory.write("loop.c", kRequestLoop)});
   const Child loop = start_ready({"taskset", "-c", "0", directory / "loop"});
   for (int round = 0; round < effort.rounds(5); ++round) {
-    const std::string alone = answer_of(loop);
+    const std::string alone = loop.ask("");
     Recorder recorder{{"-p", loop.pid_text(), "-e", "http"}};
     pause_for(0.5);
     const double before = all_cpu_seconds(recorder.child());
-    const std::string observed = answer_of(loop);
+    const std::string observed = loop.ask("");
     pause_for(1);
     const double used = all_cpu_seconds(recorder.child()) - before;
     recorder.stop();

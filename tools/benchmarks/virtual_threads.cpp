@@ -17,7 +17,7 @@ Child start_crowd() {
 
 double yields_of(const Child& jvm) {
   double ignored = 0, yields = 0;
-  std::istringstream{answer_of(jvm)} >> ignored >> ignored >> yields;
+  std::istringstream{jvm.ask("")} >> ignored >> ignored >> yields;
   return yields;
 }
 

@@ -53,7 +53,7 @@ struct SwitchTime {
 };
 
 SwitchTime time_switches(const Child& ping_pong) {
-  const std::string line = answer_of(ping_pong);
+  const std::string line = ping_pong.ask("");
   return {sum_after(line, "paces "), sum_after(line, "pace ") / 1000};
 }
 

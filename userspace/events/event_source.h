@@ -36,10 +36,10 @@ struct Session {
     shared[typeid(T)] = made;
     return made;
   }
-  template <typename T>
-  std::shared_ptr<T> shared_or_new() {
+  template <typename T, typename... Arguments>
+  std::shared_ptr<T> shared_or_new(Arguments&... arguments) {
     const auto made = find_shared<T>();
-    return made ? made : share(std::make_shared<T>());
+    return made ? made : share(std::make_shared<T>(arguments...));
   }
   [[nodiscard]] std::optional<EventId> id_of(std::string_view event) const {
     const auto found = std::ranges::find(options.events, event, &EventRequest::name);

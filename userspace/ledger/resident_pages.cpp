@@ -3,12 +3,10 @@
 
 #include "userspace/ledger/resident_pages.h"
 
-#include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <cinttypes>
 #include <cstring>
 #include <thread>
 
@@ -16,6 +14,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/stand_in.h"
+#include "userspace/system/procfs.h"
 
 namespace jvmbpf {
 namespace {
@@ -25,29 +24,24 @@ constexpr std::uint64_t kPresent = std::uint64_t{1} << 63, kOfFile = std::uint64
                         kExclusive = std::uint64_t{1} << 56,
                         kFrameNumber = (std::uint64_t{1} << 55) - 1;
 
-std::vector<MemoryMapping> parse_mappings(const std::string& maps) {
+std::vector<MemoryMapping> parse_mappings(std::string_view maps) {
   std::vector<MemoryMapping> mappings;
-  for (const auto text : absl::StrSplit(maps, '\n', absl::SkipEmpty())) {
-    const std::string line{text};
+  while (!maps.empty()) {
+    const MapsLine line = take_maps_line(maps);
     MemoryMapping mapping;
-    char access[5] = {};
-    unsigned major = 0, minor = 0;
-    int path_at = 0;
-    if (std::sscanf(line.c_str(), "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
-                    &mapping.range.begin, &mapping.range.end, access, &mapping.offset, &major,
-                    &minor, &mapping.inode, &path_at) != 7) {
-      continue;
-    }
+    mapping.range = {line.begin, line.end};
+    mapping.offset = line.offset;
     // One that changes while they are listed can come twice.
     if (!mappings.empty() && mapping.range.begin < mappings.back().range.end) {
       mapping.offset += mappings.back().range.end - mapping.range.begin;
       mapping.range.begin = mappings.back().range.end;
     }
-    mapping.is_accessible = std::string_view{access, 3} != "---";
-    mapping.is_writable = access[1] == 'w';
-    mapping.is_shared = access[3] == 's';
-    mapping.device = std::uint64_t{major} << 32 | minor;
-    mapping.path = line.substr(path_at);
+    mapping.is_accessible = !line.access.starts_with("---");
+    mapping.is_writable = line.has('w');
+    mapping.is_shared = line.has('s');
+    mapping.device = line.device;
+    mapping.inode = line.inode;
+    mapping.path = line.path;
     if (mapping.range.size() != 0) mappings.push_back(std::move(mapping));
   }
   return mappings;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The labels that `-e live,holders` gives its samples.
+// The labels that `-e live,holders` gives its samples. Waits for locks get the first too.
 namespace jvmbpf {
 
 constexpr const char* kLabelHolder = "holder";           // The root, or kUnknownHolder.

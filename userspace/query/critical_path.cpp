@@ -8,6 +8,7 @@
 #include <deque>
 #include <map>
 
+#include "userspace/profile/holder_path.h"
 #include "userspace/query/cut.h"
 #include "userspace/query/frame_name.h"
 #include "userspace/query/group_key.h"
@@ -82,7 +83,7 @@ class WaitFollower {
       case WakerKind::kFreeLock:
         return stacks_.labelled(stack, "[lock was free]");
       default:
-        return waker.thread ? stack : stacks_.labelled(stack, "[holder unknown]");
+        return waker.thread ? stack : stacks_.labelled(stack, kUnknownHolder);
     }
   }
 

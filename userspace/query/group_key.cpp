@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/usage_error.h"
+#include "userspace/profile/holder_path.h"
 #include "userspace/profile/pool_name.h"
 #include "userspace/profile/request_span.h"
 #include "userspace/query/service.h"
@@ -11,8 +12,9 @@ namespace jvmbpf {
 
 const std::string& GroupKey::name() const {
   static const std::array<std::string, kOtherLabel> kNames{
-      "namespace", "pod", "container", "cgroup",  "process",     "pid",       "thread", "pool",
-      "tid",       "cpu", "state",     "service", kLabelRequest, kLabelTrace, "entry",  "holder"};
+      "namespace",   "pod",       "container", "cgroup",    "process", "pid",
+      "thread",      "pool",      "tid",       "cpu",       "state",   "service",
+      kLabelRequest, kLabelTrace, "entry",     kLabelHolder};
   return kind == kOtherLabel ? other_label : kNames.at(kind);
 }
 

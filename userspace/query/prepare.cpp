@@ -47,9 +47,8 @@ class SampleSplitter {
 };
 
 void label_holder(Sample& sample, const Waker& waker, const Profile& profile, LabelSets& sets) {
-  static const std::string kKey = GroupKey{GroupKey::kHolder}.name();
   if (waker.kind == WakerKind::kLockHolder && waker.thread)
-    sets.add(sample, kKey, profile.threads[raw(*waker.thread)].name);
+    sets.add(sample, kLabelHolder, profile.threads[raw(*waker.thread)].name);
 }
 
 std::vector<Sample> split_by_holder(std::span<const Sample> waits, Profile& profile) {

@@ -7,6 +7,7 @@
 #include "userspace/profile/request_span.h"
 #include "userspace/profile/time_sum.h"
 #include "userspace/query/sample_filter.h"
+#include "userspace/query/thread_history.h"
 
 namespace jvmbpf {
 namespace {
@@ -17,14 +18,6 @@ struct RouteRow {
   Nanos unread = 0;
 };
 using RouteRows = std::map<std::pair<ProcessId, std::string>, RouteRow>;
-
-std::optional<EventId> first_event_of(const Profile& profile,
-                                      std::initializer_list<Quantity> quantities) {
-  for (const Quantity quantity : quantities) {
-    if (const auto event = profile.event_of(quantity)) return event;
-  }
-  return std::nullopt;
-}
 
 std::pair<ProcessId, std::string> route_key(const Profile& profile, const Sample& sample) {
   return {profile.process_of(sample), key_value(profile, sample, GroupKey::kRequest)};
@@ -86,14 +79,15 @@ std::vector<RouteTotals> route_totals(const Selection& selection) {
   }
   if (profile.time_resolution == 0) add_route_latencies(selection, rows);
 
+  const ActivityEvents activity{profile};
+  const auto cpu = profile.event_of(Quantity::kCpuTime);
   const RouteColumn columns[] = {
-      {&RouteTotals::cpu, first_event_of(profile, {Quantity::kCpuTime, Quantity::kWallTime}),
+      {&RouteTotals::cpu, cpu ? cpu : activity.running,
        [](const Sample& sample, const Labels&) { return sample.state == ThreadState::kRunning; }},
       {&RouteTotals::allocated, profile.event_of(Quantity::kAllocatedHeap),
        [](const Sample&, const Labels&) { return true; }},
       // Most waiting that belongs to no request is that of idle threads.
-      {&RouteTotals::waiting, first_event_of(profile, {Quantity::kWallTime, Quantity::kOffCpuTime}),
-       [](const Sample& sample, const Labels& labels) {
+      {&RouteTotals::waiting, activity.waiting, [](const Sample& sample, const Labels& labels) {
          return labels.contains(kLabelRequest) && !labels.contains(kLabelDelegated) &&
                 sample.state != ThreadState::kRunning;
        }}};

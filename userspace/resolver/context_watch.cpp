@@ -39,8 +39,7 @@ void ContextWatch::poll(ProcessImage& image, ProcessCode& code, Nanos time) {
 }
 
 void ContextWatch::look_for_mapping(const ProcessImage& image) {
-  constexpr std::size_t kLargestMaps = 64 << 20;
-  const auto maps = read_file_carefully(AT_FDCWD, proc_path(image.pid, "maps"), kLargestMaps);
+  const auto maps = read_file_carefully(AT_FDCWD, proc_path(image.pid, "maps"), kDefaultReadLimit);
   const auto header = maps ? find_context_mapping(*maps) : std::nullopt;
   if (!header) return;
   if (auto memory = ProcessMemory::open(image.pid)) {

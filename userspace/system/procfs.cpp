@@ -36,19 +36,27 @@ std::string_view without_deleted_suffix(std::string_view path) {
   return path;
 }
 
+MapsLine take_maps_line(std::string_view& maps) {
+  std::string_view rest = take_field(maps, '\n');
+  MapsLine line;
+  line.begin = to_number(take_field(rest, '-'), 16);
+  line.end = to_number(take_field(rest, ' '), 16);
+  line.access = take_field(rest, ' ');
+  line.offset = to_number(take_field(rest, ' '), 16);
+  line.device = to_number(take_field(rest, ':'), 16) << 32;
+  line.device |= to_number(take_field(rest, ' '), 16);
+  line.inode = to_number(take_field(rest, ' '), 10);
+  line.path = rest;
+  return line;
+}
+
 std::vector<MappedRange> parse_executable_maps(std::string_view maps) {
   std::vector<MappedRange> ranges;
   while (!maps.empty()) {
-    std::string_view line = take_field(maps, '\n');
-    const std::string_view start = take_field(line, '-');
-    const std::string_view end = take_field(line, ' ');
-    if (take_field(line, ' ').find('x') == std::string_view::npos) continue;
-    const std::string_view offset = take_field(line, ' ');
-    take_field(line, ' ');  // The device, which stacked file systems report in different ways.
-    const std::string_view inode = take_field(line, ' ');
-    ranges.push_back({VirtAddr{to_number(start, 16)}, VirtAddr{to_number(end, 16)},
-                      FileOffset{to_number(offset, 16)}, to_number(inode, 10),
-                      std::string{without_deleted_suffix(line)}});
+    const MapsLine line = take_maps_line(maps);
+    if (!line.has('x')) continue;
+    ranges.push_back({VirtAddr{line.begin}, VirtAddr{line.end}, FileOffset{line.offset}, line.inode,
+                      std::string{without_deleted_suffix(line.path)}});
   }
   return ranges;
 }

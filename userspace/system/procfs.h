@@ -23,6 +23,17 @@ struct MappedRange {
   std::string path;         // With no " (deleted)".
 };
 
+// A line of /proc/PID/maps, whose text it borrows.
+struct MapsLine {
+  std::uint64_t begin = 0, end = 0, offset = 0, inode = 0;
+  std::uint64_t device = 0;  // Stacked file systems report it in different ways.
+  std::string_view access, path;
+
+  [[nodiscard]] bool has(char flag) const { return access.find(flag) != std::string_view::npos; }
+};
+
+// Removes the first from `maps`.
+MapsLine take_maps_line(std::string_view& maps);
 std::string_view without_deleted_suffix(std::string_view path);
 std::vector<MappedRange> parse_executable_maps(std::string_view maps);
 // `task` can be any thread of the process.

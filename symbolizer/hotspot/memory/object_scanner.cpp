@@ -79,7 +79,7 @@ ObjectScanner::Statics ObjectScanner::statics_in(std::uint64_t mirror) {
 
 AddressRange ObjectScanner::elements_of(std::uint64_t array) {
   const std::uint64_t size = objects_.reference_size();
-  const std::uint64_t first = array + (objects_.threads().array_data + size - 1) / size * size;
+  const std::uint64_t first = objects_.first_reference_in(array);
   return {first, first + size * read<std::uint32_t>(array + objects_.threads().array_length)};
 }
 

@@ -187,7 +187,8 @@ class HttpEvent final : public EventSource {
   const EventId id_;
   BpfPrograms<http_bpf> programs_;
   std::shared_ptr<Handoffs> handoffs_;
-  std::shared_ptr<VirtualThreadSampler> virtual_threads_ = VirtualThreadSampler::of(session_);
+  std::shared_ptr<VirtualThreadSampler> virtual_threads_ =
+      session_.shared_or_new<VirtualThreadSampler>(session_);
   const Nanos min_;
   std::unique_ptr<ring_buffer, DeleteWith<ring_buffer__free>> ring_;
   std::vector<BpfLink> links_;

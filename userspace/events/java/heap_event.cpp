@@ -128,7 +128,8 @@ class HeapEvent final : public AgentEvent {
                  Batch& batch) override {
     const Jvm& jvm = *jvm_of(image);
     const bool is_tlab = jvm.facts().release == 8;
-    add_leaf(sample, class_name_of_signature(is_tlab ? signature_of(jvm, call.id) : call.text));
+    add_leaf(sample, is_tlab ? class_name_of_class(name_of_klass(jvm, call.id))
+                             : class_name_of_signature(call.text));
     if (request_.leaks && why_not_live(jvm.facts()).empty()) follow(image, call, sample, batch);
     if (!request_.allocated) return;
     sample.event = *request_.allocated;
@@ -136,14 +137,12 @@ class HeapEvent final : public AgentEvent {
   }
 
   // Of a Klass* in JDK 8. Empty if it can't be read any more.
-  static std::string signature_of(const Jvm& jvm, std::uint64_t klass) {
+  static std::string name_of_klass(const Jvm& jvm, std::uint64_t klass) {
     if (jvm.vm() == nullptr) return {};
     const auto layout = NameLayout::read(*jvm.vm(), jvm.memory());
     if (!layout) return {};
-    const auto name =
-        layout->symbol(jvm.memory(), pointer_at(jvm.memory(), klass + layout->klass_name));
-    if (!name) return {};
-    return name->starts_with('[') ? *name : "L" + *name + ";";
+    return layout->symbol(jvm.memory(), pointer_at(jvm.memory(), klass + layout->klass_name))
+        .value_or("");
   }
 
   void follow(const ProcessImage& image, const channel::ProbeCall& call, StagedSample sample,

@@ -45,7 +45,7 @@ Labels labels_of_holder(const HolderPath& path) {
   std::string root = type.empty() ? "a class" : "class " + type;
   if (path.root == HolderPath::kStaticField) root = "static " + type + "." + path.root_name;
   if (path.root == HolderPath::kThread)
-    root = "thread " + (path.root_name.empty() ? "[virtual]" : pool_name(path.root_name));
+    root = "thread " + (path.root_name.empty() ? kUnnamedVirtualThread : pool_name(path.root_name));
   return {{kLabelHolder, root}, {kLabelHolderPath, absl::StrJoin(frames, kHolderPathSeparator)}};
 }
 

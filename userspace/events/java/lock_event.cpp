@@ -35,7 +35,7 @@ class LockEvent final : public AgentEvent {
                    channel::kLocks),
         sleeping_(std::move(sleeping)),
         handoffs_(std::move(handoffs)),
-        virtual_threads_(VirtualThreadSampler::of(session)),
+        virtual_threads_(session.shared_or_new<VirtualThreadSampler>(session)),
         id_(id),
         min_(min) {
     virtual_threads_->add_taker(std::bind_front(&LockEvent::take_unmounted, this));

@@ -70,9 +70,9 @@ class Handoffs {
   absl::flat_hash_map<InProcess, std::deque<std::pair<Nanos, std::uint64_t>>>
       wakings_;                                                         // By inner tid.
   absl::flat_hash_map<InProcess, std::deque<Completion>> completions_;  // By the waiter's tid.
-  absl::flat_hash_map<InProcess, Nanos> last_completions_,
-      last_woken_;        // By the completing thread's.
-  std::size_t kept_ = 0;  // At most.
+  absl::flat_hash_map<InProcess, Nanos> last_completions_;  // By the completing thread's.
+  absl::flat_hash_map<InProcess, Nanos> last_woken_;        // By the woken thread's.
+  std::size_t kept_ = 0;                                    // At most.
   Nanos forgotten_before_ = 0;
   Nanos next_forgetting_ = 0;
 };

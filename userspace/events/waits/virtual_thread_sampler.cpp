@@ -44,11 +44,6 @@ void tell_of_missing(const SampledProcess& process, std::string_view which, Batc
 
 }  // namespace
 
-std::shared_ptr<VirtualThreadSampler> VirtualThreadSampler::of(Session& session) {
-  const auto made = session.find_shared<VirtualThreadSampler>();
-  return made ? made : session.share(std::make_shared<VirtualThreadSampler>(session));
-}
-
 Nanos VirtualThreadSampler::wants_round_by() const {
   return jvms_.empty() ? std::numeric_limits<Nanos>::max() : next_tick_;
 }

@@ -19,14 +19,13 @@ class VirtualThreadSampler {
   // The ids of threads that each tick must sample, by SampledProcess::key.
   using Wanted = std::function<std::vector<std::uint64_t>(std::uint64_t process_key)>;
 
-  static std::shared_ptr<VirtualThreadSampler> of(Session& session);
   explicit VirtualThreadSampler(Session& session) : session_(session) {}
 
   void add_taker(Taker taker) { takers_.push_back(std::move(taker)); }
   void set_wanted(Wanted wanted) { wanted_ = std::move(wanted); }
+  [[nodiscard]] bool finds_all_in(const SampledProcess& process) const;
 
   // Each taker's event calls these.
-  [[nodiscard]] bool finds_all_in(const SampledProcess& process) const;
   void each_round(Batch& batch);
   [[nodiscard]] Nanos wants_round_by() const;
   void finish(Nanos end, Batch& batch);

@@ -24,7 +24,7 @@ class WallEvent final : public WaitSource {
         options_(session.options),
         ticks_(std::move(ticks)),
         wakers_(session.frames, std::move(handoffs)),
-        virtual_threads_(VirtualThreadSampler::of(session)) {
+        virtual_threads_(session.shared_or_new<VirtualThreadSampler>(session)) {
     virtual_threads_->add_taker(
         [id](SampledProcess&, const UnmountedThread&, StagedSample sample, Batch& batch) {
           sample.event = id;

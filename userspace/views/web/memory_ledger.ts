@@ -1,5 +1,5 @@
 import { type Child, h, prepare } from "./dom";
-import { amount } from "./format";
+import { amount, signed } from "./format";
 import type { Gauge } from "./payload";
 import { processLabel, type Recording } from "./recording";
 
@@ -53,7 +53,7 @@ function chart(recording: Recording, process: number, owners: Gauge[]): HTMLElem
     swatch.style.color = context.fillStyle = ownerColor(index);
     context.fill();
     const change = last - levels[0];
-    const growth = `, ${change > 0 ? "+" : "−"}${amount(Math.abs(change), "bytes")}`;
+    const growth = `, ${signed(change, (bytes) => amount(bytes, "bytes"))}`;
     const text = `${name}: ${amount(last, "bytes")}${Math.abs(change) >= 1 << 20 ? growth : ""}`;
     return h("div", "owner", swatch, text);
   });
