@@ -177,7 +177,9 @@ WALK_FUNCTION(leave_sized_stub, struct walk* w) {
 WALK_FUNCTION(leave_stub_for_native, struct walk* w) {
   if (w->java.top.frame_size || !w->at.interrupted) return 0;
   // At an aligned sp lies the saved rbp, and what that points at can look like the end of a call.
-  return ((w->at.regs.sp & 8) && try_leaf(w, CALLS_NATIVE)) ||
+  // Just after the stack has grown, the word there is stale.
+  const int has_grown = CODE_AT(w, -4, SUB_RSP_8) || CODE_AT(w, -7, SUB_RSP_32);
+  return ((w->at.regs.sp & 8) && !has_grown && try_leaf(w, CALLS_NATIVE)) ||
          (stub_owns_frame_pointer(w, 256) && try_link_at(w, w->at.regs.fp, CALLS_NATIVE));
 }
 
