@@ -52,7 +52,6 @@ TEST_F(NativeProgram, HundredRunsOfTwentyMillisecondsReachStart) {
 }
 
 TEST_F(NativeProgram, UnwindsOutOfPltEntries) {
-  // On some CPUs only a few ticks in a thousand land on the entry's one instruction.
   const Child program = start_ready(native_workload("plt"));
   const Stacks all = record_cpu_time(program, 3 * kSecond, {"-F", "4999"}).stacks();
   EXPECT_SHARE(reaching_main(all).with_chain({"main", "run_plt"}), all, 99);

@@ -16,9 +16,12 @@ static volatile sig_atomic_t released;
 KEEP_FRAME void leaf(void){BURN(1000000)} KEEP_FRAME void middle(void) { leaf(); }
 KEEP_FRAME void run_spin(void) { middle(); }
 
-// The callee is tiny, so a good part of the time is in its PLT entry.
+// The PLT entry is one jump, on which some CPUs take no tick unless they must wait to fetch it.
 KEEP_FRAME void run_plt(void) {
   for (long i = 0; i < 200000; ++i) {
+#ifdef __x86_64__
+    if (i % 256 == 0) __asm__ volatile("clflush labs@PLT(%rip)");
+#endif
     volatile long result = labs(i);
     (void)result;
   }
