@@ -34,8 +34,8 @@ namespace {
 
 struct RuleRow {
   Rule* rule;
-  // What an event must measure for it, the best first. With none, it goes with the first event.
-  std::vector<Quantity> quantities;
+  std::vector<Quantity> quantities;  // What an event must measure for it, the best first.
+  bool needs_no_samples = quantities.empty();  // Failing those, it goes with the first event.
 };
 
 const std::vector<RuleRow>& rule_table() {
@@ -58,7 +58,7 @@ const std::vector<RuleRow>& rule_table() {
       {find_waits_for_cpu, {kWallTime}},
       {find_pinned_carriers, {kWallTime, kOffCpuTime}},
       {find_exception_floods, {kExceptions}},
-      {find_memory_growth, {}},
+      {find_memory_growth, {kResidentMemory}, true},
       {find_heap_holders, {kLiveHeap}},
   };
   // clang-format on
@@ -66,12 +66,11 @@ const std::vector<RuleRow>& rule_table() {
 }
 
 bool applies(const RuleRow& row, const Selection& selection) {
-  if (row.quantities.empty()) return selection.event_id == EventId{};
   for (const Quantity quantity : row.quantities) {
     if (quantity == selection.event().quantity) return true;
-    if (selection.view.event.empty() && selection.profile.event_of(quantity)) break;
+    if (selection.view.event.empty() && selection.profile.event_of(quantity)) return false;
   }
-  return false;
+  return row.needs_no_samples && selection.event_id == EventId{};
 }
 
 void add_findings_of_event(const Selection& selection, std::vector<Finding>& findings) {

@@ -116,10 +116,7 @@ Result<void> split_waits(Profile& profile, const View& view) {
   using enum Quantity;
   if (!profile.event_of(kWallTime) && !profile.event_of(kOffCpuTime) &&
       !profile.event_of(kLockWaitTime)) {
-    if (!view.follow && std::ranges::any_of(profile.labels, [](const Labels& each) {
-          return each.contains(kLabelHolder);
-        }))
-      return {};
+    if (!view.follow && has_heap_holders(profile)) return {};
     return usage_error(std::string{view.follow ? "--follow" : "the key holder"} +
                        " needs waits, and this input has none")
         .with_hint(view.follow ? "record with -e wall, or -e lock"

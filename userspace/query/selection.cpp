@@ -1,6 +1,7 @@
 #include "userspace/query/selection.h"
 
 #include "base/usage_error.h"
+#include "userspace/profile/holder_path.h"
 #include "userspace/profile/ranges.h"
 #include "userspace/query/cut.h"
 #include "userspace/query/readings.h"
@@ -126,6 +127,7 @@ std::string event_to_show(const Profile& profile, const View& view) {
   };
   using enum Quantity;
   if (view.follow) return name_of_first({kWallTime, kOffCpuTime, kLockWaitTime});
+  if (view.splits_waits() && has_heap_holders(profile)) return name_of_first({kLiveHeap});
   if (view.splits_waits()) return name_of_first({kLockWaitTime, kWallTime, kOffCpuTime});
   if (view.during.empty()) return profile.events.front().name;
   const auto other = std::ranges::find_if(profile.events, [](const Event& each) {
