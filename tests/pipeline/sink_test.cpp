@@ -6,6 +6,7 @@
 
 #include "tests/pipeline/script.h"
 #include "tests/support/must.h"
+#include "userspace/sink/recording_output.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -69,6 +70,22 @@ TEST_F(Sink, EachFileOfASeriesIsWholeByItself) {
   EXPECT_THAT(first.warnings, IsEmpty());
   EXPECT_NE(first.processes[0].key, 0U);
   EXPECT_EQ(first.processes[0].key, second.processes[0].key);
+}
+
+TEST_F(Sink, OnlyFilesAfterItsLastSayThatAProcessHadEnded) {
+  FrameTable frames;
+  auto output =
+      must(RecordingOutput::create({}, frames, rotation_.hooks().output, &rotation_, now()));
+  const auto slot = std::make_shared<ProcessSlot>();
+  output.update(*slot, {.pid = kShop});
+  must(output.next_file(now()));
+  output.note_end(*slot);
+  output.add({"oom_kills", slot, now(), 1});
+  must(output.next_file(now()));
+  output.add({"oom_kills", slot, now(), 1});
+  must(output.finish(now()));
+  EXPECT_FALSE(read_back(rotation_.files.at(1)).processes.at(0).ended_earlier);
+  EXPECT_TRUE(read_back(rotation_.files.at(2)).processes.at(0).ended_earlier);
 }
 
 TEST_F(Sink, TicksAfterAChangeOfRateWeighTheNewPeriod) {

@@ -118,7 +118,7 @@ TEST(Recording, KeepsWhatIsBesideTheSamples) {
               ElementsAre(FieldsAre(Pid{7}, "shop.\uFFFD", "/a", "web", "pod", "prod",
                                     testing::Optional(FieldsAre("17", "VM", "auto", true, 9, 8,
                                                                 ElementsAre("-Xmx1g", ""))),
-                                    ElementsAre("a note"), 0, "", "")));
+                                    ElementsAre("a note"), 0, "", "", false)));
   EXPECT_EQ(p.threads.at(1).name, "renamed");
   EXPECT_THAT(p.gauges, ElementsAre(FieldsAre(kGaugeIdle, std::nullopt, 5, -6),
                                     FieldsAre(kGaugeThrottled, ProcessId{0}, 7, 8)));

@@ -65,7 +65,8 @@ std::string recording_with_every_field() {
                                                 {"a note"},
                                                 5,
                                                 "cart",
-                                                "c0ffee"});
+                                                "c0ffee",
+                                                true});
   writer.add_thread({});
   const ThreadId thread = writer.add_thread({process, Pid{8}, "main", 8});
   const FrameId leaf =
@@ -106,7 +107,8 @@ TEST(Schema, NamesAndTypesEveryFieldThatTheWriterEmits) {
             R"(leaf: PATH_OR_PEER sees_only: "some" } processes { } processes { id: 1 pid: 7 )"
             R"(name: "shop" cgroup: "/a" container: "web" pod: "pod" pod_namespace: "prod" )"
             R"(jvm { version: "17" vm_name: "VM" mode: "auto" agent: true audited: 9 agreed: 8 )"
-            R"(flags: "-Xint" } notes: "a note" key: 5 service: "cart" container_id: "c0ffee" } )"
+            R"(flags: "-Xint" } notes: "a note" key: 5 service: "cart" container_id: "c0ffee" )"
+            R"(ended_earlier: true } )"
             R"(threads { } )"
             R"(threads { id: 1 process: 1 tid: 8 name: "main" virtual_id: 8 } )"
             R"(gauges { name: "threads" process: 1 time: 4 value: -6 } )"

@@ -35,7 +35,9 @@ class History : public ::testing::Test {
     }));
     const EventId cpu = writer.add_event({"cpu", "ns", kSecond, Quantity::kCpuTime});
     const auto thread_of = [&](unsigned pid) {
-      return writer.add_thread({writer.add_process({.pid = Pid{pid}, .key = pid}), Pid{pid}, "t"});
+      return writer.add_thread(
+          {writer.add_process({.pid = Pid{pid}, .key = pid, .ended_earlier = pid == ended_}),
+           Pid{pid}, "t"});
     };
     const FrameId stack[] = {frames.intern({.name = "minute" + std::to_string(minute)})};
     const ThreadId thread = thread_of(1);
@@ -65,6 +67,7 @@ class History : public ::testing::Test {
   }
 
   TempDir directory_;
+  unsigned ended_ = 0;  // The files that are written only mention this process.
 };
 
 TEST_F(History, ARangeOpensOnlyItsOwnFiles) {
@@ -121,6 +124,17 @@ TEST_F(History, LeaksAreThoseAtTheEndOfTheRangeOrOfTheirProcess) {
   EXPECT_THAT(open.err, HasSubstr("those shown are of 2026-01-01T00:03:00"));
   EXPECT_EQ(run_jvmbpf({"report", first, second, "-f", "folded", "-e", "leaks", "--by", "pid"}).out,
             "2;minute1 300\n3;minute0 7\n");
+}
+
+TEST_F(History, ALateMentionOfAProcessThatEndedKeepsItsLeaks) {
+  const std::string first = write_minute(0, {{2, 100}});
+  ended_ = 2;
+  const std::string second = write_minute(1, {{2, 0}});
+  write_minute(2, {{3, 0}});
+
+  EXPECT_EQ(report({"-e", "leaks"}).out, "2;minute0 100\n");
+  EXPECT_EQ(run_jvmbpf({"report", first, second, "-f", "folded", "-e", "leaks", "--by", "pid"}).out,
+            "2;minute0 100\n");
 }
 
 TEST_F(History, PruningDeletesOnlyItsOwnOldestFiles) {

@@ -23,6 +23,7 @@ struct ProcessSlot {
   std::optional<Process> description;
   std::uint64_t file = 0;  // The one in which it has `id`.
   ProcessId id{};
+  std::optional<std::uint64_t> ended_in_file;
   std::shared_ptr<PerfMap> perf_map;
 };
 struct ThreadSlot {
@@ -107,6 +108,7 @@ struct Batch {
   };
 
   std::vector<ProcessUpdate> processes;
+  std::vector<std::shared_ptr<ProcessSlot>> ended;
   std::vector<ThreadUpdate> threads;
 
   std::vector<StagedSample> samples;

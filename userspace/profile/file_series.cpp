@@ -31,7 +31,7 @@ std::optional<Nanos> keep_one_outstanding_list(std::vector<SeriesFile> files, Na
   for (const SeriesFile& file : files) {
     if (!file.whole || &file > chosen) continue;
     for (std::size_t id = file.first_process; id < file.end_process; ++id) {
-      last_file[profile.processes[id].key] = &file;
+      if (!profile.processes[id].ended_earlier) last_file[profile.processes[id].key] = &file;
     }
   }
   for (const SeriesFile& file : files) {
@@ -58,6 +58,7 @@ void join_files(Profile& profile) {
     auto id = static_cast<ProcessId>(processes.size());
     if (process.key != 0) id = by_key.try_emplace(process.key, id).first->second;
     if (raw(id) == processes.size()) processes.emplace_back();
+    process.ended_earlier = false;  // It now stands for the earlier files' too.
     processes[raw(id)] = std::move(process);
     process_ids.push_back(id);
   }

@@ -105,6 +105,7 @@ struct Process {
   std::uint64_t key = 0;  // If not 0, the same in each file of a `watch` that has this process.
   std::string service{};  // As its environment names it, if that does.
   std::string container_id{};
+  bool ended_earlier = false;  // Than this file of a `watch` began, which only mentions it.
 };
 
 struct Thread {

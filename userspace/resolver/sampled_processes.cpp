@@ -146,6 +146,7 @@ void SampledProcesses::retire(ProcessImage& image, Batch& batch) {
   if (!image.sampled) return;
   if (image.sampled->runtime) image.sampled->runtime->finish(batch);
   Labeller::announce(image, batch);
+  batch.ended.push_back(image.sampled->slot);
 }
 
 void SampledProcesses::sweep(Nanos time, Batch& batch) {

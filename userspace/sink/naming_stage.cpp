@@ -122,6 +122,7 @@ void NamingStage::write(Batch& batch, const CodeChanges& changes) {
     slot->perf_map = std::move(perf_map);
     output_.update(*slot, std::move(process));
   }
+  for (const auto& slot : batch.ended) output_.note_end(*slot);
   for (Batch::ThreadUpdate& thread : batch.threads) output_.update(std::move(thread));
   for (const auto& code : changes.kernel_code) {
     if (code.size != 0) namer_.kernel().add_code(code.start, code.size, code.name);

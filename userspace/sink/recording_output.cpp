@@ -53,7 +53,10 @@ Result<void> RecordingOutput::begin_file(Nanos time) {
 
 std::optional<ProcessId> RecordingOutput::id_of(ProcessSlot& slot) {
   if (!slot.description) return std::nullopt;
-  if (std::exchange(slot.file, file_) != file_) slot.id = writer_->add_process(*slot.description);
+  if (std::exchange(slot.file, file_) != file_) {
+    slot.description->ended_earlier = slot.ended_in_file && *slot.ended_in_file < file_;
+    slot.id = writer_->add_process(*slot.description);
+  }
   return slot.id;
 }
 

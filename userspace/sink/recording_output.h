@@ -28,6 +28,7 @@ class RecordingOutput {
                                         Nanos start);
 
   void update(ProcessSlot& slot, Process process);
+  void note_end(ProcessSlot& slot) const { slot.ended_in_file = file_; }
   void update(Batch::ThreadUpdate thread);
   // False if its thread was never announced.
   bool add(const StagedSample& sample, std::span<const FrameId> stack,

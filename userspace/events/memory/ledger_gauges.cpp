@@ -51,7 +51,7 @@ class LedgerGauges final : public Collector {
   void end_file(Batch& /*batch*/) override {
     file_began_ = now() + kSecond / 10;
     for (auto& [key, jvm] : jvms_) {
-      if (keeper_->is_current(key)) jvm.written_at = 0;
+      if (keeper_->is_current(key) && !jvm.process.expired()) jvm.written_at = 0;
     }
   }
 

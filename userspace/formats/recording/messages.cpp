@@ -30,7 +30,7 @@ auto fields_of(Is<JvmInfo> auto& m) {
 auto fields_of(Is<Numbered<Process>> auto& m) {
   auto& p = m.value;
   return std::tie(m.id, p.pid, p.name, p.cgroup, p.container, p.pod, p.pod_namespace, p.jvm,
-                  p.notes, p.key, p.service, p.container_id);
+                  p.notes, p.key, p.service, p.container_id, p.ended_earlier);
 }
 auto fields_of(Is<Numbered<Thread>> auto& m) {
   return std::tie(m.id, m.value.process, m.value.tid, m.value.name, m.value.virtual_id);
