@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <memory>
+#include <thread>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -31,9 +32,18 @@ struct Ledgers {
   std::map<Pid, LedgerReader> readers;
 };
 
+// One that was read during a collection lacks the direct buffers, which would look like growth.
+Result<Ledger> read_comparable(LedgerReader& reader) {
+  for (const Nanos deadline = now() + 2 * kSecond;;) {
+    TRY_VALUE(ledger, reader.read({.parts = true}));
+    if (ledger.is_comparable || now() > deadline) return ledger;
+    std::this_thread::sleep_for(std::chrono::milliseconds{50});
+  }
+}
+
 Result<void> add_ledger(Pid pid, bool keeps_reader, Ledgers& ledgers) {
   TRY_VALUE(reader, LedgerReader::open(pid));
-  TRY_VALUE(ledger, reader.read({.parts = true}));
+  TRY_VALUE(ledger, read_comparable(reader));
   ledgers.processes.push_back({pid,
                                main_class_or_jar(pid).value_or(read_program_name(pid).value_or("")),
                                std::move(ledger)});
@@ -78,10 +88,15 @@ Result<void> follow(Nanos duration, Ledgers& ledgers) {
     const Nanos cpu_time = now(CLOCK_THREAD_CPUTIME_ID);
     for (ProcessLedger& process : ledgers.processes) {
       if (process.has_ended) continue;
-      auto ledger = ledgers.readers.at(process.pid).read({.parts = true});
+      auto ledger = read_comparable(ledgers.readers.at(process.pid));
       process.has_ended = !ledger;
-      if (ledger) process.last = std::move(*ledger);
-      if (!ledger) ledgers.readers.erase(process.pid);
+      if (!ledger) {
+        ledgers.readers.erase(process.pid);
+      } else if (ledger->is_comparable == process.last.is_comparable) {
+        process.last = std::move(*ledger);
+      } else if (ledger->is_comparable && !is_last) {
+        process.first = process.last = std::move(*ledger);
+      }
     }
     pause = std::clamp(kPausePerWork * (now(CLOCK_THREAD_CPUTIME_ID) - cpu_time), kSecond,
                        600 * kSecond);
@@ -93,7 +108,7 @@ void add_limit(ProcessLedger& process, bool is_container) {
   const std::string directory = memory_cgroup_of(process.pid);
   process.cgroup = read_cgroup_memory(directory);
   if (process.cgroup && !process.cgroup->limit && !is_container) process.cgroup.reset();
-  if (process.first && !process.has_ended)
+  if (process.first && process.first->time < process.last.time && !process.has_ended)
     process.seconds_to_limit =
         seconds_to_fill(spare_memory(UINT64_MAX, directory), *process.first, process.last);
 }

@@ -38,6 +38,7 @@ void LedgerKeeper::refresh(std::uint64_t key, Pid pid, bool is_sampled) {
   if (kept.latest && kept.failed_at == 0) {
     const Nanos age = now() - kept.latest->time, cost = kept.cost * std::ssize(kept_);
     const bool is_due =
+        (kept.is_sampled && kept.latest->ranges.empty()) ||
         age > std::max(cost * kPause, 10 * kSecond) ||
         (age > cost * (kept.is_sampled ? kPauseWhenSampled : kPauseWhenMoving) &&
          has_moved(pid, *kept.latest,
