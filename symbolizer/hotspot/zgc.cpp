@@ -95,6 +95,8 @@ void ZgcForwarding::find_generations(const ZgcNames& names, std::uint64_t heap) 
 
 std::uint64_t ZgcForwarding::read_bad_colors() const { return pointer_at(memory_, bad_colors_); }
 
+std::uint64_t ZgcForwarding::good_view() const { return pointer_at(memory_, good_color_); }
+
 std::uint64_t ZgcForwarding::forwarding_of(Generation generation, std::uint64_t offset) const {
   return pointer_at(memory_, maps_.at(generation) + 8 * (offset >> kGranuleShift));
 }
@@ -120,8 +122,12 @@ std::uint64_t ZgcForwarding::follow(std::uint64_t reference, std::uint64_t bad_c
   if (address == 0 || (reference & bad_colors) == 0) return address;
   if (maps_[kYoung] == 0 || maps_[kOld] == 0) return 0;
   const std::uint64_t offset = address & offset_mask_;
-  if (!is_generational_)
-    return new_offset(forwarding_of(kYoung, offset), offset) | pointer_at(memory_, good_color_);
+  if (!is_generational_) {
+    // Only the other mark's color says that it may have moved. With the two above, the offset may
+    // be in a new page, while the table of the old one there is still in place.
+    const bool may_have_moved = (reference & bad_colors & 3 * (offset_mask_ + 1)) != 0;
+    return new_offset(may_have_moved ? forwarding_of(kYoung, offset) : 0, offset) | good_view();
+  }
   // A color's number has a bit for each generation, which flips when that begins to move objects.
   const int flipped =
       std::countr_zero(ZGC_COLOR(reference)) ^ std::countr_zero(ZGC_COLOR(~bad_colors));

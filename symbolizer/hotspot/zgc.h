@@ -38,6 +38,8 @@ class ZgcForwarding {
 
   // They change when objects begin to move.
   [[nodiscard]] std::uint64_t read_bad_colors() const;
+  // Where the heap begins, in the addresses that follow() gives. 0 under generational ZGC.
+  [[nodiscard]] std::uint64_t good_view() const;
   // Where the object is now, or 0 if that can't be told.
   [[nodiscard]] std::uint64_t follow(std::uint64_t reference, std::uint64_t bad_colors) const;
 
