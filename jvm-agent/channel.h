@@ -118,6 +118,12 @@ struct Control {
   std::atomic<std::uint32_t> lost_spans;
   std::atomic<std::uint32_t> moved_spans;  // Dropped, as they had no one thread of the kernel's.
 
+  // Under kLiveObjects, the recorder asks for a safepoint of at most that many nanoseconds, and
+  // ends it with 0. The agent says while it holds, and afterwards how long it took.
+  std::atomic<std::int64_t> longest_pause;
+  std::atomic<std::uint32_t> is_paused;
+  std::atomic<std::int64_t> pause_length;
+
   // The recorder appends the hashes of the classes that its walks have seen.
   alignas(256) std::atomic<std::uint32_t> asked_class_count;
   std::atomic<std::uint32_t> asked_classes[kMaxAskedClasses];

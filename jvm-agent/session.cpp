@@ -22,7 +22,7 @@ constexpr const Feature* kFeatures[] = {
     &kMethodsFeature,     &kAllocationsFeature,  &kClassesFeature, &kAskedClassesFeature,
     &kStubsFeature,       &kCompiledCodeFeature, &kAnswersFeature, &kLiveObjectsFeature,
     &kHeapSamplesFeature, &kVariedTlabsFeature,  &kLocksFeature,   &kExceptionsFeature,
-    &kSpansFeature,       &kTimersFeature};
+    &kSpansFeature,       &kTimersFeature,       &kPauseFeature};
 constexpr timespec kTick{.tv_sec = 0, .tv_nsec = 100'000'000};
 constexpr std::size_t kThreadStackSize = 512 << 10;  // musl's default is too small for a JVM.
 

@@ -27,6 +27,7 @@ extern const Feature kMethodsFeature;
 extern const Feature kAllocationsFeature;
 extern const Feature kHeapSamplesFeature;
 extern const Feature kLiveObjectsFeature;
+extern const Feature kPauseFeature;
 extern const Feature kVariedTlabsFeature;
 extern const Feature kLocksFeature;
 extern const Feature kExceptionsFeature;

@@ -95,7 +95,6 @@ const std::string& JavaObjects::text_of(std::uint64_t reference) {
 }
 
 JavaObject JavaObjects::at(std::uint64_t address) const {
-  constexpr std::uint64_t kForwarded = 3;
   JavaObject object{};
   const auto read = [&] {
     const std::size_t in_page = PageCache::kPageSize - address % PageCache::kPageSize;
@@ -110,8 +109,8 @@ JavaObject JavaObjects::at(std::uint64_t address) const {
     return word;
   };
   if (!read()) return {};
-  if (forwards_in_header_ && (word_at(0) & kForwarded) == kForwarded) {
-    address = word_at(0) & ~std::uint64_t{7};
+  if (const auto copy = shenandoah_forwardee(forwards_in_header_ ? word_at(0) : 0)) {
+    address = *copy;
     if (!read()) return {};
   }
   object.objects_ = this;

@@ -15,6 +15,13 @@ namespace jvmbpf {
 
 class JavaObjects;
 
+// Where Shenandoah has copied the object with that header to, if it has.
+inline std::optional<std::uint64_t> shenandoah_forwardee(std::uint64_t header) {
+  constexpr std::uint64_t kForwarded = 3;
+  if ((header & kForwarded) != kForwarded) return std::nullopt;
+  return header & ~std::uint64_t{7};
+}
+
 struct JavaClass {
   std::uint64_t klass = 0;
   std::string name;  // As the JVM spells it: `java/util/HashMap$Node`.

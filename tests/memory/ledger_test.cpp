@@ -37,6 +37,17 @@ void expect_all_explained(const Child& jvm) {
   std::cout << fmt::format("{:.2f}% of {} MB\n", share, sum >> 20);
 }
 
+// Of 200 MB. With no owner, of none.
+void expect_only_change(const nlohmann::json& before, const nlohmann::json& after,
+                        const std::string& owner) {
+  EXPECT_TRUE(owner.empty() || after.at("owners").contains(owner)) << after;
+  for (const auto& each : after.at("owners").items()) {
+    EXPECT_NEAR(megabytes_of(after, each.key()) - megabytes_of(before, each.key()),
+                each.key() == owner ? 200 : 0, 10)
+        << each.key();
+  }
+}
+
 std::vector<std::string> collectors_of(const Jdk& jdk) {
   std::vector<std::string> collectors{"Parallel", "G1", "Serial", "Z", "Shenandoah"};
   std::erase_if(collectors, [&](const std::string& name) {
@@ -114,12 +125,8 @@ TEST_P(PlantedMemory, MovesItsOwnerAlone) {
     for (const auto& [order, owner] : orders) {
       plant(jvm, order, 200);
       const nlohmann::json after = ledger_of(jvm);
-      EXPECT_TRUE(owner.empty() || after.at("owners").contains(owner)) << order << after;
-      for (const auto& each : after.at("owners").items()) {
-        EXPECT_NEAR(megabytes_of(after, each.key()) - megabytes_of(before, each.key()),
-                    each.key() == owner ? 200 : 0, 10)
-            << order << " in " << each.key();
-      }
+      SCOPED_TRACE(order);
+      expect_only_change(before, after, owner);
       if (order == "threads") {
         EXPECT_GT(after.at("parts").at(owner).value("member-of-a-large-pool-*", 0), 190 << 20)
             << after;
@@ -131,29 +138,80 @@ TEST_P(PlantedMemory, MovesItsOwnerAlone) {
 
 ON_EVERY_JDK_IN_A_FULL_RUN(PlantedMemory);
 
-class TheMemory : public LiveTest {};
-
-TEST_F(TheMemory, OfAServerIsExplained) {
-  for (const char* kind : {"tomcat", "netty"}) {
-    const ShopServer server{kind};
-    server.ask({"/cart", "/large"}, 10, 4);
-    expect_all_explained(server.jvm());
-  }
-}
-
-TEST_F(TheMemory, OfAJvmWithNoSymbolsIsExplained) {
-  const Jdk oldest = installed_jdks().front();
-  const TempDir copy;
-  output_of(
-      {"sh", "-c",
-       R"(cp -rsT "$0" "$1" && cd "$1" && for file in bin/java $(find -name libjvm.so -o -name libjli.so); do
+class StrippedJvm : public MemoryLedger {
+ protected:
+  // Debian's libc has no symbols of its own already.
+  Jdk stripped() const {
+    output_of(
+        {"sh", "-c",
+         R"(cp -rsT "$0" "$1" && cd "$1" && for file in bin/java $(find -name libjvm.so -o -name libjli.so); do
       rm "$file" && strip -R .gnu_debuglink -o "$file" "$0/$file"; done)",
-       std::filesystem::canonical(oldest.home), copy.path()});
-  const Child jvm = start_ready(resident_workload({oldest.major, copy.path()}));
+         std::filesystem::canonical(GetParam().home), copy_.path()});
+    return {GetParam().major, copy_.path()};
+  }
+
+  TempDir copy_;
+};
+
+TEST_P(StrippedJvm, HasItsClassesExplained) {
+  const Child jvm = start_ready(resident_workload(stripped()));
   plant(jvm, "classes", 50);
   expect_all_explained(jvm);
   EXPECT_THAT(ledger_of(jvm).at("parts").at("mapped files").dump(),
-              ::testing::ContainsRegex(copy.path() + "[^\"]*libjvm.so"));
+              ::testing::ContainsRegex(copy_.path() + "[^\"]*libjvm.so"));
+}
+
+// Tomcat 10 needs JDK 11.
+TEST_P(StrippedJvm, HasAServerExplained) {
+  const Jdk jdk = stripped();
+  for (const std::string& collector : collectors_of(jdk)) {
+    SCOPED_TRACE(collector);
+    const ShopServer server{
+        jdk.major >= 11 ? "tomcat" : "jdk", {"-XX:+Use" + collector + "GC"}, jdk};
+    server.ask({"/cart", "/large"}, is_full_run() ? 50 : 5, 4);
+    expect_all_explained(server.jvm());
+    if (!is_full_run()) break;
+  }
+}
+
+ON_EVERY_JDK_IN_A_FULL_RUN(StrippedJvm);
+
+class TheMemory : public LiveTest {};
+
+TEST_F(TheMemory, OfNettyIsExplained) {
+  const ShopServer server{"netty"};
+  server.ask({"/cart", "/large"}, 10, 4);
+  expect_all_explained(server.jvm());
+}
+
+// A full collection clears a bitmap and a table of G1, of 1/64 and 1/512 of the committed heap.
+TEST_F(TheMemory, OfACollectorsTableMovesThatOwnerAlone) {
+  SKIP_UNLESS(find_jdk(17) != nullptr, "needs JDK 17");
+  const Child jvm =
+      start_ready(resident_workload(*find_jdk(17), {"-XX:+UseG1GC", "-Xms11376m", "-Xmx11376m"}));
+  const nlohmann::json before = ledger_of(jvm);
+  plant(jvm, "collect", 1);
+  expect_only_change(before, ledger_of(jvm), "collector tables");
+}
+
+TEST_F(TheMemory, OfMuslHasItsName) {
+  SKIP_UNLESS(on_path("musl-gcc"), "musl-gcc is not installed");
+  const TempDir folder;
+  const std::string source = folder.write("keep.c", R"(
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <string.h>
+    int main(void) {
+      setlinebuf(stdout);
+      for (puts("ready"); getchar() != EOF; puts("done"))
+        for (int i = 0; i < 3200; ++i) memset(malloc(65000), 1, 65000);
+    })");
+  output_of({"musl-gcc", "-fno-builtin", "-o", folder / "keep", source});
+  const Child program = start_ready({folder / "keep"});
+  const nlohmann::json before = ledger_of(program);
+  program.send_line("");
+  program.wait_for_output("done");
+  expect_only_change(before, ledger_of(program), "musl malloc");
 }
 
 TEST_F(TheMemory, ThatNettyCountsByItselfIsDirect) {

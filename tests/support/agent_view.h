@@ -17,6 +17,8 @@ struct ChannelView {
   std::uint32_t conditions = 0;
   std::uint64_t bytes_published = 0;
   std::uint64_t resident_bytes = 0;
+  bool is_paused = false;
+  Nanos pause_length = 0;
 };
 
 // Looks at a JVM's agent without becoming its recorder. A JVM that has none, or is gone, is off.
@@ -33,8 +35,13 @@ inline ChannelView view_channel(Pid jvm) {
         ::fstat(file->get(), &status) != 0) {
       break;
     }
-    return {control.state, control.granted, control.conditions, control.head,
-            static_cast<std::uint64_t>(status.st_blocks) * 512};
+    return {control.state,
+            control.granted,
+            control.conditions,
+            control.head,
+            static_cast<std::uint64_t>(status.st_blocks) * 512,
+            control.is_paused != 0,
+            control.pause_length};
   }
   return {};
 }

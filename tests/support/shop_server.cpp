@@ -17,8 +17,9 @@
 namespace jvmbpf::test {
 namespace {
 
-Command shop_command(const std::string& kind, const Command& flags, const std::string& directory) {
-  if (kind == "jdk") return java_main(default_jdk(), "workloads.WebShop", flags);
+Command shop_command(const std::string& kind, const Command& flags, const Jdk& jdk,
+                     const std::string& directory) {
+  if (kind == "jdk") return java_main(jdk, "workloads.WebShop", flags);
   if (kind == "virtual")
     return java_main(installed_jdks(21).at(0), "workloads.WebShop", flags) + Command{kind};
   std::string classes = workloads_dir() + "/classes";
@@ -31,7 +32,7 @@ Command shop_command(const std::string& kind, const Command& flags, const std::s
   }
   classes += ":/usr/share/java/jctools-core.jar";
   const std::string source = kind == "tomcat" ? "TomcatShop.java" : "NettyShop.java";
-  return Command{default_jdk().java()} + flags +
+  return Command{jdk.java()} + flags +
          Command{"-cp", classes, source_path("tests/requests/servers/" + source), directory};
 }
 
@@ -62,8 +63,8 @@ Fd connect_to_loopback(std::uint16_t port) {
   return socket;
 }
 
-ShopServer::ShopServer(const std::string& kind, const Command& flags)
-    : jvm_(start_ready(shop_command(kind, flags, directory_.path()))),
+ShopServer::ShopServer(const std::string& kind, const Command& flags, const Jdk& jdk)
+    : jvm_(start_ready(shop_command(kind, flags, jdk, directory_.path()))),
       port_(
           static_cast<std::uint16_t>(std::stoi(jvm_.out().substr(jvm_.out().find("port ") + 5)))) {}
 

@@ -8,6 +8,7 @@
 
 #include "base/fd.h"
 #include "tests/support/child.h"
+#include "tests/support/jdk.h"
 #include "tests/support/temp_dir.h"
 
 namespace jvmbpf::test {
@@ -17,7 +18,8 @@ Fd connect_to_loopback(std::uint16_t port);
 class ShopServer {
  public:
   // "tomcat", "netty", "jdk", or "virtual", which needs JDK 21.
-  explicit ShopServer(const std::string& kind, const Command& flags = {});
+  explicit ShopServer(const std::string& kind, const Command& flags = {},
+                      const Jdk& jdk = default_jdk());
 
   [[nodiscard]] const Child& jvm() const { return jvm_; }
   [[nodiscard]] std::uint16_t port() const { return port_; }

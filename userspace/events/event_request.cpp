@@ -20,6 +20,12 @@ Result<EventRequest> parse_event_request(std::string_view text) {
       const auto min = parse_time(option.substr(equals + 1));
       if (!min) return usage_error("-e min=", min.error());
       request.min = *min;
+    } else if (key == "pause") {
+      const auto pause = parse_time(option.substr(equals + 1));
+      if (!pause) return usage_error("-e pause=", pause.error());
+      if (*pause <= 0 || *pause > 60 * kSecond)
+        return usage_error("-e pause= must be above 0, and at most 60s");
+      request.longest_pause = *pause;
     } else if (key == "every") {
       const auto every = parse_size(option.substr(equals + 1));
       if (!every) return usage_error("-e every=", every.error());
@@ -27,7 +33,7 @@ Result<EventRequest> parse_event_request(std::string_view text) {
       request.every = *every;
     } else {
       return usage_error("-e has no option '" + std::string{key} + "'")
-          .with_hint("there are min=TIME and every=N");
+          .with_hint("there are min=TIME and every=N, and for live, holders and pause=TIME");
     }
     text = text.substr(0, comma);
   }
@@ -40,6 +46,9 @@ Result<EventRequest> parse_event_request(std::string_view text) {
   }
   if (request.finds_holders && text != "live")
     return usage_error("only live has holders").with_hint("use -e live,holders");
+  if (request.longest_pause && !request.finds_holders)
+    return usage_error("only the search for holders takes a pause")
+        .with_hint("use -e live,holders,pause=5s");
   request.name = text;
   return request;
 }

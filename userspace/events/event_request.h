@@ -10,12 +10,13 @@
 
 namespace jvmbpf {
 
-// One `-e NAME[,min=TIME][,every=N][,holders]`.
+// One `-e NAME[,min=TIME][,every=N][,holders[,pause=TIME]]`.
 struct EventRequest {
   std::string name;
   std::optional<Nanos> min;
   std::optional<std::uint64_t> every;
   bool finds_holders = false;
+  std::optional<Nanos> longest_pause{};  // That the search for holders may take.
 };
 
 Result<EventRequest> parse_event_request(std::string_view text);

@@ -171,7 +171,8 @@ class HeapWalk {
     sought_at_.clear();
     for (std::size_t i = 0; i < sought_.size(); ++i) {
       const auto [handle, region] = sought_[i];
-      sought_at_[handle != 0 ? pointer_at(handles, handle) : old_.start_of_region(region)] = i;
+      sought_at_[handle != 0 ? scanner_.newest_copy(scanner_.object_of(pointer_at(handles, handle)))
+                             : old_.start_of_region(region)] = i;
     }
   }
 
@@ -202,7 +203,8 @@ class HeapWalk {
   // Gives `reach` each slot of the object, with the node that it belongs to.
   template <typename Reach>
   void visit(Edge edge, const Reach& reach) {
-    const std::uint64_t object = address_of(edge), step = objects_.reference_size();
+    const std::uint64_t object = scanner_.newest_copy(address_of(edge)),
+                        step = objects_.reference_size();
     const auto index = scanner_.shape_at(object);
     if (!index) return;
     const ObjectScanner::Shape& shape = scanner_.shape(*index);
@@ -275,7 +277,8 @@ class HeapWalk {
       return true;
     };
     const PageCache handles{objects_.memory()};
-    for (const std::uint64_t slot : root_slots_) reach_object(pointer_at(handles, slot), 0);
+    for (const std::uint64_t slot : root_slots_)
+      reach_object(scanner_.object_of(pointer_at(handles, slot)), 0);
     std::ranges::sort(crossings_);
     for (const Edge crossing : crossings_) reach(address_of(crossing), node_of(crossing));
     for (std::size_t steps = 0; !young_.empty();) {
@@ -340,14 +343,19 @@ class HeapWalk {
 
 }  // namespace
 
+bool needs_pause_for_holders(const VmStructs& vm, const Memory& memory) {
+  return vm.is_on(memory, "UseZGC") || vm.is_on(memory, "UseShenandoahGC");
+}
+
 HolderSearch find_holders(JavaObjects& objects, std::span<const SoughtObject> sought,
                           Nanos deadline, std::uint64_t most_bytes) {
   constexpr std::uint64_t kLargestHeap = std::uint64_t{512} << 30;  // That an Edge can address.
-  auto old = OldSpace::of(objects.vm(), objects.memory());
-  if (!old)
-    return {.shortfall =
-                "its collector moves objects while it runs, and only a pause would allow a search"};
-  if (old->heap().size() > kLargestHeap) return {.shortfall = "its heap is over 512 GB"};
+  auto old = needs_pause_for_holders(objects.vm(), objects.memory())
+                 ? OldSpace::of_paused(objects.vm(), objects.memory())
+                 : OldSpace::of(objects.vm(), objects.memory());
+  if (!old) return {.shortfall = "its collector's heap is of an unknown kind"};
+  if (old->heap().size() > kLargestHeap)
+    return {.shortfall = "its heap is over 512 GB, or 32 GB under ZGC"};
   return HeapWalk{objects, *std::move(old), sought, deadline, most_bytes}.run();
 }
 

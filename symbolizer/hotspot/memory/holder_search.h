@@ -26,7 +26,11 @@ struct HolderSearch {
   std::string_view shortfall;               // Why it stopped early, if it did.
 };
 
-// Searches the heap of a running JVM breadth first, from its classes and threads.
+// Under ZGC and Shenandoah, which move any object at any time.
+bool needs_pause_for_holders(const VmStructs& vm, const Memory& memory);
+
+// Searches the heap breadth first, from the classes and threads. The JVM runs on, unless it needs a
+// pause, which the caller must then hold.
 HolderSearch find_holders(JavaObjects& objects, std::span<const SoughtObject> sought,
                           Nanos deadline, std::uint64_t most_bytes);
 

@@ -1,6 +1,5 @@
 #include "symbolizer/hotspot/memory/object_scanner.h"
 
-#include "symbolizer/hotspot/page_cache.h"
 #include "symbolizer/hotspot/vm_bytes.h"
 
 namespace jvmbpf {
@@ -17,8 +16,24 @@ ObjectScanner::ObjectScanner(const JavaObjects& objects)
               .static_value<std::uint32_t>(objects.memory(),
                                            {"java_lang_Class::_static_oop_field_count_offset"})
               .value_or(0)),
+      forwards_in_header_(objects.vm().is_on(objects.memory(), "UseShenandoahGC")),
+      zgc_tables_(objects.memory()),
       windows_(kWindow * kWindows),
-      starts_(kWindows, 1) {}
+      starts_(kWindows, 1) {
+  if (objects.threads().bad_colors != 0)
+    bad_colors_ = zgc_.emplace(objects.vm(), zgc_tables_, false).read_bad_colors();
+}
+
+std::uint64_t ObjectScanner::through_zgc(std::uint64_t pointer) {
+  constexpr std::uint64_t kLookupsPerCache = 1 << 14;
+  if (++lookups_ % kLookupsPerCache == 0) zgc_tables_.clear();
+  return zgc_ ? zgc_->follow(pointer, bad_colors_) : pointer;
+}
+
+std::uint64_t ObjectScanner::newest_copy(std::uint64_t object) {
+  const std::uint64_t header = forwards_in_header_ ? read<std::uint64_t>(object) : 0;
+  return shenandoah_forwardee(header).value_or(object);
+}
 
 void ObjectScanner::fill(std::uint64_t index, std::uint64_t start) {
   starts_[index] = start;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "symbolizer/hotspot/java_objects.h"
+#include "symbolizer/hotspot/page_cache.h"
 
 namespace jvmbpf {
 
@@ -37,11 +38,15 @@ class ObjectScanner {
   AddressRange elements_of(std::uint64_t array);
   // The object that a slot refers to, or 0.
   std::uint64_t follow(std::uint64_t slot) {
-    if (!is_compressed_) return read<std::uint64_t>(slot);
+    if (!is_compressed_) return object_of(read<std::uint64_t>(slot));
     const std::uint64_t reference = read<std::uint32_t>(slot);
     return reference == 0 ? 0
                           : objects_.threads().heap_base + (reference << objects_.threads().shift);
   }
+  // The object that a whole pointer refers to, or 0.
+  std::uint64_t object_of(std::uint64_t pointer) { return zgc_ ? through_zgc(pointer) : pointer; }
+  // Shenandoah leaves an object's new address in its header.
+  std::uint64_t newest_copy(std::uint64_t object);
   void forget_memory() { std::ranges::fill(starts_, 1); }
 
  private:
@@ -56,12 +61,17 @@ class ObjectScanner {
     std::memcpy(&value, &windows_[index * kWindow + within], sizeof(T));
     return value;
   }
+  std::uint64_t through_zgc(std::uint64_t pointer);
   void fill(std::uint64_t index, std::uint64_t start);
   [[nodiscard]] Shape shape_of(std::shared_ptr<const JavaClass> type) const;
 
   const JavaObjects& objects_;
   bool is_compressed_;
   std::uint32_t klass_in_mirror_, count_in_mirror_;
+  bool forwards_in_header_;
+  PageCache zgc_tables_;  // They stay as they are, since ZGC's heap is read only in a pause.
+  std::optional<ZgcForwarding> zgc_;
+  std::uint64_t bad_colors_ = 0, lookups_ = 0;
   std::vector<char> windows_;
   std::vector<std::uint64_t> starts_;
   std::vector<Shape> shapes_;

@@ -3,6 +3,7 @@
 #include "symbolizer/hotspot/memory/jvm_areas.h"
 #include "symbolizer/hotspot/perf_counters.h"
 #include "symbolizer/hotspot/vm_bytes.h"
+#include "symbolizer/hotspot/zgc.h"
 
 namespace jvmbpf {
 
@@ -29,6 +30,19 @@ std::optional<OldSpace> OldSpace::of(const VmStructs& vm, const Memory& memory) 
   if (space.full_collections_at_ == 0)
     space.full_collections_at_ = heap + field("CollectedHeap::_total_collections") + 4;
   space.refresh();
+  return space;
+}
+
+OldSpace OldSpace::of_paused(const VmStructs& vm, const Memory& memory) {
+  constexpr std::uint64_t kZgcAddressesPerByte = 16;
+  OldSpace space{memory};
+  space.heap_ = reserved_heap(vm, memory);
+  if (vm.is_on(memory, "UseZGC")) {
+    const std::uint64_t begin = ZgcForwarding{vm, memory, false}.good_view();
+    const std::uint64_t size = vm.flag<std::uint64_t>(memory, "MaxHeapSize").value_or(0);
+    space.heap_ = {begin, begin + kZgcAddressesPerByte * size};
+  }
+  space.range_ = space.heap_;
   return space;
 }
 

@@ -10,8 +10,10 @@ namespace jvmbpf {
 // The part of a heap whose objects stay in place in a young collection.
 class OldSpace {
  public:
-  // Nothing under a collector that moves any object at any time. It borrows `memory`.
+  // Nothing under a collector that moves any object at any time. Both borrow `memory`.
   static std::optional<OldSpace> of(const VmStructs& vm, const Memory& memory);
+  // All of the heap of such a collector, while the JVM is paused.
+  static OldSpace of_paused(const VmStructs& vm, const Memory& memory);
 
   [[nodiscard]] AddressRange heap() const { return heap_; }
   // `address` must be in the heap.

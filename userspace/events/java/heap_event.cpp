@@ -5,6 +5,7 @@
 #include <cstring>
 #include <set>
 
+#include "symbolizer/hotspot/memory/holder_search.h"
 #include "symbolizer/hotspot/name_layout.h"
 #include "symbolizer/hotspot/vm_bytes.h"
 #include "userspace/batch/held_files.h"
@@ -25,6 +26,7 @@ struct FollowedObjects {
   std::map<std::uint64_t, std::uint64_t> places;  // Likewise. Each is a ProbeCall::duration.
   std::uint32_t horizon = 0;                      // As in the last kSurvivors record.
   std::vector<std::uint32_t> survivors;           // Likewise, in order.
+  bool was_judged = false;  // Whether its collector allows a search for holders.
 
   void read_survivors(std::string_view record) {
     if (record.size() < sizeof(horizon)) return;
@@ -40,9 +42,6 @@ struct FollowedObjects {
     return std::binary_search(survivors.begin(), survivors.end(), number);
   }
 };
-
-constexpr std::string_view kNoHolders =
-    "under ZGC and Shenandoah, holders can't be found without a pause, and will be unknown";
 
 // Empty if the JVM can give `live`.
 std::string_view why_not_live(const JvmFacts& jvm) {
@@ -65,7 +64,10 @@ class HeapEvent final : public AgentEvent {
   HeapEvent(Session& session, const std::string& name)
       : AgentEvent(session, describe_heap_event(name), channel::kHeapSamples),
         request_(AllocationRequest::of_heap(session.options.events)),
-        finds_holders_(std::ranges::any_of(session.options.events, &EventRequest::finds_holders)) {}
+        finds_holders_(std::ranges::any_of(session.options.events, &EventRequest::finds_holders)) {
+    for (const EventRequest& each : session.options.events)
+      longest_pause_ = std::max(longest_pause_, each.longest_pause);
+  }
 
   Result<void> start(Batch& batch) override {
     if (request_.allocated) sample_tlabs(request_.interval);
@@ -83,16 +85,15 @@ class HeapEvent final : public AgentEvent {
         return;
       }
       if (jvm->agent_link() == nullptr) return;
-      if (finds_holders_ && jvm->vm() != nullptr && refusals_.count(kNoHolders) == 0 &&
-          (jvm->vm()->is_on(jvm->memory(), "UseZGC") ||
-           jvm->vm()->is_on(jvm->memory(), "UseShenandoahGC"))) {
-        session_.warn(*refusals_.insert(kNoHolders).first);
-      }
-      const auto records = jvm->agent_link()->take_records(channel::RecordType::kSurvivors);
-      if (records.empty()) return;
       FollowedObjects& objects = followed_[image.sampled->key];
       objects.process = image.sampled;
-      objects.read_survivors(records.back());
+      if (finds_holders_ && !longest_pause_ && jvm->vm() != nullptr &&
+          !std::exchange(objects.was_judged, true) &&
+          needs_pause_for_holders(*jvm->vm(), jvm->memory()) &&
+          refusals_.insert(kHoldersNeedPause).second)
+        session_.warn(kHoldersNeedPause);
+      const auto records = jvm->agent_link()->take_records(channel::RecordType::kSurvivors);
+      if (!records.empty()) objects.read_survivors(records.back());
     });
   }
 
@@ -165,7 +166,7 @@ class HeapEvent final : public AgentEvent {
     objects.samples.insert_or_assign(number, std::move(sample));
   }
 
-  static void label_holders(FollowedObjects& objects, Batch& batch) {
+  void label_holders(FollowedObjects& objects, Batch& batch) const {
     // A place that a later object has taken was given up by a dead one.
     std::map<std::uint64_t, std::uint64_t> by_place;
     for (const auto& [number, place] : objects.places) by_place[place] = number;
@@ -174,8 +175,8 @@ class HeapEvent final : public AgentEvent {
       if (objects.survived(number)) placed.push_back({place, &objects.samples.at(number)});
     }
     if (!placed.empty())
-      batch.notes.push_back(
-          find_and_label_holders(objects.pid, objects.process.lock().get(), placed));
+      batch.notes.push_back(find_and_label_holders(objects.pid, objects.process.lock().get(),
+                                                   placed, longest_pause_));
   }
 
   void add_survivors(Batch& batch) const {
@@ -194,6 +195,7 @@ class HeapEvent final : public AgentEvent {
 
   AllocationRequest request_;
   bool finds_holders_;
+  std::optional<Nanos> longest_pause_;
   std::map<std::uint64_t, FollowedObjects> followed_;  // By SampledProcess::key.
   HeldFiles files_;                                    // Their samples point at these.
   std::set<std::string_view> refusals_;

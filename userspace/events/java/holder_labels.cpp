@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "symbolizer/hotspot/memory/holder_search.h"
 #include "userspace/events/java/agent_event.h"
+#include "userspace/events/java/heap_pause.h"
 #include "userspace/events/jvms.h"
 #include "userspace/profile/holder_path.h"
 #include "userspace/profile/pool_name.h"
@@ -57,12 +58,15 @@ void add_labels(StagedSample& sample, Labels labels) {
 }
 
 std::string find_and_label_holders(Pid pid, const SampledProcess* process,
-                                   std::span<const PlacedSample> placed) {
+                                   std::span<const PlacedSample> placed,
+                                   std::optional<Nanos> longest_pause) {
   constexpr Nanos kLongestSearch = 60 * kSecond;
   constexpr std::uint64_t kMostBytes = std::uint64_t{2} << 30, kHandleTag = 3;
   HeapReaders* heap = process != nullptr && !is_ending(pid) ? jvm_of(*process)->heap() : nullptr;
   if (heap == nullptr)
     return fmt::format("holders are unknown in JVM {}, which has ended or can't be read", raw(pid));
+  const bool needs_pause = needs_pause_for_holders(heap->objects.vm(), heap->objects.memory());
+  if (needs_pause && !longest_pause) return std::string{kHoldersNeedPause};
   std::vector<SoughtObject> sought;
   std::uint64_t all = 0, reached = 0;
   for (const auto& [place, sample] : placed) {
@@ -71,17 +75,34 @@ std::string find_and_label_holders(Pid pid, const SampledProcess* process,
                          ? SoughtObject{.region = place & UINT32_MAX}
                          : SoughtObject{place & ~kHandleTag});
   }
-  const Nanos began = now();
-  const HolderSearch search =
-      find_holders(heap->objects, sought, began + kLongestSearch, spare_memory(2 * kMostBytes) / 2);
+  const std::uint64_t most_bytes = spare_memory(2 * kMostBytes) / 2;
+  HolderSearch search;
+  const auto search_until = [&](Nanos deadline) {
+    search = find_holders(heap->objects, sought, deadline, most_bytes);
+  };
+  std::string timing;
+  if (needs_pause) {
+    AgentLink* agent = jvm_of(*process)->agent_link();
+    const HeapPause pause = agent != nullptr
+                                ? with_heap_paused(pid, *agent, *longest_pause, search_until)
+                                : HeapPause{};
+    if (!pause.covered_work)
+      search = {.shortfall = pause.length != 0 ? "the pause was too short for a search"
+                                               : "its agent did not answer"};
+    timing = pause.length != 0 ? "which was paused for " + format_duration(pause.length)
+                               : "which was asked to pause";
+  } else {
+    const Nanos began = now();
+    search_until(began + kLongestSearch);
+    timing = "in " + format_duration(now() - began) + " and with no pause";
+  }
   for (const auto& [index, path] : search.paths) {
     add_labels(*placed[index].sample, labels_of_holder(path));
     reached += placed[index].sample->weight;
   }
-  return fmt::format(
-      "holders were found for {} of what is live in JVM {}, in {} and with no pause{}{}",
-      format_percent(reached, all), raw(pid), format_duration(now() - began),
-      search.shortfall.empty() ? "" : ": ", search.shortfall);
+  return fmt::format("holders were found for {} of what is live in JVM {}, {}{}{}",
+                     format_percent(reached, all), raw(pid), timing,
+                     search.shortfall.empty() ? "" : ": ", search.shortfall);
 }
 
 }  // namespace jvmbpf

@@ -1,5 +1,7 @@
 package workloads;
 
+import java.lang.ref.ReferenceQueue;
+import java.lang.ref.WeakReference;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedList;
@@ -25,6 +27,7 @@ public final class Hoards {
   private static final ThreadLocal<List<int[]>> LOCAL = ThreadLocal.withInitial(ArrayList::new);
   private static final Bus BUS = new Bus();
   private static final List<short[]> CHAIN = new LinkedList<>();
+  private static final List<Object> CANARIES = new ArrayList<>();
   private static Other[][] others;
   private static volatile Object garbage;
 
@@ -42,11 +45,27 @@ public final class Hoards {
       inChain();
       inVariable(onStack);
     }
-    for (int round = 0; ; round++) {
+    // A concurrent collection may have begun before the last of them, so it takes a second one.
+    awaitCollection();
+    awaitCollection();
+    makeGarbage(100);
+    System.out.println("hoarded");
+    while (!onStack.isEmpty()) makeGarbage(1);
+  }
+
+  /** A canary that is promoted at once would outlive young collections, so there are many. */
+  private static void awaitCollection() throws InterruptedException {
+    ReferenceQueue<Object> collected = new ReferenceQueue<>();
+    while (collected.poll() == null) {
+      CANARIES.add(new WeakReference<>(new Object(), collected));
+      makeGarbage(1);
+    }
+  }
+
+  private static void makeGarbage(int megabytes) throws InterruptedException {
+    for (int round = 0; round < megabytes; round++) {
       for (int i = 0; i < 1000; i++) garbage = new byte[1000];
       Thread.sleep(5);
-      if (round == 100) System.out.println("hoarded " + onStack.size());
-      garbage = onStack.get(0).length;
     }
   }
 

@@ -45,6 +45,7 @@ public final class Resident {
     switch (order) {
       case "heap": for (int i = 0; i < count * 16; i++) KEPT.add(new byte[65_520]); break;
       case "garbage": for (int i = 0; i < count * 1024; i++) garbage = new byte[1000]; break;
+      case "collect": System.gc(); break;
       case "classes": loadClasses(count); break;
       case "code": touchCodeCache(count * MEGABYTE); break;
       case "threads": startThreads(count, MEGABYTE - 50_000); break;

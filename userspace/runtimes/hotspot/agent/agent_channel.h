@@ -48,6 +48,7 @@ class AgentChannel {
   void add_wanted(std::uint32_t bits) { memory_.data<channel::Control>()->wanted |= bits; }
   // Has the agent name that class's methods, under kAudits.
   void ask_for_class(std::string_view name);
+  void ask_for_pause(Nanos longest) { memory_.data<channel::Control>()->longest_pause = longest; }
   void turn_off() { request(0); }
 
  private:

@@ -212,6 +212,10 @@ void AgentLink::ask_for_class(std::string_view name) {
   if (connection_) connection_->channel.ask_for_class(name);
 }
 
+void AgentLink::ask_for_pause(Nanos longest) {
+  if (connection_) connection_->channel.ask_for_pause(longest);
+}
+
 void AgentLink::ask_for_all_stacks() {
   if (!connection_ || failure_) return;
   request_.stacks = AgentStacks::kAll;

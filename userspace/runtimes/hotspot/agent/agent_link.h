@@ -30,9 +30,10 @@ class AgentLink {
 
   // Reads what the agent has published. Call it ten times a second or more.
   void poll();
-  // These two do nothing until it is connected.
+  // These three do nothing until it is connected.
   void ask_for_class(std::string_view name);
   void ask_for_all_stacks();
+  void ask_for_pause(Nanos longest);  // 0 ends it.
 
   // All that has been read. Null until the agent has published what the JVM had before.
   [[nodiscard]] AgentFeed* feed();
