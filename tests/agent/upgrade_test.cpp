@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "tests/api/own_jvm.h"
+#include "tests/e2e/full_run.h"
 #include "tests/hazards/linked_agent.h"
 #include "tests/support/agent_view.h"
 #include "userspace/runtimes/hotspot/agent/agent_channel.h"
@@ -147,7 +148,7 @@ void await_audits(const Child& jvm) {
 }
 
 class Upgrade : public JdkTest {};
-ON_EVERY_JDK(Upgrade, 8);
+ON_EVERY_JDK_IN_A_FULL_RUN(Upgrade, 8);
 
 TEST_P(Upgrade, TheOlderAgentStaysOffAndEveryEventWorksBesideIt) {
   using enum channel::State;

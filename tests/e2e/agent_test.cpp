@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "jvm-agent/channel.h"
+#include "tests/e2e/full_run.h"
 #include "tests/e2e/live.h"
 #include "tests/support/agent_view.h"
 #include "tests/support/must.h"
@@ -80,7 +81,7 @@ TEST_P(AgentOnJdk, AnswersAreWholeInStubsAndUnderSystemCalls) {
   expect_unharmed(jvm);
 }
 
-ON_EVERY_JDK(AgentOnJdk, 8);
+ON_EVERY_JDK_IN_A_FULL_RUN(AgentOnJdk, 8);
 
 class AttachedAgent : public LiveTest {
  protected:

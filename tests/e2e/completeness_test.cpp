@@ -47,7 +47,8 @@ std::vector<MatrixCell> matrix_cells() {
   std::size_t turn = 3;
   for (const auto& setting : kJvmSettings) {
     ++turn;
-    const auto jdks = installed_jdks(setting.oldest_jdk);
+    const auto jdks = setting.flags.empty() ? jdks_for_slow_tests(setting.oldest_jdk)
+                                            : installed_jdks(setting.oldest_jdk);
     if (is_full_run() || setting.flags.empty() || jdks.empty()) {
       for (const auto& jdk : jdks) cells.push_back({jdk, setting});
     } else {

@@ -8,8 +8,8 @@
 
 #include "tests/support/jdk.h"
 
-// tools/completeness sets JVMBPF_FIGURES to a folder. The tests then run longer, and leave their
-// figures there as rows of Markdown tables.
+// tools/completeness and tools/every-jdk set JVMBPF_FIGURES to a folder. The tests then run longer,
+// and leave their figures there as rows of Markdown tables.
 namespace jvmbpf::test {
 
 inline const char* figures_folder() { return std::getenv("JVMBPF_FIGURES"); }
@@ -22,16 +22,19 @@ inline void add_table_row(const std::string& table, const std::string& cells) {
                                                                               << " |\n";
 }
 
-inline std::vector<Jdk> jdks_for_slow_tests() {
-  std::vector<Jdk> jdks = installed_jdks();
-  if (!is_full_run() && jdks.size() > 2) jdks.erase(jdks.begin() + 1, jdks.end() - 1);
+// The oldest and the newest, unless it is a full run or the JDKs were named.
+inline std::vector<Jdk> jdks_for_slow_tests(int oldest) {
+  std::vector<Jdk> jdks = installed_jdks(oldest);
+  if (!is_full_run() && std::getenv("JVMBPF_JDKS") == nullptr && jdks.size() > 2)
+    jdks.erase(jdks.begin() + 1, jdks.end() - 1);
   return jdks;
 }
 
 }  // namespace jvmbpf::test
 
-// As ON_EVERY_JDK in a full run, and otherwise on the oldest and the newest.
-#define ON_EVERY_JDK_IN_A_FULL_RUN(suite)                                                       \
-  GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(suite);                                         \
-  INSTANTIATE_TEST_SUITE_P(, suite, ::testing::ValuesIn(::jvmbpf::test::jdks_for_slow_tests()), \
+// As ON_EVERY_JDK, with those.
+#define ON_EVERY_JDK_IN_A_FULL_RUN(suite, oldest)                                            \
+  GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(suite);                                      \
+  INSTANTIATE_TEST_SUITE_P(, suite,                                                          \
+                           ::testing::ValuesIn(::jvmbpf::test::jdks_for_slow_tests(oldest)), \
                            ::testing::PrintToStringParamName())

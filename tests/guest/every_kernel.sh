@@ -60,7 +60,7 @@ stat --file-system --format=%T /sys/fs/cgroup >cgroups.txt
 "$workloads/../../record/record_test" --gtest_filter='KernelFreeze.TheRunning*' >freeze.txt
 keep http "$workloads/../../requests/requests_test" --gtest_filter='HttpCalls.*/USUAL'
 keep rss "$workloads/../../memory/memory_test" --gtest_filter='Rss.OfAnyProgram*'
-keep wakers "$workloads/../../waiting/waiting_test" --gtest_filter='Waker.APipe*:Holders.*AReentrantLock/jdk17'
+keep wakers env JVMBPF_JDKS=/usr/lib/jvm "$workloads/../../waiting/waiting_test" --gtest_filter='Waker.APipe*:Holders.*AReentrantLock/jdk17'
 
 "$jvmbpf" agent --dir /tmp/agent >/dev/null
 mkfifo /tmp/started

@@ -66,11 +66,14 @@ TEST_P(AllocationSizes, SharesAndTotalsHoldForAnyMix) {
 
 // A TLAB has up to about 300 KB here.
 class AllocationSizesOfThreads : public JdkTest {};
-ON_EVERY_JDK_IN_A_FULL_RUN(AllocationSizesOfThreads);
+ON_EVERY_JDK_IN_A_FULL_RUN(AllocationSizesOfThreads, 8);
 
 TEST_P(AllocationSizesOfThreads, ThatEndWithinAFewTlabsCount) {
   REQUIRE_BPF();
-  for (const char* collector : {"-XX:+UseParallelGC", "-XX:+UseG1GC"}) {
+  for (const std::string_view name : {"Parallel", "G1"}) {
+    if (!is_full_run() && (name == "Parallel") != (GetParam().major == 8))
+      continue;  // Its default.
+    const std::string collector = fmt::format("-XX:+Use{}GC", name);
     const Child jvm = start_ready(heap_workload(GetParam(), {collector, "-Xmn16m", "-Xmx256m"}));
     // On JDK 8 a thread gives a sample or two, by chance, so it takes more for a total to be sure.
     const int times = GetParam().major == 8 ? 4 : 1;

@@ -74,15 +74,7 @@ TEST_P(StartAndStop, TwoHundredCyclesLeaveMemoryFlat) {
   EXPECT_EQ(outcome.out, "ready\n");
 }
 
-std::vector<Jdk> jdks_to_cycle() {
-  std::vector<Jdk> jdks = installed_jdks(8);
-  std::erase_if(
-      jdks, [](const Jdk& jdk) { return !is_full_run() && (jdk.major == 11 || jdk.major == 21); });
-  return jdks;
-}
-
-INSTANTIATE_TEST_SUITE_P(, StartAndStop, testing::ValuesIn(jdks_to_cycle()),
-                         testing::PrintToStringParamName());
+ON_EVERY_JDK_IN_A_FULL_RUN(StartAndStop, 8);
 
 }  // namespace
 }  // namespace jvmbpf::test

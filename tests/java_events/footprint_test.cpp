@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "base/clock.h"
+#include "tests/e2e/full_run.h"
 #include "tests/hazards/linked_agent.h"
 #include "tests/java_events/heap_workload.h"
 #include "tests/support/agent_view.h"
@@ -203,7 +204,7 @@ TEST_P(HumongousObjects, TakeAsManyCollectionsAsWithoutLive) {
   EXPECT_NEAR(with_live, collections_for_garbage(start_jvm(no_marking)), 1);
 }
 
-ON_EVERY_JDK(HumongousObjects, 11);
+ON_EVERY_JDK_IN_A_FULL_RUN(HumongousObjects, 11);
 
 TEST(LiveUnderZgc, IsRefusedWhereYoungCollectionsWouldKeepItsObjects) {
   REQUIRE_BPF();

@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "base/file.h"
+#include "tests/e2e/full_run.h"
 #include "tests/java_events/first_sample.h"
 #include "tests/report/findings_of.h"
 #include "tests/support/must.h"
@@ -128,7 +129,7 @@ TEST_P(JavaEvents, ExceptionsAreCountedExactly) {
   expect_no_warning(jvm);
 }
 
-ON_EVERY_JDK(JavaEvents, 8);
+ON_EVERY_JDK_IN_A_FULL_RUN(JavaEvents, 8);
 
 class LiveObjects : public JdkTest {};
 

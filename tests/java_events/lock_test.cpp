@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "base/clock.h"
+#include "tests/e2e/full_run.h"
 #include "tests/java_events/first_sample.h"
 #include "tests/support/must.h"
 #include "tests/support/recorder.h"
@@ -34,7 +35,7 @@ Stacks lock_times(const Recorder& recorder) {
 }
 
 class Locks : public JdkTest {};
-ON_EVERY_JDK(Locks, 8);
+ON_EVERY_JDK_IN_A_FULL_RUN(Locks, 8);
 
 TEST_P(Locks, TimeKeptFromALockCountsHoweverItCameAbout) {
   REQUIRE_BPF();

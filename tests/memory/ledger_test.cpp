@@ -136,7 +136,7 @@ TEST_P(PlantedMemory, MovesItsOwnerAlone) {
   }
 }
 
-ON_EVERY_JDK_IN_A_FULL_RUN(PlantedMemory);
+ON_EVERY_JDK_IN_A_FULL_RUN(PlantedMemory, 8);
 
 class StrippedJvm : public MemoryLedger {
  protected:
@@ -174,7 +174,7 @@ TEST_P(StrippedJvm, HasAServerExplained) {
   }
 }
 
-ON_EVERY_JDK_IN_A_FULL_RUN(StrippedJvm);
+ON_EVERY_JDK_IN_A_FULL_RUN(StrippedJvm, 8);
 
 class TheMemory : public LiveTest {};
 

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "tests/e2e/full_run.h"
 #include "tests/support/must.h"
 #include "tests/support/recorder.h"
 #include "tests/support/skip.h"
@@ -107,7 +108,7 @@ TEST_P(MethodProbes, DuringShowsTheLockThatOneCallInAHundredWaitsFor) {
   EXPECT_EQ(slow.with("*Thread.sleep*").total(), 0) << slow;
 }
 
-ON_EVERY_JDK(MethodProbes, 8);
+ON_EVERY_JDK_IN_A_FULL_RUN(MethodProbes, 8);
 
 TEST_P(MethodProbes, AnyLegalNameCanBeTraced) {
   REQUIRE_BPF();

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <sstream>
 
+#include "tests/e2e/full_run.h"
 #include "tests/e2e/live.h"
 #include "tests/report/findings_of.h"
 #include "tests/support/recorder.h"
@@ -78,7 +79,7 @@ TEST_P(Holders, ADeadlockFromBeforeTheRecordingIsFoundWithItsRing) {
       ::testing::ContainsRegex("\"first\" tid [0-9]+: sleeping, for a lock held by \"second\""));
 }
 
-ON_EVERY_JDK(Holders, 8);
+ON_EVERY_JDK_IN_A_FULL_RUN(Holders, 8);
 
 class Waker : public LiveTest {};
 
