@@ -1,14 +1,17 @@
 // `jvmbpf memory`, on JVMs that were started with no flag for it.
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <random>
+#include <thread>
 
 #include "tests/e2e/full_run.h"
 #include "tests/e2e/live.h"
 #include "tests/memory/allocators.h"
 #include "tests/memory/resident.h"
 #include "tests/support/cgroup.h"
+#include "tests/support/must.h"
 #include "tests/support/shop_server.h"
 #include "tests/support/skip.h"
 #include "userspace/ledger/claims.h"
@@ -194,6 +197,15 @@ TEST_F(TheMemory, OfACollectorsTableMovesThatOwnerAlone) {
   expect_only_change(before, ledger_of(jvm), "collector tables");
 }
 
+// JDK 25 puts it anywhere below 4 GB, so one of this size always begins below its size.
+TEST_F(TheMemory, OfAClassSpaceAtALowAddressIsMetaspace) {
+  SKIP_UNLESS(find_jdk(25) != nullptr, "needs JDK 25");
+  const Child jvm =
+      start_ready(java_workload(*find_jdk(25), "javac", {"-XX:CompressedClassSpaceSize=3g"}));
+  jvm.wait_for_cpu(kSecond / 2);
+  EXPECT_LT(megabytes_of(ledger_of(jvm), "other anonymous"), 0.3);
+}
+
 TEST_F(TheMemory, OfMuslHasItsName) {
   SKIP_UNLESS(on_path("musl-gcc"), "musl-gcc is not installed");
   const TempDir folder;
@@ -256,6 +268,22 @@ TEST_F(TheMemory, ThatGrowsHasAForecastAndANextStep) {
       text, ::testing::AllOf(HasSubstr("of its limit of 900 MB"),
                              HasSubstr("At this rate it reaches the limit in"),
                              HasSubstr("jvmbpf record -p " + jvm.pid_text() + " -e rss -e leaks")));
+}
+
+TEST(ThreadStacks, AThreadWhoseIdLooksLikeAnAddressHasItsOwnStack) {
+  for (bool has_such_id = false; !has_such_id;) {
+    std::thread{[&] {
+      has_such_id = ::gettid() % page_size() == 0;
+      if (!has_such_id) return;
+      const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+      const Ledger ledger =
+          must(must(LedgerReader::open(static_cast<Pid>(::getpid()))).read({.ranges = true}));
+      const auto own = std::ranges::find_if(
+          ledger.stacks, [&](const AddressRange& stack) { return stack.contains(here); });
+      ASSERT_NE(own, ledger.stacks.end());
+      EXPECT_LT(own->size(), 1U << 30);
+    }}.join();
+  }
 }
 
 TEST(MemoryCommand, NeedsATarget) {

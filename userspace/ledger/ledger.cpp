@@ -168,13 +168,8 @@ class LedgerReader::JvmOwners {
         areas_(
             JvmAreas::find(jvm_.vm(), jvm_.memory(), ResidentMemory{jvm_.memory(), pages, true})) {
     // They are known by their sizes alone, so one that reaches into a file or a gap is none.
-    std::erase_if(areas_.collector_tables, [&](AddressRange left) {
-      for (const MemoryMapping* next = nullptr; left.size() != 0 &&
-                                                (next = pages.mapping_at(left.begin)) != nullptr &&
-                                                next->is_anonymous();)
-        left.begin = next->range.end;
-      return left.size() != 0;
-    });
+    std::erase_if(areas_.collector_tables,
+                  [&](AddressRange table) { return !pages.is_anonymous(table); });
   }
 
   // Null unless it is a HotSpot that has started.

@@ -126,6 +126,15 @@ bool ResidentPages::has(AddressRange range) const {
          range.end <= run->end;
 }
 
+bool ResidentPages::is_anonymous(AddressRange range) const {
+  while (range.size() != 0) {
+    const MemoryMapping* next = mapping_at(range.begin);
+    if (next == nullptr || !next->is_anonymous()) return false;
+    range.begin = next->range.end;
+  }
+  return true;
+}
+
 const MemoryMapping* ResidentPages::mapping_at(std::uint64_t address) const {
   const auto found = std::ranges::upper_bound(
       mappings, address, {}, [](const MemoryMapping& each) { return each.range.end; });

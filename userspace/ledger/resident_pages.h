@@ -26,6 +26,8 @@ struct ResidentPages {
   static Result<ResidentPages> read(Pid pid, const Fd& pagemap, Nanos deadline);
 
   [[nodiscard]] bool has(AddressRange range) const;
+  // Whether anonymous mappings cover it, with no gap.
+  [[nodiscard]] bool is_anonymous(AddressRange range) const;
   [[nodiscard]] const MemoryMapping* mapping_at(std::uint64_t address) const;
 
   std::vector<MemoryMapping> mappings;

@@ -15,13 +15,16 @@ namespace jvmbpf {
 namespace {
 
 // glibc's block for a thread lies at the top of its stack, and has that stack's start and size.
-ThreadStack from_thread_block(const Memory& memory, std::uint64_t robust_list) {
+// Other words can look like those, as a thread id of whole pages before a pointer to the block
+// does.
+ThreadStack from_thread_block(const Memory& memory, const ResidentPages& pages,
+                              std::uint64_t robust_list) {
   constexpr std::uint64_t kReach = 1200, kLargestTop = 1 << 20, kTidBefore = 16;
   const VmBytes block{memory, robust_list - kTidBefore, kReach};
   for (std::uint64_t at = 0; block && at < kReach; at += 8) {
     const AddressRange range{block.at(at), block.at(at) + block.at(at + 8)};
     if (range.begin != 0 && range.begin % page_size() == 0 && range.contains(robust_list) &&
-        range.end - robust_list < kLargestTop)
+        range.end - robust_list < kLargestTop && pages.is_anonymous(range))
       return {range, robust_list, block.at<std::uint32_t>(0)};
   }
   return {};
@@ -57,7 +60,7 @@ void find_thread_stacks(Pid pid, const Memory& memory, const ResidentPages& page
       const auto first = std::ranges::find(pages.mappings, "[stack]", &MemoryMapping::path);
       if (first != pages.mappings.end()) stack.range = first->range;
     } else if (stack.range.size() == 0 || stack.robust_list != list) {
-      stack = from_thread_block(memory, list);
+      stack = from_thread_block(memory, pages, list);
       if (stack.range.size() == 0) stack = from_stack_pointer(tid, pages);
     }
     if (stack.range.size() != 0) stacks[tid] = stack;

@@ -39,7 +39,9 @@ std::optional<AddressRange> metaspace_node(const Memory& memory, std::uint64_t n
   if (!words || node % 16 != 0 || words->front() % 16 != 0) return std::nullopt;
   // From the last place, since JDK 8 has a size in words before it.
   for (const auto* base = &(*words)[3]; base != words->data(); --base) {
-    if (is_pages(base[0]) && is_pages(base[1]) && base[1] < kLargestArea && base[1] < base[0] &&
+    // Recent JDKs have it in the first place, and may put the class space below its own size.
+    const bool is_address = base[0] > base[1] || base == &(*words)[1];
+    if (is_pages(base[0]) && is_pages(base[1]) && base[1] < kLargestArea && is_address &&
         std::find(base + 2, words->end(), *base) != words->end()) {
       return AddressRange{base[0], base[0] + base[1]};
     }
