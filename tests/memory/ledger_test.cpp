@@ -322,6 +322,10 @@ TEST(Claims, GiveEachResidentByteToTheFirstThatClaimsIt) {
       }
       claims.give(name, ranges);
     }
+    const AddressRange dropped{random() % 100, 100};
+    const auto tail = std::span{owners}.subspan(dropped.begin, dropped.size());
+    ASSERT_EQ(claims.drop({&dropped, 1}), std::ranges::count(tail, "left")) << round;
+    std::ranges::replace(tail, std::string_view{"left"}, std::string_view{});
     claims.give("left", std::vector{claims.left()});
     for (const std::string_view name : {"a", "b", "left"})
       ASSERT_EQ(ledger.of(name), std::ranges::count(owners, name)) << round;

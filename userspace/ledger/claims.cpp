@@ -33,4 +33,12 @@ void Claims::give(std::string_view owner, std::span<const AddressRange> ranges) 
   give(owner, std::move(claims));
 }
 
+std::uint64_t Claims::drop(std::span<const AddressRange> ranges) {
+  Ledger nobody;
+  Claims others{std::move(left_), {}, nobody};
+  others.give("", ranges);
+  left_ = std::move(others.left_);
+  return nobody.of("");
+}
+
 }  // namespace jvmbpf

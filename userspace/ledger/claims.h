@@ -18,6 +18,8 @@ class Claims {
   // They may overlap, and come in any order.
   void give(std::string_view owner, std::vector<Claim> claims);
   void give(std::string_view owner, std::span<const AddressRange> ranges);
+  // Gives them to nobody, and says how many bytes that took.
+  std::uint64_t drop(std::span<const AddressRange> ranges);
   [[nodiscard]] const std::vector<AddressRange>& left() const { return left_; }
 
  private:

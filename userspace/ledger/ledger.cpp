@@ -111,9 +111,10 @@ std::uint64_t give_nettys_chunks(std::span<const AddressRange> chunks, std::uint
   return bytes;
 }
 
-// The rest of the anonymous memory.
-void give_to_malloc(const Memory& memory, const ResidentPages& pages, DirectBuffers::Found buffers,
-                    Claims& claims, Ledger& ledger) {
+// The rest of the anonymous memory. Returns the bytes that have been unmapped since the scan: a
+// block that was freed meanwhile has no header left to tell whose it was.
+std::uint64_t give_to_malloc(Pid pid, const Memory& memory, const ResidentPages& pages,
+                             DirectBuffers::Found buffers, Claims& claims, Ledger& ledger) {
   claims.give(owner::kDirectBuffers, buffers.listed);
   const std::string_view other = other_allocator(pages);
   if (other.empty()) {
@@ -134,11 +135,13 @@ void give_to_malloc(const Memory& memory, const ResidentPages& pages, DirectBuff
     ledger.notes.push_back("\"" + std::string{other} +
                            "\" is all anonymous memory that has no other owner, free or in use");
   }
+  const std::uint64_t gone = claims.drop(unmapped_ranges(pid));
   claims.give(other.empty() ? owner::kAnonymous : other, std::vector{claims.left()});
   std::uint64_t& in_use = ledger.owners[other.empty() ? owner::kMallocInUse : other];
   const std::uint64_t unlisted = std::min(buffers.unlisted + buffers.nettys, in_use);
   in_use -= unlisted;
   ledger.owners[owner::kDirectBuffers] += unlisted;
+  return gone;
 }
 
 std::uint64_t accessible_in(std::span<const AddressRange> ranges, const ResidentPages& pages) {
@@ -285,7 +288,8 @@ Result<Ledger> LedgerReader::read(Wanted wanted) {
   claims.give(owner::kFiles, mappings_where(pages, [](const MemoryMapping& each) {
                 return !each.is_anonymous();
               }));
-  give_to_malloc(memory, pages, buffers.value_or(DirectBuffers::Found{}), claims, ledger);
+  const std::uint64_t gone =
+      give_to_malloc(pid_, memory, pages, buffers.value_or(DirectBuffers::Found{}), claims, ledger);
   std::ranges::sort(ledger.ranges, {},
                     [](const Ledger::OwnedRange& each) { return each.range.begin; });
   std::ranges::sort(ledger.stacks, {}, &AddressRange::begin);
@@ -299,7 +303,8 @@ Result<Ledger> LedgerReader::read(Wanted wanted) {
   std::erase_if(ledger.owners, [](const auto& each) { return each.second == 0; });
   for (const auto& [name, bytes] : ledger.owners) ledger.rss += bytes;
   // What came or went during the scan is not missing.
-  const std::uint64_t counted = std::max(std::min(*rss_before, *rss_after), ledger.rss);
+  const std::uint64_t counted =
+      std::max(std::min(*rss_before, *rss_after), ledger.rss + gone) - gone;
   ledger.owners[owner::kUnexplained] = counted - ledger.rss;
   ledger.rss = counted;
   return ledger;

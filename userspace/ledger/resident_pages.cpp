@@ -119,6 +119,15 @@ Result<ResidentPages> ResidentPages::read(Pid pid, const Fd& pagemap, Nanos dead
   return pages;
 }
 
+std::vector<AddressRange> unmapped_ranges(Pid pid) {
+  const auto maps = read_file_carefully(AT_FDCWD, proc_path(pid, "maps"), kDefaultReadLimit);
+  std::vector<AddressRange> gaps;
+  std::uint64_t end = 0;
+  for (const MemoryMapping& mapping : parse_mappings(maps ? std::string_view{*maps} : ""))
+    gaps.push_back({std::exchange(end, mapping.range.end), mapping.range.begin});
+  return gaps;
+}
+
 bool ResidentPages::has(AddressRange range) const {
   const std::span<const AddressRange> all{runs};
   const auto run = first_after(all, range.begin);

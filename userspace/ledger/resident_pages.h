@@ -35,6 +35,9 @@ struct ResidentPages {
   bool is_partial = false;
 };
 
+// The addresses at which the process has nothing now. None if that cannot be read.
+std::vector<AddressRange> unmapped_ranges(Pid pid);
+
 // Reads only what is resident, so that it brings no page in. It borrows both.
 class ResidentMemory final : public Memory {
  public:
