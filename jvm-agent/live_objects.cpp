@@ -31,8 +31,9 @@ std::uint32_t next_number = 1;
 std::atomic<bool> following;
 
 // Garbage of our own. When one is gone, a collection has looked at all objects numbered below it.
-// A concurrent collection may outlast the recent one, so the first is kept too.
-Followed first_canary, recent_canary;
+// A concurrent collection takes only those made before it began, so there are some of each age.
+Followed canaries[64];
+std::size_t canary_count = 0;
 std::uint32_t horizon = 0;
 bool survivors_owed = false;
 
@@ -54,13 +55,24 @@ bool was_collected(JNIEnv* env, const Followed& entry) {
   return entry.object != nullptr && env->IsSameObject(entry.object, nullptr) != JNI_FALSE;
 }
 
-void renew_canaries(JNIEnv* env) {
-  Followed& canary = first_canary.object == nullptr ? first_canary : recent_canary;
+template <typename Predicate>
+void release_canaries(JNIEnv* env, Predicate goes) {
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < canary_count; ++i) {
+    if (goes(i)) release(env, canaries[i]);
+    if (!canaries[i].is_empty()) std::swap(canaries[kept++], canaries[i]);
+  }
+  canary_count = kept;
+}
+
+void add_canary(JNIEnv* env) {
   const std::uint32_t number = with_followed_lock([] { return next_number; });
-  if (canary.object != nullptr && canary.number == number) return;
-  release(env, canary);
+  if (canary_count != 0 && canaries[canary_count - 1].number == number) return;
+  if (canary_count == std::size(canaries))
+    release_canaries(env, [](std::size_t index) { return index % 2 == 0; });
   if (jobject garbage = env->NewByteArray(0)) {
-    canary = {env->NewWeakGlobalRef(garbage), {}, number};
+    if (jweak canary = env->NewWeakGlobalRef(garbage))
+      canaries[canary_count++] = {canary, {}, number};
     env->DeleteLocalRef(garbage);
   }
   env->ExceptionClear();
@@ -83,17 +95,12 @@ std::size_t drop_collected(JNIEnv* env) {
 
 // True if a collection has ended since the last call.
 bool advance_horizon(JNIEnv* env) {
-  bool collected = false;
-  for (const Followed* canary : {&first_canary, &recent_canary}) {
-    if (!was_collected(env, *canary)) continue;
-    horizon = std::max(horizon, canary->number);
-    collected = true;
-  }
-  if (collected) {
-    release(env, first_canary);
-    release(env, recent_canary);
-  }
-  return collected;
+  std::size_t passed = canary_count;
+  while (passed != 0 && !was_collected(env, canaries[passed - 1])) --passed;
+  if (passed == 0) return false;
+  horizon = std::max(horizon, canaries[passed - 1].number);
+  release_canaries(env, [&](std::size_t index) { return index < passed; });
+  return true;
 }
 
 // A humongous object seems to be there while another is being made in its place, until that one
@@ -117,8 +124,7 @@ void stop_following() {
     return std::exchange(followed_count, 0);
   });
   for (Followed& entry : std::span{followed, count}) release(env, entry);
-  release(env, first_canary);
-  release(env, recent_canary);
+  release_canaries(env, [](std::size_t /*index*/) { return true; });
 }
 
 }  // namespace
@@ -154,7 +160,7 @@ constinit const Feature kLiveObjectsFeature{
     .catch_up =
         [](JNIEnv* env) {
           publish_survivors(env);
-          renew_canaries(env);
+          add_canary(env);
         },
     .stop = stop_following,
 };

@@ -217,5 +217,20 @@ TEST(LiveUnderZgc, IsRefusedWhereYoungCollectionsWouldKeepItsObjects) {
   EXPECT_EQ(recorder.facts().lost["too many objects for live"], 0);
 }
 
+TEST(LiveUnderShenandoah, NeedsOnlyOneCollectionThoughTheProgramGoesOnAllocating) {
+  REQUIRE_BPF();
+  const Child jvm =
+      start_ready(heap_workload(default_jdk(), {"-XX:+UseShenandoahGC", "-Xms4g", "-Xmx4g"}));
+  ask_heap(jvm, "keep 8000000 24");  // So that the collection takes several of the agent's rounds.
+  Recorder recorder = record_heap(jvm, {"-e", "live,every=16k"});
+  ask_heap(jvm, "keep 2000 8000");
+  ::sleep(1);  // Ten of those rounds.
+  Child collection{{default_jdk().tool("jcmd"), jvm.pid_text(), "GC.run"}};
+  while (collection.running()) ask_heap(jvm, "keep 4 8000");
+  ::sleep(1);
+  recorder.stop();
+  EXPECT_GT(weight_under(recorder, "live", "keep"), 14'000'000);
+}
+
 }  // namespace
 }  // namespace jvmbpf::test

@@ -116,9 +116,10 @@ Result<void> split_waits(Profile& profile, const View& view) {
   using enum Quantity;
   if (!profile.event_of(kWallTime) && !profile.event_of(kOffCpuTime) &&
       !profile.event_of(kLockWaitTime)) {
-    if (!view.follow &&
-        (has_heap_holders(profile) || (profile.event_of(kLiveHeap) && profile.samples.empty())))
-      return {};
+    const auto live = profile.event_of(kLiveHeap);
+    const bool nothing_lives =
+        live && std::ranges::count(profile.samples, *live, &Sample::event) == 0;
+    if (!view.follow && (has_heap_holders(profile) || nothing_lives)) return {};
     return usage_error(std::string{view.follow ? "--follow" : "the key holder"} +
                        " needs waits, and this input has none")
         .with_hint(view.follow ? "record with -e wall, or -e lock"

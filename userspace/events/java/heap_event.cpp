@@ -184,7 +184,7 @@ class HeapEvent final : public AgentEvent {
       for (const auto& [number, sample] : objects.samples) {
         if (objects.survived(number)) batch.samples.push_back(sample);
       }
-      if (objects.samples.empty() || objects.horizon != 0) continue;
+      if (objects.samples.empty() || objects.horizon > 1) continue;
       batch.notes.push_back(fmt::format(
           "JVM {0} collected no garbage, so what is live is unknown: record for longer, or run "
           "`jcmd {0} GC.run` before the end, which pauses it",
