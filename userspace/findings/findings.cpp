@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "userspace/findings/rule.h"
+#include "userspace/query/time_range.h"
 
 namespace jvmbpf {
 
@@ -34,7 +35,7 @@ namespace {
 
 struct RuleRow {
   Rule* rule;
-  std::vector<Quantity> quantities;  // What an event must measure for it, the best first.
+  std::vector<Quantity> quantities;            // What an event must measure for it, the best first.
   bool needs_no_samples = quantities.empty();  // Failing those, it goes with the first event.
 };
 
@@ -85,6 +86,12 @@ void add_findings_of_event(const Selection& selection, std::vector<Finding>& fin
   }
 }
 
+std::string as_time_option(const Profile& profile, Nanos time) {
+  if (profile.origin == Origin::kWatchDirectory) return format_moment(profile, time);
+  const Nanos milliseconds = std::max<Nanos>(time, 0) / kMillisecond;
+  return fmt::format("{}.{:03}", milliseconds / 1000, milliseconds % 1000);
+}
+
 }  // namespace
 
 std::vector<Finding> find_findings(const Selection& selection) {
@@ -100,6 +107,7 @@ std::vector<Finding> find_findings(const Selection& selection) {
 
 std::string view_options_of(const Finding& finding, const Selection& selection) {
   std::string options;
+  if (!finding.has_stacks && !finding.time) return options;
   const auto add = [&](std::string_view option, const std::string& value) {
     options += fmt::format("{}{} {}", options.empty() ? "" : " ", option, shell_quoted(value));
   };
@@ -109,7 +117,16 @@ std::string view_options_of(const Finding& finding, const Selection& selection) 
   if (finding.pid != Pid{}) add("--where", fmt::format("pid=^{}$", raw(finding.pid)));
   if (finding.tid) add("--where", fmt::format("tid=^{}$", raw(*finding.tid)));
   if (!finding.thread_pattern.empty()) add("--where", "thread=" + finding.thread_pattern);
+  if (finding.state == ThreadState::kRunning) add("--where", "state=running");
+  if (finding.state == ThreadState::kRunnable) add("--where", "state=runnable");
+  if (finding.state == ThreadState::kDiskWait) add("--where", "state=disk wait");
   if (!finding.frame_pattern.empty()) add("--include", finding.frame_pattern);
+  // Its stacks are from any time, and an option can't be given twice.
+  if (finding.time && finding.frame_pattern.empty() && selection.view.from.empty() &&
+      selection.view.to.empty()) {
+    add("--from", as_time_option(selection.profile, finding.time->from));
+    add("--to", as_time_option(selection.profile, finding.time->to + kMillisecond));
+  }
   return finding.follows && !selection.view.follow ? options + " --follow" : options;
 }
 

@@ -92,6 +92,9 @@ std::optional<Finding> long_pauses(const RuleInput& input, const JvmActivity& jv
   found.title = process_label(process) + " is often or long stopped by its JVM";
   found.evidence = fmt::format("{} took {} in {}.", counted(jvm.pauses.count, "GC pause"),
                                format_duration(jvm.pauses.time), format_duration(duration));
+  found.span_kind = stop != nullptr ? kSpanVmStop : kSpanGcPause;
+  if (const Span* worst = stop != nullptr ? stop : jvm.pauses.longest())
+    found.time = TimeRange{worst->start, worst->start + worst->duration};
   if (stop != nullptr) {
     found.evidence +=
         fmt::format(" The longest stop was {}, for {} at {}.", stop->name,
