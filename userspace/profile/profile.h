@@ -78,11 +78,24 @@ enum class Origin : std::uint8_t {
   kFoldedStacks,    // They have no times, threads or machine.
 };
 
+// What the files of other profilers tell, where a recording tells it all. They may also have lost
+// samples without saying so, and have no date, machine or cost.
+struct Import {
+  std::string format;  // "JFR", "pprof" or "perf script".
+  bool has_times = false;
+  bool has_pids = false;
+  bool has_threads = false;
+  bool has_cpus = false;
+  bool has_states = false;
+  bool marks_every_cut = false;  // Otherwise a stack that is not cut may still lack its root.
+};
+
 using ThreadKey = std::pair<ProcessId, Pid>;
 
 // One or more recordings, in memory. Every id in it is in range, and every string is valid UTF-8.
 struct Profile {
   Origin origin = Origin::kRecording;
+  std::optional<Import> imported;    // If any input is another profiler's file.
   std::uint32_t format_version = 0;  // Of the first recording.
   RecordingInfo info;
   Nanos duration = 0;  // From the first recording's start to the last one's end. 0 if unknown.
@@ -107,6 +120,10 @@ struct Profile {
   std::vector<std::string> warnings;  // What was wrong with the input, such as a cut file.
 
   [[nodiscard]] bool is_folded() const { return origin == Origin::kFoldedStacks; }
+  // Whether a stack that is not cut is known to be complete.
+  [[nodiscard]] bool knows_completeness() const {
+    return !is_folded() && (!imported || imported->marks_every_cut);
+  }
   [[nodiscard]] ProcessId process_of(const Sample& sample) const {
     return threads[raw(sample.thread)].process;
   }
