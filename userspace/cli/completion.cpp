@@ -50,7 +50,7 @@ std::string to_zsh_text(const std::string& text) {
 std::string zsh_value_of(const Option& option) {
   if (option.value_name.empty()) return "";
   std::string action = " ";
-  if (option.value_name == "FILE") action = "_files";
+  if (option.value_name == "FILE" || option.value_name == "DIR|JAR") action = "_files";
   if (option.value_name == "DIR") action = "_files -/";
   if (!option.choices.empty()) action = "(" + absl::StrJoin(option.choices, " ") + ")";
   return ":" + to_zsh_text(option.value_name) + ":" + action;

@@ -12,6 +12,7 @@
 #include "userspace/cli/output_options.h"
 #include "userspace/cli/view_options.h"
 #include "userspace/formats/input.h"
+#include "userspace/query/prepare.h"
 
 namespace jvmbpf {
 namespace {
@@ -36,6 +37,7 @@ Result<std::optional<double>> parse_limit(const std::string& text) {
 Result<Diff> load_and_compare(std::vector<std::string> inputs, View view) {
   if (inputs.size() == 1) {
     TRY_VALUE(both, load_profile(inputs));
+    TRY(prepare_for_view(both, view));
     return compare_columns(both, view);
   }
   move_range_into_inputs(inputs, view);

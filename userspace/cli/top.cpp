@@ -3,13 +3,16 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <memory>
 #include <thread>
 
 #include "userspace/cli/commands.h"
 #include "userspace/cli/sampling_options.h"
 #include "userspace/cli/start_and_stop.h"
+#include "userspace/cli/view_options.h"
 #include "userspace/formats/input.h"
+#include "userspace/query/prepare.h"
 #include "userspace/record/recorder.h"
 #include "userspace/system/procfs.h"
 #include "userspace/top/session.h"
@@ -37,15 +40,18 @@ Result<ChildCommand> prepare_without_terminal(const std::vector<std::string>& wo
   return command;
 }
 
-Result<int> run_top_on_input(const std::string& input) {
+Result<int> run_top_on_input(const std::string& input, const View& view) {
   TRY_VALUE(profile, load_profile({input}, Compaction{}));
+  TRY(prepare_for_view(profile, view));
   TRY_VALUE(stop, watch_stop_signals());
   TRY_VALUE(terminal, Terminal::open());
-  browse_recording(terminal, stop.get(), profile);
+  browse_recording(terminal, stop.get(), profile, view);
   return 0;
 }
 
-Result<int> run_top_live(const SamplingArguments& arguments) {
+Result<int> run_top_live(const SamplingArguments& arguments, const View& view) {
+  Profile nothing;
+  TRY(prepare_for_view(nothing, view));  // A bad pattern is refused before anything starts.
   TRY_VALUE(options, arguments.parse());
   std::optional<ChildCommand> command;
   if (!options.target.command.empty()) {
@@ -67,7 +73,7 @@ Result<int> run_top_live(const SamplingArguments& arguments) {
                           .warn = [&](std::string_view warning) { feed.warn(warning); },
                           .rotation = &feed};
   std::thread recorder{[&] { feed.end(record(options, command ? &*command : nullptr, hooks)); }};
-  const auto shown = browse_live(terminal, stop.get(), feed);
+  const auto shown = browse_live(terminal, stop.get(), feed, view);
   ::eventfd_write(quit.get(), 1);
   recorder.join();
   if (command) command->terminate();
@@ -79,6 +85,9 @@ Result<int> run_top_live(const SamplingArguments& arguments) {
 
 Command top_command() {
   const auto arguments = std::make_shared<SamplingArguments>();
+  const auto frames = std::make_shared<ViewArguments>();
+  std::vector<Option> options = arguments->options();
+  std::ranges::move(frames->frame_options(), std::back_inserter(options));
   return {.name = "top",
           .usage = "TARGET [-F HZ] | INPUT",
           .summary = "Show the hottest functions live in the terminal, or browse a recording",
@@ -86,15 +95,17 @@ Command top_command() {
               "TARGET is as for record. Enter goes from a container to its processes, from a "
               "process to its functions, and from a function to its callers. Space pauses, s saves "
               "a recording, ? lists the keys and q quits.",
-          .options = arguments->options(),
+          .options = std::move(options),
           .operands = &arguments->target.command,
           .operands_are_command = true,
           .examples = {{"sudo jvmbpf top -a", "What is hot right now?"},
                        {"sudo jvmbpf top --container shop", "The same in one container"},
                        {"jvmbpf top jvmbpf.data", "Browse a recording with no browser"}},
-          .run = [arguments] {
-            return names_an_input(*arguments) ? run_top_on_input(arguments->target.command.front())
-                                              : run_top_live(*arguments);
+          .run = [arguments, frames]() -> Result<int> {
+            TRY_VALUE(view, frames->parse());
+            return names_an_input(*arguments)
+                       ? run_top_on_input(arguments->target.command.front(), view)
+                       : run_top_live(*arguments, view);
           }};
 }
 

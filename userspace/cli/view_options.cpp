@@ -2,13 +2,32 @@
 
 #include <absl/strings/str_split.h>
 
+#include <iterator>
+
 #include "base/units.h"
 #include "base/usage_error.h"
 
 namespace jvmbpf {
 
-std::vector<Option> ViewArguments::options() {
+std::vector<Option> ViewArguments::frame_options() {
   return {
+      {"--mine", "PREFIX", "Your own packages (default: all but the JDK and known libraries)",
+       &view.mine},
+      {"--focus", "RE", "Keep stacks with a matching frame, and start them at the outermost",
+       &view.focus},
+      {"--hide", "RE", "Take matching frames out. Their time goes to the caller", &view.hide},
+      {"--only",
+       "KIND",
+       "Take out all frames but Java's, or but your own",
+       &only,
+       {"java", "mine"}},
+      {"--collapse-recursion", "", "Fold calls that repeat: a;b;a;b;c becomes a;b;c",
+       &view.collapse_recursion},
+  };
+}
+
+std::vector<Option> ViewArguments::options() {
+  std::vector<Option> all{
       {"-e,--event", "EVENT", "Which event (default: the first recorded)", &view.event},
       {"--by", "KEY[,...]", "Root frames, in order: " + list_group_keys() + ", or none", &by},
       {"--where", "KEY=RE", "Keep samples whose key matches", &where},
@@ -21,8 +40,7 @@ std::vector<Option> ViewArguments::options() {
       {"--slower-than", "TIME", "With --during, only in calls that took this long", &slower_than},
       {"--follow", "", "Continue each wait with what the thread that it waited for did meanwhile",
        &view.follow},
-      {"--mine", "PREFIX", "Your own packages (default: all but the JDK and known libraries)",
-       &view.mine},
+      {"--source", "DIR|JAR", "Where your source is, to show its lines", &view.source},
       {"--lines", "", "Add line numbers", &view.lines},
       {"--signatures", "", "Add parameter types", &view.signatures},
       {"--annotate", "", "Add each frame's kind, as in name_[j]", &view.annotate},
@@ -30,10 +48,13 @@ std::vector<Option> ViewArguments::options() {
       {"--count", "", "Count events in place of summing their values", &view.count},
       {"--no-idle", "", "Drop pool threads that are waiting for work", &view.no_idle},
   };
+  std::ranges::move(frame_options(), std::back_inserter(all));
+  return all;
 }
 
 Result<View> ViewArguments::parse() const {
   View parsed = view;
+  if (!only.empty()) parsed.only = only == "java" ? KeptFrames::kJava : KeptFrames::kMine;
   if (!by.empty()) parsed.by.clear();
   const std::vector<std::string> keys = absl::StrSplit(by, ',', absl::SkipEmpty());
   for (const std::string& name : keys) {

@@ -13,11 +13,13 @@ namespace jvmbpf {
 struct ViewArguments {
   View view;  // Its `by` is the command's default.
   std::string by;
+  std::string only;
   std::string slower_than;
   std::vector<std::string> where;
 
   // They point into this object.
   std::vector<Option> options();
+  std::vector<Option> frame_options();  // Those of them that choose and reshape frames.
   [[nodiscard]] Result<View> parse() const;
 };
 

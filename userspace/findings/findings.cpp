@@ -97,7 +97,7 @@ std::string as_time_option(const Profile& profile, Nanos time) {
 std::vector<Finding> find_findings(const Selection& selection) {
   if (selection.view.count) return find_findings(selection.weighed());
   std::vector<Finding> findings;
-  for (const Selection& event : asked_events(selection.with_whole_waits()))
+  for (const Selection& event : asked_events(selection.as_recorded()))
     add_findings_of_event(event, findings);
   std::ranges::stable_sort(findings, std::greater{}, [](const Finding& each) {
     return std::tuple{!each.is_symptom, each.cost, each.share};

@@ -106,6 +106,7 @@ struct Profile {
   std::vector<Thread> threads;
   FrameTable frames;
   std::vector<StackNode> stacks{StackNode{}};
+  std::vector<StackId> reshaped;  // By StackId: what a view shows in its place, if it changes any.
   std::vector<std::string> cut_reasons{""};
   std::vector<Labels> labels{Labels{}};
   std::vector<Waker> wakers{Waker{}};

@@ -12,7 +12,7 @@
 #include "userspace/query/cut.h"
 #include "userspace/query/frame_name.h"
 #include "userspace/query/group_key.h"
-#include "userspace/query/stack_builder.h"
+#include "userspace/query/stack_adder.h"
 #include "userspace/query/thread_history.h"
 #include "userspace/query/wait_parts.h"
 
@@ -184,7 +184,7 @@ class WaitFollower {
   std::deque<Step> steps_;
   std::vector<const Step*> open_;
   std::vector<FollowedStack> done_;
-  StackBuilder stacks_{profile_};
+  StackAdder stacks_{profile_};
   std::size_t sightings_ = 0;
 };
 

@@ -12,7 +12,8 @@
 #include "userspace/query/cut.h"
 #include "userspace/query/entries.h"
 #include "userspace/query/label_sets.h"
-#include "userspace/query/stack_builder.h"
+#include "userspace/query/reshape.h"
+#include "userspace/query/stack_adder.h"
 #include "userspace/query/time_range.h"
 #include "userspace/query/wait_parts.h"
 
@@ -98,7 +99,7 @@ std::vector<Sample> followed(std::span<const Sample> waits, Profile& profile) {
 
 // The root is the key's own frame.
 void put_holder_paths_in_front(Profile& profile) {
-  StackBuilder stacks{profile};
+  StackAdder stacks{profile};
   for (Sample& sample : profile.samples) {
     const Labels& labels = profile.labels[raw(sample.labels)];
     const auto path = labels.find(kLabelHolderPath);
@@ -143,7 +144,8 @@ Result<void> prepare_for_view(Profile& profile, const View& view) {
   if (view.uses(GroupKey::kEntry)) label_entries(profile, OwnCode{profile, view.mine});
   if (std::ranges::count(view.by, GroupKey{GroupKey::kHolder}) != 0)
     put_holder_paths_in_front(profile);
-  return view.splits_waits() ? split_waits(profile, view) : Result<void>{};
+  if (view.splits_waits()) TRY(split_waits(profile, view));
+  return reshape_stacks(profile, view);
 }
 
 }  // namespace jvmbpf

@@ -5,7 +5,8 @@
 
 namespace jvmbpf {
 
-// Works out what `--by entry`, `--by holder` and `--follow` show. Call it once, before selecting.
+// Works out what `--by entry`, `--by holder`, `--follow` and the options that reshape stacks show.
+// Call it once, before selecting.
 Result<void> prepare_for_view(Profile& profile, const View& view);
 
 }  // namespace jvmbpf

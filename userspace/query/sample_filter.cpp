@@ -1,15 +1,14 @@
 #include "userspace/query/sample_filter.h"
 
 #include <absl/container/flat_hash_map.h>
-#include <re2/re2.h>
 
 #include <algorithm>
 #include <map>
 #include <optional>
 #include <tuple>
 
-#include "base/usage_error.h"
 #include "userspace/profile/request_span.h"
+#include "userspace/query/any_pattern.h"
 #include "userspace/query/frame_name.h"
 #include "userspace/query/idle_filter.h"
 #include "userspace/query/stack_marks.h"
@@ -17,33 +16,14 @@
 namespace jvmbpf {
 namespace {
 
-// Matches what any of its patterns does.
-class AnyPattern {
- public:
-  Result<void> add(std::string_view option, const std::string& pattern) {
-    const RE2& compiled = *patterns_.emplace_back(std::make_unique<RE2>(pattern, RE2::Quiet));
-    if (compiled.ok()) return {};
-    return usage_error(std::string{option} + ": bad regular expression: " + compiled.error())
-        .with_hint("put a backslash before characters such as ( [ $ to mean themselves");
-  }
-  [[nodiscard]] bool empty() const { return patterns_.empty(); }
-  [[nodiscard]] bool matches(std::string_view text) const {
-    return std::ranges::any_of(patterns_, [&](const auto& pattern) {
-      return RE2::PartialMatch({text.data(), text.size()}, *pattern);
-    });
-  }
-
- private:
-  std::vector<std::unique_ptr<RE2>> patterns_;
-};
-
-// --include and --exclude. A cut stack's `[cut: REASON]` counts as a frame.
+// --include, --exclude and --focus. For the first two, `[cut: REASON]` counts as a frame.
 class StackFilter {
  public:
   Result<void> prepare(const Profile& profile, const View& view) {
     for (const std::string& pattern : view.include) TRY(include_.add("--include", pattern));
     for (const std::string& pattern : view.exclude) TRY(exclude_.add("--exclude", pattern));
-    if (include_.empty() && exclude_.empty()) return {};
+    for (const std::string& pattern : view.focus) TRY(focus_.add("--focus", pattern));
+    if (include_.empty() && exclude_.empty() && focus_.empty()) return {};
     absl::flat_hash_map<const char*, std::uint8_t> by_name;  // Equal strings have one address.
     by_stack_ = mark_stacks(profile, [&](const Frame& frame) {
       const auto [entry, added] = by_name.try_emplace(frame.name.data());
@@ -51,7 +31,7 @@ class StackFilter {
       return entry->second;
     });
     for (const std::string& reason : profile.cut_reasons) {
-      by_cut_.push_back(reason.empty() ? 0 : marks_of(cut_label(reason)));
+      by_cut_.push_back(reason.empty() ? 0 : marks_of(cut_label(reason)) & ~kFocused);
     }
     return {};
   }
@@ -60,16 +40,18 @@ class StackFilter {
   [[nodiscard]] bool keeps(const Sample& sample) const {
     if (!is_used()) return true;
     const int marks = by_stack_[raw(sample.stack)] | by_cut_[sample.cut];
-    return (marks & kExcluded) == 0 && (include_.empty() || (marks & kIncluded) != 0);
+    return (marks & kExcluded) == 0 && (include_.empty() || (marks & kIncluded) != 0) &&
+           (focus_.empty() || (marks & kFocused) != 0);
   }
 
  private:
-  static constexpr std::uint8_t kIncluded = 1, kExcluded = 2;
+  static constexpr std::uint8_t kIncluded = 1, kExcluded = 2, kFocused = 4;
   [[nodiscard]] std::uint8_t marks_of(std::string_view name) const {
-    return (include_.matches(name) ? kIncluded : 0) | (exclude_.matches(name) ? kExcluded : 0);
+    return (include_.matches(name) ? kIncluded : 0) | (exclude_.matches(name) ? kExcluded : 0) |
+           (focus_.matches(name) ? kFocused : 0);
   }
 
-  AnyPattern include_, exclude_;
+  AnyPattern include_, exclude_, focus_;
   std::vector<std::uint8_t> by_stack_, by_cut_;
 };
 

@@ -67,11 +67,19 @@ void set_event(Selection& selection, EventId event) {
 void add_samples(Selection& selection, SampleFilter* filter) {
   const TimeRange range = open_range_of(selection);
   const Profile& profile = selection.profile;
-  for (const Sample& sample : selection.has_whole_waits ? profile.whole_waits : profile.samples) {
+  const bool reshapes = !selection.is_as_recorded && !profile.reshaped.empty();
+  for (const Sample& sample :
+       selection.is_as_recorded ? profile.unsplit_samples() : profile.samples) {
     if (sample.event != selection.event_id || (filter != nullptr && !filter->keeps(sample)))
       continue;
-    if (const Sample* part = part_within(sample, range, *selection.cut_samples))
-      selection.add(part);
+    const Sample* part = part_within(sample, range, *selection.cut_samples);
+    if (part == nullptr) continue;
+    if (reshapes && profile.reshaped[raw(part->stack)] != part->stack) {
+      Sample& copy = selection.cut_samples->emplace_back(*part);
+      copy.stack = profile.reshaped[raw(copy.stack)];
+      part = &copy;
+    }
+    selection.add(part);
   }
 }
 
@@ -83,8 +91,8 @@ const Event& Selection::event() const {
 }
 
 Selection Selection::emptied() const {
-  return {profile, view,     event_id, {},          from,           to, duration, unit,
-          0,       timeline, filter,   cut_samples, has_whole_waits};
+  return {profile, view,     event_id, {},          from,          to, duration, unit,
+          0,       timeline, filter,   cut_samples, is_as_recorded};
 }
 
 Selection Selection::of_event(EventId event) const {
@@ -101,10 +109,10 @@ Selection Selection::unfiltered() const {
   return all;
 }
 
-Selection Selection::with_whole_waits() const {
-  if (profile.whole_waits.empty()) return *this;
+Selection Selection::as_recorded() const {
+  if (profile.whole_waits.empty() && profile.reshaped.empty()) return *this;
   Selection whole = emptied();
-  whole.has_whole_waits = true;
+  whole.is_as_recorded = true;
   add_samples(whole, filter.get());
   return whole;
 }

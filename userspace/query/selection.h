@@ -38,7 +38,7 @@ struct Selection {
   std::shared_ptr<const Timeline> timeline{};
   std::shared_ptr<SampleFilter> filter{};
   std::shared_ptr<std::deque<Sample>> cut_samples{};  // As Timeline::cut_spans.
-  bool has_whole_waits = false;                       // Its samples are from Profile::whole_waits.
+  bool is_as_recorded = false;
 
   // A recording that is cut before its first chunk has none, and gets a made-up one.
   [[nodiscard]] const Event& event() const;
@@ -54,8 +54,9 @@ struct Selection {
   [[nodiscard]] Selection emptied() const;
   [[nodiscard]] Selection of_event(EventId event) const;
   [[nodiscard]] Selection unfiltered() const;
-  [[nodiscard]] Selection weighed() const;           // Without `--count`.
-  [[nodiscard]] Selection with_whole_waits() const;  // Without `--follow`.
+  [[nodiscard]] Selection weighed() const;  // Without `--count`.
+  // With whole waits and whole stacks, whatever `--follow`, `--hide` and their like say.
+  [[nodiscard]] Selection as_recorded() const;
   template <typename Predicate>
   [[nodiscard]] Selection where(const Predicate& keeps) const {
     Selection kept = emptied();

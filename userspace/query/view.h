@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,8 @@ struct KeyFilter {
   std::string pattern;
 };
 
+enum class KeptFrames : std::uint8_t { kAll, kJava, kMine };
+
 // The VIEW options of the command line: which samples to show, and how to name their frames.
 struct View {
   std::string event;  // Empty for the first recorded.
@@ -24,7 +27,12 @@ struct View {
   std::string to;
   std::string during;  // A method or a span's name, with wildcards. Empty for any time.
   Nanos slower_than = 0;
-  std::vector<std::string> mine;  // Starts of the names of the user's own frames.
+  std::vector<std::string> mine;      // Starts of the names of the user's own frames.
+  std::vector<std::string> source{};  // Folders and jars that hold the user's source.
+  std::vector<std::string> focus{};
+  std::vector<std::string> hide{};
+  KeptFrames only = KeptFrames::kAll;
+  bool collapse_recursion = false;
   bool follow = false;
   bool lines = false;
   bool signatures = false;
@@ -35,6 +43,9 @@ struct View {
 
   [[nodiscard]] bool uses(const GroupKey& key) const {
     return std::ranges::count(by, key) != 0 || std::ranges::count(where, key, &KeyFilter::key) != 0;
+  }
+  [[nodiscard]] bool reshapes_stacks() const {
+    return !focus.empty() || !hide.empty() || only != KeptFrames::kAll || collapse_recursion;
   }
   [[nodiscard]] bool splits_waits() const { return follow || uses(GroupKey::kHolder); }
 };

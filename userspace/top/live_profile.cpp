@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "userspace/formats/recording/rewrite.h"
 #include "userspace/profile/file_series.h"
+#include "userspace/query/reshape.h"
 
 namespace jvmbpf {
 namespace {
@@ -70,6 +71,8 @@ Result<void> LiveProfile::update(const Segments& segments, std::optional<Nanos> 
   }
   const Segment& last = segments.back();
   if (reader_ && first->number == first_ && last.number == last_ && !last.is_finished) {
+    // The reader counts on its stacks being the last.
+    if (!profile_.reshaped.empty()) profile_.stacks.resize(profile_.reshaped.size());
     TRY(reader_->feed(std::string_view{*last.bytes}.substr(bytes_read_)));
   } else {
     reader_.reset();
@@ -82,7 +85,7 @@ Result<void> LiveProfile::update(const Segments& segments, std::optional<Nanos> 
   bytes_read_ = last.bytes->size();
   profile_.gauges.clear();
   profile_.spans.clear();
-  return {};
+  return reshape_stacks(profile_, view_);
 }
 
 Result<std::string> save_segments(const Segments& segments) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "userspace/formats/recording/recording_reader.h"
+#include "userspace/query/view.h"
 #include "userspace/top/live_feed.h"
 
 namespace jvmbpf {
@@ -12,6 +13,8 @@ namespace jvmbpf {
 // stack or thread of the others.
 class LiveProfile {
  public:
+  explicit LiveProfile(View view = {}) : view_(std::move(view)) {}
+
   // Decodes the segments that cover `window`, or else as many as a view can list each second.
   Result<void> update(const Segments& segments, std::optional<Nanos> window);
 
@@ -20,6 +23,7 @@ class LiveProfile {
   [[nodiscard]] bool is_partial() const { return first_ > 0; }
 
  private:
+  View view_;
   Profile profile_;
   std::optional<RecordingReader> reader_;  // Of the last segment.
   std::uint64_t first_ = 0, last_ = 0;     // Segment numbers.

@@ -46,17 +46,17 @@ class TopLoop {
 
 }  // namespace
 
-void browse_recording(Terminal& terminal, int stop_fd, const Profile& profile) {
-  Browser browser{profile, false};
+void browse_recording(Terminal& terminal, int stop_fd, const Profile& profile, const View& view) {
+  Browser browser{profile, false, view};
   TopLoop loop{terminal, stop_fd, browser};
   if (!profile.warnings.empty()) loop.say(profile.warnings.front());
   while (loop.turn("recording", [](char32_t) {})) {
   }
 }
 
-Result<void> browse_live(Terminal& terminal, int stop_fd, LiveFeed& feed) {
-  LiveProfile live;
-  Browser browser{live.profile(), true};
+Result<void> browse_live(Terminal& terminal, int stop_fd, LiveFeed& feed, const View& view) {
+  LiveProfile live{view};
+  Browser browser{live.profile(), true, view};
   TopLoop loop{terminal, stop_fd, browser};
   bool paused = false;
   bool ended = false;

@@ -97,19 +97,17 @@ std::string why_empty(const Selection& selection) {
   if (std::ranges::count(profile.samples, selection.event_id, &Sample::event) == 0) {
     return "The input has no " + event + " samples.";
   }
-  const std::pair<bool, const char*> filters[] = {{!view.where.empty(), "--where"},
-                                                  {!view.include.empty(), "--include"},
-                                                  {!view.exclude.empty(), "--exclude"},
-                                                  {!view.from.empty(), "--from"},
-                                                  {!view.to.empty(), "--to"},
-                                                  {!view.during.empty(), "--during"},
-                                                  {view.slower_than > 0, "--slower-than"},
-                                                  {view.no_idle, "--no-idle"}};
+  const std::pair<bool, const char*> filters[] = {
+      {!view.where.empty(), "--where"},     {!view.include.empty(), "--include"},
+      {!view.exclude.empty(), "--exclude"}, {!view.focus.empty(), "--focus"},
+      {!view.from.empty(), "--from"},       {!view.to.empty(), "--to"},
+      {!view.during.empty(), "--during"},   {view.slower_than > 0, "--slower-than"},
+      {view.no_idle, "--no-idle"}};
   std::vector<std::string> given;
   for (const auto& [is_given, option] : filters) {
     if (is_given) given.emplace_back(option);
   }
-  const bool has_pattern = !view.where.empty() || !view.include.empty();
+  const bool has_pattern = !view.where.empty() || !view.include.empty() || !view.focus.empty();
   return fmt::format("No {} sample passes {}.{}", event,
                      given.empty() ? "the filters" : absl::StrJoin(given, " and "),
                      has_pattern ? " Case matters in a pattern, unless it starts with (?i)." : "");

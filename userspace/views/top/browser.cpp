@@ -32,8 +32,8 @@ constexpr std::array kTopHelp{
 
 }  // namespace
 
-Browser::Browser(const Profile& profile, bool live)
-    : profile_(profile), live_(live), windowed_(live) {
+Browser::Browser(const Profile& profile, bool live, View view)
+    : profile_(profile), view_(std::move(view)), live_(live), windowed_(live) {
   load();
 }
 
@@ -46,7 +46,8 @@ std::optional<Nanos> Browser::window() const {
 }
 
 void Browser::load() {
-  View view{.by = {}};
+  View view = view_;
+  view.by.clear();
   if (!profile_.events.empty()) view.event = profile_.events[event_].name;
   if (shown_from() > 0) view.from = fmt::format("-{}ns", kWindow);
   const auto selection = select_samples(profile_, view);

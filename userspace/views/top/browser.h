@@ -15,7 +15,7 @@ class Browser {
   static constexpr Nanos kWindow = 10 * kSecond;
 
   // A live profile shows its last seconds, and a recording all of its time.
-  Browser(const Profile& profile, bool live);
+  Browser(const Profile& profile, bool live, View view = {});
 
   // After the profile has changed. A partial one lacks the earliest samples.
   void refresh(bool is_partial);
@@ -49,6 +49,7 @@ class Browser {
   [[nodiscard]] bool shows_cores() const;
 
   const Profile& profile_;
+  View view_;
   bool live_;
   bool windowed_;
   bool by_total_ = false;

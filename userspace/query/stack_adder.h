@@ -7,9 +7,9 @@
 namespace jvmbpf {
 
 // Adds stacks to a profile, which it borrows.
-class StackBuilder {
+class StackAdder {
  public:
-  explicit StackBuilder(Profile& profile) : profile_(profile) {}
+  explicit StackAdder(Profile& profile) : profile_(profile) {}
 
   StackId labelled(StackId parent, std::string_view label) {
     return child(parent, profile_.frames.intern({.name = label, .kind = FrameKind::kLabel}));
@@ -27,7 +27,6 @@ class StackBuilder {
 
   [[nodiscard]] std::size_t frames_copied() const { return frames_copied_; }
 
- private:
   StackId child(StackId parent, FrameId frame) {
     const auto [entry, added] =
         children_.try_emplace({parent, frame}, static_cast<StackId>(profile_.stacks.size()));
@@ -35,6 +34,7 @@ class StackBuilder {
     return entry->second;
   }
 
+ private:
   Profile& profile_;
   absl::flat_hash_map<std::pair<StackId, FrameId>, StackId> children_;
   absl::flat_hash_map<std::pair<StackId, StackId>, StackId> joined_;
