@@ -3,9 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
-#include "userspace/findings/rule.h"
+#include "userspace/findings/jvm_rule.h"
 #include "userspace/query/time_range.h"
 
 namespace jvmbpf {
@@ -15,28 +16,57 @@ using Rule = void(const RuleInput&, std::vector<Finding>&);
 Rule find_busy_collector;
 Rule find_busy_compiler;
 Rule find_interpreted_code;
-Rule find_stack_traces;
+Rule find_costly_calls;
+Rule find_allocating_calls;
 Rule find_slow_clock;
 Rule find_throttling;
 Rule find_pinned_threads;
-Rule find_in_jvm_timelines;
+Rule find_busy_machine;
 Rule find_unread_requests;
 Rule find_contention;
 Rule find_deadlocks;
 Rule find_exhausted_pools;
 Rule find_slow_peers;
+Rule find_slow_disks;
+Rule find_allocation_stalls;
 Rule find_waits_for_cpu;
 Rule find_pinned_carriers;
 Rule find_exception_floods;
 Rule find_memory_growth;
 Rule find_heap_holders;
+JvmRule find_long_stops;
+JvmRule find_end_of_warm_up;
+JvmRule find_gc_causes;
+JvmRule find_full_collections;
+JvmRule find_heap_growth;
+JvmRule find_full_metaspace;
+JvmRule find_vm_operations;
+JvmRule find_thread_churn;
+JvmRule find_class_churn;
+JvmRule find_deoptimization_storm;
+JvmRule find_full_code_cache;
+JvmRule find_misfit_heap;
+JvmRule find_misfit_collector;
+JvmRule find_risky_flags;
 
 namespace {
+
+void find_in_jvms(const RuleInput& input, std::vector<Finding>& findings) {
+  for (const WatchedJvm& jvm : WatchedJvms{input}) {
+    for (JvmRule* rule :
+         {find_long_stops, find_end_of_warm_up, find_gc_causes, find_full_collections,
+          find_heap_growth, find_full_metaspace, find_vm_operations, find_thread_churn,
+          find_class_churn, find_deoptimization_storm, find_full_code_cache, find_misfit_heap,
+          find_misfit_collector, find_risky_flags})
+      rule(jvm, findings);
+  }
+}
 
 struct RuleRow {
   Rule* rule;
   std::vector<Quantity> quantities;            // What an event must measure for it, the best first.
   bool needs_no_samples = quantities.empty();  // Failing those, it goes with the first event.
+  bool only_running = false;
 };
 
 const std::vector<RuleRow>& rule_table() {
@@ -46,17 +76,21 @@ const std::vector<RuleRow>& rule_table() {
       {find_busy_collector, {kCpuTime}},
       {find_busy_compiler, {kCpuTime}},
       {find_interpreted_code, {kCpuTime}},
-      {find_stack_traces, {kCpuTime}},
+      {.rule = find_costly_calls, .quantities = {kCpuTime, kWallTime}, .only_running = true},
+      {find_allocating_calls, {kAllocatedHeap}},
       {find_slow_clock, {kCpuTime}},
       {find_throttling, {kWallTime, kCpuTime, kOffCpuTime}},
       {find_pinned_threads, {kCpuTime}},
-      {find_in_jvm_timelines, {}},
+      {find_busy_machine, {kCpuTime}},
+      {find_in_jvms, {}},
       {find_unread_requests, {}},
       {find_contention, {kLockWaitTime, kWallTime, kOffCpuTime}},
       {find_deadlocks, {kWallTime, kOffCpuTime, kLockWaitTime}},
       {find_exhausted_pools, {kWallTime, kOffCpuTime}},
       {find_slow_peers, {kWallTime, kOffCpuTime, kIoTime}},
-      {find_waits_for_cpu, {kWallTime}},
+      {find_slow_disks, {kWallTime, kOffCpuTime, kIoTime}},
+      {find_allocation_stalls, {kWallTime, kOffCpuTime}},
+      {find_waits_for_cpu, {kWallTime, kOffCpuTime}},
       {find_pinned_carriers, {kWallTime, kOffCpuTime}},
       {find_exception_floods, {kExceptions}},
       {find_memory_growth, {kResidentMemory}, true},
@@ -75,15 +109,43 @@ bool applies(const RuleRow& row, const Selection& selection) {
 }
 
 void add_findings_of_event(const Selection& selection, std::vector<Finding>& findings) {
-  std::optional<RuleInput> input;
+  std::optional<RuleInput> of_all, of_running;
   for (const RuleRow& row : rule_table()) {
     if (!applies(row, selection)) continue;
-    if (!input) input.emplace(selection);
+    const bool only_running = row.only_running && selection.event().quantity == Quantity::kWallTime;
+    std::optional<RuleInput>& input = only_running ? of_running : of_all;
+    if (!input) input.emplace(selection, only_running);
     row.rule(*input, findings);
   }
   for (Finding& finding : findings) {
     if (finding.event.empty()) finding.event = selection.event().name;
   }
+}
+
+// A cause must account for half of its symptom's cost.
+void mark_symptoms(std::vector<Finding>& findings) {
+  for (const Finding& cause : findings) {
+    if (cause.explains.empty()) continue;
+    for (Finding& other : findings) {
+      if (other.pid == cause.pid && cause.cost >= other.cost / 2 &&
+          std::ranges::count(cause.explains, other.rule) != 0)
+        other.is_symptom = true;
+    }
+  }
+}
+
+void rank_findings(std::vector<Finding>& findings) {
+  std::ranges::stable_sort(findings, std::greater{}, [](const Finding& each) {
+    const bool has_weight = each.cost > 0 || each.share > 0;
+    return std::tuple{has_weight && !each.is_symptom, each.cost, each.share};
+  });
+  std::vector<Finding> kept;
+  std::set<std::pair<Pid, std::string>> seen;
+  for (Finding& each : findings) {
+    if (!each.is_one_per_process || seen.emplace(each.pid, each.rule).second)
+      kept.push_back(std::move(each));
+  }
+  findings = std::move(kept);
 }
 
 std::string as_time_option(const Profile& profile, Nanos time) {
@@ -99,9 +161,8 @@ std::vector<Finding> find_findings(const Selection& selection) {
   std::vector<Finding> findings;
   for (const Selection& event : asked_events(selection.as_recorded()))
     add_findings_of_event(event, findings);
-  std::ranges::stable_sort(findings, std::greater{}, [](const Finding& each) {
-    return std::tuple{!each.is_symptom, each.cost, each.share};
-  });
+  mark_symptoms(findings);
+  rank_findings(findings);
   return findings;
 }
 

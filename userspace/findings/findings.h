@@ -19,6 +19,7 @@ struct Finding {
   Nanos cost = 0;           // Of threads' time, if that can be told.
   bool is_symptom = false;  // Which another finding may explain.
   std::vector<std::string_view> explains;  // Rules whose findings it can be the cause of.
+  bool is_one_per_process = false;  // Several kinds of data can show it, and the costliest stays.
 
   // The stacks that show it: those that meet all of these. Patterns mean the same in RE2 and
   // JavaScript.

@@ -13,8 +13,7 @@ namespace {
 std::vector<bool> stacks_that_end_interpreted(const Profile& profile) {
   std::vector<bool> by_frame(profile.frames.size());
   for (std::uint32_t id = 0; id < by_frame.size(); ++id) {
-    const Frame frame = profile.frames[FrameId{id}];
-    by_frame[id] = frame.kind == FrameKind::kInterpreted && (frame.flags & kFrameNativeMethod) == 0;
+    by_frame[id] = is_interpreted(profile.frames[FrameId{id}]);
   }
   std::vector<bool> by_stack(profile.stacks.size());
   for (std::size_t id = 1; id < by_stack.size(); ++id) {
@@ -61,6 +60,7 @@ std::optional<Finding> stuck_in_interpreter(const SelectedProcess& selected,
                      ? "Remove -Xint, which turns the JIT compiler off."
                      : "The JIT compiler skips a method of over 8,000 bytes of bytecode or one "
                        "that -XX:CompileCommand excludes, and stops when the code cache is full.";
+  found.site = with_usual_line(profile, hottest.second, weights_by_stack(interpreted));
   found.frame_pattern = literal_pattern(hottest.second);
   return found;
 }

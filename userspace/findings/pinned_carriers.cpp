@@ -78,6 +78,7 @@ void find_pinned_carriers(const RuleInput& input, std::vector<Finding>& findings
     found.advice =
         "Move the wait out from under it. A ReentrantLock doesn't pin, nor does synchronized from "
         "JDK 24 on.";
+    found.site = with_usual_line(profile, pin.method, weights_by_stack(pinned));
     found.frame_pattern = literal_pattern(pin.method);
   }
 }

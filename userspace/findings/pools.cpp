@@ -127,8 +127,8 @@ class PoolRules {
   }
 
   // With no wakers to go by: what others do under the method that borrows, or its caller.
-  [[nodiscard]] MainCode::Found code_after_borrowing(const SelectedProcess& selected,
-                                                     const Selection& waits) const {
+  [[nodiscard]] FoundCode code_after_borrowing(const SelectedProcess& selected,
+                                               const Selection& waits) const {
     std::vector<std::string_view> path = input_.own_code.path_of(waits.samples.front()->stack);
     for (int tries = 0; tries < 2 && !path.empty(); ++tries, path.pop_back()) {
       const MarkedStacks under{profile_, literal_pattern(path.back())};
@@ -141,14 +141,15 @@ class PoolRules {
     return {};
   }
 
-  Finding& add(const SelectedProcess& selected, const Selection& waits,
-               const MainCode::Found& members, const std::string& who) {
+  Finding& add(const SelectedProcess& selected, const Selection& waits, const FoundCode& members,
+               const std::string& who) {
     Finding& found = findings_.emplace_back(selected.finding("exhausted-pool", "", waits.total));
     found.evidence = "They waited " + describe_waiting(waits) + ".";
     if (!members.method.empty())
       found.evidence += fmt::format(" Meanwhile {} spent {:.0f}% of their time in {}.", who,
                                     100 * members.share, members.text);
     found.advice = "Make that work shorter, or the pool larger.";
+    found.site = members.site;
     found.follows = true;
     return found;
   }

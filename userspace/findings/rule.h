@@ -8,12 +8,18 @@
 #include <string_view>
 #include <vector>
 
+#include "userspace/findings/call_site.h"
 #include "userspace/findings/findings.h"
 #include "userspace/query/main_code.h"
 #include "userspace/query/statistics.h"
 #include "userspace/query/thread_history.h"
 
 namespace jvmbpf {
+
+// Its text has the method's line.
+struct FoundCode : MainCode::Found {
+  std::string site;  // "shop.Db.query:12".
+};
 
 // One process with selected samples.
 struct SelectedProcess {
@@ -23,6 +29,7 @@ struct SelectedProcess {
   // All its samples' weight in the range: a filter must not inflate the share of what it keeps.
   std::uint64_t whole;
   std::uint64_t selected_total;  // Of all processes.
+  bool is_cpu_time;
 
   // Whether `part` is at least that share of `whole`, in a process busy enough for it to matter.
   [[nodiscard]] bool spends(std::uint64_t part, double share) const;
@@ -32,14 +39,18 @@ struct SelectedProcess {
 
 class RuleInput {
  public:
-  explicit RuleInput(const Selection& selection);
+  // `only_running` leaves the waits out, also of each process's whole.
+  RuleInput(const Selection& selection, bool only_running);
 
   [[nodiscard]] const ThreadHistory& history() const;
   // The code that most of them are in.
-  [[nodiscard]] MainCode::Found code_of(const Selection& samples) const;
+  [[nodiscard]] FoundCode main_code(const StackWeights& stacks) const;
+  [[nodiscard]] FoundCode code_of(const Selection& samples) const;
   // What the threads that they waited for did meanwhile, but for samples that `leaves_out` names.
-  [[nodiscard]] MainCode::Found code_of_wakers(
+  [[nodiscard]] FoundCode code_of_wakers(
       const Selection& waits, const std::function<bool(const Sample&)>& leaves_out) const;
+  // Who called most of their leaves.
+  [[nodiscard]] CallSite caller_of(const Selection& samples) const;
 
   const Selection& selection;              // In the event's unit, whatever --count says.
   std::vector<SelectedProcess> processes;  // The busiest first.
@@ -52,6 +63,15 @@ class RuleInput {
 // "for 7.50 s in 3.00 s".
 std::string describe_waiting(const Selection& waits);
 Nanos as_cost(std::uint64_t time);
+Nanos share_of(Nanos cost, double share);
+
+Selection in_state(const Selection& selection, ThreadState state);
+// The same view of `cpu`, or else of what ran in `wall`. Empty if neither was recorded.
+Selection cpu_time_of(const Selection& selection);
+StackWeights weights_by_stack(const Selection& selection);
+
+bool waits_for_lock(const Profile& profile, const Sample& sample);
+bool is_interpreted(const Frame& frame);
 
 constexpr const char* kCarrierPattern = R"(^java\.lang\.VirtualThread\.runContinuation$)";
 

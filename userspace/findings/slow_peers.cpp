@@ -96,7 +96,7 @@ void find_slow_peers(const RuleInput& input, std::vector<Finding>& findings) {
       if (ratio(waits.total, waits.duration) < kLeastWaitingThreads ||
           (length != 0 && length < kSlowAnswer))
         continue;
-      const MainCode::Found code = input.code_of(waits);
+      const FoundCode code = input.code_of(waits);
       Finding& found = findings.emplace_back(selected.finding("slow-peer", "", waits.total));
       found.title =
           fmt::format("Threads of {} wait for {} to answer", process_label(selected.process), peer);
@@ -106,6 +106,7 @@ void find_slow_peers(const RuleInput& input, std::vector<Finding>& findings) {
                       100 * code.share, code.text);
       found.advice = peer == kUnnamedPeer ? "-e io names the peer."
                                           : "Look at that server, or ask it less often.";
+      found.site = code.site;
       found.frame_pattern = literal_pattern(code.method);
     }
   }

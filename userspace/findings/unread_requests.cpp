@@ -63,6 +63,7 @@ void find_unread_requests(const RuleInput& input, std::vector<Finding>& findings
                                                    .cost = load.unread,
                                                    .is_symptom = true,
                                                    .pid = process.pid});
+    found.span_kind = kSpanRequest;
     found.title = fmt::format("Requests to {} wait to be read for {} of their time",
                               process_label(process), format_percent(load.unread, load.time));
     found.evidence = fmt::format("{} lay unread for {} in all.", counted(load.requests, "request"),
@@ -81,6 +82,7 @@ void find_unread_requests(const RuleInput& input, std::vector<Finding>& findings
             return selection.profile.process_of(sample) == server &&
                    selection.profile.labels[raw(sample.labels)].contains(kLabelRequest);
           }));
+      found.site = code.site;
       if (!code.method.empty())
         found.evidence += fmt::format(" {:.0f}% of what was sampled of them was in {}.",
                                       100 * code.share, code.text);

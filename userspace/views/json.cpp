@@ -25,6 +25,7 @@ Json findings_json(const Selection& selection) {
                     {"event", finding.event},
                     {"title", finding.title},
                     {"evidence", finding.evidence},
+                    {"site", finding.site},
                     {"advice", finding.advice},
                     {"view", view_options_of(finding, selection)}});
   }

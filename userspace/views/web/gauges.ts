@@ -31,6 +31,7 @@ const TITLES = new Map([
   ["jvm.compile_time", "Time compiling"],
   ["jvm.classes_loaded", "Classes loaded"],
   ["jvm.classes_unloaded", "Classes unloaded"],
+  ["jvm.threads_started", "Threads started"],
 ]);
 
 interface Point {

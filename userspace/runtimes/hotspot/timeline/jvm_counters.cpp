@@ -48,6 +48,7 @@ JvmCounters::JvmCounters(const VmStructs& vm, const Memory& memory, std::string_
   add_total(kGaugeCompileTime, {"java.ci.totalTime"});
   add_total(kGaugeClassesLoaded, {"java.cls.loadedClasses", "java.cls.sharedLoadedClasses"});
   add_total(kGaugeClassesUnloaded, {"java.cls.unloadedClasses", "java.cls.sharedUnloadedClasses"});
+  add_total(kGaugeThreadsStarted, {"java.threads.started"});
 }
 
 std::optional<std::uint64_t> JvmCounters::value(std::uint64_t address) const {

@@ -9,6 +9,7 @@
 #include "symbolizer/hotspot/name_layout.h"
 #include "symbolizer/hotspot/perf_counters.h"
 #include "userspace/profile/jvm_timeline.h"
+#include "userspace/system/usable_cpus.h"
 
 namespace jvmbpf {
 namespace {
@@ -71,6 +72,8 @@ JvmWatch::JvmWatch(Pid pid, const VmStructs& vm, const Memory& memory,
       origin_(origin_of(vm, memory)),
       interval_(kUsualPollInterval) {
   Span settings = settings_of(vm, memory, collector_);
+  if (const auto cpus = usable_cpus(pid))
+    settings.details[kDetailUsableCpus] = std::to_string(*cpus);
   settings.start = std::max(since, origin_.value_or(since));
   batch.spans.push_back({std::move(settings), slot_, nullptr});
   if (origin_.value_or(0) < since) counters_.take_increases();

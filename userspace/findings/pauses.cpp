@@ -3,16 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "base/units.h"
-#include "userspace/findings/rule.h"
+#include "userspace/findings/heaviest.h"
+#include "userspace/findings/jvm_rule.h"
 #include "userspace/profile/jvm_timeline.h"
 #include "userspace/profile/time_sum.h"
 #include "userspace/query/jvm_activity.h"
 #include "userspace/query/pause_causes.h"
 #include "userspace/query/programs.h"
-#include "userspace/query/thread_role.h"
 #include "userspace/query/time_range.h"
 
 namespace jvmbpf {
@@ -21,56 +20,44 @@ namespace {
 constexpr double kPausedShare = 0.05;
 constexpr Nanos kLongStop = 200 * kMillisecond;
 
-// A stop holds up every thread that has work.
-Nanos cost_of_stops(const Profile& profile, ProcessId process, Nanos time) {
-  std::set<ThreadId> running;
-  for (const Sample& sample : profile.samples) {
-    if (sample.state == ThreadState::kRunning && profile.process_of(sample) == process)
-      running.insert(sample.thread);
-  }
-  std::erase_if(running,
-                [&](ThreadId id) { return thread_role(profile, id) != ThreadRole::kApplication; });
-  const auto threads =
-      std::clamp<Nanos>(std::ssize(running), 1, std::clamp<Nanos>(profile.info.cpus, 1, 1024));
-  return std::min(time, kMostTime / threads) * threads;
-}
-
-std::optional<Finding> late_thread(const RuleInput& input, const JvmActivity& jvm,
-                                   std::span<const LongPause> pauses) {
+std::optional<Finding> late_thread(const WatchedJvm& watched, std::span<const LongPause> pauses) {
+  const RuleInput& input = watched.input;
   const Profile& profile = input.selection.profile;
   Nanos late = 0, longest = 0;
-  std::size_t count = 0;
-  MainCode stacks;
+  StackWeights stacks;
+  SpanTotal stops;
   std::map<std::string, Nanos> pools;
   for (const LongPause& pause : pauses) {
     const Nanos time = pause.time_of(PauseCause::kLateThread);
     if (time < pause.stop->duration / 2) continue;
-    ++count;
+    stops.add(pause.stop);
     add_time(late, time);
     longest = std::max(longest, time);
     if (pause.late == nullptr) continue;
-    stacks.add(pause.late->stack, static_cast<double>(time));
+    stacks[pause.late->stack] += static_cast<double>(time);
     add_time(pools[key_value(profile, *pause.late, GroupKey::kPool)], time);
   }
   if (longest < kLongStop &&
       (input.selection.duration < kSecond || ratio(late, input.selection.duration) < kPausedShare))
     return std::nullopt;
-  const Process& process = profile.processes[raw(jvm.process)];
+  const Process& process = watched.process;
   Finding found{.rule = "late-thread",
                 .share = std::min(ratio(late, input.selection.duration), 1.0),
-                .cost = cost_of_stops(profile, jvm.process, late),
+                .cost = watched.cost_of_stops(late),
                 .pid = process.pid};
   found.title = process_label(process) + " stands still while one thread is late for a safepoint";
   found.evidence = fmt::format("{} waited for {} in {}, and the longest for {}.",
-                               counted(count, "safepoint"), format_duration(late),
+                               counted(stops.count, "safepoint"), format_duration(late),
                                format_duration(input.selection.duration), format_duration(longest));
   found.advice = "-e ttsp or -e wall shows where it is.";
+  // Whatever the stops were for, it was the wait that made them long.
+  found.explains = {"pauses", "thread-dumps", "heap-dumps", "biased-locking", "redefinition"};
+  stops.point_at(found);
   if (pools.empty()) return found;
-  const MainCode::Found code = stacks.find(input.own_code);
-  found.evidence += fmt::format(
-      " The late one was {}, in {}.",
-      std::ranges::max_element(pools, {}, [](const auto& each) { return each.second; })->first,
-      code.text);
+  const FoundCode code = input.main_code(stacks);
+  found.site = code.site;
+  found.evidence +=
+      fmt::format(" The late one was {}, in {}.", heaviest_of(pools).first, code.text);
   found.advice =
       "Split the loop or the copy, or for a counted loop use -XX:+UseCountedLoopSafepoints.";
   found.event =
@@ -79,15 +66,16 @@ std::optional<Finding> late_thread(const RuleInput& input, const JvmActivity& jv
   return found;
 }
 
-std::optional<Finding> long_pauses(const RuleInput& input, const JvmActivity& jvm,
-                                   std::span<const LongPause> pauses) {
+std::optional<Finding> long_pauses(const WatchedJvm& watched, std::span<const LongPause> pauses) {
+  const RuleInput& input = watched.input;
+  const JvmActivity& jvm = watched.activity;
   const Selection& selection = input.selection;
   const Nanos duration = selection.duration;
   const Span* stop = jvm.safepoints.longest();
   const bool has_long_stop = stop != nullptr && stop->duration >= kLongStop;
   const double share = ratio(jvm.pauses.time, duration);
   if (!has_long_stop && (duration < kSecond || share < kPausedShare)) return std::nullopt;
-  const Process& process = selection.profile.processes[raw(jvm.process)];
+  const Process& process = watched.process;
   Finding found{.rule = "pauses", .pid = process.pid};
   found.title = process_label(process) + " is often or long stopped by its JVM";
   found.evidence = fmt::format("{} took {} in {}.", counted(jvm.pauses.count, "GC pause"),
@@ -103,8 +91,8 @@ std::optional<Finding> long_pauses(const RuleInput& input, const JvmActivity& jv
   if (!pauses.empty())
     found.evidence +=
         " Of that: " + describe_causes(selection.profile, pauses.front(), input.own_code) + ".";
-  found.cost =
-      cost_of_stops(selection.profile, jvm.process, std::max(jvm.pauses.time, jvm.safepoints.time));
+  found.cost = watched.cost_of_stops(std::max(jvm.pauses.time, jvm.safepoints.time));
+  watched.add_allocator(found);
   found.advice = "-e alloc shows what fills the heap, and -e ttsp what delays a stop.";
   found.share = std::min(std::max(share, ratio(jvm.safepoints.time, duration)), 1.0);
   return found;
@@ -136,13 +124,19 @@ std::optional<Finding> end_of_warm_up(const SelectedProcess& selected, const Jvm
       std::ranges::count_if(selected.own.samples, is_calm) < kFewestLaterSamples) {
     return std::nullopt;
   }
+  // One busy second in a steady trickle is no warm-up.
+  const Nanos afterwards = std::max<Nanos>(jvm.compilations.time - compiling, 0);
+  const Selection& range = selected.own;
+  if (ratio(compiling, std::max(warm_at - range.from, kSecond)) <
+      3 * ratio(afterwards, range.to - warm_at))
+    return std::nullopt;
   Finding found = selected.finding("warm-up", "", 0);
   found.is_symptom = true;
+  found.span_kind = kSpanCompilation;
   found.title = fmt::format("{} had warmed up at {}", process_label(selected.process),
                             format_moment(selected.own.profile, warm_at));
-  found.evidence = fmt::format(
-      "It compiled for {} until then, and for {} afterwards.", format_duration(compiling),
-      format_duration(std::max<Nanos>(jvm.compilations.time - compiling, 0)));
+  found.evidence = fmt::format("It compiled for {} until then, and for {} afterwards.",
+                               format_duration(compiling), format_duration(afterwards));
   found.advice =
       fmt::format("--from {} shows its steady state.", as_from_option(selected, warm_at));
   return found;
@@ -150,21 +144,16 @@ std::optional<Finding> end_of_warm_up(const SelectedProcess& selected, const Jvm
 
 }  // namespace
 
-void find_in_jvm_timelines(const RuleInput& input, std::vector<Finding>& findings) {
-  for (const JvmActivity& jvm : summarize_jvms(input.selection)) {
-    // A JVM can be stopped without having a sample.
-    const std::vector<LongPause> pauses = explain_long_pauses(input.selection.profile, jvm);
-    const auto late = late_thread(input, jvm, pauses);
-    if (late) findings.push_back(*late);
-    if (auto found = long_pauses(input, jvm, pauses)) {
-      found->is_symptom = late && late->cost > found->cost / 2;
-      findings.push_back(std::move(*found));
-    }
-    const auto selected =
-        std::ranges::find(input.processes, jvm.process,
-                          [](const SelectedProcess& each) { return each.statistics.process; });
-    if (selected == input.processes.end()) continue;
-    if (auto found = end_of_warm_up(*selected, jvm)) findings.push_back(std::move(*found));
+void find_long_stops(const WatchedJvm& jvm, std::vector<Finding>& findings) {
+  const auto pauses = explain_long_pauses(jvm.input.selection.profile, jvm.activity);
+  if (auto found = late_thread(jvm, pauses)) findings.push_back(std::move(*found));
+  if (auto found = long_pauses(jvm, pauses)) findings.push_back(std::move(*found));
+}
+
+void find_end_of_warm_up(const WatchedJvm& jvm, std::vector<Finding>& findings) {
+  for (const SelectedProcess& selected : jvm.input.processes) {
+    if (selected.statistics.process != jvm.activity.process) continue;
+    if (auto found = end_of_warm_up(selected, jvm.activity)) findings.push_back(std::move(*found));
   }
 }
 

@@ -1,4 +1,4 @@
-// Locks that threads wait for, and rings of threads that wait for each other's.
+// Rings of threads that wait for each other's locks.
 
 #include <absl/strings/str_join.h>
 #include <fmt/core.h>
@@ -8,18 +8,10 @@
 #include "base/units.h"
 #include "userspace/findings/rule.h"
 #include "userspace/profile/ranges.h"
-#include "userspace/query/group.h"
 #include "userspace/query/programs.h"
 
 namespace jvmbpf {
 namespace {
-
-bool waits_for_lock(const Profile& profile, const Sample& sample) {
-  if (profile.events[raw(sample.event)].quantity == Quantity::kLockWaitTime)
-    return sample.stack != kEmptyStack;
-  const auto wakers = profile.wakers_of(sample);
-  return !wakers.empty() && wakers.front().kind == WakerKind::kLockHolder;
-}
 
 // A thread's latest run of waits for one holder.
 struct StuckThread {
@@ -88,6 +80,8 @@ std::optional<Finding> deadlock_of(const RuleInput& input, const SelectedProcess
   found.advice =
       "Take these locks in one order everywhere. Unless a wait has a timeout, only a restart ends "
       "it.";
+  const StackId stack = ring.front().last->stack;
+  found.site = with_usual_line(profile, input.own_code.site_of(stack), {{stack, 1}});
   found.share = 1;
   found.cost = as_cost(is_over ? static_cast<std::uint64_t>(length) * ring.size() : UINT64_MAX);
   found.frame_pattern = absl::StrJoin(sites, "|");
@@ -95,40 +89,6 @@ std::optional<Finding> deadlock_of(const RuleInput& input, const SelectedProcess
 }
 
 }  // namespace
-
-// `lock` knows a lock's class. `wall` knows it only by the code that waits for it.
-void find_contention(const RuleInput& input, std::vector<Finding>& findings) {
-  constexpr double kShareOfOneThread = 0.10;
-  const Profile& profile = input.selection.profile;
-  const bool knows_class = input.selection.event().leaf == LeafKind::kClass;
-  for (const SelectedProcess& selected : input.processes) {
-    const auto by_lock = split_by(
-        selected.own.where([&](const Sample& each) { return waits_for_lock(profile, each); }),
-        [&](const Sample& sample) {
-          return knows_class ? profile.frames[profile.stacks[raw(sample.stack)].frame].name
-                             : input.own_code.site_of(sample.stack);
-        });
-    const auto worst =
-        std::ranges::max_element(by_lock, {}, [](const auto& each) { return each.second.total; });
-    if (worst == by_lock.end() ||
-        ratio(worst->second.total, input.selection.duration) < kShareOfOneThread)
-      continue;
-    const auto& [name, waits] = *worst;
-    Finding& found = findings.emplace_back(selected.finding("contention", "", waits.total));
-    found.title = fmt::format("Threads of {} wait for {}{}", process_label(selected.process),
-                              knows_class ? "" : "the lock in ", name);
-    found.evidence = "They waited " + describe_waiting(waits) + ".";
-    if (const auto code = input.code_of(waits); knows_class && !code.method.empty())
-      found.evidence += fmt::format(" {:.0f}% of that was in {}.", 100 * code.share, code.method);
-    const auto held_by = input.code_of_wakers(waits, [](const Sample&) { return false; });
-    if (!held_by.method.empty())
-      found.evidence +=
-          fmt::format(" For {:.0f}% it was held by {}.", 100 * held_by.share, held_by.text);
-    found.advice = "Hold the lock for less time, or split it.";
-    found.frame_pattern = literal_pattern(name);
-    found.follows = !held_by.method.empty();
-  }
-}
 
 void find_deadlocks(const RuleInput& input, std::vector<Finding>& findings) {
   for (const SelectedProcess& selected : input.processes) {

@@ -1,0 +1,2 @@
+jvmbpf_test(findings_test findings formats)
+add_dependencies(findings_test jvmbpf)
