@@ -93,6 +93,9 @@ void share_throttled_time(std::vector<ProcessStatistics>& processes, const Profi
 
 Statistics compute_statistics(const Selection& selection) {
   const Profile& profile = selection.profile;
+  // Hiding the collector's or the kernel's frames doesn't make their time the application's.
+  if (!profile.reshaped.empty() && !selection.is_as_recorded)
+    return compute_statistics(selection.as_recorded());
   Statistics statistics;
   statistics.processes.resize(profile.processes.size());
   for (std::uint32_t i = 0; i < profile.processes.size(); ++i) {
