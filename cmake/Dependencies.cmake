@@ -10,7 +10,7 @@ find_program(BPF_CLANG NAMES clang-16 clang-17 clang-18 clang-19 clang-20 clang 
 # Ubuntu's is in a folder per kernel, behind a script that insists on the running one.
 file(GLOB kernel_tools /usr/lib/linux-tools/*)
 find_program(BPFTOOL bpftool HINTS ${kernel_tools} PATHS /usr/sbin REQUIRED)
-foreach(library libbpf libdw libelf libzstd liblzma zlib re2 ncursesw)
+foreach(library libbpf libdw libelf libzstd liblzma zlib minizip re2 ncursesw)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET GLOBAL ${library})
 endforeach()
 

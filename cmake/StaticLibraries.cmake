@@ -23,6 +23,7 @@ use_archives(PkgConfig::libelf elf zstd z)
 use_archives(PkgConfig::libzstd zstd)
 use_archives(PkgConfig::liblzma lzma)
 use_archives(PkgConfig::zlib z)
+use_archives(PkgConfig::minizip minizip z)
 use_archives(PkgConfig::re2 re2)
 use_archives(PkgConfig::ncursesw ncursesw tinfo)
 

@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
-import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import type { Browser, Locator, Page } from "playwright-core";
+import type { Browser, Page } from "playwright-core";
 
 const FLAME_ROW = 19;
 const LANE_GUTTER = 210;
@@ -28,13 +27,30 @@ export class Driver {
     return new Driver(await browser.newPage(options), folder);
   }
 
+  /** The name may end in `#VIEW`. */
   async open(name: string): Promise<void> {
-    await this.page.goto(pathToFileURL(join(this.folder, name)).href);
+    await this.page.goto(new URL(name, pathToFileURL(`${this.folder}/`)).href);
     await this.page.getByRole("navigation").waitFor();
   }
 
   async click(label: string): Promise<void> {
     await this.page.getByRole("button", { name: label, exact: true }).click();
+  }
+
+  async visit(view: string): Promise<void> {
+    await this.page.evaluate((hash) => (location.hash = hash), view);
+  }
+
+  async check(label: string, isOn: boolean): Promise<void> {
+    await this.page.getByRole("checkbox", { name: label }).setChecked(isOn);
+  }
+
+  async search(text: string): Promise<void> {
+    await this.page.getByRole("searchbox").fill(text);
+  }
+
+  async press(...keys: string[]): Promise<void> {
+    for (const key of keys) await this.page.keyboard.press(key);
   }
 
   async choose(filter: string, value: string): Promise<void> {
@@ -61,8 +77,7 @@ export class Driver {
 
   /** Points at a place in the flame graph, and gives what the status line then says. */
   async hover(across: number, row: number): Promise<string> {
-    await this.settle();
-    const { x, y, width, height } = await bounds(this.page.locator(".flame canvas"));
+    const { x, y, width, height } = await this.bounds(".flame canvas");
     const down = (row + 0.5) * FLAME_ROW;
     await this.page.mouse.move(x + across * width, row < 0 ? y + height + down : y + down);
     return (await this.texts(".status"))[0];
@@ -74,21 +89,33 @@ export class Driver {
     await this.page.mouse.up();
   }
 
-  /** Red, green and blue. */
   colorAt(across: number, row: number): Promise<number[]> {
-    return this.page.locator(".flame canvas").evaluate(
+    return this.pixel(".flame canvas", across, row * FLAME_ROW + 1);
+  }
+
+  /** Red, green and blue. */
+  async pixel(selector: string, across: number, down: number): Promise<number[]> {
+    await this.settle();
+    return this.page.locator(selector).evaluate(
       (canvas: HTMLCanvasElement, [share, y]) => {
         const copy = new OffscreenCanvas(1, 1).getContext("2d");
         copy?.drawImage(canvas, -Math.round(share * canvas.width), -y);
         return [...(copy?.getImageData(0, 0, 1, 1).data.slice(0, 3) ?? [])];
       },
-      [across, row * FLAME_ROW + 1],
+      [across, down],
     );
+  }
+
+  async bounds(selector: string): Promise<Record<"x" | "y" | "width" | "height", number>> {
+    await this.settle();
+    const box = await this.page.locator(selector).boundingBox();
+    assert(box);
+    return box;
   }
 
   /** Drags between two places, each given as shares of the plot's width and height. */
   async drag(canvas: "Heat map" | "Thread lanes", from: number[], to: number[]): Promise<void> {
-    const { x, y, width, height } = await bounds(this.page.getByLabel(canvas));
+    const { x, y, width, height } = await this.bounds(`[aria-label="${canvas}"]`);
     const skip = canvas === "Heat map" ? 0 : LANE_GUTTER;
     const move = ([across, down]: number[]): Promise<void> =>
       this.page.mouse.move(x + skip + across * (width - skip), y + down * height, { steps: 2 });
@@ -97,10 +124,4 @@ export class Driver {
     await move(to);
     await this.page.mouse.up();
   }
-}
-
-async function bounds(locator: Locator): Promise<Record<"x" | "y" | "width" | "height", number>> {
-  const box = await locator.boundingBox();
-  assert(box);
-  return box;
 }

@@ -5,7 +5,9 @@ import { readFileSync } from "node:fs";
 import { functionTotals } from "../../userspace/views/web/function_stats";
 import { decode } from "../../userspace/views/web/payload";
 import { Recording } from "../../userspace/views/web/recording";
-import type { Range } from "../../userspace/views/web/state";
+import { routeTotals } from "../../userspace/views/web/routes";
+import { type State, stateWith } from "../../userspace/views/web/state";
+import { percentile } from "../../userspace/views/web/sums";
 import { tally } from "../../userspace/views/web/tally";
 import { usageByProcess } from "../../userspace/views/web/usage";
 
@@ -13,40 +15,63 @@ type Figures = Record<string, number | undefined>;
 
 interface Case {
   page: string;
-  event: string;
-  process: string;
-  thread: string;
-  range?: Range;
+  state: Partial<State>;
   figures: Figures;
+  skipped: string; // The figures that the command line doesn't give for such a view.
   slack: number; // The page keeps the starts of intervals to the microsecond.
 }
 
-async function open({ page, event, process, thread, range }: Case): Promise<Recording> {
+async function open({ page, state }: Case): Promise<Recording> {
   const data = /id="data">([^<]*)</.exec(readFileSync(page, "utf8"));
   const [header, columns] = await decode(data?.[1] ?? "");
   assert(header.page === "report");
-  const state = { event, container: "", process, thread, range: range?.join("..") ?? "" };
-  return new Recording(header, columns, { state, range: () => range });
+  return new Recording(header, columns, { state: stateWith(state) });
 }
 
 function figuresOf(recording: Recording): Figures {
   const { header, tree } = recording;
   const weights = recording.weights();
   const figures: Figures = { total: weights.total[0], samples: recording.sampleCount() };
+  const add = (key: string, value: number): number => (figures[key] = (figures[key] ?? 0) + value);
   if (recording.event.isCpuTime) figures["millicores"] = 1000 * recording.cores(weights.total[0]);
-  const { self, total, kind } = functionTotals(tree, weights);
+  const { self, total, kind } = functionTotals(weights);
   tree.names.forEach((name, fn) => {
     if (!tree.isFunction(fn) || total[fn] === 0) return;
     figures[`self ${name}`] = self[fn];
     figures[`total ${name}`] = total[fn];
     figures[`kind ${name}`] = kind[fn];
   });
+  weights.self.forEach((weight, node) => {
+    const names = tree
+      .pathTo(node)
+      .filter((fn) => tree.isFunction(fn))
+      .map((fn) => tree.names[fn]);
+    if (weight) add(`stack ${names.join(";")}`, weight);
+  });
+  // Folding must cost the user's code none of its time, and no stack its leaf.
+  const folded = functionTotals(recording.graphWeights());
+  tree.names.forEach((name, fn) => {
+    figures[`folded away from self ${name}`] = self[fn] - folded.self[fn];
+    if (recording.code.own[fn])
+      figures[`folded away from total ${name}`] = total[fn] - folded.total[fn];
+  });
+  for (const { name, lengths, count, time, cpu, waiting } of routeTotals(recording)) {
+    const route = {
+      count,
+      time,
+      cpu,
+      waiting,
+      p50: percentile(lengths, 50),
+      p99: percentile(lengths, 99),
+    };
+    for (const [key, value] of Object.entries(route))
+      if (count) figures[`route ${name} ${key}`] = value;
+  }
   for (const { process, parts, cut } of usageByProcess(recording, recording.eventId)) {
     const pid = String(header.processes[process].pid);
     parts.forEach((part, i) => (figures[`part ${String(i)} of ${pid}`] = part));
     figures[`cut in ${pid}`] = cut;
   }
-  const add = (key: string, value: number): number => (figures[key] = (figures[key] ?? 0) + value);
   for (const { kind, process, duration } of recording.spansInRange(header.spans)) {
     if (kind === "settings" || !recording.keepsProcess(process)) continue;
     add(`spans ${kind}`, 1);
@@ -64,6 +89,7 @@ async function main(): Promise<void> {
   for (const each of cases) {
     const found = figuresOf(await open(each));
     for (const key of new Set([...Object.keys(found), ...Object.keys(each.figures)])) {
+      if (each.skipped && new RegExp(each.skipped).test(key)) continue;
       const [page, right] = [found[key] ?? 0, each.figures[key] ?? 0];
       const isCount = /^(samples|kind|cut|spans|jvm.gc_pauses)/.test(key);
       if (Math.abs(page - right) <= (isCount ? 0 : each.slack)) continue;

@@ -1,8 +1,10 @@
+// Usage: pages.ts FOLDER chromium|firefox
 // Drives the pages that viewer_test.cpp writes. Their figures are those of shop_profile.h.
 
 import assert from "node:assert/strict";
-import { launch } from "./browser";
+import { launch, launchFirefox } from "./browser";
 import { Driver } from "./driver";
+import { serverTests } from "./server_pages";
 
 const HOSTILE_PROCESS = '</script><b>_[2J"进程"';
 const ALL = "1,000 samples · 10.0 s of CPU · 1.00 cores";
@@ -43,10 +45,13 @@ const tests: Record<string, (d: Driver) => Promise<void>> = {
 
   async "colours by kind, in light and dark"(d) {
     await d.open("shop.html");
-    const [c2, kernel] = [await d.colorAt(0.3, 3), await d.colorAt(0.1, 4)];
+    const [c2, kernel] = [
+      await d.pixel(".flame canvas", 0.3, 3 * 19 + 17),
+      await d.colorAt(0.1, 4),
+    ];
     assert(c2[1] > c2[0] + 40 && kernel[0] > kernel[2] + 80, String([c2, kernel]));
     await d.click("Theme");
-    assert((await d.colorAt(0.3, 3))[1] < c2[1] - 60);
+    assert((await d.pixel(".flame canvas", 0.3, 3 * 19 + 17))[1] < c2[1] - 60);
   },
 
   async "searches, and counts a stack once"(d) {
@@ -71,12 +76,13 @@ const tests: Record<string, (d: Driver) => Promise<void>> = {
 
   async "redraws everything for a dragged range"(d) {
     await d.open("shop.html");
-    await d.drag("Heat map", [0.305, 0.05], [0.395, 0.7]);
+    await d.drag("Heat map", [0.305, 0.05], [0.395, 0.6]);
     await d.expect(".chip", "3 s to 4 s");
     assert.equal(await d.hover(0.9, 3), "shop.Cart.total 1.00 s · 100.0%");
     await d.click("Overview");
     await d.expect(".card tbody tr", "shop.Main (100)shop 1.00 100.0% – – – 100.0%");
     await d.click("Functions");
+    await d.click("5 threads");
     await d.drag("Thread lanes", [0.895, 0.5], [0.805, 0.5]);
     assert.deepEqual(await d.texts(".table td.text"), ["tcp_recvmsg", "main", "read"]);
     await d.page.keyboard.press("Escape");
@@ -91,7 +97,7 @@ const tests: Record<string, (d: Driver) => Promise<void>> = {
     await d.click("Total");
     await d.expect(".table tbody tr:first-child .text", "java.lang.Thread.run");
     await d.page.locator(".table").getByText("shop.Cart.total").click();
-    await d.expect(".picked", "shop.Cart.total 1.00 s10.0% 4.00 s40.0% 4.00 MiB – –");
+    await d.expect(".picked", "shop.Cart.total 1.00 s10.0% 4.00 s40.0% 4.00 MB – –");
     await d.expect("[aria-label=Tiers] li", "C2 75.0%", "Interpreted 25.0% self 25.0%");
     await d.expect(
       "[aria-label='Hot lines'] li",
@@ -103,6 +109,11 @@ const tests: Record<string, (d: Driver) => Promise<void>> = {
     await d.page.locator(".table").getByText("shop.Tree.walk").click();
     await d.expect(".details > p", "2.00 s total · 2.00 s self");
     await d.expect("[aria-label=Tiers] li", "C1 100.0% self 100.0%");
+    // It recurses, and each list still adds up to no more than all of it.
+    await d.expect(
+      "[aria-label=Callers] li, [aria-label=Callees] li",
+      "java.lang.Thread.run 100.0%",
+    );
     await d.click("Graph its callees");
     assert.equal(await d.hover(0.5, 2), "shop.Tree.visit 2.00 s · 20.0%");
   },
@@ -122,7 +133,7 @@ const tests: Record<string, (d: Driver) => Promise<void>> = {
   async "keeps the view in the URL"(d) {
     await d.open("shop.html");
     await d.choose("process", "shop.Main (100)");
-    await d.drag("Heat map", [0.205, 0.05], [0.495, 0.7]);
+    await d.drag("Heat map", [0.205, 0.05], [0.495, 0.6]);
     await d.page.getByRole("searchbox").fill("price");
     await d.clickBox(0.3, 3);
     await d.page.reload();
@@ -135,8 +146,9 @@ const tests: Record<string, (d: Driver) => Promise<void>> = {
   async "switches events"(d) {
     await d.open("shop.html");
     await d.click("alloc");
-    assert.equal(await d.hover(0.5, 4), "long[] 4.00 MiB · 100.0%");
+    assert.equal(await d.hover(0.5, 4), "long[] 4.00 MB · 100.0%");
     await d.click("wall");
+    await d.click("1 thread");
     await d.expect(".caption .legend span", "Running", "Sleeping");
   },
 
@@ -164,9 +176,10 @@ const tests: Record<string, (d: Driver) => Promise<void>> = {
 
   async "links findings and spans to their stacks"(d) {
     await d.open("shop.html");
+    await d.click("Findings");
     await d.page
       .locator(".finding", { hasText: /GC|arbage/ })
-      .getByRole("link")
+      .getByRole("link", { name: "Show stacks" })
       .click();
     assert.equal(await d.hover(0.5, 3), "G1Task::work 2.50 s · 100.0%");
     await d.click("GC");
@@ -179,26 +192,28 @@ const tests: Record<string, (d: Driver) => Promise<void>> = {
     await d.click("GC pauses");
     await d.expect(
       ".table tbody tr",
-      "G1 Full shop.Main (100) System.gc() 48.0 MiB 8.00 MiB 5 s 500 ms",
+      "G1 Full shop.Main (100) System.gc() 48.0 MB 8.00 MB 5 s 500 ms",
     );
     await d.click("Functions");
     await d.page.locator(".table").getByText("shop.Cart.total").click();
     await d.expect("[aria-label='Compile history'] li", "Deoptimised (unstable_if) 2 s");
     await d.click("Overview");
-    assert.match((await d.texts(".jvm"))[0], /Collector G1 MaxHeapSize 64.0 MiB/);
-    assert.deepEqual(await d.texts(".ledger .owner"), [
-      "■ <b>stacks: 30.0 MiB, +27.0 MiB",
-      "■ code cache: 1.00 MiB",
-    ]);
+    assert.match((await d.texts(".jvm"))[0], /Collector G1 MaxHeapSize 64.0 MB/);
+    await d.click("Memory");
+    await d.expect(
+      ".ledger tbody tr",
+      "<b>stacks 3.00 MB 30.0 MB +27.0 MB",
+      "code cache 1.00 MB 1.00 MB –",
+    );
   },
 
   async "shows pauses with no sample, by the clock, and cut to the range"(d) {
-    await d.open("paused.html");
+    await d.open("paused.html#tab=findings");
     assert.match((await d.texts(".finding"))[0], /G1 Full|1 GC pause took 500 ms/);
     await d.click("GC pauses");
-    const pause = "G1 Full shop.Main (100) System.gc() 48.0 MiB 8.00 MiB";
+    const pause = "G1 Full shop.Main (100) System.gc() 48.0 MB 8.00 MB";
     await d.expect(".table tbody tr", `${pause} 08:00:05 500 ms`);
-    await d.page.evaluate(() => (location.hash = "tab=spans.gc&range=5.3..7"));
+    await d.visit("tab=spans.gc&range=5.3..7");
     await d.page.locator(".chip").waitFor();
     await d.expect(".table tbody tr", `${pause} 08:00:05.300 200 ms`);
   },
@@ -259,10 +274,15 @@ const tests: Record<string, (d: Driver) => Promise<void>> = {
   },
 };
 
+// Firefox is slow to drive, so of the tests above it gets only those of views that the others lack.
+const OTHER_VIEWS = /^(sorts functions|gives an overview|redraws everything|compares)/;
+
 async function main(): Promise<void> {
-  const browser = await launch();
-  const driver = await Driver.start(browser, process.argv[2]);
-  for (const [name, test] of Object.entries(tests)) {
+  const [folder, browserName] = process.argv.slice(2);
+  const browser = await (browserName === "firefox" ? launchFirefox() : launch());
+  const driver = await Driver.start(browser, folder);
+  for (const [name, test] of Object.entries({ ...tests, ...serverTests })) {
+    if (browserName === "firefox" && name in tests && !OTHER_VIEWS.test(name)) continue;
     try {
       await driver.page.goto("about:blank");
       await test(driver);

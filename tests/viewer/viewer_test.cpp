@@ -1,19 +1,31 @@
 #include <gtest/gtest.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "tests/formats/shop_profile.h"
 #include "tests/support/child.h"
+#include "tests/support/namespaces.h"
 #include "tests/support/paths.h"
 #include "tests/support/skip.h"
+#include "tests/viewer/server_profile.h"
 #include "userspace/formats/input.h"
 
 namespace jvmbpf::test {
 namespace {
 
-// One test writes every page, because starting a browser costs more than all that it does there.
-TEST(Viewer, WorksInChromium) {
-  SKIP_UNLESS(on_path("chromium") || on_path("chromium-browser"), "needs Chromium");
-  SKIP_UNLESS(exists(source_path("node_modules/playwright-core")), "needs `npm ci`");
+void write_server_page(const TempDir& folder) {
+  folder.write("code/src/shop/web/Orders.java",
+               "package shop.web;\r\n" + std::string(8, '\n') +
+                   "\tlines.forEach(Line::price);\r\n\tstock.get();\r\n\tprint(\"<img src=x>\");");
+  const View view{.source = {folder / "code"}};
+  const auto write = [&](Output& out) {
+    return format_named("html")->write(ServerProfile{}.profile, view, out);
+  };
+  folder.write("server.html", must(write_to_string(write)));
+}
+
+// One test writes every page, because starting a browser costs more than all that it does in one.
+void drive_pages(const char* browser) {
   ShopProfile shop;
   (void)shop.save("shop.html");
   (void)shop.save("empty.html", {.include = {"absent"}});
@@ -65,9 +77,32 @@ TEST(Viewer, WorksInChromium) {
       must(load_profile({shop.folder.write("deep.folded", deep + ";bottom 3\nmain 1\n")}));
   (void)shop.save("deep.html", {.by = {}});
 
+  write_server_page(shop.folder);
   const Outcome outcome = Child{
       {source_path("tools/run-typescript"), source_path("tests/viewer/pages.ts"),
-       shop.folder.path()}}.wait(4 * kPatience);
+       shop.folder.path(),
+       browser}}.wait(4 * kPatience);
+  EXPECT_EQ(outcome.status, 0) << outcome;
+}
+
+TEST(Viewer, WorksInChromium) {
+  SKIP_UNLESS(on_path("chromium") || on_path("chromium-browser"), "needs Chromium");
+  SKIP_UNLESS(exists(source_path("node_modules/playwright-core")), "needs `npm ci`");
+  drive_pages("chromium");
+}
+
+TEST(Viewer, WorksInFirefox) {
+  SKIP_UNLESS(on_path("firefox-esr") || on_path("firefox"), "needs Firefox");
+  SKIP_UNLESS(exists(source_path("node_modules/playwright-core")), "needs `npm ci`");
+  REQUIRE_ROOT();
+  IN_OWN_NAMESPACES();
+  drive_pages("firefox");
+}
+
+TEST(Viewer, ShortensAndFindsNames) {
+  SKIP_UNLESS(on_path("node"), "needs Node.js");
+  const Outcome outcome =
+      run({source_path("tools/run-typescript"), source_path("tests/viewer/text_forms.ts")});
   EXPECT_EQ(outcome.status, 0) << outcome;
 }
 

@@ -14,6 +14,9 @@ const REDRAWS: Record<string, (run: number) => string> = {
   search: (run) => `search=handle${String(run + 1)}`,
   callers: (run) => `by=callers&range=${String(run + 1)}..58`,
   functions: (run) => `tab=functions&range=${String(run + 1)}..58`,
+  tree: (run) => `tab=tree&range=${String(run + 1)}..58`,
+  threads: (run) => `tab=threads&range=${String(run + 1)}..58`,
+  chart: (run) => `tab=chart&range=${String(run + 1)}..58`,
 };
 
 function median(values: number[]): number {

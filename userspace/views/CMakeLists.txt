@@ -1,5 +1,5 @@
 jvmbpf_library(views findings formats nlohmann_json::nlohmann_json)
-target_link_libraries(views PRIVATE PkgConfig::ncursesw)
+target_link_libraries(views PRIVATE PkgConfig::minizip PkgConfig::ncursesw)
 
 find_program(ESBUILD esbuild REQUIRED)
 file(GLOB viewer_sources CONFIGURE_DEPENDS web/*.ts web/*.css)

@@ -18,6 +18,7 @@ export const KINDS: KindStyle[] = [
   { kind: Kind.kernel, name: "Kernel", hue: 26, saturation: 92 },
   { kind: Kind.label, name: "Class or peer", hue: 214, saturation: 80 },
   { kind: Kind.cut, name: "Cut stack", hue: 30, saturation: 10 },
+  { kind: Kind.folded, name: "Folded", hue: 218, saturation: 6 },
   { kind: Kind.group, name: "Group", hue: 218, saturation: 20 },
 ];
 
@@ -45,6 +46,11 @@ export function kindColor(kind: number, shade = 0): string {
   const { hue, saturation } = STYLES[kind];
   if (isDark()) return hsl(hue, saturation * 0.68, (hue > 200 ? 42 : 33) + 2 * shade);
   return hsl(hue, saturation, (hue > 200 ? 81 : 71) + 2.5 * shade);
+}
+
+/** The user's own code. It is the only strong colour, and takes white text. */
+export function ownColor(shade = 0): string {
+  return hsl(224, 76, (isDark() ? 54 : 50) + 3 * shade);
 }
 
 /** Red for growth and blue for shrinkage; `change` runs from -1 to 1. */

@@ -1,6 +1,5 @@
 import { kindColor, kindName } from "./colors";
 import { type Child, h, prepare } from "./dom";
-
 import type { Span } from "./payload";
 import type { Recording } from "./recording";
 import { Kind } from "./tree";
@@ -16,6 +15,24 @@ function tierByNode({ tree }: Recording, fn: number): Int8Array {
     tiers[node] = tree.fn[node] === fn ? TIERS.indexOf(tree.kind[node]) : tiers[tree.parent[node]];
   }
   return tiers;
+}
+
+/** By tier and bin. */
+function tiersOverTime(recording: Recording, fn: number): Float64Array[] {
+  const tiers = tierByNode(recording, fn);
+  const sums = TIERS.map(() => new Float64Array(BINS));
+  const [from, to] = recording.range;
+  const perSecond = BINS / (to - from);
+  for (const track of recording.selection()) {
+    const { node, time, weight } = track.rows;
+    const add = (i: number, part: number): void => {
+      const bin = Math.min(Math.max(Math.floor((time[i] - from) * perSecond), 0), BINS - 1);
+      if (tiers[node[i]] >= 0) sums[tiers[node[i]]][bin] += part;
+    };
+    if (track.range) recording.forEach(track, add);
+    else for (let i = track.start; i < track.end; i++) if (tiers[node[i]] >= 0) add(i, weight[i]);
+  }
+  return sums;
 }
 
 function step(recording: Recording, { kind, start, duration, details }: Span): HTMLElement {
@@ -37,7 +54,7 @@ export function compileHistory(recording: Recording, fn: number): Child {
   const { header, tree } = recording;
   if (!header.timed) return false;
   const [from, to] = recording.range;
-  const sums = recording.binned(tierByNode(recording, fn), TIERS.length, BINS);
+  const sums = tiersOverTime(recording, fn);
   const seen = TIERS.filter((_, tier) => sums[tier].some((sum) => sum > 0));
   if (seen.length === 0) return false;
 

@@ -1,3 +1,4 @@
+import { shortName } from "./names";
 import type { State, Store } from "./state";
 
 export type Child = Node | string | false | undefined;
@@ -5,6 +6,10 @@ export type Child = Node | string | false | undefined;
 export interface Panel {
   element: HTMLElement;
   render(): void;
+  /** What the search found, in a panel that searches something else than stacks. */
+  found?(): string;
+  /** Goes to the search's next match, or with -1 to the one before. */
+  nextMatch?(step: number): void;
 }
 
 /** Builds an element. Strings become text nodes: no name from a profile is ever parsed as HTML. */
@@ -30,7 +35,65 @@ export function button(label: string, onclick: () => void, className = ""): HTML
 
 /** An active restriction, which a click lifts. */
 export function chip(label: string, onclick: () => void): HTMLElement {
-  return h("button", { className: "chip", title: "Remove", onclick }, h("span", "", label));
+  return h(
+    "button",
+    { className: "chip", title: "Remove", ariaLabel: label, onclick },
+    h("span", "", label),
+  );
+}
+
+/** A function's name. Short of room, it loses its start, which is its package. */
+export function frameName(name: string): HTMLElement {
+  return h(
+    "span",
+    { className: shortName(name) === name ? "frame" : "frame qualified", title: name },
+    h("bdi", "", name),
+  );
+}
+
+/** A switch for one field of the state. */
+export function toggle(
+  store: Store,
+  key: keyof State,
+  label: Child,
+  title: string,
+  alsoSet: Partial<State> = {},
+): HTMLElement {
+  const box = h("input", { type: "checkbox" });
+  box.onchange = () => store.set({ ...alsoSet, [key]: box.checked ? "1" : "" });
+  const update = (): boolean => (box.checked = store.state[key] === "1");
+  store.listen(update);
+  update();
+  return h("label", { className: "toggle", title }, box, label);
+}
+
+const FOCUSABLE = "a, button, input, select, summary, [tabindex]";
+
+/** If `redraw` replaces the focused element, what stands in its place gets the focus. */
+export function keepingFocus(redraw: () => void): void {
+  const focused = document.activeElement;
+  const places: [around: Element, index: number][] = [];
+  for (let around = focused?.parentElement; focused && around; around = around.parentElement) {
+    places.push([around, [...around.querySelectorAll(FOCUSABLE)].indexOf(focused)]);
+  }
+  redraw();
+  if (focused === document.body || document.activeElement !== document.body) return;
+  for (const [around, index] of places.filter(([each]) => each.isConnected)) {
+    const all = [...around.querySelectorAll<HTMLElement>(FOCUSABLE)];
+    const [near] = all.slice(Math.min(index, all.length - 1));
+    const same = (each: Element): boolean =>
+      each.tagName === focused?.tagName && each.textContent === focused.textContent;
+    const heirs = [...all.filter((each) => each === near && same(each)), ...all.filter(same), near];
+    for (const heir of all.length ? [...heirs, ...all] : []) {
+      heir.focus({ preventScroll: true });
+      if (document.activeElement === heir) return;
+    }
+  }
+}
+
+/** The triangle of something that opens. */
+export function twisty(): HTMLElement {
+  return h("i", { className: "twisty", ariaHidden: "true" });
 }
 
 export function swatch(color: string): HTMLElement {

@@ -1,9 +1,14 @@
-import { chip, fill, h, type Panel } from "./dom";
+import { STATES } from "./colors";
+import { button, type Child, chip, fill, h, type Panel, toggle } from "./dom";
 import { amount, percent, plural, rounded } from "./format";
-import { addTo, largestFirst, processLabel, type Recording, threadLabel } from "./recording";
+import { frameChips, framesMenu } from "./frames_menu";
+import { processLabel, type Recording, threadLabel } from "./recording";
+import { Flag } from "./samples";
 import { Memo, type State, type Store } from "./state";
+import { addTo, largestFirst, sumOf } from "./sums";
 
 const MOST_OPTIONS = 500; // Browsers are slow to build longer lists.
+const FIND = "\n"; // No name has it.
 
 interface Candidate {
   name: string;
@@ -39,13 +44,16 @@ class Filter {
 
   constructor(
     private readonly store: Store,
-    private readonly key: "container" | "process" | "thread",
+    private readonly key: "container" | "process" | "thread" | "request",
     private readonly everything: string,
     resets: Partial<State>,
   ) {
     this.select = h("select", { ariaLabel: key });
     this.select.onchange = () => {
-      store.set({ ...resets, zoom: "", [key]: this.select.value });
+      const { value } = this.select;
+      this.select.value = store.state[key];
+      if (value === FIND) store.set({ tab: "threads", list: "threads", thread: "" });
+      else store.set({ ...resets, zoom: "", [key]: value });
     };
   }
 
@@ -53,6 +61,8 @@ class Filter {
     const value = this.store.state[this.key];
     this.memo.get([value, ...keys], () => {
       const list = options(candidates());
+      if (list.length === MOST_OPTIONS)
+        list.unshift(new Option("Find another in the table…", FIND));
       if (value && !list.some((option) => option.value === value))
         list.push(new Option(value, value));
       fill(this.select, new Option(this.everything, ""), ...list);
@@ -64,13 +74,67 @@ class Filter {
   }
 }
 
-/** The container, process and thread filters, the range, and how much they keep. */
+/** The selected range, and the zoom of the time axis. */
+function timeControls(store: Store, recording: Recording): Child[] {
+  const { range, window } = store.state;
+  const label = recording.range.map((time) => recording.moment(time)).join(" to ");
+  return [
+    range !== "" && chip(label, () => store.set({ range: "" })),
+    range !== "" && range !== window && button("Zoom in", () => store.set({ window: range })),
+    window !== "" && button("Zoom out", () => store.set({ window: "" })),
+  ];
+}
+
+function idleSwitch(store: Store, recording: Recording): Panel {
+  const label = h("span", "");
+  const title = "Threads that sleep until there is work, which --no-idle drops";
+  const element = toggle(store, "idle", label, title);
+  const hasIdle = new Memo<boolean>();
+  const render = (): void => {
+    const { eventId } = recording;
+    element.hidden = !hasIdle.get([eventId], () =>
+      recording
+        .unfilteredTracks()
+        .some(({ rows, start, end }) =>
+          rows.flags.subarray(start, end).some((flags) => flags & Flag.idle),
+        ),
+    );
+    if (element.hidden) return;
+    const [busy, all] = [false, true].map((idle) =>
+      sumOf(recording.selection(eventId, { idle }), (track) => recording.sum(track)),
+    );
+    fill(label, `Idle threads (${percent(1 - busy / all)}${store.state.idle ? "" : " left out"})`);
+  };
+  return { element, render };
+}
+
+function routeCandidates(recording: Recording): Candidate[] {
+  const { routes } = recording.header;
+  const weights = new Float64Array(routes.length);
+  for (const { rows, start, end } of routes.length > 1 ? recording.unfilteredTracks() : []) {
+    for (let i = start; i < end; i++)
+      if (!(rows.flags[i] & Flag.idle)) weights[rows.route[i]] += rows.weight[i];
+  }
+  return routes
+    .map((name, id) => ({ name, label: name, weight: weights[id] }))
+    .filter(({ weight }) => weight > 0);
+}
+
+/** The filters, the range, and how much they keep. */
 export function filterBar(store: Store, recording: Recording): Panel {
-  const { processes, threads } = recording.header;
+  const { processes, threads, timed, followed } = recording.header;
   const containers = new Filter(store, "container", "All containers", { process: "", thread: "" });
   const programs = new Filter(store, "process", "All processes", { thread: "" });
   const tasks = new Filter(store, "thread", "All threads", {});
-  const range = h("div", "actions");
+  const routes = new Filter(store, "request", "All routes", {});
+  const idle = idleSwitch(store, recording);
+  const follow = toggle(
+    store,
+    "follow",
+    "Follow waits",
+    "Go on with what the thread that each waited for did meanwhile",
+  );
+  const chips = h("div", "actions");
   const kept = h("output", { className: "kept", ariaLabel: "Selected" });
   const weighed = new Memo<{ thread: number; process: number; weight: number }[]>();
 
@@ -83,6 +147,7 @@ export function filterBar(store: Store, recording: Recording): Panel {
         weight: recording.sum(track),
       })),
     );
+    routes.render([all], () => routeCandidates(recording));
     containers.render([all], () =>
       all.map(({ process: id, weight }) => {
         return { name: processes[id].container, label: processes[id].container, weight };
@@ -99,23 +164,28 @@ export function filterBar(store: Store, recording: Recording): Panel {
       all
         .filter(({ process: id }) => recording.keepsProcess(id))
         .map(({ thread: id, weight }) => {
-          return { name: threads[id].name, label: threadLabel(threads[id]), weight };
+          return { name: threads[id].pool, label: threadLabel(threads[id]), weight };
         }),
     );
   }
 
   function render(): void {
-    renderFilters();
-    const [from, to] = recording.range;
-    const label = `${recording.moment(from)} to ${recording.moment(to)}`;
-    fill(range, store.range() && chip(label, () => store.set({ range: "" })));
+    if (timed) renderFilters();
+    idle.render();
+    follow.hidden = followed || !recording.event.follows;
+    const state = STATES.find((_, each) => String(each) === store.state.state);
+    const stateChip = state && chip(state.name, () => store.set({ state: "" }));
+    fill(chips, stateChip, ...frameChips(store), ...timeControls(store, recording));
     const total = recording.weights().total[0];
     const { isCpuTime, unit } = recording.event;
     const cores = `of CPU · ${rounded(recording.cores(total))} cores`;
-    const value = `${amount(total, unit)} ${isCpuTime ? cores : "in all"}`;
+    const value = `${amount(total, unit)} ${isCpuTime && timed ? cores : "in all"}`;
     kept.value = `${plural(recording.sampleCount(), "sample")} · ${value}`;
   }
 
-  const selects = [containers, programs, tasks].map(({ select }) => select);
-  return { element: h("div", "tools", ...selects, range, kept), render };
+  const selects = timed ? [containers, programs, tasks, routes].map(({ select }) => select) : [];
+  return {
+    element: h("div", "tools", ...selects, framesMenu(store), idle.element, follow, chips, kept),
+    render,
+  };
 }

@@ -1,8 +1,10 @@
-import { themed } from "./colors";
+import { ownColor, themed } from "./colors";
 import { h, prepare } from "./dom";
 import type { Box, Layout } from "./flame_layout";
+import { fit } from "./names";
 
 const ROW = 19;
+const TIER_STRIPE = 2; // What stays of its tier's colour under a frame of the user's own.
 const ROWS_BEFORE_ZOOM = 4; // The callers that stay in sight when the view scrolls to a box.
 
 export interface Scene {
@@ -10,20 +12,8 @@ export interface Scene {
   rootOnTop: boolean;
   name: (box: Box) => string;
   color: (box: Box) => string;
+  own?: Uint8Array; // By function, as `matches` is.
   matches?: Uint8Array;
-}
-
-/** The longest form of a name that fits: whole, without its package, or cut short. */
-function fit(context: CanvasRenderingContext2D, name: string, room: number): string {
-  if (context.measureText(name).width <= room) return name;
-  let text = name.replace(/^(?:[a-z_][a-z\d_]*\.)+(?=[A-Z].*\.)/, "").slice(0, 400);
-  let width = context.measureText(text).width;
-  if (width <= room) return text;
-  while (text && width > room) {
-    text = text.slice(0, Math.min(Math.floor((text.length * room) / width), text.length - 1));
-    width = context.measureText(`${text}…`).width;
-  }
-  return text.length > 1 ? `${text}…` : "";
 }
 
 /** Draws the rows that are in sight: stacks can be taller than a canvas may be. */
@@ -31,14 +21,14 @@ export class FlameCanvas {
   readonly canvas = h("canvas", {
     tabIndex: 0,
     role: "application",
-    ariaLabel: "Flame graph. Arrow keys move, Enter zooms in, Backspace zooms out.",
   });
   private readonly outline = h("div", { className: "outline", hidden: true });
   private readonly extent = h("div", "extent", this.canvas, this.outline);
   readonly element = h("div", "flame", this.extent);
   private scene?: Scene;
 
-  constructor() {
+  constructor(label: string) {
+    this.canvas.ariaLabel = label;
     this.element.onscroll = () => {
       this.draw();
     };
@@ -94,6 +84,8 @@ export class FlameCanvas {
     const { scrollTop, clientHeight } = this.element;
     const context = prepare(this.canvas, width, clientHeight);
     const [ink, narrow, match, matchInk] = ["box-ink", "well", "match", "match-ink"].map(themed);
+    const owns = [-1, 0, 1].map(ownColor);
+    const widthOf = (text: string): number => context.measureText(text).width;
     const firstTop = this.top(scene, 0) - scrollTop;
     scene.layout.rows.forEach((row, depth) => {
       const y = firstTop + (scene.rootOnTop ? depth : -depth) * ROW;
@@ -112,11 +104,21 @@ export class FlameCanvas {
         const faded = scene.matches ? !matched : depth < scene.layout.zoomed.depth;
         context.globalAlpha = faded ? 0.45 : 1;
         context.fillStyle = matched ? match : scene.color(box);
-        context.fillRect(x, y, room > 2 ? room - 1 : room, ROW - 1);
+        const drawn = room > 2 ? room - 1 : room;
+        context.fillRect(x, y, drawn, ROW - 1);
+        const isOwn = !matched && scene.own?.[box.fn] === 1;
+        if (isOwn) {
+          context.fillStyle = owns[box.fn % 3];
+          context.fillRect(x, y, drawn, ROW - 1 - TIER_STRIPE);
+        }
         if (room < 28) continue;
         context.globalAlpha = faded ? 0.75 : 1;
-        context.fillStyle = matched ? matchInk : ink;
-        context.fillText(fit(context, scene.name(box), room - 9), x + 4, y + ROW / 2);
+        context.fillStyle = matched || (isOwn && !faded) ? matchInk : ink;
+        context.fillText(
+          fit(scene.name(box), room - 9, widthOf),
+          x + 4,
+          y + ROW / 2 - Number(isOwn),
+        );
       }
     });
   }

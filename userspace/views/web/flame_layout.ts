@@ -14,13 +14,35 @@ export interface Box {
   maybeInlined: number; // The weight that may be in code inlined there.
 }
 
+export function newBox(
+  fn: number,
+  parent: Box | undefined,
+  left: number,
+  width: number,
+  value: number,
+): Box {
+  const depth = parent ? parent.depth + 1 : 0;
+  return {
+    fn,
+    parent,
+    depth,
+    left,
+    width,
+    childrenWidth: 0,
+    value,
+    other: 0,
+    kind: 0,
+    kinds: [],
+    maybeInlined: 0,
+  };
+}
+
 export interface Layout {
   rows: Box[][]; // By depth, left to right.
   zoomed: Box;
 }
 
 export interface FlameQuery {
-  tree: Tree;
   weights: Weights;
   other?: Weights;
   callers: boolean;
@@ -45,7 +67,8 @@ function nodesWhere(tree: Tree, test: (node: number) => boolean): number[] {
   return nodes;
 }
 
-function startWalk({ tree, weights, other: otherWeights, callers, focus }: FlameQuery): Walk {
+function startWalk({ weights, other: otherWeights, callers, focus }: FlameQuery): Walk {
+  const { tree } = weights;
   const fromLeaves = callers && focus < 0;
   const weight = fromLeaves ? weights.self : weights.total;
   const other = fromLeaves ? otherWeights?.self : otherWeights?.total;
@@ -73,7 +96,7 @@ function startWalk({ tree, weights, other: otherWeights, callers, focus }: Flame
   return { first: focus < 0 ? step([0]) : nodesWhere(tree, isFocus), weight, other, step };
 }
 
-interface Group {
+export interface Group {
   box: Box;
   cursors: number[];
 }
@@ -106,20 +129,7 @@ class Splitter {
       const value = sums[fn];
       const width = (parent.width * value) / parent.value;
       if (width >= narrowest) {
-        const depth = parent.depth + 1;
-        const box = {
-          fn,
-          parent,
-          depth,
-          left,
-          width,
-          childrenWidth: 0,
-          value,
-          other: 0,
-          kind: 0,
-          kinds: [],
-          maybeInlined: 0,
-        };
+        const box = newBox(fn, parent, left, width, value);
         children.push((groups[fn] = { box, cursors: [] }));
       }
       left += width;
@@ -143,47 +153,80 @@ class Splitter {
   }
 }
 
+/** Opens the boxes of a graph one at a time. */
+export class Explorer {
+  readonly root: Group;
+  private readonly walk: Walk;
+  private readonly splitter: Splitter;
+
+  constructor(query: FlameQuery) {
+    const walk = (this.walk = startWalk(query));
+    this.splitter = new Splitter(query.weights.tree, walk);
+    const rootValue = (weights?: Weights): number => {
+      if (!weights) return 0;
+      if (query.focus < 0) return weights.total[0];
+      return walk.first.reduce((sum, node) => sum + weights.total[node], 0);
+    };
+    const box = newBox(query.weights.tree.fn[0], undefined, 0, 1, rootValue(query.weights));
+    box.other = rootValue(query.other);
+    box.kind = Kind.group;
+    this.root = { box, cursors: walk.first };
+  }
+
+  /** Those that are at least `narrowest` wide. It moves the cursors, so it works once a group. */
+  open(group: Group, narrowest = 0): Group[] {
+    const cursors = group === this.root ? group.cursors : this.walk.step(group.cursors);
+    return this.splitter.split(group.box, cursors, narrowest);
+  }
+
+  /** The groups from the root along `path`, as far as it exists. */
+  follow(path: number[]): Group[] {
+    const groups = [this.root];
+    for (const fn of path) {
+      const child = this.open(groups[groups.length - 1]).find(({ box }) => box.fn === fn);
+      if (!child) break;
+      groups.push(child);
+      Object.assign(child.box, { left: 0, width: 1 });
+    }
+    return groups;
+  }
+}
+
 /** Follows `path` as far as it exists, and lays out what is wide enough to see from there. */
 export function layOut(query: FlameQuery, path: number[], narrowest: number): Layout {
-  const walk = startWalk(query);
-  const splitter = new Splitter(query.tree, walk);
-  const rootValue = (weights?: Weights): number => {
-    if (!weights) return 0;
-    if (query.focus < 0) return weights.total[0];
-    return walk.first.reduce((sum, node) => sum + weights.total[node], 0);
-  };
-  let zoomed: Box = {
-    fn: query.tree.fn[0],
-    depth: 0,
-    left: 0,
-    width: 1,
-    childrenWidth: 0,
-    value: rootValue(query.weights),
-    other: rootValue(query.other),
-    kind: Kind.group,
-    kinds: [],
-    maybeInlined: 0,
-  };
-  const rows = [[zoomed]];
-  let cursors = walk.first;
-  for (const fn of path) {
-    const child = splitter.split(zoomed, cursors, 0).find(({ box }) => box.fn === fn);
-    if (!child) break;
-    zoomed = Object.assign(child.box, { left: 0, width: 1 });
-    rows.push([zoomed]);
-    cursors = walk.step(child.cursors);
-  }
+  const explorer = new Explorer(query);
+  const groups = explorer.follow(path);
+  if (groups.length <= path.length)
+    return layOut(query, path.slice(0, groups.length - 1), narrowest);
+  const rows = groups.map(({ box }) => [box]);
   // Depth first, since a subtree's nodes are next to each other in memory.
-  const pending = splitter.split(zoomed, cursors, narrowest).reverse();
+  const pending = explorer.open(groups[path.length], narrowest).reverse();
   for (let group = pending.pop(); group; group = pending.pop()) {
     (rows[group.box.depth] ??= []).push(group.box);
-    pending.push(...splitter.split(group.box, walk.step(group.cursors), narrowest).reverse());
+    pending.push(...explorer.open(group, narrowest).reverse());
   }
-  return { rows, zoomed };
+  return { rows, zoomed: groups[path.length].box };
 }
 
 export function pathTo(box: Box): number[] {
   const path = [];
   for (let step = box; step.parent; step = step.parent) path.push(step.fn);
   return path.reverse();
+}
+
+/** Where an arrow key leads. Undefined for any other key. */
+export function boxAfterKey(
+  { rows }: Layout,
+  box: Box,
+  key: string,
+  rootOnTop: boolean,
+): Box | undefined {
+  if (key === (rootOnTop ? "ArrowDown" : "ArrowUp")) {
+    const children = rows.at(box.depth + 1)?.filter((child) => child.parent === box) ?? [];
+    return children.sort((a, b) => b.value - a.value).at(0) ?? box;
+  }
+  if (key === "ArrowUp" || key === "ArrowDown") return box.parent ?? box;
+  if (key !== "ArrowLeft" && key !== "ArrowRight") return undefined;
+  const row = rows[box.depth];
+  return row[row.indexOf(box) + (key === "ArrowLeft" ? -1 : 1)] ?? box;
 }

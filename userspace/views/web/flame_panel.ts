@@ -1,16 +1,17 @@
-import { button, type Child, chip, choice, fill, h, hideTooltip, type Panel } from "./dom";
+import { button, type Child, choice, fill, frameName, h, hideTooltip, type Panel } from "./dom";
 import { showTooltip } from "./dom";
 import { FlameCanvas } from "./flame_canvas";
-import { type Box, type Layout, layOut, pathTo } from "./flame_layout";
+import { type Box, boxAfterKey, type Layout, layOut, pathTo } from "./flame_layout";
+import { Graph, type GraphSource } from "./graph";
 import type { Search } from "./search";
 import { Memo, type Store } from "./state";
-import type { Tree, Weights } from "./tree";
+import type { Tree } from "./tree";
 
 /** What differs between a profile's flame graph and a comparison's. */
-export interface FlameSource {
-  tree: Tree;
+export interface FlameSource extends GraphSource {
+  tree: Tree; // For its names.
+  own?: Uint8Array; // By function: 1 for the user's own.
   controls?: HTMLElement[];
-  weights(): [Weights, Weights?];
   colors(layout: Layout): (box: Box) => string;
   legend(): Child[];
   summary(box: Box): string;
@@ -21,11 +22,14 @@ export interface FlameSource {
 const NARROWEST_PIXELS = 0.7;
 
 export class FlamePanel implements Panel {
-  private readonly view = new FlameCanvas();
-  private readonly actions = h("div", "actions");
+  private readonly view = new FlameCanvas(
+    "Flame graph. Arrow keys move, Enter zooms in, Backspace zooms out.",
+  );
   private readonly legend = h("div", "legend");
   private readonly status = h("div", { className: "status", role: "status" });
   private readonly memo = new Memo<Layout>();
+  readonly graph: Graph;
+  readonly tools: HTMLElement;
   readonly element: HTMLElement;
   private layout?: Layout;
   private cursor?: Box;
@@ -35,29 +39,15 @@ export class FlamePanel implements Panel {
     private readonly source: FlameSource,
     private readonly search: Search,
   ) {
-    const by = choice(
-      store,
-      "by",
-      [
-        ["callees", "Callees", "Start from the callers, and see what they call (c)"],
-        ["callers", "Callers", "Start from where the time goes, and see who calls it (c)"],
-      ],
-      { zoom: "" },
-    );
+    this.graph = new Graph(store, source, search);
+    const [by, actions] = this.graph.tools;
     const root = choice(store, "root", [
       ["top", "Icicle", "Root at the top (i)"],
       ["bottom", "Flame", "Root at the bottom (i)"],
     ]);
-    const tools = h(
-      "div",
-      "tools",
-      by,
-      root,
-      ...(source.controls ?? []),
-      this.actions,
-      this.legend,
-    );
-    this.element = h("div", "flame-panel", tools, this.view.element, this.status);
+    this.tools = h("div", "tools", by, root, ...(source.controls ?? []), actions);
+    const footer = h("footer", "", this.status, this.legend);
+    this.element = h("div", "flame-panel", this.tools, this.view.element, footer);
 
     const { canvas } = this.view;
     canvas.onmousemove = (event) => {
@@ -83,39 +73,38 @@ export class FlamePanel implements Panel {
   }
 
   render(): void {
-    const { by, focus, zoom, root } = this.store.state;
-    const { tree } = this.source;
-    const [weights, other] = this.source.weights();
+    const { source, graph } = this;
+    const { zoom, root } = this.store.state;
+    const query = graph.query();
     const { width } = this.view;
-    const layout = this.memo.get([weights, by, focus, zoom, width], () => {
-      const start = focus ? tree.find(focus) : -1;
-      const query = { tree, weights, other, callers: by === "callers", focus: start };
-      const path = zoom ? zoom.split(".").map((fn) => parseInt(fn, 36)) : [];
-      return layOut(query, path, NARROWEST_PIXELS / width);
-    });
-    this.layout = layout;
-    this.renderActions(layout.zoomed);
-    fill(this.legend, ...this.source.legend());
-    this.point(undefined);
+    const last = this.layout;
+    const layout = this.memo.get([query, zoom, width], () =>
+      layOut(query, graph.path, NARROWEST_PIXELS / width),
+    );
+    const { zoomed } = (this.layout = layout);
+    const hasDetails = source.showDetails && source.tree.isFunction(zoomed.fn);
+    graph.renderTools(
+      zoomed.depth < graph.path.length,
+      hasDetails && button("Details", () => source.showDetails?.(this.name(zoomed))),
+    );
+    fill(this.legend, ...source.legend());
     this.view.show({
       layout,
       rootOnTop: root === "top",
       name: (box) => this.name(box),
-      color: this.source.colors(layout),
+      color: source.colors(layout),
+      own: source.own,
       matches: this.search.matches(),
     });
+    // The keyboard's place outlives a redraw, but not a zoom.
+    const same = (a: Box, b: Box): boolean =>
+      a.fn === b.fn && pathTo(a).join() === pathTo(b).join();
+    const cursor = last && same(last.zoomed, zoomed) ? this.cursor : undefined;
+    this.point(cursor && layout.rows.at(cursor.depth)?.find((box) => same(box, cursor)));
   }
 
-  private renderActions(zoomed: Box): void {
-    const { store, source } = this;
-    const { focus } = store.state;
-    const hasDetails = source.showDetails && source.tree.isFunction(zoomed.fn);
-    fill(
-      this.actions,
-      focus !== "" && chip(`From ${focus}`, () => store.set({ focus: "", zoom: "" })),
-      zoomed.depth > 0 && button("Reset zoom", () => store.set({ zoom: "" })),
-      hasDetails && button("Details", () => source.showDetails?.(this.name(zoomed))),
-    );
+  nextMatch(step: number): void {
+    this.graph.nextMatch(step);
   }
 
   private name(box: Box): string {
@@ -127,40 +116,29 @@ export class FlamePanel implements Panel {
     this.view.mark(box, reveal);
     const shown = box ?? this.layout?.zoomed;
     if (!shown?.value) fill(this.status, "No samples here. Widen the range or clear a filter.");
-    else fill(this.status, h("b", "", this.name(shown)), h("span", "", this.source.summary(shown)));
+    else
+      fill(
+        this.status,
+        frameName(this.name(shown)),
+        h("span", "muted", this.source.summary(shown)),
+      );
   }
 
   private zoom(box: Box | undefined): void {
-    if (box)
-      this.store.set({
-        zoom: pathTo(box)
-          .map((fn) => fn.toString(36))
-          .join("."),
-      });
+    if (box) this.graph.zoomTo(pathTo(box));
   }
 
   private press(key: string): boolean {
     if (!this.layout) return false;
-    const { rows, zoomed } = this.layout;
+    const { zoomed } = this.layout;
     const box = this.cursor ?? zoomed;
-    const row = rows[box.depth];
-    const deeper = this.store.state.root === "top" ? "ArrowDown" : "ArrowUp";
-    if (key === deeper) {
-      const children = rows.at(box.depth + 1)?.filter((child) => child.parent === box) ?? [];
-      this.point(children.sort((a, b) => b.value - a.value).at(0) ?? box, true);
-    } else if (key === "ArrowUp" || key === "ArrowDown") {
-      this.point(box.parent ?? box, true);
-    } else if (key === "ArrowLeft" || key === "ArrowRight") {
-      this.point(row[row.indexOf(box) + (key === "ArrowLeft" ? -1 : 1)] ?? box, true);
-    } else if (key === "Enter") {
-      this.zoom(box);
-    } else if (key === "Backspace") {
-      this.zoom(zoomed.parent);
-    } else if (key === "d" && this.source.tree.isFunction(box.fn)) {
+    const next = boxAfterKey(this.layout, box, key, this.store.state.root === "top");
+    if (next) this.point(next, true);
+    else if (key === "Enter") this.zoom(box);
+    else if (key === "Backspace") this.zoom(zoomed.parent);
+    else if (key === "d" && this.source.tree.isFunction(box.fn))
       this.source.showDetails?.(this.name(box));
-    } else {
-      return false;
-    }
+    else return false;
     return true;
   }
 }

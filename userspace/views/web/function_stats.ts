@@ -1,5 +1,5 @@
-import { addTo } from "./recording";
-import { Kind, type Tree, type Weights } from "./tree";
+import { addTo } from "./sums";
+import { Kind, type Weights } from "./tree";
 
 const KIND_COUNT = Object.keys(Kind).length;
 
@@ -10,7 +10,8 @@ export interface FunctionTotals {
   kind: Uint8Array; // The one with the largest total, and of equals the first.
 }
 
-export function functionTotals(tree: Tree, weights: Weights): FunctionTotals {
+export function functionTotals(weights: Weights): FunctionTotals {
+  const { tree } = weights;
   const count = tree.names.length;
   const [self, total] = [new Float64Array(count), new Float64Array(count)];
   const byKind = new Float64Array(count * KIND_COUNT);
@@ -33,72 +34,45 @@ export function functionTotals(tree: Tree, weights: Weights): FunctionTotals {
   return { self, total, kind };
 }
 
-/** Sums subtrees given in preorder. A stack counts once per key, however it recurses. */
-class OncePerStack<K> {
-  readonly sums = new Map<K, number>();
-  private readonly countedUntil = new Map<K, number>();
-
-  constructor(
-    private readonly tree: Tree,
-    private readonly weights: Weights,
-  ) {}
-
-  add(key: K, node: number): void {
-    if (node < (this.countedUntil.get(key) ?? 0)) return;
-    this.countedUntil.set(key, this.tree.end[node]);
-    addTo(this.sums, key, this.weights.total[node]);
-  }
-}
-
+/** Each of these adds up to the function's total, and the callees do with its self time. */
 export interface FunctionDetails {
   module: string;
   maybeInlined: number;
   callers: Map<number, number>;
   callees: Map<number, number>;
-  lines: Map<string, number>;
-  selfByLine: Map<string, number>;
-  kinds: Map<number, number>;
-  selfByKind: Map<number, number>;
+  frames: Map<number, number>; // A frame is one line in one tier.
+  selfByFrame: Map<number, number>;
 }
 
-export function functionDetails(tree: Tree, weights: Weights, fn: number): FunctionDetails {
-  const [callers, callees, kinds] = [0, 1, 2].map(() => new OncePerStack<number>(tree, weights));
-  const lines = new OncePerStack<string>(tree, weights);
-  const selfByLine = new Map<string, number>();
-  const selfByKind = new Map<number, number>();
+/** Where it recurses, a stack counts for the caller of its outermost frame and for the rest of its innermost. */
+export function functionDetails({ tree, self, total }: Weights, fn: number): FunctionDetails {
+  const [callers, callees, frames, selfByFrame] = [0, 1, 2, 3].map(() => new Map<number, number>());
   let module = "";
   let maybeInlined = 0;
-  // A callee's node can lie within that of another, so they are added in order.
-  const calleeNodes = [];
+  // The frames of the function that the node is under, each with its child on the way there.
+  const above: { node: number; child: number }[] = [];
   for (let node = tree.fn.indexOf(fn, 1); node > 0; node = tree.fn.indexOf(fn, node + 1)) {
-    if (weights.total[node] === 0) continue;
-    for (let child = node + 1; child < tree.end[node]; child = tree.end[child]) {
-      if (weights.total[child] !== 0) calleeNodes.push(child);
+    if (total[node] === 0) continue;
+    while (above.length && tree.end[above[above.length - 1].node] <= node) above.pop();
+    const outer = above.at(-1);
+    if (outer) {
+      while (tree.end[outer.child] <= node) outer.child = tree.end[outer.child];
+      addTo(frames, tree.frame[outer.node], -total[node]);
+      addTo(callees, tree.fn[outer.child], -total[node]);
+    } else if (tree.isFunction(tree.fn[tree.parent[node]])) {
+      addTo(callers, tree.fn[tree.parent[node]], total[node]);
     }
-    const caller = tree.fn[tree.parent[node]];
-    if (tree.isFunction(caller)) callers.add(caller, node);
-    kinds.add(tree.kind[node], node);
-    addTo(selfByKind, tree.kind[node], weights.self[node]);
-    if (tree.mayHideInlined(node)) maybeInlined += weights.self[node];
-    const frame = tree.describe(tree.frame[node]);
-    module ||= frame.module;
-    if (!frame.line) continue;
-    const line = `${frame.file.split("/").pop() ?? ""}:${String(frame.line)}`.replace(
-      /^:/,
-      "line ",
-    );
-    lines.add(line, node);
-    addTo(selfByLine, line, weights.self[node]);
+    above.push({ node, child: node + 1 });
+    for (let child = node + 1; child < tree.end[node]; child = tree.end[child]) {
+      addTo(callees, tree.fn[child], total[child]);
+    }
+    addTo(frames, tree.frame[node], total[node]);
+    addTo(selfByFrame, tree.frame[node], self[node]);
+    if (tree.mayHideInlined(node)) maybeInlined += self[node];
+    module ||= tree.describe(tree.frame[node]).module;
   }
-  for (const node of Uint32Array.from(calleeNodes).sort()) callees.add(tree.fn[node], node);
-  return {
-    module,
-    maybeInlined,
-    callers: callers.sums,
-    callees: callees.sums,
-    lines: lines.sums,
-    selfByLine,
-    kinds: kinds.sums,
-    selfByKind,
-  };
+  for (const sums of [callees, frames]) {
+    for (const [key, sum] of sums) if (sum <= total[0] * 1e-12) sums.delete(key);
+  }
+  return { module, maybeInlined, callers, callees, frames, selfByFrame };
 }

@@ -1,6 +1,6 @@
-import { kindColor } from "./colors";
-import { bar, fill, h, type Panel, swatch } from "./dom";
+import { bar, fill, frameName, h, type Panel } from "./dom";
 import { amount, percent } from "./format";
+import { frameSwatch } from "./frame_styles";
 import { detailsOf } from "./function_details";
 import { type FunctionTotals, functionTotals } from "./function_stats";
 import type { Recording } from "./recording";
@@ -9,14 +9,14 @@ import { Memo, type Store } from "./state";
 import { type Column, Table } from "./table";
 
 export function functionsPanel(store: Store, recording: Recording, search: Search): Panel {
-  const { tree, header } = recording;
+  const { recordedTree: tree, header } = recording;
   const table = new Table<number>(store);
   const details = h("aside", { className: "details", ariaLabel: "Function details" });
   const memos = header.events.map(() => new Memo<FunctionTotals>());
 
   function totalsOf(event: number): FunctionTotals {
     const weights = recording.weights(event);
-    return memos[event].get([weights], () => functionTotals(tree, weights));
+    return memos[event].get([weights], () => functionTotals(weights));
   }
 
   function column(title: string, event: number, values: Float64Array): Column<number> {
@@ -50,8 +50,7 @@ export function functionsPanel(store: Store, recording: Recording, search: Searc
         text: true,
         key: (fn) => fn,
         cell: (fn) => [
-          swatch(kindColor(totals.kind[fn])),
-          h("span", { title: tree.names[fn] }, tree.names[fn]),
+          h("div", "named", frameSwatch(recording, fn, totals.kind[fn]), frameName(tree.names[fn])),
         ],
       },
       column("Self", eventId, totals.self),
@@ -67,5 +66,6 @@ export function functionsPanel(store: Store, recording: Recording, search: Searc
     fill(details, ...(picked < 0 ? [] : detailsOf(store, recording, totals, picked)));
   }
 
+  details.classList.toggle("wide", header.sources.length > 0);
   return { element: h("div", "functions", table.element, details), render };
 }

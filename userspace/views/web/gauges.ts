@@ -1,7 +1,7 @@
 import { themed } from "./colors";
 import { card, type Child, h, prepare } from "./dom";
 import { amount, rounded } from "./format";
-import { isOfLedger, ledgerCharts } from "./memory_ledger";
+import { isOfLedger } from "./memory_ledger";
 import type { Gauge } from "./payload";
 import { processLabel, type Recording } from "./recording";
 import { tally } from "./tally";
@@ -114,7 +114,7 @@ export function gaugesCard(recording: Recording): Child {
     plots.length > 0 &&
     card(
       "Readings",
-      h("div", "plots", ...ledgerCharts(recording), ...plots.slice(0, MOST_PLOTS)),
+      h("div", "plots", ...plots.slice(0, MOST_PLOTS)),
       rest > 0 && h("p", "muted", `and ${String(rest)} more: filter by process to see them`),
     )
   );

@@ -2,7 +2,8 @@ import { STATES, themed } from "./colors";
 import { type Child, h, prepare } from "./dom";
 import { amount, integer, seconds } from "./format";
 import type { Span } from "./payload";
-import { processLabel, type Recording, threadLabel, type Track } from "./recording";
+import { processLabel, type Recording, threadLabel } from "./recording";
+import { spread, type Track } from "./samples";
 import { detailText, detailTitle, spanColor, spanKinds, spanTitle } from "./span_kinds";
 import { Memo, type Range } from "./state";
 
@@ -41,13 +42,14 @@ export class Lanes {
   }
 
   timeAt(event: MouseEvent): number {
-    const { from, to } = this.recording.header;
+    const [from, to] = this.recording.window;
     const x = event.clientX - this.canvas.getBoundingClientRect().left - GUTTER;
     return from + Math.min(Math.max(x / this.plotWidth, 0), 1) * (to - from);
   }
 
   describe({ name, track, total, spans }: Lane, time: number): Child[] {
-    const { threads, processes, from, to } = this.recording.header;
+    const { threads, processes } = this.recording.header;
+    const [from, to] = this.recording.window;
     const slack = (2 * (to - from)) / this.plotWidth;
     const span = spans.find((s) => s.start - slack <= time && time <= s.start + s.duration + slack);
     const thread = track && threads[track.thread];
@@ -92,7 +94,7 @@ export class Lanes {
   }
 
   private x(time: number): number {
-    const { from, to } = this.recording.header;
+    const [from, to] = this.recording.window;
     return GUTTER + Math.max((time - from) / (to - from), 0) * this.plotWidth;
   }
 
@@ -123,7 +125,9 @@ export class Lanes {
     context.fillRect(GUTTER, 1, this.plotWidth, LANE - 3);
     if (lane.track) this.drawSamples(context, lane.track);
     const mark = themed("mark");
+    const [from, to] = this.recording.window;
     for (const { kind, start, duration } of lane.spans) {
+      if (start > to || start + duration < from) continue;
       context.fillStyle = spanColor(kind) ?? mark;
       const width = Math.max(this.x(start + duration) - this.x(start), 1.5);
       context.fillRect(this.x(start), 1, width, lane.track ? 4 : LANE - 3);
@@ -139,29 +143,29 @@ export class Lanes {
       const inRange = this.recording.spansInRange(lane.spans);
       context.fillText(integer(inRange.length), GUTTER - 8, LANE / 2);
     }
-    context.beginPath();
-    context.rect(0, 0, GUTTER - 66, LANE);
-    context.clip();
     context.fillStyle = lane.track ? themed("ink") : (spanColor(lane.spans[0].kind) ?? mark);
     context.textAlign = "left";
-    context.fillText(lane.name, 0, LANE / 2);
+    // A pool's threads differ at the end.
+    let name = lane.name;
+    for (let kept = 24; kept > 4 && context.measureText(name).width > GUTTER - 66; kept -= 2) {
+      name = `${lane.name.slice(0, kept / 2)}…${lane.name.slice(-kept / 2)}`;
+    }
+    context.fillText(name, 0, LANE / 2);
   }
 
   /** Bars whose height is the share of the time, or of the lane's peak, stacked by state. */
   private drawSamples(context: CanvasRenderingContext2D, track: Track): void {
-    const { header, event, state } = this.recording;
-    const length = header.to - header.from;
+    const { window, event } = this.recording;
+    const length = window[1] - window[0];
     const timed = event.unit === "ns";
     const distinct = timed && event.period ? length / ((4 * event.period) / 1e9) : Infinity;
     const bins = Math.max(Math.floor(Math.min(this.plotWidth / 3, distinct)), 1);
     const byState = STATES.map(() => new Float64Array(bins));
     const sums = new Float64Array(bins);
-    for (let i = track.start; i < track.end; i++) {
-      this.recording.spread(i, bins / length, bins, (bin, weight) => {
-        byState[state[i]][bin] += weight;
-        sums[bin] += weight;
-      });
-    }
+    spread(this.recording.inRange(track, window), window, bins, (bin, weight, i) => {
+      byState[track.rows.state[i]][bin] += weight;
+      sums[bin] += weight;
+    });
     // A busy thread's bin can lack one tick by chance, and should still look full.
     const full = timed ? Math.max((length / bins) * 1e9 - event.period, 1) : Math.max(...sums);
     const active = themed("active");

@@ -52,7 +52,7 @@ function splitCard(store: Store, recording: Recording): Child {
       h("td", "", rounded(recording.cores(total))),
       h("td", "split", bar(...split)),
       ...parts.map((part) => h("td", part ? "" : "muted", part ? percent(part / total) : "–")),
-      h("td", "", completeShare(samples, cut)),
+      h("td", "", recording.header.knowsCuts ? completeShare(samples, cut) : "unknown"),
     );
   });
   const heads = ACTIVITIES.map(({ name, color }) => h("th", "", swatch(color), name));
@@ -71,6 +71,7 @@ function qualityCard(recording: Recording): Child {
   const usages = usageByProcess(recording, recording.eventId);
   const samples = usages.reduce((sum, usage) => sum + usage.samples, 0);
   const cut = usages.reduce((sum, usage) => sum + usage.cut, 0);
+  const unsaid = `${header.imported} doesn't say`;
   const lost = Object.entries(header.lost).filter(([, count]) => count > 0);
   const notes = usages.slice(0, MOST_PROCESSES).flatMap(({ process }) => {
     const owner = header.processes[process];
@@ -79,9 +80,18 @@ function qualityCard(recording: Recording): Child {
   return card(
     "Stack quality",
     facts(
-      ["Complete", samples && `${completeShare(samples, cut)} of ${plural(samples, "sample")}`],
+      [
+        "Complete",
+        header.knowsCuts
+          ? samples && `${completeShare(samples, cut)} of ${plural(samples, "sample")}`
+          : unsaid,
+      ],
       ["Cut", cut && `${integer(cut)}, under [cut: …] in the flame graph`],
-      ["Lost", lost.map(([cause, count]) => `${integer(count)} (${cause})`).join(", ") || "none"],
+      [
+        "Lost",
+        lost.map(([cause, count]) => `${integer(count)} (${cause})`).join(", ") ||
+          (header.imported ? unsaid : "none"),
+      ],
     ),
     ...[...header.notes, ...notes].map((note) => h("p", "note", note)),
   );

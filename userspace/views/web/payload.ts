@@ -1,9 +1,21 @@
 // The data that page.cpp embeds: gzip of a line of JSON, then columns of varints.
 
+/** Those of model.h's that the page goes by. */
+export const Quantity = {
+  cpu: 1,
+  wall: 2,
+  offCpu: 3,
+  allocated: 7,
+  request: 10,
+  resident: 11,
+} as const;
+
 export interface EventInfo {
   name: string;
   unit: string;
   period: number;
+  quantity: number;
+  follows: boolean; // Its waits say whom they were for.
   isCpuTime: boolean; // In nanoseconds, so that it comes to a number of cores.
 }
 
@@ -20,10 +32,13 @@ export interface Thread {
   tid: number;
   id: string; // The same, or a virtual thread's.
   name: string;
+  pool: string;
   role: number; // ThreadRole.
 }
 
 export interface Finding {
+  rule: string;
+  site: string;
   title: string;
   evidence: string;
   advice: string;
@@ -32,6 +47,11 @@ export interface Finding {
   tid: number;
   threads: string; // A pattern, as `frames` is. Empty for any.
   frames: string;
+  state?: number; // ThreadState.
+  follows: boolean;
+  spanKind: string;
+  time?: [from: number, to: number]; // Of the worst of those spans.
+  hasStacks: boolean;
 }
 
 export interface Gauge {
@@ -50,9 +70,15 @@ export interface Span {
   name: string;
   process: number;
   thread?: number;
+  servedBy?: number; // The thread of a request, which has other work for part of its time.
   start: number;
   duration: number;
   details: Record<string, string>;
+}
+
+export interface Source {
+  path: string;
+  lines: Record<number, string | undefined>; // Those near a sampled one.
 }
 
 interface TreeHeader {
@@ -64,6 +90,11 @@ interface TreeHeader {
 export interface ReportHeader extends TreeHeader {
   page: "report";
   reverse: boolean;
+  followed: boolean; // Its waits came followed, so there is no choice.
+  bareNames?: string[]; // By function, if their names have lines or the like.
+  standIns: { library: number; native: number; hidden: number }; // Sites that no stack has.
+  sources: Source[];
+  routes: string[]; // The first is empty.
   machine: {
     host: string;
     kernel: string;
@@ -76,7 +107,9 @@ export interface ReportHeader extends TreeHeader {
   command: string;
   version: string;
   timed: boolean; // Folded input has no times, threads or machine.
-  startedAt: number; // Unix time.
+  imported: string; // The format of another profiler's file, which may have lost samples unsaid.
+  knowsCuts: boolean; // A stack that is not cut is complete.
+  startedAt: number; // Unix time, or 0.
   from: number;
   to: number;
   recorded: [from: number, to: number][]; // Merged files can leave gaps. Empty means none.

@@ -1,31 +1,13 @@
+import { Code } from "./code";
+import { fold } from "./fold";
 import { clockTime, moment } from "./format";
 import { compile } from "./pattern";
 import type { Columns, EventInfo, Process, ReportHeader, Span, Thread } from "./payload";
-import { type Choices, Memo, type Range } from "./state";
-import { Tree, type Weights } from "./tree";
-
-const ROUNDING = 1e-9; // Of sums of seconds.
-
-/** One thread's samples of one event: rows [start, end) of the columns, in time order. */
-export interface Track {
-  event: number;
-  thread: number;
-  start: number;
-  end: number;
-  longest: number; // Of its samples' durations.
-  isPlain: boolean; // Each row is one sample, and an instant.
-  range?: Range; // If it was narrowed to one that can cut its rows.
-}
-
-function fromZigzag(code: number): number {
-  return code % 2 ? -(code + 1) / 2 : code / 2;
-}
-
-function sumOf(column: Float64Array, { start, end }: Track): number {
-  let sum = 0;
-  for (let i = start; i < end; i++) sum += column[i];
-  return sum;
-}
+import { matching, reshape } from "./reshape";
+import { Flag, readSeries, ROUNDING, rowsWhere, shareWithin, type Track, within } from "./samples";
+import { type Choices, Memo, parseRange, type Range } from "./state";
+import { Kind, Tree, type Weights } from "./tree";
+import { type Derived, weightsIn } from "./tree_builder";
 
 export function processLabel({ name, pid }: Process): string {
   return pid ? `${name} (${String(pid)})` : name;
@@ -35,60 +17,60 @@ export function threadLabel({ name, tid, id }: Thread): string {
   return tid ? `${name} (${id})` : name;
 }
 
+/** The filter is a thread's name or label, its pool's name, or a /pattern/. */
+export function threadTest(wanted: string): (thread: Thread) => boolean {
+  const pattern = /^\/.+\/$/.test(wanted) ? compile(wanted.slice(1, -1)) : undefined;
+  return (thread) =>
+    !wanted ||
+    [thread.name, thread.pool, threadLabel(thread)].includes(wanted) ||
+    pattern?.test(thread.name) === true;
+}
+
+/** Where a view needs other samples than the reader's switches give. */
+export interface Variant {
+  idle?: boolean;
+  follow?: boolean;
+}
+
 /** tests/viewer/engine.ts holds this to what userspace/query gives.
  * The samples, and the part of them that the reader's filters and range keep. */
 export class Recording {
-  readonly tree: Tree;
-  readonly time: Float64Array;
-  readonly node: Uint32Array;
-  readonly weight: Float64Array;
-  readonly state: Uint32Array; // ThreadState.
-  readonly cut: Uint32Array; // 1 for an incomplete stack.
-  readonly inCollection: Uint32Array; // 1 where a thread with other jobs collects garbage.
-  private readonly duration: Float64Array; // 0 for an instant.
-  private readonly count: Float64Array; // How many samples it stands for.
-  private readonly value: Float64Array; // What a whole row adds.
-  private readonly allTracks: Track[] = [];
-  private readonly filtered: Memo<Track[]>[];
-  private readonly weighed: Memo<Weights>[];
+  readonly code: Code;
+  readonly recordedTree: Tree;
+  private readonly series: Track[][];
+  private readonly reshaped = new Memo<Derived | undefined>();
+  private readonly folds = new Memo<Derived | undefined>();
+  private readonly foldedWeights = new Memo<Weights>();
+  private readonly threadsKept = new Memo<boolean[]>();
+  // By series, without and with idle rows.
+  private readonly memos: {
+    rows: Memo<Track[]>;
+    tracks: Memo<Track[]>;
+    weights: Memo<Weights>;
+  }[][];
 
   constructor(
     readonly header: ReportHeader,
     columns: Columns,
     private readonly store: Choices,
   ) {
-    this.tree = new Tree(header.functions, header.places, columns);
-    const [events, threads, lengths] = [columns.ids(), columns.ids(), columns.ids()];
-    this.time = columns.weights();
-    this.node = columns.ids();
-    this.weight = columns.weights();
-    this.state = columns.ids();
-    this.cut = columns.ids();
-    this.inCollection = columns.ids();
-    const offset = columns.weights();
-    this.duration = columns.weights().map((microseconds) => microseconds / 1e6);
-    this.count = columns.weights();
-    this.value = header.counted ? this.count.map((count) => Math.max(count, 1)) : this.weight;
-    let start = 0;
-    lengths.forEach((length, i) => {
-      const track = {
-        event: events[i],
-        thread: threads[i],
-        start,
-        end: start + length,
-        longest: 0,
-        isPlain: true,
-      };
-      this.allTracks.push(track);
-      for (let ticks = 0; start < track.end; start++) {
-        ticks += this.time[start];
-        this.time[start] = header.from + ticks * header.tick + fromZigzag(offset[start]) / 1e6;
-        track.longest = Math.max(track.longest, this.duration[start]);
-        track.isPlain &&= this.duration[start] === 0 && this.count[start] <= 1;
-      }
-    });
-    this.filtered = header.events.map(() => new Memo());
-    this.weighed = header.events.map(() => new Memo());
+    this.recordedTree = new Tree(header.functions, header.places, columns);
+    this.code = new Code(header, columns);
+    this.series = readSeries(header, columns);
+    this.memos = this.series.map(() =>
+      [0, 1].map(() => ({ rows: new Memo(), tracks: new Memo(), weights: new Memo() })),
+    );
+  }
+
+  /** With the frames that the reader has chosen. */
+  get tree(): Tree {
+    return this.shape?.tree ?? this.recordedTree;
+  }
+
+  /** That tree with its runs of library frames folded, if it has any. */
+  get folded(): Derived | undefined {
+    const { tree } = this;
+    return this.folds.get([tree], () => fold(tree, this.code.own, this.header.standIns));
   }
 
   get eventId(): number {
@@ -100,14 +82,24 @@ export class Recording {
     return this.header.events[this.eventId];
   }
 
-  get range(): Range {
-    return this.store.range() ?? [this.header.from, this.header.to];
+  /** The first event that measures one of these, by their order, or -1. */
+  eventOf(...quantities: number[]): number {
+    const { events } = this.header;
+    const ids = quantities.map((wanted) => events.findIndex(({ quantity }) => quantity === wanted));
+    return ids.find((id) => id >= 0) ?? -1;
   }
 
-  /** The range, with no bound where it reaches an end of the recording. */
+  get range(): Range {
+    return this.partOfWhole(this.store.state.range);
+  }
+
+  /** What the time axis shows. */
+  get window(): Range {
+    return this.partOfWhole(this.store.state.window);
+  }
+
   get openRange(): Range {
-    const [from, to] = this.range;
-    return [from <= this.header.from ? -Infinity : from, to >= this.header.to ? Infinity : to];
+    return this.opened(this.range);
   }
 
   moment(time: number): string {
@@ -123,56 +115,44 @@ export class Recording {
     return !wanted || wanted === process.name || wanted === processLabel(process);
   }
 
-  /** This filter can also be a /pattern/. */
   keepsThread(id: number): boolean {
-    const wanted = this.store.state.thread;
-    const thread = this.header.threads[id];
-    if (!this.keepsProcess(thread.process)) return false;
-    if (!wanted || wanted === thread.name || wanted === threadLabel(thread)) return true;
-    return /^\/.+\/$/.test(wanted) && (compile(wanted.slice(1, -1))?.test(thread.name) ?? false);
+    return this.keptThreads()[id];
   }
 
   unfilteredTracks(event = this.eventId): Track[] {
-    return this.allTracks.filter((track) => track.event === event);
+    return this.series[event];
   }
 
   /** What the filters keep, over the whole time. */
-  tracks(event = this.eventId): Track[] {
-    const { container, process, thread } = this.store.state;
-    return this.filtered[event].get([container, process, thread], () =>
-      this.unfilteredTracks(event).filter((track) => this.keepsThread(track.thread)),
+  tracks(event = this.eventId, variant: Variant = {}): Track[] {
+    const [series, idle] = this.resolve(event, variant);
+    const { request, state, include } = this.store.state;
+    const memos = this.memos[series][Number(idle)];
+    const rows = memos.rows.get([request, state, include, this.shape], () =>
+      this.filterRows(this.series[series], idle),
     );
+    const kept = this.keptThreads();
+    return memos.tracks.get([rows, kept], () => rows.filter(({ thread }) => kept[thread]));
   }
 
   /** What the filters and the range keep. */
-  selection(event = this.eventId): Track[] {
-    return this.tracks(event).map((track) => this.inRange(track));
+  selection(event = this.eventId, variant: Variant = {}): Track[] {
+    return this.tracks(event, variant).map((track) => this.inRange(track));
   }
 
-  /** The rows that can reach into the range. */
-  inRange(track: Track): Track {
-    if (!this.store.range()) return track;
-    const [from, to] = this.openRange;
-    const { tick } = this.header;
-    if (track.isPlain) {
-      // As in shareWithin().
-      return {
-        ...track,
-        start: this.seek(track, from - tick / 2),
-        end: this.seek(track, to - tick / 2),
-      };
-    }
-    const start = this.seek(track, from - track.longest - 2 * tick);
-    return { ...track, start, end: this.seek(track, to + 2 * tick), range: [from, to] };
+  inRange(track: Track, range = this.range): Track {
+    const open = this.opened(range);
+    return open.some(Number.isFinite) ? within(track, open, this.header.tick) : track;
   }
 
   /** Visits the samples in the track's range. An interval keeps its share of the weight. */
   forEach(track: Track, visit: (i: number, weight: number, samples: number) => void): void {
+    const { count, weight } = track.rows;
     for (let i = track.start; i < track.end; i++) {
-      const share = track.range ? this.shareWithin(track.range, i) : 1;
+      const share = shareWithin(track, i, this.header.tick);
       if (share === 0) continue;
-      const samples = this.count[i] > 1 ? this.count[i] * share : 1;
-      visit(i, this.header.counted ? samples : this.weight[i] * share, samples);
+      const samples = count[i] > 1 ? count[i] * share : 1;
+      visit(i, this.header.counted ? samples : weight[i] * share, samples);
     }
   }
 
@@ -186,28 +166,6 @@ export class Recording {
       const duration = Math.min(end, to) - start;
       return duration > ROUNDING ? [{ ...span, start, duration }] : [];
     });
-  }
-
-  /** Deals a sample's weight out to the bins that it covers, counted from the page's start. */
-  spread(
-    i: number,
-    perSecond: number,
-    bins: number,
-    add: (bin: number, weight: number) => void,
-  ): void {
-    const from = (this.time[i] - this.header.from) * perSecond;
-    const length = this.duration[i] * perSecond;
-    if (!length) add(Math.min(Math.floor(from), bins - 1), this.weight[i]);
-    for (
-      let bin = Math.max(Math.floor(from), 0);
-      length && bin < Math.min(from + length, bins);
-      bin++
-    ) {
-      add(
-        bin,
-        (this.weight[i] * (Math.min(from + length, bin + 1) - Math.max(from, bin))) / length,
-      );
-    }
   }
 
   /** Nanoseconds of CPU time within the range, as the number of cores that they kept busy. */
@@ -224,78 +182,107 @@ export class Recording {
   }
 
   sum(track: Track): number {
-    if (!track.range) return sumOf(this.value, track);
     let sum = 0;
-    this.forEach(track, (_, weight) => (sum += weight));
+    if (track.range) this.forEach(track, (_, weight) => (sum += weight));
+    else for (let i = track.start; i < track.end; i++) sum += track.rows.weight[i];
     return sum;
   }
 
   sampleCount(): number {
     let sum = 0;
-    for (const track of this.selection()) {
+    for (const track of this.selection(this.eventId, { follow: false })) {
       if (track.isPlain) sum += track.end - track.start;
       else this.forEach(track, (_, __, samples) => (sum += samples));
     }
     return Math.round(sum);
   }
 
-  weights(event = this.eventId): Weights {
-    return this.weighed[event].get([this.tracks(event), this.store.state.range], () => {
+  weights(event = this.eventId, variant: Variant = {}): Weights {
+    const [series, idle] = this.resolve(event, variant);
+    const keys = [this.tracks(event, variant), this.store.state.range];
+    return this.memos[series][Number(idle)].weights.get(keys, () => {
       const self = new Float64Array(this.tree.size);
-      for (const track of this.selection(event)) this.addUp(track, this.node, self);
+      for (const track of this.selection(event, variant)) this.addUp(track, self);
       return this.tree.weigh(self);
     });
   }
 
-  /** Adds each sample's weight to the sum at its key. A call for each row would take most of a redraw. */
-  private addUp(track: Track, keys: Uint32Array, sums: Float64Array): void {
-    const { value } = this;
-    if (track.range) this.forEach(track, (i, weight) => (sums[keys[i]] += weight));
-    else for (let i = track.start; i < track.end; i++) sums[keys[i]] += value[i];
+  /** The same, for a graph: folded, unless the reader wants to see a frame that would be. */
+  graphWeights(): Weights {
+    const { unfold, focus } = this.store.state;
+    const weights = this.weights();
+    const folded =
+      unfold || (focus && !this.code.own[weights.tree.find(focus)]) ? undefined : this.folded;
+    return folded ? this.foldedWeights.get([weights], () => weightsIn(folded, weights)) : weights;
   }
 
-  /** The selection's weight by the class of each sample's node and by its bin of time. Class -1 is left out. */
-  binned(classOfNode: Int8Array, classes: number, bins: number): Float64Array[] {
-    const { node, time, value } = this;
-    const [from, to] = this.range;
-    const perSecond = bins / (to - from);
-    const sums = new Float64Array(classes * bins);
-    const add = (i: number, weight: number): void => {
-      if (classOfNode[node[i]] < 0) return;
-      const bin = Math.min(Math.max(Math.floor((time[i] - from) * perSecond), 0), bins - 1);
-      sums[classOfNode[node[i]] * bins + bin] += weight;
-    };
-    for (const track of this.selection()) {
-      if (track.range) this.forEach(track, add);
-      else for (let i = track.start; i < track.end; i++) add(i, value[i]);
+  /** A call for each row would take most of a redraw. */
+  private addUp(track: Track, sums: Float64Array): void {
+    const { node, weight } = track.rows;
+    if (track.range) this.forEach(track, (i, part) => (sums[node[i]] += part));
+    else for (let i = track.start; i < track.end; i++) sums[node[i]] += weight[i];
+  }
+
+  private get shape(): Derived | undefined {
+    const { state } = this.store;
+    return this.reshaped.get([state.start, state.hide, state.only, state.collapse], () =>
+      reshape(this.recordedTree, this.code, state, this.header.standIns.hidden),
+    );
+  }
+
+  private partOfWhole(text: string): Range {
+    const { from, to } = this.header;
+    const [start, end] = parseRange(text) ?? [from, to];
+    return start < to && end > from ? [Math.max(start, from), Math.min(end, to)] : [from, to];
+  }
+
+  /** With no bound where it reaches an end of the recording. */
+  private opened([from, to]: Range): Range {
+    return [from <= this.header.from ? -Infinity : from, to >= this.header.to ? Infinity : to];
+  }
+
+  private keptThreads(): boolean[] {
+    const { container, process, thread } = this.store.state;
+    return this.threadsKept.get([container, process, thread], () => {
+      const test = threadTest(thread);
+      return this.header.threads.map((each) => this.keepsProcess(each.process) && test(each));
+    });
+  }
+
+  private resolve(event: number, variant: Variant): [series: number, idle: boolean] {
+    const { state } = this.store;
+    const followed = event + this.header.events.length;
+    const follows = (variant.follow ?? state.follow === "1") && this.series[followed].length > 0;
+    return [follows ? followed : event, variant.idle ?? state.idle === "1"];
+  }
+
+  private filterRows(tracks: Track[], idle: boolean): Track[] {
+    const { request, state, include } = this.store.state;
+    const route = request ? this.header.routes.indexOf(request) : undefined;
+    const wanted = state ? Number(state) : undefined;
+    const through = this.stacksThrough(include);
+    const nodeOf = this.shape?.nodeOf;
+    return rowsWhere(
+      tracks,
+      (rows, i) =>
+        (idle || (rows.flags[i] & Flag.idle) === 0) &&
+        (route === undefined || rows.route[i] === route) &&
+        (wanted === undefined || rows.state[i] === wanted) &&
+        through?.[rows.node[i]] !== 0 &&
+        nodeOf?.[rows.node[i]] !== -1,
+      nodeOf,
+    );
+  }
+
+  /** By recorded node: 1 if its stack has a matching frame. */
+  private stacksThrough(pattern: string): Uint8Array | undefined {
+    const matches = matching(this.code, pattern);
+    if (!matches) return undefined;
+    const { size, parent, fn, kind } = this.recordedTree;
+    const through = new Uint8Array(size);
+    for (let node = 1; node < size; node++) {
+      through[node] = through[parent[node]] | (kind[node] === Kind.group ? 0 : matches[fn[node]]);
     }
-    return Array.from({ length: classes }, (_, i) => sums.subarray(i * bins, (i + 1) * bins));
+    return through;
   }
-
-  private shareWithin([from, to]: Range, i: number): number {
-    const [time, duration] = [this.time[i], this.duration[i]];
-    // Half a tick keeps rounding from moving an instant across the edge.
-    const middle = time + this.header.tick / 2;
-    if (!duration) return from <= middle && middle < to ? 1 : 0;
-    if (from <= time && time + duration <= to) return 1;
-    const inside = Math.min(time + duration, to) - Math.max(time, from);
-    return inside > ROUNDING ? inside / duration : 0;
-  }
-
-  private seek({ start, end }: Track, time: number): number {
-    while (start < end) {
-      const middle = (start + end) >>> 1;
-      if (this.time[middle] < time) start = middle + 1;
-      else end = middle;
-    }
-    return start;
-  }
-}
-
-export function addTo<K>(sums: Map<K, number>, key: K, value: number): void {
-  sums.set(key, (sums.get(key) ?? 0) + value);
-}
-
-export function largestFirst<K>(sums: Map<K, number>): [K, number][] {
-  return [...sums].sort((a, b) => b[1] - a[1]);
 }

@@ -1,57 +1,76 @@
-import { kindColor, kindName, KINDS } from "./colors";
-import { choice, h, swatch } from "./dom";
+import { CallTree } from "./call_tree";
+import { criticalPathsPanel } from "./critical_paths";
+import { choice, h, type Panel } from "./dom";
 import { filterBar } from "./filters";
-import { findingCards } from "./findings";
-import { FlamePanel, type FlameSource } from "./flame_panel";
-import { amount, maybeInlined, percent, plural, seconds } from "./format";
+import { Findings } from "./findings";
+import { FlamePanel } from "./flame_panel";
+import { plural, seconds } from "./format";
+import { flameSource } from "./frame_styles";
 import { functionsPanel } from "./functions_panel";
+import { foldSwitch } from "./graph";
+import { reportTests } from "./link_check";
+import { isOfLedger, memoryPanel } from "./memory_ledger";
 import { overviewPanel } from "./overview";
+import { ownMethods } from "./own_methods";
 import type { Columns, ReportHeader } from "./payload";
 import { Recording } from "./recording";
+import { requestsPanel } from "./requests_panel";
 import { Search } from "./search";
 import { type Page, showPage } from "./shell";
 import { spanKinds, spanTitle } from "./span_kinds";
 import { spansPanel } from "./spans_panel";
+import { StackChart } from "./stack_chart";
 import { Store } from "./state";
+import { threadsPanel } from "./threads_panel";
 import { timeline } from "./timeline";
-import { Kind } from "./tree";
-
-function flameSource(store: Store, recording: Recording): FlameSource {
-  const { tree } = recording;
-  const rare: number[] = [Kind.label, Kind.cut];
-  const listed = KINDS.filter(
-    ({ kind }) => kind !== Kind.group && (!rare.includes(kind) || tree.functionKind.includes(kind)),
-  );
-  const summary = ({ value }: { value: number }): string =>
-    `${amount(value, recording.event.unit)} · ${percent(value / recording.weights().total[0])}`;
-  return {
-    tree,
-    weights: () => [recording.weights()],
-    colors: () => {
-      const palette = KINDS.map((_, kind) => [-1, 0, 1].map((shade) => kindColor(kind, shade)));
-      return ({ kind, fn }) => palette[kind][fn % 3];
-    },
-    legend: () => listed.map(({ kind, name }) => h("span", "", swatch(kindColor(kind)), name)),
-    summary,
-    explain: (box) => [
-      h("div", "", summary(box)),
-      ...box.kinds.flatMap((weight, kind) => {
-        if (kind === Kind.group) return [];
-        const share = weight < box.value ? ` ${percent(weight / box.value)}` : "";
-        return h("div", "muted", swatch(kindColor(kind)), kindName(kind) + share);
-      }),
-      box.maybeInlined > 0 && h("div", "muted", maybeInlined(box.maybeInlined / box.value)),
-    ],
-    showDetails: (fn) => store.set({ tab: "functions", fn }),
-  };
-}
 
 function subtitle({ timed, startedAt, from, to, processes, machine }: ReportHeader): string {
   if (!timed) return "";
   const start = new Date(1000 * (startedAt + from));
   const date = start.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
-  const counts = [plural(machine.cpus, "CPU"), plural(processes.length, "process")];
-  return [date, seconds(to - from), ...counts].join(" · ");
+  const counts = [machine.cpus && plural(machine.cpus, "CPU"), plural(processes.length, "process")];
+  return [startedAt && date, seconds(to - from), ...counts].filter(Boolean).join(" · ");
+}
+
+function tabsOf(store: Store, recording: Recording, search: Search): Page["tabs"] {
+  const { header } = recording;
+  const source = flameSource(store, recording);
+  const flame = new FlamePanel(store, source, search);
+  const folding = (): HTMLElement =>
+    foldSwitch(store, flame.graph, () => recording.folded !== undefined);
+  const own = ownMethods(store, recording);
+  flame.tools.lastElementChild?.before(folding());
+  flame.tools.append(own.element);
+  const graph: Panel = {
+    element: flame.element,
+    render: () => {
+      own.render();
+      flame.render();
+    },
+    nextMatch: (step) => flame.nextMatch(step),
+  };
+  const tabs: Page["tabs"] = [
+    ["flame", "Flame graph", graph],
+    ["tree", "Call tree", new CallTree(store, recording, source, search)],
+    ["functions", "Functions", functionsPanel(store, recording, search)],
+  ];
+  if (!header.timed) return tabs;
+  tabs.push(
+    ["threads", "Threads", threadsPanel(store, recording, search)],
+    ["chart", "Stack chart", new StackChart(store, recording, source, search, folding())],
+  );
+  if (header.events.some(({ follows }) => follows))
+    tabs.push(["paths", "Critical paths", criticalPathsPanel(store, recording, search)]);
+  const kinds = spanKinds(header.spans);
+  if (kinds.includes("request") || header.routes.length > 1)
+    tabs.push(["spans.request", "Requests", requestsPanel(store, recording, search)]);
+  for (const kind of kinds.filter((each) => each !== "request")) {
+    tabs.push([`spans.${kind}`, spanTitle(kind), spansPanel(store, recording, search, kind)]);
+  }
+  if (header.gauges.some(isOfLedger))
+    tabs.push(["memory", "Memory", memoryPanel(store, recording)]);
+  tabs.push(["overview", "Overview", overviewPanel(store, recording)]);
+  return tabs;
 }
 
 export function showReport(header: ReportHeader, columns: Columns): void {
@@ -61,16 +80,16 @@ export function showReport(header: ReportHeader, columns: Columns): void {
     by: header.reverse ? "callers" : "callees",
   });
   const recording = new Recording(header, columns, store);
-  const search = new Search(store, recording.tree);
-  const scope = header.timed ? [filterBar(store, recording), timeline(store, recording)] : [];
-  const tabs: Page["tabs"] = [
-    ["flame", "Flame graph", new FlamePanel(store, flameSource(store, recording), search)],
-    ["functions", "Functions", functionsPanel(store, recording, search)],
-  ];
-  if (header.timed) tabs.push(["overview", "Overview", overviewPanel(store, recording)]);
-  for (const kind of spanKinds(header.spans)) {
-    tabs.push([`spans.${kind}`, spanTitle(kind), spansPanel(store, recording, kind)]);
-  }
+  const search = new Search(store, recording.recordedTree);
+  const scope = [filterBar(store, recording)];
+  if (header.timed) scope.push(timeline(store, recording));
+  const tabs = tabsOf(store, recording, search);
+  const findings = new Findings(
+    store,
+    recording,
+    tabs.map(([key]) => key),
+  );
+  if (header.findings.length) tabs.push(["findings", "Findings", findings]);
   showPage(store, {
     title: header.machine.host || "Profile",
     subtitle: subtitle(header),
@@ -80,13 +99,11 @@ export function showReport(header: ReportHeader, columns: Columns): void {
       events.map(({ name }) => [name, name]),
       { zoom: "" },
     ),
-    top: [
-      findingCards(store, recording),
-      ...header.warnings.map((warning) => h("p", "note", warning)),
-      scope.length > 0 && h("section", "scope", ...scope.map(({ element }) => element)),
-    ],
+    top: [findings.headline, ...header.warnings.map((warning) => h("p", "note", warning))],
+    scope: scope.map(({ element }) => element),
     tabs,
     search,
+    linkTests: reportTests(recording),
     render: () => {
       for (const panel of scope) panel.render();
       search.render(recording.weights());

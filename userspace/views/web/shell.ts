@@ -1,12 +1,14 @@
 import { isDark } from "./colors";
-import { button, type Child, choice, fill, h, hideTooltip, type Panel } from "./dom";
+import { button, type Child, choice, fill, h, hideTooltip, keepingFocus, type Panel } from "./dom";
+import { COMMON_TESTS, type LinkTests, oneOf, wrongFields } from "./link_check";
 import type { Search } from "./search";
 import type { Store } from "./state";
 
 const SHORTCUTS = [
   ["/", "Search"],
+  ["n, N", "Next or previous match. In the search box, Enter or Shift and Enter"],
   ["1 to 9", "Switch tabs"],
-  ["Arrows", "Move through the flame graph or a table"],
+  ["Arrows", "Move through a graph or a table, and open or close a row of the call tree"],
   ["Enter", "Zoom in, or pick a row"],
   ["Backspace", "Zoom out one level"],
   ["Esc", "Clear the search, then the zoom, then the range"],
@@ -21,6 +23,8 @@ export interface Page {
   subtitle: string;
   headerControls?: Child;
   top: Child[];
+  scope?: Child[]; // The filters.
+  linkTests?: LinkTests;
   tabs: [key: string, label: string, panel: Panel][];
   search: Search;
   render(): void; // Everything outside the tabs.
@@ -47,17 +51,45 @@ function escape(store: Store): void {
   else store.set({ range: "" });
 }
 
+/** Says what in the URL means nothing in this page. */
+function linkNotice(store: Store, page: Page): Child[] {
+  const { state } = store;
+  const tab = oneOf(...page.tabs.map(([key]) => key));
+  const wrong = wrongFields(state, { ...COMMON_TESTS, tab, ...page.linkTests });
+  const parts = [...wrong.map((key) => `${key}=${state[key]}`), ...store.unknownKeys()];
+  if (parts.length === 0) return [];
+  const text = `The link has ${parts.map((part) => `“${part.slice(0, 200)}”`).join(", ")}, which means nothing in this report. `;
+  return [text, button("Drop that", () => store.reset(wrong), "link")];
+}
+
 /** The frame around a page: header, tabs, theme and keyboard. */
 export function showPage(store: Store, page: Page): void {
   const help = helpDialog();
   const content = h("div", "content");
 
-  function render(): void {
+  const notice = h("p", { className: "note", role: "alert" });
+
+  function draw(): void {
+    fill(notice, ...linkNotice(store, page));
+    notice.hidden = !notice.firstChild;
     const [, , panel] = page.tabs.find(([key]) => key === store.state.tab) ?? page.tabs[0];
     if (content.firstChild !== panel.element) fill(content, panel.element);
     hideTooltip();
     page.render();
     panel.render();
+    page.search.serve(panel);
+  }
+
+  function render(): void {
+    const shown = content.firstChild;
+    const wasInside = content.contains(document.activeElement);
+    keepingFocus(draw);
+    if (wasInside && shown !== content.firstChild) focusPanel();
+  }
+
+  function focusPanel(): void {
+    const rows = content.querySelector<HTMLElement>(".picked");
+    (rows ?? content.querySelector<HTMLElement>("[tabindex]"))?.focus({ preventScroll: true });
   }
 
   function showTheme(dark: boolean): void {
@@ -72,7 +104,8 @@ export function showPage(store: Store, page: Page): void {
     else if (key === "/") page.search.input.select();
     else if (key === "?") help.showModal();
     else if (key === "Escape") escape(store);
-    else if (key === "c") store.set({ by: by === "callers" ? "callees" : "callers", zoom: "" });
+    else if (key === "c") store.set({ by: by === "callers" ? "callees" : "callers" });
+    else if (key === "n" || key === "N") page.search.next(key === "n" ? 1 : -1);
     else if (key === "i") store.set({ root: root === "top" ? "bottom" : "top" });
     else if (key === "t") showTheme(!isDark());
     else return false;
@@ -90,22 +123,37 @@ export function showPage(store: Store, page: Page): void {
     h("span", "brand", "jvmbpf"),
     h("h1", "", page.title),
     h("span", "subtitle", page.subtitle),
+    page.search.element,
     page.headerControls,
     button("Theme", () => showTheme(!isDark()), "quiet"),
     button("Keys", () => help.showModal(), "quiet"),
   );
-  const work = h("section", "work", h("nav", "", tabs, page.search.element), content);
+  const work = h("section", "work", h("nav", "", tabs), content);
   document.title = `${page.title} · jvmbpf`;
-  fill(document.body, header, h("main", "", ...page.top, work), help);
+  fill(
+    document.body,
+    header,
+    h(
+      "main",
+      "",
+      h("div", "top", notice, ...page.top),
+      page.scope && h("section", "scope", ...page.scope),
+      work,
+    ),
+    help,
+  );
 
-  const focusGraph = (): void => content.querySelector("canvas")?.focus({ preventScroll: true });
   addEventListener("keydown", (event) => {
     if (help.open || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.target === page.search.input) {
-      if (event.key === "Enter" || event.key === "Escape") page.search.input.blur();
-      if (event.key === "Enter" || event.key === "Escape") focusGraph();
-      if (event.key === "Escape") store.set({ search: "" });
-    } else if (!(event.target instanceof HTMLSelectElement) && press(event.key)) {
+    const { target, key } = event;
+    const isTyping =
+      target instanceof HTMLSelectElement ||
+      (target instanceof HTMLInputElement && target.type !== "checkbox");
+    if (target === page.search.input) {
+      if (key === "Enter") page.search.next(event.shiftKey ? -1 : 1);
+      if (key === "Escape") store.set({ search: "" });
+      if (key === "Escape" || key === "ArrowDown") focusPanel();
+    } else if (!isTyping && press(key)) {
       event.preventDefault();
     }
   });
@@ -113,7 +161,7 @@ export function showPage(store: Store, page: Page): void {
   system.onchange = () => showTheme(system.matches);
   store.listen(render);
   showTheme(system.matches);
-  focusGraph();
+  focusPanel();
   // The panel's size also changes with the window, the lanes' height and wrapped controls.
   let size = [content.clientWidth, content.clientHeight].join();
   new ResizeObserver(() => {

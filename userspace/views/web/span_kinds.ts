@@ -1,4 +1,4 @@
-import { amount } from "./format";
+import { amount, seconds } from "./format";
 import type { Span } from "./payload";
 
 export const SETTINGS = "settings"; // A JVM's, which the overview shows.
@@ -30,10 +30,14 @@ export function spanKinds(spans: Span[]): string[] {
 }
 
 export function detailTitle(key: string): string {
-  return key.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
+  return key
+    .replace(/_us$/, "")
+    .replaceAll("_", " ")
+    .replace(/^./, (first) => first.toUpperCase());
 }
 
 export function detailText(key: string, value: string): string {
+  if (key.endsWith("_us") && /^\d+$/.test(value)) return seconds(Number(value) / 1e6);
   const isSize = /^heap_|^bytes$|Size$/.test(key) && /^\d+$/.test(value);
   return isSize ? amount(Number(value), "bytes") : value;
 }

@@ -3,15 +3,29 @@ const DEFAULTS = {
   container: "",
   process: "",
   thread: "",
+  request: "", // A route.
+  state: "", // ThreadState.
+  include: "", // These five are as on the command line, where `start` is `--focus`.
+  start: "",
+  hide: "",
+  only: "",
+  collapse: "",
+  idle: "", // This and the next three are switches, and "1" is on.
+  follow: "",
+  unfold: "",
+  lanes: "",
   range: "", // "FROM..TO" in seconds.
+  window: "", // The same, of the time axis.
   tab: "flame",
   by: "callees",
   root: "top",
   focus: "", // The function at which the flame graph starts.
-  zoom: "", // Function numbers from the root, in base 36, joined by dots.
+  zoom: "", // As graph.ts writes it.
   search: "",
   fn: "", // The function whose details show.
   sort: "",
+  group: "",
+  list: "pools",
   width: "after",
   compare: "amount",
 };
@@ -21,8 +35,20 @@ export type Range = [from: number, to: number];
 
 /** What decides which samples are selected. */
 export interface Choices {
-  state: Pick<State, "event" | "container" | "process" | "thread" | "range">;
-  range(): Range | undefined;
+  state: State;
+}
+
+export function stateWith(changes: Partial<State>): State {
+  return { ...DEFAULTS, ...changes };
+}
+
+export function parseRange(text: string): Range | undefined {
+  const [from, to] = text.split("..").map(Number);
+  return from < to && Number.isFinite(to - from) ? [from, to] : undefined;
+}
+
+export function rangeText(range: Range): string {
+  return range.map((time) => Number(time.toFixed(6))).join("..");
 }
 
 /** All that the reader has chosen. It lives in the URL, so reloading and going back both work. */
@@ -32,7 +58,7 @@ export class Store {
   private readonly listeners: (() => void)[] = [];
 
   constructor(defaults: Partial<State>) {
-    this.defaults = { ...DEFAULTS, ...defaults };
+    this.defaults = stateWith(defaults);
     this.state = this.readUrl();
     addEventListener("popstate", () => {
       this.show(this.readUrl());
@@ -56,9 +82,17 @@ export class Store {
     this.show(next);
   }
 
-  range(): Range | undefined {
-    const [from, to] = this.state.range.split("..").map(Number);
-    return from < to ? [from, to] : undefined;
+  /** Puts these back to how the page opens, and drops from the URL what it doesn't know. */
+  reset(keys: (keyof State)[]): void {
+    const next = { ...this.state };
+    for (const key of keys) next[key] = this.defaults[key];
+    history.pushState(null, "", this.url(next));
+    this.show(next);
+  }
+
+  unknownKeys(): string[] {
+    const given = new URLSearchParams(location.hash.slice(1));
+    return [...given.keys()].filter((key) => !Object.hasOwn(this.defaults, key));
   }
 
   private show(state: State): void {

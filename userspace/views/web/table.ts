@@ -1,4 +1,4 @@
-import { button, type Child, fill, h } from "./dom";
+import { button, type Child, fill, h, keepingFocus } from "./dom";
 import { integer } from "./format";
 import type { Store } from "./state";
 
@@ -9,6 +9,19 @@ export interface Column<Row> {
   text?: boolean; // Takes the spare width, and sorts from A to Z.
   key(row: Row): number | string;
   cell(row: Row): Child[];
+}
+
+export function textColumn<Row>(title: string, text: (row: Row) => string): Column<Row> {
+  const cell = (row: Row): Child[] => [h("span", { title: text(row) }, text(row))];
+  return { title, text: true, key: text, cell };
+}
+
+export function numberColumn<Row>(
+  title: string,
+  key: (row: Row) => number,
+  format: (value: number) => string,
+): Column<Row> {
+  return { title, key, cell: (row) => [key(row) ? format(key(row)) : h("span", "muted", "–")] };
 }
 
 export interface TableOptions<Row> {
@@ -44,6 +57,14 @@ function firstRows<Row>(
   return best.map(({ row }) => row);
 }
 
+export function moveByKey(event: KeyboardEvent, row: HTMLElement): void {
+  if (event.key !== "ArrowDown" && event.key !== "ArrowUp") return;
+  event.preventDefault();
+  (
+    (event.key === "ArrowDown" ? row.nextSibling : row.previousSibling) as HTMLElement | null
+  )?.focus();
+}
+
 /** A sortable table that builds only its first rows. The state's `sort` is "TITLE" or "-TITLE". */
 export class Table<Row> {
   readonly element = h("div", "table");
@@ -71,33 +92,31 @@ export class Table<Row> {
     );
     const more = (): void => {
       this.shown *= 3;
-      this.render(options);
+      keepingFocus(() => this.render(options));
     };
 
-    const focusable = (): HTMLElement[] => [
-      ...this.element.querySelectorAll<HTMLElement>("button, tr"),
-    ];
-    const focused = focusable().findIndex((element) => element === document.activeElement);
     fill(
       this.element,
       h("table", "", h("thead", "", h("tr", "", ...heads)), h("tbody", "", ...body)),
       rows.length === 0 && h("p", "empty", "Nothing matches the filters and the search."),
       rows.length > this.shown && button(`Show more of ${integer(rows.length)}`, more, "more"),
     );
-    if (focused >= 0) focusable().at(focused)?.focus({ preventScroll: true });
   }
 
   private row(row: Row, { columns, pick, picked }: TableOptions<Row>): HTMLElement {
     const cells = columns.map((column) => h("td", column.text ? "text" : "", ...column.cell(row)));
     const element = h("tr", row === picked ? "picked" : "", ...cells);
     element.tabIndex = 0;
-    element.onclick = () => pick(row);
+    // A link in the row has an effect of its own.
+    const isLink = ({ target }: Event): boolean => target instanceof HTMLButtonElement;
+    element.onclick = (event) => {
+      if (!isLink(event)) pick(row);
+    };
     element.onkeydown = (event) => {
-      if (event.key === "Enter") pick(row);
-      else if (event.key === "ArrowDown") (element.nextSibling as HTMLElement | null)?.focus();
-      else if (event.key === "ArrowUp") (element.previousSibling as HTMLElement | null)?.focus();
-      else return;
-      event.preventDefault();
+      moveByKey(event, element);
+      if (event.key !== "Enter" || isLink(event)) return;
+      event.preventDefault(); // Or it would also press what gets the focus next.
+      pick(row);
     };
     return element;
   }

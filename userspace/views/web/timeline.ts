@@ -1,109 +1,87 @@
 import { STATES } from "./colors";
-import { fill, h, hideTooltip, type Panel, showTooltip, swatch } from "./dom";
+import { fill, h, type Panel, showTooltip, swatch, twisty } from "./dom";
 import { plural } from "./format";
 import { HeatMap } from "./heat_map";
 import { GUTTER, Lanes } from "./lanes";
 import { type Recording, threadLabel } from "./recording";
-import { Memo, type Range, type Store } from "./state";
-
-const LEAST_DRAG_PIXELS = 4;
+import { Memo, parseRange, type Range, rangeText, type Store } from "./state";
+import { watchPointer } from "./time_axis";
 
 /** The heat map and the lanes, which share a time axis and a selected range. */
 export function timeline(store: Store, recording: Recording): Panel {
   const heat = new HeatMap(recording);
   const lanes = new Lanes(recording);
-  const caption = h("div", "caption");
-  const statesSeen = new Memo<Set<number>>();
+  const opener = h("button", { className: "link opener", title: "Show a lane for each thread" });
+  const hint = h("div", "");
+  const caption = h("div", "caption", opener, hint);
+  const element = h("div", "timeline", h("div", "heat", caption, heat.canvas), lanes.element);
+  const statesSeen = new Memo<number>();
   caption.style.width = `${String(GUTTER)}px`;
+  opener.onclick = () => store.set({ lanes: store.state.lanes ? "" : "1" });
 
-  function draw(selected: Range | undefined): void {
-    lanes.draw(selected);
-    heat.draw(lanes.plotWidth, selected);
+  function draw(selected = parseRange(store.state.range)): void {
+    lanes.element.hidden = !store.state.lanes;
+    if (store.state.lanes) lanes.draw(selected);
+    heat.draw(store.state.lanes ? lanes.plotWidth : element.clientWidth - GUTTER, selected);
   }
 
-  function select(range: Range | undefined): void {
-    store.set({ range: range?.map((time) => Number(time.toFixed(4))).join("..") ?? "" });
-    draw(store.range());
+  function select(range?: Range): void {
+    store.set({ range: range ? rangeText(range) : "" });
+    draw();
   }
 
-  function track(
-    canvas: HTMLCanvasElement,
-    timeAt: (event: MouseEvent) => Range,
-    hover: (event: MouseEvent) => void,
-    click: (event: MouseEvent) => void,
-  ): void {
-    let down: MouseEvent | undefined;
-    const dragged = (event: MouseEvent): Range | undefined => {
-      if (!down || Math.hypot(event.x - down.x, event.y - down.y) < LEAST_DRAG_PIXELS) return;
-      const times = [...timeAt(down), ...timeAt(event)];
-      return [Math.min(...times), Math.min(Math.max(...times), recording.header.to)];
-    };
-    canvas.onpointerdown = (event) => {
-      if (event.button !== 0) return;
-      down = event;
-      canvas.setPointerCapture(event.pointerId);
-      hideTooltip();
-    };
-    canvas.onpointermove = (event) => {
-      if (down) draw(dragged(event));
-      else hover(event);
-    };
-    canvas.onpointerup = (event) => {
-      const range = dragged(event);
-      if (range) select(range);
-      else if (down) click(event);
-      down = undefined;
-    };
-    canvas.onpointercancel = () => (down = undefined);
-    canvas.onpointerleave = hideTooltip;
-  }
-
-  track(
-    heat.canvas,
-    (event) => heat.cellAt(event),
-    (event) => showTooltip(event, heat.describe(heat.cellAt(event))),
-    () => select(undefined),
-  );
-  track(
-    lanes.canvas,
-    (event) => [lanes.timeAt(event), lanes.timeAt(event)],
-    (event) => {
+  watchPointer(heat.canvas, {
+    timeAt: (event) => heat.cellAt(event),
+    hover: (event) => showTooltip(event, heat.describe(heat.cellAt(event))),
+    click: () => select(),
+    preview: draw,
+    select,
+  });
+  watchPointer(lanes.canvas, {
+    timeAt: (event) => [lanes.timeAt(event), lanes.timeAt(event)],
+    hover: (event) => {
       const lane = lanes.laneAt(event);
       lanes.canvas.style.cursor = event.offsetX < GUTTER ? "pointer" : "";
       if (lane) showTooltip(event, ...lanes.describe(lane, lanes.timeAt(event)));
     },
-    (event) => {
+    click: (event) => {
       const thread = lanes.laneAt(event)?.track?.thread;
       if (event.offsetX >= GUTTER || thread === undefined) {
-        select(undefined);
+        select();
         return;
       }
       const label = threadLabel(recording.header.threads[thread]);
       store.set({ thread: store.state.thread === label ? "" : label, zoom: "" });
     },
-  );
-  new ResizeObserver(() => lanes.draw(store.range())).observe(lanes.element);
+    preview: draw,
+    select,
+  });
+  new ResizeObserver(() => {
+    if (store.state.lanes) lanes.draw(parseRange(store.state.range));
+  }).observe(lanes.element);
 
-  function render(): void {
+  function legend(): HTMLElement[] {
     const tracks = recording.tracks();
     const seen = statesSeen.get([tracks], () => {
       let bits = 0;
-      for (const { start, end } of tracks) {
-        for (let i = start; i < end; i++) bits |= 1 << recording.state[i];
+      for (const { rows, start, end } of tracks) {
+        for (let i = start; i < end; i++) bits |= 1 << rows.state[i];
       }
-      return new Set(STATES.map((_, state) => state).filter((state) => bits & (1 << state)));
+      return bits;
     });
-    const legend = [...seen].map((i) => h("span", "", swatch(STATES[i].color), STATES[i].name));
-    fill(
-      caption,
-      h("b", "", plural(tracks.length, "thread")),
-      seen.size > 1 ? h("div", "legend", ...legend) : h("div", "muted", "Drag to select a range"),
+    return STATES.filter((_, state) => seen & (1 << state)).map(({ name, color }) =>
+      h("span", "", swatch(color), name),
     );
-    draw(store.range());
   }
 
-  return {
-    element: h("div", "timeline", h("div", "heat", caption, heat.canvas), lanes.element),
-    render,
-  };
+  function render(): void {
+    const states = store.state.lanes ? legend() : [];
+    opener.ariaExpanded = String(store.state.lanes !== "");
+    fill(opener, twisty(), plural(recording.tracks().length, "thread"));
+    hint.className = states.length > 1 ? "legend" : "muted";
+    fill(hint, ...(states.length > 1 ? states : ["Drag to select a range"]));
+    draw();
+  }
+
+  return { element, render };
 }

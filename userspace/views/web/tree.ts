@@ -1,6 +1,6 @@
 import type { Columns } from "./payload";
 
-/** FrameKind's numbers, then two for the frames that a report adds at the root. */
+/** FrameKind's numbers, then those of the frames that a report adds. */
 export const Kind = {
   native: 0,
   kernel: 1,
@@ -12,9 +12,15 @@ export const Kind = {
   label: 7,
   group: 8,
   cut: 9,
+  folded: 10,
 } as const;
 
+export function isJava(kind: number): boolean {
+  return kind >= Kind.interpreted && kind <= Kind.inlined;
+}
+
 export interface Weights {
+  tree: Tree;
   self: Float64Array; // By node.
   total: Float64Array;
 }
@@ -23,6 +29,22 @@ export interface Frame {
   file: string;
   module: string;
   line: number;
+}
+
+/** Columns by frame, which is one function at one line in one tier. */
+type Frames = Record<"fn" | "kind" | "line" | "file" | "module" | "hides", Uint32Array>;
+
+interface Shape {
+  frames: Frames;
+  returns: Uint32Array; // How many nodes end before each one.
+  frame: Uint32Array;
+}
+
+function readShape(columns: Columns): Shape {
+  const [fn, kind, line, file, module, hides, returns, frame] = Array.from({ length: 8 }, () =>
+    columns.ids(),
+  );
+  return { frames: { fn, kind, line, file, module, hides }, returns, frame };
 }
 
 /** Every stack, as a prefix tree in preorder: a node's subtree is the range [node, end[node]). */
@@ -37,25 +59,17 @@ export class Tree {
   readonly outermost: Uint8Array;
   /** A kind in which each function was seen. */
   readonly functionKind: Uint8Array;
-  private readonly frameLine: Uint32Array;
-  private readonly frameFile: Uint32Array;
-  private readonly frameModule: Uint32Array;
-  private readonly frameHides: Uint32Array;
+  readonly frames: Frames;
 
   constructor(
     readonly names: string[],
     private readonly places: string[],
-    columns: Columns,
+    source: Columns | Shape,
   ) {
-    const frameFunction = columns.ids();
-    const frameKind = columns.ids();
-    this.frameLine = columns.ids();
-    this.frameFile = columns.ids();
-    this.frameModule = columns.ids();
-    this.frameHides = columns.ids();
-    const returns = columns.ids(); // How many nodes end before each one.
-    this.frame = columns.ids();
-
+    const { frames, returns, frame } = "frames" in source ? source : readShape(source);
+    const { fn: frameFunction, kind: frameKind } = frames;
+    this.frames = frames;
+    this.frame = frame;
     this.size = returns.length;
     this.parent = new Uint32Array(this.size);
     this.end = new Uint32Array(this.size).fill(this.size);
@@ -63,7 +77,7 @@ export class Tree {
     this.kind = new Uint8Array(this.size);
     this.outermost = new Uint8Array(this.size);
     this.functionKind = new Uint8Array(names.length);
-    frameFunction.forEach((fn, frame) => (this.functionKind[fn] = frameKind[frame]));
+    frameFunction.forEach((fn, each) => (this.functionKind[fn] = frameKind[each]));
 
     const open = new Uint32Array(names.length);
     for (let node = 0; node < this.size; node++) {
@@ -80,17 +94,29 @@ export class Tree {
     }
   }
 
+  /** Other stacks of the same frames. */
+  withNodes(returns: Uint32Array, frame: Uint32Array): Tree {
+    return new Tree(this.names, this.places, { frames: this.frames, returns, frame });
+  }
+
+  /** The functions from below the root to the node. */
+  pathTo(node: number): number[] {
+    const path = [];
+    for (; node > 0; node = this.parent[node]) path.push(this.fn[node]);
+    return path.reverse();
+  }
+
   describe(frame: number): Frame {
     return {
-      file: this.places[this.frameFile[frame]],
-      module: this.places[this.frameModule[frame]],
-      line: this.frameLine[frame],
+      file: this.places[this.frames.file[frame]],
+      module: this.places[this.frames.module[frame]],
+      line: this.frames.line[frame],
     };
   }
 
   /** Whether the node's samples may be in a method that is inlined into its own. */
   mayHideInlined(node: number): boolean {
-    return this.frameHides[this.frame[node]] === 1;
+    return this.frames.hides[this.frame[node]] === 1;
   }
 
   /** The function of that name, or -1. A process of the same name doesn't count. */
@@ -99,13 +125,13 @@ export class Tree {
   }
 
   isFunction(fn: number): boolean {
-    return this.functionKind[fn] !== Kind.group && this.functionKind[fn] !== Kind.cut;
+    return this.functionKind[fn] < Kind.group;
   }
 
   weigh(self: Float64Array): Weights {
     const total = self.slice();
     for (let node = this.size - 1; node > 0; node--) total[this.parent[node]] += total[node];
-    return { self, total };
+    return { tree: this, self, total };
   }
 
   /** The weight of the stacks that hold at least one marked function. */

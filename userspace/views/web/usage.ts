@@ -1,5 +1,5 @@
 import type { Recording } from "./recording";
-import { Kind } from "./tree";
+import { Flag } from "./samples";
 
 const [APPLICATION, GC, KERNEL] = [0, 1, 3];
 
@@ -13,9 +13,9 @@ export interface Usage {
 
 /** Of the processes with selected samples, the busiest first. */
 export function usageByProcess(recording: Recording, event: number): Usage[] {
-  const { node, cut, inCollection, tree } = recording;
   const usages = new Map<number, Usage>();
-  for (const track of recording.selection(event)) {
+  for (const track of recording.selection(event, { follow: false })) {
+    const { flags } = track.rows;
     const { process, role } = recording.header.threads[track.thread];
     const usage = usages.get(process) ?? {
       process,
@@ -25,11 +25,11 @@ export function usageByProcess(recording: Recording, event: number): Usage[] {
       cut: 0,
     };
     recording.forEach(track, (i, weight, samples) => {
-      const inKernel = role === APPLICATION && tree.kind[node[i]] === Kind.kernel;
-      usage.parts[inCollection[i] ? GC : inKernel ? KERNEL : role] += weight;
+      const inKernel = role === APPLICATION && flags[i] & Flag.inKernel;
+      usage.parts[flags[i] & Flag.inCollection ? GC : inKernel ? KERNEL : role] += weight;
       usage.total += weight;
       usage.samples += samples;
-      usage.cut += cut[i] * samples;
+      usage.cut += (flags[i] & Flag.cut) * samples;
     });
     if (usage.samples > 0) usages.set(process, usage);
   }

@@ -1,0 +1,44 @@
+import type { Columns, ReportHeader, Source } from "./payload";
+import { isJava, Kind, type Tree } from "./tree";
+
+const OF_THE_JDK = /^(?:java|javax|jdk|sun|com\.sun)\./;
+
+/** What page_code.cpp says of the functions. */
+export class Code {
+  readonly own: Uint8Array; // By function: 1 for the user's own.
+  readonly bareNames: string[]; // Which patterns are matched with.
+  private readonly source: Uint32Array;
+
+  constructor(
+    private readonly header: ReportHeader,
+    columns: Columns,
+  ) {
+    this.own = Uint8Array.from(columns.ids());
+    this.source = columns.ids();
+    this.bareNames = header.bareNames ?? header.functions;
+  }
+
+  sourceOf(frame: number): Source | undefined {
+    return this.source[frame] ? this.header.sources[this.source[frame] - 1] : undefined;
+  }
+
+  /**
+   * By node: the one at or above it that says most of where its stack is. That is the innermost of
+   * the user's own, or else of a library's, of Java, or of any code but the kernel's. The search
+   * ends at a node where another stack begins.
+   */
+  sites(tree: Tree, begins: (node: number) => boolean = () => false): Uint32Array {
+    const rankOf = tree.names.map((name, fn) => {
+      const kind = tree.functionKind[fn];
+      if (this.own[fn]) return 5;
+      if (isJava(kind)) return OF_THE_JDK.test(name) ? 3 : 4;
+      return kind >= Kind.label ? 0 : kind === Kind.kernel ? 1 : 2;
+    });
+    const sites = new Uint32Array(tree.size);
+    for (let node = 1; node < tree.size; node++) {
+      const above = sites[tree.parent[node]];
+      sites[node] = begins(node) || rankOf[tree.fn[node]] >= rankOf[tree.fn[above]] ? node : above;
+    }
+    return sites;
+  }
+}
