@@ -13,6 +13,7 @@ public final class JfrTotals {
     Map<String, Long> totals = new TreeMap<>();
     for (RecordedEvent event : RecordingFile.readAllEvents(Paths.get(arguments[0]))) {
       String type = event.getEventType().getName();
+      if (!event.hasField("stackTrace")) continue;
       String thread = event.hasField("sampledThread") ? "sampledThread" : "eventThread";
       StringBuilder key = new StringBuilder(type + "|" + event.getThread(thread).getJavaName());
       long value = 1;

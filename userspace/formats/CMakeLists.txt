@@ -1,2 +1,2 @@
-jvmbpf_library(formats query PkgConfig::libzstd PkgConfig::zlib)
+jvmbpf_library(formats query symbolizer PkgConfig::libzstd PkgConfig::zlib)
 target_compile_definitions(formats PRIVATE ZLIB_CONST)

@@ -8,9 +8,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "userspace/formats/import/spelling.h"
 #include "userspace/formats/recording/recording_format.h"
 #include "userspace/profile/merge.h"
-#include "userspace/query/frame_name.h"
 
 namespace jvmbpf {
 namespace {
@@ -44,7 +44,8 @@ std::optional<FoldedValue> number_after_name(std::string_view frame) {
 Error FoldedReader::bad_line(std::string_view fault) const {
   const Error error{fmt::format("line {} {}", file_.line_number, fault)};
   if (file_.has_stacks) return error.with_hint("a folded line looks like `main;work 12`");
-  return error.with_context("not a jvmbpf recording, nor folded stacks")
+  return error
+      .with_context("not a jvmbpf recording, JFR, pprof, `perf script` output or folded stacks")
       .with_hint("make a recording with `jvmbpf record`");
 }
 
@@ -70,8 +71,15 @@ Result<void> FoldedReader::finish(std::string_view file_name) {
   const bool names_have_numbers = file_.has_callers && !file_.has_caller_without_number;
   TRY(file_.has_one_column || names_have_numbers ? settle_as_one_column()
                                                  : settle_as_two_columns(file_name));
+  if (file_.first_stack) settle_java_frames(profile_, *file_.first_stack);
   file_ = {};
   return {};
+}
+
+std::size_t FoldedReader::memory() const {
+  constexpr std::size_t kForAnEntry = 128;
+  return text_bytes_ + kForAnEntry * (rows_.size() + file_.undecided.size() + frames_.size() +
+                                      stacks_.size() / 4);
 }
 
 Result<void> FoldedReader::settle_as_one_column() {
@@ -156,16 +164,10 @@ StackId FoldedReader::add_frame(StackId parent, std::string_view text) {
   if (text.empty()) return parent;
   const auto [frame_id, new_frame] = frames_.try_emplace(std::string{text});
   if (new_frame) {
-    const std::string name = to_valid_utf8(text);
-    Frame frame{.name = name};
-    for (const FrameKind kind : {FrameKind::kKernel, FrameKind::kInterpreted, FrameKind::kC1,
-                                 FrameKind::kC2, FrameKind::kInlined}) {
-      if (!name.ends_with(kind_suffix(kind))) continue;
-      frame.name.remove_suffix(kind_suffix(kind).size());
-      frame.kind = kind;
-    }
-    frame_id->second = profile_.frames.intern(frame);
+    frame_id->second = profile_.frames.intern(spell_frame(text).frame());
+    text_bytes_ += 2 * text.size();
   }
+  if (!file_.first_stack) file_.first_stack = profile_.stacks.size();
   const auto [stack, new_stack] =
       stacks_.try_emplace({parent, frame_id->second}, static_cast<StackId>(profile_.stacks.size()));
   if (new_stack) profile_.stacks.push_back({parent, frame_id->second});
@@ -207,6 +209,7 @@ Result<void> FoldedReader::read_line(std::string_view line) {
   }
   if (const auto first = file_.has_one_column ? std::nullopt : number_after_name(leaf)) {
     const std::string_view name = split_last_word(leaf).first;
+    text_bytes_ += leaf.size();
     file_.undecided.push_back({file_.line_number, callers, std::string{leaf},
                                static_cast<std::size_t>(name.end() - leaf.begin()), *first,
                                *value});

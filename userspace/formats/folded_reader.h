@@ -24,10 +24,14 @@ class FoldedReader {
   explicit FoldedReader(Profile& profile) : profile_(profile) {}
 
   Result<void> feed(std::string_view bytes);
+  // For a file that is known to be cut, where it could end within a number.
+  void drop_unended_line() { file_.line.clear(); }
   // Another file may follow.
   Result<void> finish(std::string_view file_name);
   // After the last file, since they all share one scale.
   void add_samples();
+  // About the bytes that it will take.
+  [[nodiscard]] std::size_t memory() const;
 
  private:
   // A line whose last frame may end in a number, or be followed by two values.
@@ -45,6 +49,7 @@ class FoldedReader {
   };
   struct File {
     std::string line;
+    std::optional<std::size_t> first_stack;
     std::size_t line_number = 1;
     bool has_stacks = false;
     bool has_one_column = false;
@@ -65,6 +70,7 @@ class FoldedReader {
   std::deque<Row> rows_;
   long double total_ = 0;
   int decimals_ = 0;
+  std::size_t text_bytes_ = 0;
   absl::flat_hash_map<std::string, FrameId> frames_;
   absl::flat_hash_map<std::pair<StackId, FrameId>, StackId> stacks_;
 };

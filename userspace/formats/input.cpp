@@ -1,13 +1,18 @@
 #include "userspace/formats/input.h"
 
-#include <algorithm>
-#include <cstdio>
-#include <filesystem>
-#include <memory>
+#include <unistd.h>
 
-#include "base/fd.h"
+#include <algorithm>
+#include <filesystem>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "base/usage_error.h"
 #include "userspace/formats/folded_reader.h"
 #include "userspace/formats/history_reader.h"
+#include "userspace/formats/import/import.h"
+#include "userspace/formats/input_file.h"
+#include "userspace/formats/recording/recording_format.h"
 #include "userspace/profile/file_series.h"
 #include "userspace/query/time_range.h"
 #include "userspace/query/trim.h"
@@ -29,26 +34,51 @@ InputName split_input(const std::string& input) {
   return {input.substr(0, at), input.substr(at + 1, dots - at - 1), input.substr(dots + 2)};
 }
 
-// Gives the input's place on the profile's time line. Folded stacks have none.
-Result<TimeRange> read_input(std::FILE* file, const std::string& path, FoldedReader& folded,
-                             std::size_t memory_limit, Profile& profile) {
-  std::string buffer(std::size_t{1} << 18, '\0');
-  const auto next_block = [&] {
-    return std::string_view{buffer.data(), std::fread(buffer.data(), 1, buffer.size(), file)};
-  };
-  std::string_view block = next_block();
-  const auto read_with = [&](auto& reader) -> Result<void> {
-    for (; !block.empty(); block = next_block()) TRY(reader.feed(block));
-    if (std::ferror(file) != 0) return Error::from_errno("reading failed");
-    return reader.finish(path);
-  };
-  if (!is_recording(block)) {
-    TRY(read_with(folded));
-    return TimeRange{};
+Result<void> read_folded_file(InputFile& file, const std::string& path, FoldedReader& folded,
+                              std::size_t memory_limit) {
+  TRY(check_needs_no_conversion(file.head()));
+  for (std::string_view block = file.next_block(); !block.empty(); block = file.next_block()) {
+    TRY(folded.feed(block));
+    if (folded.memory() > memory_limit) {
+      return Error{"it needs more than " + format_size(memory_limit) + " of memory"}.with_hint(
+          "read it on a machine with more, or check where it came from");
+    }
   }
-  RecordingReader reader{profile, memory_left_of(memory_limit)};
-  TRY(read_with(reader));
-  return reader.extent();
+  if (file.is_broken()) folded.drop_unended_line();
+  return folded.finish(path);
+}
+
+// Gives the input's place on the profile's time line. Folded stacks have none.
+Result<TimeRange> read_by_content(InputFile& file, const std::string& path, FoldedReader& folded,
+                                  std::size_t memory_limit, Profile& profile) {
+  if (is_recording(file.head())) {
+    RecordingReader reader{profile, memory_limit};
+    for (std::string_view block = file.next_block(); !block.empty(); block = file.next_block())
+      TRY(reader.feed(block));
+    TRY(reader.finish(path));
+    return reader.extent();
+  }
+  if (const auto format = import_format_of(file.head())) {
+    return import_file(
+        *format, [&] { return file.next_block(); }, path, memory_limit, profile);
+  }
+  TRY(read_folded_file(file, path, folded, memory_limit));
+  return TimeRange{};
+}
+
+Result<TimeRange> read_input(InputFile& file, const std::string& path, FoldedReader& folded,
+                             std::size_t memory_limit, Profile& profile) {
+  const std::size_t warnings = profile.warnings.size();
+  auto read = read_by_content(file, path, folded, memory_left_of(memory_limit), profile);
+  TRY(file.status());
+  if (!file.is_broken()) return read;
+  if (!read) return read.error().with_context("its gzip stream is cut short or damaged");
+  if (profile.warnings.size() == warnings) {
+    profile.warnings.push_back(
+        to_valid_utf8(path) +
+        " has a gzip stream that is cut short or damaged; showing what came before that");
+  }
+  return read;
 }
 
 Result<void> explain_refusal(const Result<void>& read) {
@@ -58,16 +88,16 @@ Result<void> explain_refusal(const Result<void>& read) {
 
 Result<void> add_file(const InputName& name, FoldedReader& folded, std::size_t memory_limit,
                       Profile& profile) {
-  const std::unique_ptr<std::FILE, DeleteWith<std::fclose>> file{
-      name.path == "-" ? ::fdopen(::dup(STDIN_FILENO), "r") : std::fopen(name.path.c_str(), "re")};
-  if (!file) {
-    return Error::from_errno("cannot open", name.path)
-        .with_hint("name a readable recording, or make one with `jvmbpf record`");
-  }
+  auto file = InputFile::open(name.path);
+  if (!file)
+    return file.error().with_hint("name a readable recording, or make one with `jvmbpf record`");
   const ProfileMark mark = ProfileMark::of(profile);
-  const auto read = read_input(file.get(), name.path, folded, memory_limit, profile);
+  const auto read = read_input(*file, name.path, folded, memory_limit, profile);
   if (!read) return read.error().with_context("cannot read " + name.path);
   if (name.from.empty() && name.to.empty()) return {};
+  if (profile.imported && !profile.imported->has_times)
+    return usage_error(name.path +
+                       " doesn't say when each sample was taken, so it takes no time range");
   const TimeRange whole = *read;
   TRY_VALUE(range, parse_time_range(name.from, name.to, profile.info.start_unix_time + whole.from,
                                     whole.to - whole.from));
@@ -100,6 +130,11 @@ Result<Profile> load_profile(const std::vector<std::string>& inputs,
     const std::size_t processes = profile.processes.size();
     const std::size_t warnings = profile.warnings.size();
     TRY(explain_refusal(add_file(name, folded, memory_limit, profile)));
+    if (profile.imported && profile.duration > recording::kMaxTime) {
+      return Error{"cannot put " + name.path + " on one time line with the inputs before it"}
+          .with_hint(
+              "`perf script` and some pprof files have no date: compare them with `jvmbpf diff`");
+    }
     if (profile.processes.size() == processes || profile.processes.back().key == 0) continue;
     series.push_back({samples, profile.samples.size(), processes, profile.processes.size(),
                       profile.info.start_unix_time + profile.recorded.back().to,

@@ -11,8 +11,9 @@
 
 namespace jvmbpf {
 
-// Reads and merges the command line's INPUTs: recordings, `watch` directories or folded stacks,
-// each as PATH or PATH@FROM..TO. `-` is standard input. `compaction` is for the directories.
+// Reads and merges the command line's INPUTs: recordings, `watch` directories, folded stacks or
+// other profilers' files, each as PATH or PATH@FROM..TO. `-` is standard input. `compaction` is for
+// the directories.
 Result<Profile> load_profile(const std::vector<std::string>& inputs,
                              const std::optional<Compaction>& compaction = {},
                              std::size_t memory_limit = memory_for_profiles());

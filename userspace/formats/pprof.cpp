@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "userspace/formats/gzip.h"
+#include "userspace/formats/import/pprof_fields.h"
 #include "userspace/formats/output.h"
 #include "userspace/profile/numbering.h"
 #include "userspace/query/frame_name.h"
@@ -13,23 +14,6 @@
 
 namespace jvmbpf {
 namespace {
-
-// Field numbers of pprof's profile.proto.
-namespace pprof {
-// clang-format off
-constexpr protozero::pbf_tag_type
-    kSampleType = 1, kSample = 2, kMapping = 3, kLocation = 4, kFunction = 5, kString = 6,
-    kTime = 9, kDuration = 10, kPeriodType = 11, kPeriod = 12,
-    kType = 1, kUnit = 2,                                                // ValueType
-    kLocationIds = 1, kValues = 2, kLabel = 3,                           // Sample
-    kKey = 1, kText = 2,                                                 // Label
-    kId = 1,                                                             // The three below
-    kMappingFile = 5, kHasFunctions = 7, kHasFiles = 8, kHasLines = 9,   // Mapping
-    kMappingId = 2, kLine = 4,                                           // Location
-    kName = 2, kFile = 4,                                                // Function
-    kFunctionId = 1, kLineNumber = 2;                                    // Line
-// clang-format on
-}  // namespace pprof
 
 class PprofEncoder {
  public:
@@ -41,6 +25,7 @@ class PprofEncoder {
 
   std::string encode(const Selection& selection) && {
     const Event& event = selection.event();
+    keeps_kinds_ = !view_.annotate;
     const std::string unit = selection.unit == "ns" ? "nanoseconds" : selection.unit;
     // Readers show the last type unless they are told otherwise.
     add_type(pprof::kSampleType, event.name == "samples" ? "events" : "samples", "count");
@@ -159,23 +144,28 @@ class PprofEncoder {
   std::uint32_t function_of(const Frame& frame) {
     const std::uint32_t name = text(display_name(frame, view_));
     const std::uint32_t file = text(frame.file);
+    const std::string suffix{keeps_kinds_ ? kind_suffix(frame.kind) : ""};
+    const std::uint32_t system_name =
+        suffix.empty() ? 0 : text(display_name(frame, view_) + suffix);
     const std::uint32_t known = functions_.size();
-    const std::uint32_t id = functions_({name, file}) + 1;
+    const std::uint32_t id = functions_({name, system_name, file}) + 1;
     if (id <= known) return id;
     protozero::pbf_writer message{out_, pprof::kFunction};
     message.add_uint32(pprof::kId, id);
     message.add_uint32(pprof::kName, name);
+    if (system_name != 0) message.add_uint32(pprof::kSystemName, system_name);
     message.add_uint32(pprof::kFile, file);
     return id;
   }
 
   const Profile& profile_;
   View view_;
+  bool keeps_kinds_ = false;  // In the system names, for when we read the file.
   std::string bytes_;
   protozero::pbf_writer out_{bytes_};
   Numbering<std::string> strings_;
   Numbering<std::string_view> mappings_;
-  Numbering<std::pair<std::uint32_t, std::uint32_t>> functions_;
+  Numbering<std::tuple<std::uint32_t, std::uint32_t, std::uint32_t>> functions_;
   std::vector<std::uint32_t> locations_;  // By FrameId; 0 until it is written.
   absl::flat_hash_map<std::string_view, std::uint32_t> cut_locations_;
   std::uint32_t last_location_ = 0;

@@ -97,22 +97,23 @@ std::string JfrChunk::pools() const {
 }
 
 std::string JfrChunk::metadata() const {
-  const auto id_of = [&](std::string_view type) { return std::to_string(ids_.at(type)); };
+  const auto id_text = [&](std::string_view type) { return std::to_string(ids_.at(type)); };
   const auto annotation = [&](std::string_view type, std::string_view value) {
-    JfrElement element{"annotation", {{"class", id_of(type)}}};
+    JfrElement element{"annotation", {{"class", id_text(type)}}};
     if (!value.empty()) element.set("value", value);
     return element;
   };
   JfrElement classes{"metadata"};
   for (const JfrType& type : types_) {
-    JfrElement element{"class", {{"name", std::string{type.name}}, {"id", id_of(type.name)}}};
+    JfrElement element{"class", {{"name", std::string{type.name}}, {"id", id_text(type.name)}}};
     if (type.role == JfrType::Role::kWrapper) element.set("simpleType", "true");
     if (type.role == JfrType::Role::kEvent) element.set("superType", "jdk.jfr.Event");
     if (type.role == JfrType::Role::kAnnotation || type.role == JfrType::Role::kUnit) {
       element.set("superType", "java.lang.annotation.Annotation");
     }
     for (const JfrField& field : type.fields) {
-      JfrElement child{"field", {{"name", std::string{field.name}}, {"class", id_of(field.type)}}};
+      JfrElement child{"field",
+                       {{"name", std::string{field.name}}, {"class", id_text(field.type)}}};
       if (field.storage == JfrField::Storage::kPooled) child.set("constantPool", "true");
       if (field.storage == JfrField::Storage::kArray) child.set("dimension", "1");
       if (!field.annotation.empty()) {

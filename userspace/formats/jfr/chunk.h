@@ -50,6 +50,7 @@ class JfrChunk {
  public:
   explicit JfrChunk(std::vector<JfrType> types);  // Every type that any of them names.
 
+  [[nodiscard]] std::uint64_t id_of(std::string_view type) const { return ids_.at(type); }
   void add_event(std::string_view type, const JfrValues& values);
   // The key of a constant, the same for equal values. Key 0 is null.
   std::uint64_t constant(std::string_view type, const JfrValues& values);

@@ -54,6 +54,7 @@ struct JfrEventType {
 };
 
 constexpr std::string_view kJfrPark = "jdk.ThreadPark";
+constexpr std::string_view kJfrSetting = "jdk.ActiveSetting";
 
 std::vector<JfrEventType> jfr_event_types() {
   using enum JfrField::Storage;
@@ -132,6 +133,10 @@ std::vector<JfrEventType> jfr_event_types() {
        "jvmbpf.Sample",
        "Sample",
        {start,
+        {duration.field,
+         [](Source from, JfrValues& to) {
+           to.number(from.sample.is_spread ? 0 : from.sample.duration);
+         }},
         event_thread,
         stack,
         state,
@@ -152,6 +157,8 @@ class TickSplitter {
     tick_ = std::max({static_cast<double>(event.period), total / samples / kMostGrowth, 1.0});
   }
 
+  [[nodiscard]] Nanos tick() const { return std::llround(std::min(tick_, 1e18)); }
+
   std::int64_t ticks_of(const Sample& sample) {
     double& owed = owed_[sample.stack];
     owed += static_cast<double>(sample.weight) / tick_;
@@ -171,6 +178,13 @@ JfrChunk declare_jfr_types(const std::vector<JfrEventType>& event_types) {
     types.push_back({event_type.name, JfrType::Role::kEvent, {}, event_type.label});
     for (const JfrEventField& each : event_type.fields) types.back().fields.push_back(each.field);
   }
+  types.push_back({kJfrSetting,
+                   JfrType::Role::kEvent,
+                   {event_types[0].fields[0].field,
+                    {"id", "long"},
+                    {"name", kJfrString},
+                    {"value", kJfrString}},
+                   "Recording Setting"});
   std::ranges::move(jfr_span_types(), std::back_inserter(types));
   return JfrChunk{std::move(types)};
 }
@@ -188,6 +202,11 @@ void add_jfr_samples(const Selection& selection, const std::vector<JfrEventType>
   if (event.quantity == Quantity::kIoTime) add_jfr_io(selection, constants, chunk);
 
   TickSplitter splitter{event, selection};
+  if (event.quantity == Quantity::kCpuTime && !selection.samples.empty()) {
+    JfrValues period;
+    period.number(selection.from).number(chunk.id_of(usual->name)).text("period");
+    chunk.add_event(kJfrSetting, period.text(std::to_string(splitter.tick()) + " ns"));
+  }
   for (const Sample* sample : selection.samples) {
     const Span* wait = event.quantity == Quantity::kLockWaitTime ? waits.of(*sample) : nullptr;
     const bool is_park = wait != nullptr && wait->detail("type") == "park";
