@@ -59,8 +59,11 @@ Result<TimeRange> read_by_content(InputFile& file, const std::string& path, Fold
     return reader.extent();
   }
   if (const auto format = import_format_of(file.head())) {
-    return import_file(
-        *format, [&] { return file.next_block(); }, path, memory_limit, profile);
+    const auto read_block = [&]() -> Result<std::string_view> {
+      TRY(file.status());
+      return file.next_block();
+    };
+    return import_file(*format, read_block, path, memory_limit, profile);
   }
   TRY(read_folded_file(file, path, folded, memory_limit));
   return TimeRange{};

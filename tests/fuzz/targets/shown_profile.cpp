@@ -91,7 +91,7 @@ Result<void> show(const Profile& profile, const View& view, std::size_t output, 
       return format_named("json")->write_diff(diff, out);
     }
     case kRewritten:
-      check_rewritten(profile);
+      if (!profile.imported) check_rewritten(profile);  // `merge` refuses those.
       return {};
     default:
       return report_formats()[output - kOtherOutputs].write(profile, view, out);

@@ -19,11 +19,13 @@ struct FuzzTarget {
 };
 
 extern const FuzzTarget kRecordingTarget, kTextTarget, kElfTarget, kWalkerTarget, kHotSpotTarget,
-    kRingTarget, kMachineCodeTarget, kHttpTarget, kContextTarget;
+    kRingTarget, kMachineCodeTarget, kHttpTarget, kContextTarget, kJfrTarget, kPprofTarget,
+    kPerfScriptTarget;
 
 inline std::vector<FuzzTarget> fuzz_targets() {
-  return {kRecordingTarget, kTextTarget,        kElfTarget,  kWalkerTarget, kHotSpotTarget,
-          kRingTarget,      kMachineCodeTarget, kHttpTarget, kContextTarget};
+  return {kRecordingTarget, kTextTarget, kElfTarget,         kWalkerTarget,
+          kHotSpotTarget,   kRingTarget, kMachineCodeTarget, kHttpTarget,
+          kContextTarget,   kJfrTarget,  kPprofTarget,       kPerfScriptTarget};
 }
 
 inline void promise(bool is_kept, const char* what) {

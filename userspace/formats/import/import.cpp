@@ -29,14 +29,15 @@ Result<void> check_needs_no_conversion(std::string_view head) {
   return {};
 }
 
-Result<TimeRange> import_file(ImportFormat format, const NextBlock& next_block,
+Result<TimeRange> import_file(ImportFormat format, const ReadBlock& read_block,
                               std::string_view file_name, std::size_t memory_limit,
                               Profile& profile) {
   ImportBuilder builder{profile, file_name, memory_limit};
   const NextBlock counted_block = [&] {
-    const std::string_view block = next_block();
-    builder.count_input(block.size());
-    return block;
+    const Result<std::string_view> block = read_block();
+    if (!block) throw ImportRefused{block.error()};
+    builder.count_input(block->size());
+    return *block;
   };
   try {
     if (format == ImportFormat::kJfr) return read_jfr(counted_block, builder);

@@ -19,11 +19,11 @@ std::optional<ImportFormat> import_format_of(std::string_view head);
 Result<void> check_needs_no_conversion(std::string_view head);
 
 // A file's next bytes, which last until the next call. Empty at its end.
-using NextBlock = std::function<std::string_view()>;
+using ReadBlock = std::function<Result<std::string_view>()>;
 
 // Adds a file to a profile that may hold others, and gives its place on the time line. Of a cut or
 // damaged file it adds what is whole, and a warning.
-Result<TimeRange> import_file(ImportFormat format, const NextBlock& next_block,
+Result<TimeRange> import_file(ImportFormat format, const ReadBlock& read_block,
                               std::string_view file_name, std::size_t memory_limit,
                               Profile& profile);
 

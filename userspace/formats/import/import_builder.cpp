@@ -16,7 +16,6 @@
 namespace jvmbpf {
 namespace {
 
-constexpr std::size_t kMostImportedEvents = 256;
 constexpr std::uint64_t kMostImportedTotal = std::uint64_t{1} << 62;
 constexpr std::size_t kHeldByAnEntry = 64;  // Of a table, with its index.
 
@@ -182,6 +181,12 @@ void ImportBuilder::add(Span span) {
 
 void ImportBuilder::lose(const std::string& cause, std::uint64_t samples) {
   if (samples > 0) profile_.lost[cause] += std::min<std::uint64_t>(samples, UINT32_MAX);
+}
+
+void ImportBuilder::count_fault() {
+  constexpr std::size_t kMostFaults = 10'000;
+  if (++faults_ <= kMostFaults) return;
+  throw ImportRefused{Error{"it is damaged in over 10,000 places"}.with_hint("copy it again")};
 }
 
 void ImportBuilder::warn(std::string_view text) {

@@ -23,6 +23,8 @@ constexpr Nanos kLatestImportTime = (Nanos{1} << 62) - (Nanos{1} << 58);
 // Of a file, or of anything in it: over a year.
 constexpr Nanos kLongestImportTime = Nanos{1} << 55;
 
+constexpr std::size_t kMostImportedEvents = 256;
+
 struct ImportedStack {
   StackId id = kEmptyStack;
   std::uint16_t cut = 0;
@@ -62,6 +64,8 @@ class ImportBuilder {
   void add(Span span);
   void lose(const std::string& cause, std::uint64_t samples);
 
+  // Counts a record that can't be read. Each takes long, so a file that is all faults is refused.
+  void count_fault();
   // Follows the file's name.
   void warn(std::string_view text);
   void note(const std::string& text);
@@ -85,7 +89,7 @@ class ImportBuilder {
   Profile& profile_;
   std::string file_name_;
   std::size_t memory_limit_;
-  std::size_t input_bytes_ = 0, held_ = 0;
+  std::size_t input_bytes_ = 0, held_ = 0, faults_ = 0;
   const std::size_t first_sample_, first_span_, first_stack_;
   std::vector<RankedEvent> events_;
   absl::flat_hash_map<std::pair<StackId, FrameId>, StackId> children_;

@@ -132,6 +132,7 @@ void JfrChunkReader::spend(std::size_t steps) {
 bool JfrChunkReader::survives_fault() {
   constexpr std::size_t kMostFaults = 100;
   is_whole_ = false;
+  builder_.count_fault();
   return ++faults_ < kMostFaults;
 }
 

@@ -36,8 +36,6 @@ class JfrFileReader {
       }
       offset_ += bytes.size();
       pending_.erase(0, bytes.size());
-      constexpr std::size_t kMostFaults = 1000;
-      if (faults_ > kMostFaults) break;
     }
     return finish();
   }
@@ -63,7 +61,8 @@ class JfrFileReader {
   }
 
   void add_fault(std::size_t at, bool is_cut) {
-    if (faults_++ > 0) return;
+    builder_.count_fault();
+    if (!fault_.empty()) return;
     fault_ = fmt::format("is {} byte {}",
                          is_cut ? "cut short, or still being written, at" : "damaged after",
                          offset_ + at);
@@ -100,11 +99,11 @@ class JfrFileReader {
   }
 
   TimeRange finish() {
-    if (faults_ > 0 && !builder_.has_samples()) {
+    if (!fault_.empty() && !builder_.has_samples()) {
       throw ImportRefused{Error{"it " + fault_ + ", and no sample in it is whole"}.with_hint(
           "copy it again, or have the JVM write one with `jcmd PID JFR.dump`")};
     }
-    if (faults_ > 0) builder_.warn(fault_ + "; showing what is whole");
+    if (!fault_.empty()) builder_.warn(fault_ + "; showing what is whole");
     if (has_data_loss_) builder_.warn("says that Flight Recorder dropped events, but not how many");
     if (has_jdk_samples_ && builder_.find_event("cpu-time") == nullptr) {
       builder_.note(
@@ -126,8 +125,7 @@ class JfrFileReader {
   const NextBlock& next_block_;
   ImportBuilder& builder_;
   std::string pending_;
-  std::size_t offset_ = 0;  // In the file, of `pending_`.
-  std::size_t faults_ = 0;
+  std::size_t offset_ = 0;               // In the file, of `pending_`.
   std::string fault_;                    // The first.
   std::array<JfrSettings, 3> settings_;  // By JfrWriter: async-profiler can add to the JDK's file.
   JfrProcesses processes_{builder_};

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::string_view kPerfBlanks = " \t\r";
 // With the blanks before them. Only these tell a number's meaning where fields are left out.
-constexpr std::size_t kPerfTidWidth = 5, kPerfPeriodWidth = 11, kPerfAddressWidth = 17;
+constexpr std::size_t kPerfTidWidth = 5, kPerfPeriodWidth = 10, kPerfAddressWidth = 17;
 
 template <typename Number>
 std::optional<Number> perf_number(std::string_view text, int base = 10) {

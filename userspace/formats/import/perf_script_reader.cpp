@@ -30,7 +30,9 @@ class PerfScriptReader {
   void read_line(std::string_view line) {
     if (++line_number_ == 1 && line.starts_with("\uFEFF")) line.remove_prefix(3);
     const std::string_view trimmed = trim_perf_line(line);
-    if (trimmed.empty()) return end_sample();
+    const bool follows_blank = std::exchange(is_after_blank_, trimmed.empty());
+    // Where titles are unmistakable, they alone divide the samples.
+    if (trimmed.empty()) return has_times_ ? void() : end_sample();
     if (trimmed == "#" || line.starts_with("# ")) return;
     if (line.starts_with('\t')) {
       if (const auto frame = parse_perf_frame(line)) return add_to_chain(*frame);
@@ -38,7 +40,8 @@ class PerfScriptReader {
     if (frames_.add_source_line(line)) return;
     const PerfTitle title = parse_perf_title(line);
     if (is_open_ && !has_own_frame_ && !title.time) {  // The tabs may have become spaces.
-      if (const auto frame = parse_perf_frame(line); frame && (is_chain_ || !title.tid))
+      if (const auto frame = parse_perf_frame(line);
+          frame && (is_chain_ || !title.tid) && (!follows_blank || !frame->file.empty()))
         return add_to_chain(*frame);
     }
     if (const std::size_t record = line.find("PERF_RECORD_"); record != std::string_view::npos)
@@ -67,7 +70,7 @@ class PerfScriptReader {
     const auto frame = parse_perf_frame(title.frame.empty() ? line : title.frame);
     if (frame && (!frame->file.empty() || !names_files_)) return read_line(line);
     if (!frame && !names_files_ && !is_chain_) return read_line(line);
-    if (is_open_ && !has_own_frame_ && (is_chain_ || line.starts_with('\t'))) {
+    if (is_open_ && !is_after_blank_ && !has_own_frame_ && (is_chain_ || line.starts_with('\t'))) {
       is_open_ = false;
       title_line_.clear();
     }
@@ -204,7 +207,7 @@ class PerfScriptReader {
   std::string title_line_;
   std::size_t title_number_ = 0;
   PerfFrames frames_{builder_};
-  bool is_open_ = false, is_chain_ = false, has_own_frame_ = false;
+  bool is_open_ = false, is_chain_ = false, has_own_frame_ = false, is_after_blank_ = false;
 
   Import import_{"perf script", true, true, true, true};
   TimeRange time_;

@@ -7,7 +7,7 @@
 
 namespace jvmbpf {
 
-PprofMessage::PprofMessage(std::string_view bytes, const ImportBuilder& builder) {
+PprofMessage::PprofMessage(std::string_view bytes, ImportBuilder& builder) : builder_(builder) {
   try {
     for (protozero::pbf_reader reader{bytes.data(), bytes.size()}; reader.next();) {
       builder.check_room_for(3 * fields_.size() * sizeof(Field));
@@ -22,6 +22,7 @@ PprofMessage::PprofMessage(std::string_view bytes, const ImportBuilder& builder)
       }
     }
   } catch (const protozero::exception&) {
+    builder.count_fault();
     is_whole_ = false;
   }
 }
@@ -46,6 +47,7 @@ std::vector<std::uint64_t> PprofMessage::numbers(Tag tag) const {
         found.push_back(protozero::decode_varint(&at, end));
     }
   } catch (const protozero::exception&) {
+    builder_.count_fault();
     is_whole_ = false;
   }
   return found;

@@ -17,7 +17,7 @@ class PprofMessage {
   using Tag = protozero::pbf_tag_type;
 
   // Keeps the fields that are whole.
-  PprofMessage(std::string_view bytes, const ImportBuilder& builder);
+  PprofMessage(std::string_view bytes, ImportBuilder& builder);
 
   [[nodiscard]] bool is_whole() const { return is_whole_; }
   [[nodiscard]] std::uint64_t number(Tag tag) const;
@@ -34,6 +34,7 @@ class PprofMessage {
     std::string_view bytes;
   };
 
+  ImportBuilder& builder_;
   absl::InlinedVector<Field, 8> fields_;
   mutable bool is_whole_ = true;
 };

@@ -44,7 +44,7 @@ class PprofReader {
 
   void read_columns() {
     for (const std::string_view bytes : file_.parts(pprof::kSampleType)) {
-      builder_.hold(sizeof(PprofColumn));
+      if (columns_.size() > kMostImportedEvents) break;  // The builder refuses them.
       columns_.push_back(column_of(bytes));
     }
     if (columns_.empty() || (!locations_.are_whole() && columns_.back().type.empty())) {

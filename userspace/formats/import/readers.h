@@ -7,6 +7,9 @@
 
 namespace jvmbpf {
 
+// As ReadBlock, but a failure is thrown.
+using NextBlock = std::function<std::string_view()>;
+
 bool is_jfr(std::string_view head);
 TimeRange read_jfr(const NextBlock& next_block, ImportBuilder& builder);
 
