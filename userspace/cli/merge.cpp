@@ -28,6 +28,10 @@ Result<int> run_merge(const MergeArguments& arguments) {
     return Error{"folded stacks can't become a recording"}.with_hint(
         "merge them with `jvmbpf report -f folded`");
   }
+  if (profile.imported && format_of_path(arguments.output) == nullptr) {
+    return Error{"another profiler's file can't become a recording"}.with_hint(
+        "`jvmbpf report` takes several inputs, and writes them as one with -f jfr or -f pprof");
+  }
   if (profile.duration > 0 && recorded_time(profile) == 0) {
     print_message("warning: nothing was recorded in that time range");
   }

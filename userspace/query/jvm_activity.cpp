@@ -41,11 +41,12 @@ void complete_totals(JvmEvents& events, UnlistedSpans spans) {
   if (events.time > 0 && events.count == 0) events.count = 1;  // It began before the range.
 }
 
-const char* tier_name(const Frame& frame) {
+const char* tier_name(const Profile& profile, const Frame& frame) {
   if ((frame.flags & (kFrameNativeMethod | kFrameUnnamed)) != 0) return nullptr;
   if (frame.kind == FrameKind::kInterpreted) return "the interpreter";
   if (frame.kind == FrameKind::kC1) return "C1 code";
-  return frame.kind == FrameKind::kC2 ? "C2 code" : nullptr;
+  if (frame.kind != FrameKind::kC2) return nullptr;
+  return profile.imported ? "compiled code" : "C2 code";  // Few others tell the compilers apart.
 }
 
 }  // namespace
@@ -104,7 +105,7 @@ std::vector<CompileHistory> compile_histories(const Selection& selection, const 
     const auto [weight, first] = stacks[leaf];
     for (StackId id{leaf}; weight > 0 && id != kEmptyStack; id = profile.stacks[raw(id)].parent) {
       const Frame frame = profile.frames[profile.stacks[raw(id)].frame];
-      const char* tier = tier_name(frame);
+      const char* tier = tier_name(profile, frame);
       if (tier == nullptr) continue;
       Seen& seen = methods[frame.name];
       seen.weight += weight;

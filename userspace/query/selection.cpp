@@ -4,6 +4,7 @@
 #include "userspace/profile/holder_path.h"
 #include "userspace/profile/ranges.h"
 #include "userspace/query/cut.h"
+#include "userspace/query/imported_keys.h"
 #include "userspace/query/readings.h"
 #include "userspace/query/sample_filter.h"
 #include "userspace/query/time_range.h"
@@ -146,6 +147,7 @@ std::string event_to_show(const Profile& profile, const View& view) {
 }
 
 Result<Selection> select_samples(const Profile& profile, const View& view) {
+  if (profile.imported) TRY(check_import_tells(*profile.imported, view));
   TRY_VALUE(range,
             parse_time_range(view.from, view.to, profile.info.start_unix_time, profile.duration));
   TRY(check_keys_are_known(profile, view));

@@ -40,7 +40,9 @@ std::string flags_only_in(const JvmSetup& one, const JvmSetup& other) {
 
 std::vector<std::string> setup_changes(const Selection& before, const Selection& after) {
   std::vector<std::string> changes;
-  if (before.profile.is_folded() || after.profile.is_folded()) return changes;
+  for (const Profile* profile : {&before.profile, &after.profile}) {
+    if (profile->is_folded() || profile->imported) return changes;
+  }
   const auto compare = [&](std::string_view what, const auto& was, const auto& is) {
     if (was != is) changes.push_back(fmt::format("{} changed from {} to {}.", what, was, is));
   };

@@ -62,6 +62,14 @@ std::string when_recorded(const Profile& profile) {
 std::string recording_lines(const Profile& profile) {
   if (profile.is_folded()) return "Folded stacks, which say nothing of their origin.\n";
   const RecordingInfo& info = profile.info;
+  if (profile.imported) {
+    std::string text = "From " + profile.imported->format;
+    if (info.start_unix_time > 0)
+      text += ", recorded " + when_recorded(profile);
+    else if (profile.duration > 0)
+      text += ", recorded for " + format_duration(recorded_time(profile));
+    return wrap("Imported  ", text);
+  }
   return wrap("Recorded  ", fmt::format("{}, by jvmbpf {} (format {})", when_recorded(profile),
                                         info.jvmbpf_version, profile.format_version)) +
          wrap("Command   ", info.command_line) +
@@ -93,16 +101,20 @@ std::string top_java_line(const TopJavaFrames& top) {
                                                 format_percent(top.unknown, top.total())));
 }
 
-std::string program_lines(const Program& program) {
+std::string program_lines(const Profile& profile, const Program& program) {
   const Quality& quality = program.quality;
   std::string text = program.label + ": " + counted(quality.samples, "sample");
   if (quality.samples > 0) {
-    text +=
-        fmt::format(", {} complete, {} named", format_percent(quality.complete, quality.samples),
-                    format_percent(quality.named, quality.samples));
+    if (profile.knows_completeness())
+      text += ", " + format_percent(quality.complete, quality.samples) + " complete";
+    text += ", " + format_percent(quality.named, quality.samples) + " named";
   }
   std::string lines = wrap("", text);
-  if (program.jvm) lines += jvm_line(*program.jvm) + top_java_line(quality.top_java);
+  if (program.jvm && !profile.imported) {
+    lines += jvm_line(*program.jvm) + top_java_line(quality.top_java);
+  } else if (program.jvm && !program.jvm->version.empty()) {
+    lines += wrap("  JVM: ", program.jvm->vm_name + " " + program.jvm->version);
+  }
   for (const auto& [cgroup, time] : program.throttled) {
     lines += wrap("  Throttled: ", format_duration(time) + " in " + cgroup);
   }
@@ -155,7 +167,8 @@ Result<void> write_info(const Profile& profile, Output& out) {
   for (const std::string& note : profile.notes) out.write(wrap("Note: ", note));
   out.write("\n");
   if (profile.is_folded()) return {};
-  for (const Program& each : list_programs(profile, statistics)) out.write(program_lines(each));
+  for (const Program& each : list_programs(profile, statistics))
+    out.write(program_lines(profile, each));
   return {};
 }
 
@@ -175,6 +188,8 @@ Result<void> write_json_info(const Profile& profile, Output& out) {
     processes.push_back(process_facts(profile.processes[raw(each.process)], each.quality));
   }
   write_json_line({{"format_version", profile.format_version},
+                   {"imported", profile.imported ? profile.imported->format : ""},
+                   {"knows_completeness", profile.knows_completeness()},
                    {"duration_s", to_seconds(recorded_time(profile))},
                    {"events", events},
                    {"samples", statistics.quality.samples},

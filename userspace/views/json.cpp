@@ -100,6 +100,7 @@ Result<void> write_json(const Selection& selection, Output& out) {
             {"total", selection.total},
             {"samples", statistics.quality.samples},
             {"complete", statistics.quality.complete},
+            {"knows_completeness", profile.knows_completeness()},
             {"cut", statistics.quality.cut},
             {"lost", profile.lost},
             {"findings", findings_json(selection)},

@@ -29,6 +29,8 @@ constexpr std::pair<std::string_view, std::string_view> kCutAdvice[] = {
     {"unknown Java code", kUseAgct},
     {"half-built Java frame", kUseAgct},
     {"bad Java frame", kUseAgct},
+    {"no call chain", "record with `perf record -g`"},
+    {"truncated", "raise the profiler's depth, as with -XX:FlightRecorderOptions:stackdepth=2048"},
     {"AGCT", kAvoidAgct},
     {"agent busy", "record at a lower frequency (-F)"},
 };
@@ -125,6 +127,9 @@ std::string process_table(const Selection& selection, const Statistics& statisti
                     format_value(each.total, selection.unit),
                     format_percent(each.quality.complete, each.quality.samples), each.label});
   }
+  if (!selection.profile.knows_completeness()) {
+    for (auto& row : rows) row.erase(row.end() - 2);
+  }
   return format_table(rows) + rest_line(programs.size(), limit);
 }
 
@@ -164,12 +169,16 @@ std::string quality_lines(const Profile& profile, const Quality& quality) {
   const std::uint64_t cut = quality.samples - quality.complete;
   std::string lines = fmt::format("{} kept, {} lost, {} cut", counted(quality.samples, "sample"),
                                   format_count(lost), format_count(cut));
-  if (quality.samples > 0) {
+  if (profile.imported) lines += ", as far as the file tells";
+  if (quality.samples > 0 && !profile.knows_completeness()) {
+    lines += fmt::format(": {} of stacks are fully named",
+                         format_percent(quality.named, quality.samples));
+  } else if (quality.samples > 0) {
     lines += fmt::format(": {} of stacks are complete, {} fully named",
                          format_percent(quality.complete, quality.samples),
                          format_percent(quality.named, quality.samples));
   }
-  lines += ".\n";
+  lines = profile.imported ? wrap("", lines + ".") : lines + ".\n";
   if (lost > 0) lines += wrap("  Lost: ", list_causes(profile.lost));
   if (cut > 0) lines += wrap("  Cut: ", list_causes(quality.cut));
   return lines;

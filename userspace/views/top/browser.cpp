@@ -170,7 +170,7 @@ std::string Browser::title(const std::string& status) const {
     text += (is_partial_ || shown_from() > 0 ? " in the last " : " in ") +
             format_duration(profile_.duration - shown_from());
   }
-  if (listing_.samples > 0 && !profile_.is_folded()) {  // Folded stacks don't say.
+  if (listing_.samples > 0 && profile_.knows_completeness()) {
     text += ", " + format_percent(listing_.complete, listing_.samples) + " complete";
   }
   std::uint64_t lost = 0;
