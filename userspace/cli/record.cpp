@@ -147,8 +147,12 @@ Result<void> present(const std::string& recording, const std::string& output,
   std::erase_if(profile.notes, [&](const std::string& note) { return warned.contains(note); });
   TRY(write_to_descriptor(summary_fd, [&](Output& out) { return write_summary(profile, out); }));
   profile.notes = std::move(all_notes);
-  if (const Format* format = format_of_path(output)) {
+  const Format* format = format_of_path(output);
+  if (format != nullptr)
     TRY(write_to_path(output, [&](Output& out) { return format->write(profile, View{}, out); }));
+  TRY(write_to_descriptor(
+      summary_fd, [&](Output& out) { return write_top_findings(std::move(profile), out); }));
+  if (format != nullptr) {
     print_message("wrote " + output + ", and the recording " + recording);
   } else {
     const std::string input = recording == kDefaultRecording ? "" : " " + shell_word(recording);

@@ -46,7 +46,7 @@ std::vector<Option> ViewArguments::options() {
       {"--annotate", "", "Add each frame's kind, as in name_[j]", &view.annotate},
       {"--reverse", "", "Callees first", &view.reverse},
       {"--count", "", "Count events in place of summing their values", &view.count},
-      {"--no-idle", "", "Drop pool threads that are waiting for work", &view.no_idle},
+      {"--no-idle", "", "Drop threads that are waiting for work", &view.no_idle},
   };
   std::ranges::move(frame_options(), std::back_inserter(all));
   return all;

@@ -81,8 +81,8 @@ class EntryTree {
 
 }  // namespace
 
-void label_entries(Profile& profile, const OwnCode& own) {
-  static const std::string kKey = GroupKey{GroupKey::kEntry}.name();
+std::vector<std::string_view> entries_of(const Profile& profile, const OwnCode& own,
+                                         const std::vector<const Sample*>& samples) {
   Numbering<std::pair<ProcessId, std::string>> pools;
   std::vector<std::uint32_t> pool_of;
   for (const Thread& thread : profile.threads)
@@ -90,25 +90,39 @@ void label_entries(Profile& profile, const OwnCode& own) {
 
   struct Work {
     std::uint64_t samples = 0;
-    std::string_view entry;
+    std::optional<std::string_view> entry;
   };
   absl::flat_hash_map<std::pair<std::uint32_t, StackId>, Work> by_stack;
   const auto work_of = [&](const Sample& sample) -> Work& {
     return by_stack[{pool_of[raw(sample.thread)], sample.stack}];
   };
   // A cut stack lacks the frames by which its work came in.
-  for (const Sample& sample : profile.samples) {
+  for (const Sample& sample : profile.unsplit_samples()) {
     if (sample.cut == 0) work_of(sample).samples += sample.count;
   }
   std::vector<EntryTree> trees(pools.size());
   for (const auto& [key, work] : by_stack)
     trees[key.first].add(ways_in(profile, key.second, own), work.samples);
-  for (auto& [key, work] : by_stack)
-    work.entry = trees[key.first].entry_of(ways_in(profile, key.second, own));
-  LabelSets sets{profile};
-  for (Sample& sample : profile.samples) {
-    if (sample.cut == 0) sets.add(sample, kKey, work_of(sample).entry);
+  std::vector<std::string_view> entries(samples.size());
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    const Sample& sample = *samples[i];
+    if (sample.cut != 0) continue;
+    auto& entry = work_of(sample).entry;
+    if (!entry)
+      entry = trees[pool_of[raw(sample.thread)]].entry_of(ways_in(profile, sample.stack, own));
+    entries[i] = *entry;
   }
+  return entries;
+}
+
+void label_entries(Profile& profile, const OwnCode& own) {
+  static const std::string kKey = GroupKey{GroupKey::kEntry}.name();
+  std::vector<const Sample*> all;
+  all.reserve(profile.samples.size());
+  for (const Sample& sample : profile.samples) all.push_back(&sample);
+  const std::vector<std::string_view> entries = entries_of(profile, own, all);
+  LabelSets sets{profile};
+  for (std::size_t i = 0; i < entries.size(); ++i) sets.add(profile.samples[i], kKey, entries[i]);
 }
 
 }  // namespace jvmbpf

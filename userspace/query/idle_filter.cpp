@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "userspace/profile/request_span.h"
 #include "userspace/query/stack_marks.h"
+#include "userspace/query/wait_kind.h"
 #include "userspace/query/wait_parts.h"
 
 namespace jvmbpf {
@@ -28,6 +30,11 @@ constexpr auto kWaitsForWork = std::to_array<std::string_view>({
     "sun.nio.ch.Poller.subPollerLoop",  // For virtual threads' sockets.
     "java.lang.VirtualThread.unblockVirtualThreads",
     ".DelayScheduler.loop",
+    ".ManagedSelector.select",  // Jetty's, in a pool's thread.
+    ".StandardServer.await",    // Tomcat's main thread.
+    "java.net.ServerSocket.accept",
+    "sun.nio.ch.ServerSocketChannelImpl.accept",
+    "java.lang.ref.NativeReferenceQueue.remove",
 });
 // The kernel's pools sleep in the function that also runs their work.
 constexpr auto kKernelPoolLoops = std::to_array<std::string_view>(
@@ -42,6 +49,7 @@ std::uint8_t idle_marks_of(const Frame& frame) {
     case FrameKind::kKernel:
       return std::ranges::count(kKernelPoolLoops, frame.name) != 0 ? kIsKernelPool : 0;
     case FrameKind::kNative:
+      if (frame.name.ends_with("::run_agent_thread")) return kIsHotSpot;  // Our agent's.
       return frame.name == "JLI_Launch" ? kAwaitsWork : 0;  // It waits for the main thread to end.
     case FrameKind::kLabel:
       return 0;
@@ -57,7 +65,8 @@ bool waits_for_work(const Frame& frame) {
                              [&](std::string_view end) { return frame.name.ends_with(end); });
 }
 
-IdleFilter::IdleFilter(const Profile& profile) : by_stack_(mark_stacks(profile, idle_marks_of)) {
+IdleFilter::IdleFilter(const Profile& profile)
+    : profile_(profile), by_stack_(mark_stacks(profile, idle_marks_of)) {
   const auto is_followed = mark_stacks(profile, continues_wait);
   for (std::size_t id = 1; id < by_stack_.size(); ++id) {
     const Frame leaf = profile.frames[profile.stacks[id].frame];
@@ -68,11 +77,19 @@ IdleFilter::IdleFilter(const Profile& profile) : by_stack_(mark_stacks(profile, 
       by_stack_[id] ^= kIsKernelPool;  // It is at work.
     }
   }
+  loops_ = find_idle_loops(profile, [&](const Sample& each) { return is_idle_by_name(each); });
 }
 
 bool IdleFilter::is_idle(const Sample& sample) const {
   // A runnable one has work, and waits for a CPU.
   if (sample.state != ThreadState::kSleeping || sample.stack == kEmptyStack) return false;
+  if (profile_.labels[raw(sample.labels)].contains(kLabelRequest)) return false;
+  return is_idle_by_name(sample) ||
+         (sample.cut == 0 &&
+          loops_.contains({profile_.process_of(sample), own_part_of(profile_, sample.stack)}));
+}
+
+bool IdleFilter::is_idle_by_name(const Sample& sample) const {
   const int marks = by_stack_[raw(sample.stack)];
   const bool is_vm_thread = sample.cut == 0 && (marks & (kIsJava | kIsHotSpot)) == kIsHotSpot;
   return (marks & (kAwaitsWork | kIsKernelPool)) != 0 || is_vm_thread;

@@ -2,58 +2,78 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+
+#include "base/units.h"
 
 namespace jvmbpf {
 namespace {
 
-constexpr auto kJdkPackages =
-    std::to_array<std::string_view>({"java.", "javax.", "jdk.", "sun.", "com.sun."});
-// clang-format off
-constexpr auto kLibraryPackages = std::to_array<std::string_view>({
-    "akka.", "brave.", "ch.qos.logback.", "clojure.", "com.amazonaws.", "com.codahale.",
-    "com.datadoghq.", "com.datastax.", "com.fasterxml.", "com.github.benmanes.", "com.google.",
-    "com.ibm.ws.", "com.linecorp.armeria.", "com.lmax.", "com.mchange.", "com.microsoft.sqlserver.",
-    "com.mongodb.", "com.mysql.", "com.netflix.", "com.newrelic.", "com.rabbitmq.", "com.zaxxer.",
-    "datadog.", "feign.", "graphql.", "groovy.", "io.dropwizard.", "io.github.resilience4j.",
-    "io.grpc.", "io.helidon.", "io.javalin.", "io.ktor.", "io.lettuce.", "io.micrometer.",
-    "io.micronaut.", "io.netty.", "io.opentelemetry.", "io.prometheus.", "io.quarkus.",
-    "io.reactivex.", "io.smallrye.", "io.undertow.", "io.vertx.", "jakarta.", "jvmbpf.", "kafka.",
-    "kotlin.", "kotlinx.", "net.bytebuddy.", "okhttp3.", "okio.", "oracle.", "org.apache.",
-    "org.aspectj.", "org.bouncycastle.", "org.codehaus.", "org.eclipse.", "org.elasticsearch.",
-    "org.glassfish.", "org.h2.", "org.hibernate.", "org.jboss.", "org.jctools.", "org.jooq.",
-    "org.junit.", "org.mariadb.", "org.mybatis.", "org.opensearch.", "org.postgresql.",
-    "org.quartz.", "org.redisson.", "org.slf4j.", "org.springframework.", "org.wildfly.",
-    "org.xnio.", "org.yaml.", "play.", "reactor.", "redis.clients.", "retrofit2.", "scala.",
-    "software.amazon.", "zio."});
-// clang-format on
-
-bool starts_with_any(std::string_view name, const auto& prefixes) {
-  return std::ranges::any_of(prefixes,
-                             [&](std::string_view each) { return name.starts_with(each); });
-}
-
-bool has_part(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-
 bool is_plumbing(const Frame& frame) {
   if (is_java_frame(frame.kind)) return is_of_jdk(frame.name) || is_generated_class(frame.name);
-  const auto is_in = [&](std::string_view file) { return has_part(frame.module, file); };
+  const auto is_in = [&](std::string_view file) {
+    return frame.module.find(file) != std::string_view::npos;
+  };
   return frame.kind != FrameKind::kNative ||
          std::ranges::any_of(std::array{"/libc.so", "/libc-", "/libpthread", "/ld-musl",
                                         "/libjava.so", "/libnio.so", "/libnet.so", "/libjli.so"},
                              is_in);
 }
 
-}  // namespace
-
-bool is_of_jdk(std::string_view name) { return starts_with_any(name, kJdkPackages); }
-
-bool is_generated_class(std::string_view name) {
-  return has_part(name, "$$") || has_part(name, "$Proxy");
+bool is_users_by_default(const Frame& frame) {
+  return is_java_frame(frame.kind) && (frame.flags & kFrameUnnamed) == 0 &&
+         !is_of_jdk(frame.name) && !is_of_library(frame.name) && !is_generated_class(frame.name);
 }
 
-bool is_lambda(std::string_view name) { return has_part(name, ".lambda$"); }
+bool is_awake(const Sample& sample) { return sample.state != ThreadState::kSleeping; }
+
+// `samples` is by StackId.
+std::string_view find_host(const Profile& profile, const std::vector<std::uint64_t>& samples) {
+  constexpr double kLeastOwnShare = 0.01;
+  constexpr std::string_view kUsers = "[own]";
+  std::vector<std::optional<std::string_view>> owners(profile.frames.size());
+  struct Seen {
+    std::uint64_t samples = 0;
+    std::size_t last_stack = 0;
+  };
+  std::map<std::string_view, Seen> seen;
+  for (std::size_t id = 1; id < samples.size(); ++id) {
+    for (auto at = id; samples[id] != 0 && at != 0; at = raw(profile.stacks[at].parent)) {
+      auto& owner = owners[raw(profile.stacks[at].frame)];
+      if (!owner) {
+        const Frame frame = profile.frames[profile.stacks[at].frame];
+        owner = is_users_by_default(frame) ? kUsers : "";
+        if (is_java_frame(frame.kind) && is_of_library(frame.name)) owner = top_package(frame.name);
+      }
+      if (owner->empty()) continue;
+      Seen& each = seen[*owner];
+      if (std::exchange(each.last_stack, id) != id) each.samples += samples[id];
+    }
+  }
+  const std::uint64_t own = seen[kUsers].samples;
+  const auto most =
+      std::ranges::max_element(seen, {}, [](const auto& each) { return each.second.samples; });
+  return most->first != kUsers && ratio(own, most->second.samples) < kLeastOwnShare ? most->first
+                                                                                    : "";
+}
+
+}  // namespace
+
+std::string_view OwnCode::host() const {
+  if (host_) return *host_;
+  if (!mine_.empty()) return host_.emplace();
+  std::vector<std::uint64_t> by_stack(profile_.stacks.size());
+  if (samples_ != nullptr) {
+    for (const Sample* sample : *samples_) by_stack[raw(sample->stack)] += sample->count;
+  } else {
+    // Idle pools would outweigh the user's code.
+    const bool has_awake = std::ranges::any_of(profile_.samples, is_awake);
+    for (const Sample& sample : profile_.samples) {
+      if (!has_awake || is_awake(sample)) by_stack[raw(sample.stack)] += sample.count;
+    }
+  }
+  return host_.emplace(find_host(profile_, by_stack));
+}
 
 bool OwnCode::contains(FrameId id) const {
   if (raw(id) >= verdicts_.size()) verdicts_.resize(profile_.frames.size());
@@ -64,10 +84,11 @@ bool OwnCode::contains(FrameId id) const {
       is_generated_class(frame.name)) {
     verdict = false;
   } else if (!mine_.empty()) {
-    verdict = starts_with_any(frame.name, mine_);
+    verdict =
+        std::ranges::any_of(mine_, [&](const auto& each) { return frame.name.starts_with(each); });
   } else {
-    verdict = is_java_frame(frame.kind) && !is_of_jdk(frame.name) &&
-              !starts_with_any(frame.name, kLibraryPackages) && !has_part(frame.name, ".shaded.");
+    verdict = is_users_by_default(frame) ||
+              (is_java_frame(frame.kind) && !host().empty() && top_package(frame.name) == host());
   }
   return *verdict;
 }

@@ -5,21 +5,22 @@
 #include <vector>
 
 #include "userspace/profile/profile.h"
+#include "userspace/query/libraries.h"
 
 namespace jvmbpf {
 
-// These go by the name of a Java method.
-bool is_of_jdk(std::string_view name);
-bool is_generated_class(std::string_view name);  // A lambda's, or a proxy.
-bool is_lambda(std::string_view name);
-
 // Tells the user's own frames: those that `--mine` names, or else all Java frames that are neither
-// the JDK's nor a known library's. It borrows both arguments.
+// the JDK's nor a known library's, and those of host(). It borrows its arguments.
 class OwnCode {
  public:
-  OwnCode(const Profile& profile, const std::vector<std::string>& mine)
-      : profile_(profile), mine_(mine) {}
+  // With `samples`, host() goes by those alone.
+  OwnCode(const Profile& profile, const std::vector<std::string>& mine,
+          const std::vector<const Sample*>* samples = nullptr)
+      : profile_(profile), mine_(mine), samples_(samples) {}
 
+  // Where a server such as OpenSearch is all there is, its package, which then counts as the
+  // user's.
+  [[nodiscard]] std::string_view host() const;
   [[nodiscard]] bool contains(FrameId id) const;
   // The name that says most of where a stack is: its innermost own frame, or else its innermost
   // that is not the JDK's, the JVM's or the C library's, or else its leaf.
@@ -30,6 +31,8 @@ class OwnCode {
  private:
   const Profile& profile_;
   const std::vector<std::string>& mine_;
+  const std::vector<const Sample*>* samples_;
+  mutable std::optional<std::string_view> host_;
   mutable std::vector<std::optional<bool>> verdicts_;  // By FrameId.
 };
 

@@ -8,6 +8,7 @@
 #include "userspace/views/format_table.h"
 #include "userspace/views/json_text.h"
 #include "userspace/views/jvm_activity_formats.h"
+#include "userspace/views/overview_formats.h"
 #include "userspace/views/route_formats.h"
 
 namespace jvmbpf {
@@ -108,6 +109,7 @@ Result<void> write_json(const Selection& selection, Output& out) {
             {"jvms", jvm_activity_json(selection)},
             {"routes", routes_json(selection)},
             {"functions", functions_json(tree)}};
+  json.update(overview_json(selection));
   if (!view.during.empty()) {
     const DuringSummary summary = summarise_during(selection);
     json["during"] = {{"calls", summary.calls},

@@ -1,6 +1,5 @@
-#include "base/text.h"
-
 #include <algorithm>
+#include <iterator>
 
 #include "base/units.h"
 #include "userspace/findings/findings.h"
@@ -9,25 +8,40 @@
 #include "userspace/views/format_table.h"
 #include "userspace/views/jvm_activity_formats.h"
 #include "userspace/views/layout.h"
+#include "userspace/views/overview_formats.h"
 #include "userspace/views/route_formats.h"
+#include "userspace/views/stack_text.h"
 #include "userspace/views/text_parts.h"
 
 namespace jvmbpf {
 namespace {
 
-void write_findings(const Selection& selection, Output& out) {
+constexpr std::size_t kProcessesShown = 10;
+
+std::size_t count_lines(std::string_view text) {
+  return static_cast<std::size_t>(std::ranges::count(text, '\n'));
+}
+
+// A report's findings, in two parts: those that fit in `room` lines, and the rest.
+std::pair<std::string, std::string> findings_text(const Selection& selection, std::size_t room) {
   const std::vector<Finding> findings = find_findings(selection);
   constexpr std::size_t kShown = 8;
-  if (findings.empty()) return;
-  out.write("Findings\n");
+  constexpr std::size_t kLinesAround = 3;  // The heading, the pointer to the rest, and a blank one.
+  std::string first, rest;
+  std::size_t count_first = 0;
   for (std::size_t i = 0; i < std::min(findings.size(), kShown); ++i) {
-    out.write(wrap(fmt::format("  {}. ", i + 1), findings[i].title));
-    out.write(wrap("     ", findings[i].evidence + " " + findings[i].advice));
-    const std::string options = view_options_of(findings[i], selection);
-    if (!options.empty()) out.print("     For its stacks, add {}\n", printable(options));
+    const std::string text = finding_text(i + 1, findings[i], selection);
+    const bool fits = rest.empty() && count_lines(first + text) + kLinesAround <= room;
+    (fits ? first : rest) += text;
+    count_first += fits ? 1 : 0;
   }
-  if (findings.size() > kShown) out.print("  and {} more, in -f json\n", findings.size() - kShown);
-  out.write("\n");
+  if (findings.size() > kShown)
+    (rest.empty() ? first : rest) +=
+        fmt::format("  and {} more, in -f json\n", findings.size() - kShown);
+  if (first.empty()) return {"", rest.empty() ? "" : "Findings\n" + rest};
+  if (rest.empty()) return {"Findings\n" + first, ""};
+  return {fmt::format("Findings\n{}  and {} more, below\n", first, findings.size() - count_first),
+          "More findings\n" + rest};
 }
 
 std::string headline(const Selection& selection, std::uint64_t samples) {
@@ -77,41 +91,50 @@ std::string group_table(const Selection& selection) {
   const auto ranked = largest_first(group_by(selection, [&](const Sample& sample) {
     return label([&](const GroupKey& key) { return key_value(selection.profile, sample, key); });
   }));
-  std::vector<std::vector<std::string>> rows{
-      {"share", "", label([](const GroupKey& key) { return key.name(); })}};
-  for (const auto& group : std::span{ranked}.first(std::min(ranked.size(), kShown))) {
-    rows.push_back({format_percent(group.value, selection.total),
-                    format_value(group.value, selection.unit), group.key});
-  }
-  return format_table(rows) + rest_line(ranked.size(), kShown);
+  return groups_table(selection, label([](const GroupKey& key) { return key.name(); }), ranked,
+                      kShown);
 }
 
-// The stacks with the most self time, each from its leaf.
-void write_hottest_stacks(const CallTree& tree, const Selection& selection, Output& out) {
-  constexpr std::size_t kStacks = 3;
-  constexpr std::size_t kFrames = 20;
-  std::vector<std::uint32_t> leaves;
-  for (std::uint32_t node = 1; node < tree.nodes.size(); ++node) {
-    if (tree.nodes[node].self > 0) leaves.push_back(node);
-  }
-  std::ranges::stable_sort(leaves, std::greater{},
-                           [&](std::uint32_t node) { return tree.nodes[node].self; });
-  leaves.resize(std::min(leaves.size(), kStacks));
-  for (const std::uint32_t leaf : leaves) {
-    out.print("Stack with {} ({})\n", format_percent(tree.nodes[leaf].self, selection.total),
-              format_value(tree.nodes[leaf].self, selection.unit));
-    std::size_t depth = 0;
-    std::string labels;
-    for (std::uint32_t node = leaf; node != 0; node = tree.nodes[node].parent) {
-      const CallTree::Name& name = tree.names[tree.nodes[node].name];
-      if (!name.is_frame) {
-        labels += "  " + printable(name.text) + "\n";
-      } else if (++depth <= kFrames) {
-        out.print("  {}\n", printable(name.text));
-      }
-    }
-    out.print("{}{}\n", rest_line(depth, kFrames), labels);
-  }
+// Those that have more than one row, and that `--by` has not shown.
+std::vector<std::string> breakdown_tables(const Selection& selection, const Overview& overview) {
+  constexpr std::size_t kShown = 5;
+  std::vector<std::string> tables;
+  const auto add = [&](const std::string& title, const std::vector<Group<std::string>>& groups) {
+    if (groups.size() > 1) tables.push_back(groups_table(overview.busy, title, groups, kShown));
+  };
+  const auto is_by = [&](GroupKey::Kind key) {
+    return selection.view.by == std::vector<GroupKey>{key};
+  };
+  if (!is_by(GroupKey::kPool) && !is_by(GroupKey::kThread)) add("pool", overview.pools());
+  if (!is_by(GroupKey::kEntry)) add("entry", overview.entries());
+  add("package", overview.packages());
+  return tables;
+}
+
+// Paragraphs, of which some may be empty.
+std::vector<std::string> parts_with_samples(const Selection& selection,
+                                            const Statistics& statistics,
+                                            const std::string& during) {
+  constexpr std::size_t kFirstScreen = 25, kOwnMethods = 8;
+  const Overview overview{selection};
+  const std::string head =
+      during + headline(selection, statistics.quality.samples) + idle_line(selection, overview);
+  const std::string own = own_code_table(overview, kOwnMethods);
+  const std::size_t needed = std::min(kFirstScreen, count_lines(head + own) + 1);
+  const auto [findings, more_findings] =
+      findings_text(selection, own.empty() ? SIZE_MAX : kFirstScreen - needed);
+  std::vector<std::string> parts{
+      findings, head, group_table(selection), own, waits_table(overview), more_findings};
+  if (!selection.profile.is_folded())
+    parts.push_back(process_table(selection, statistics, kProcessesShown));
+  parts.push_back(routes_text(selection));
+  std::ranges::move(breakdown_tables(selection, overview), std::back_inserter(parts));
+  parts.push_back(jvm_activity_text(selection));
+  const CallTree tree = build_call_tree(overview.busy);
+  parts.push_back(
+      function_table(tree, overview.busy, function_totals(tree), own.empty() ? 30 : 15));
+  std::ranges::move(hottest_stacks(overview, tree), std::back_inserter(parts));
+  return parts;
 }
 
 std::string imprecision_note(const Quality& quality) {
@@ -129,33 +152,23 @@ std::string imprecision_note(const Quality& quality) {
 Result<void> write_text(const Selection& selection, Output& out) {
   const Profile& profile = selection.profile;
   const View& view = selection.view;
-  constexpr std::size_t kProcesses = 10;
-  constexpr std::size_t kFunctions = 30;
   const Statistics statistics = compute_statistics(selection);
-  const bool is_recording = !profile.is_folded();
-  write_findings(selection, out);
-  if (!view.during.empty()) {
-    out.write(during_text(view, summarise_during(selection)));
-  }
+  const std::string during =
+      view.during.empty() ? "" : during_text(view, summarise_during(selection));
   if (selection.samples.empty()) {
-    out.write(wrap("", why_empty(selection)));
+    const std::string findings = findings_text(selection, SIZE_MAX).first;
+    out.write(findings + (findings.empty() ? "" : "\n") + during + wrap("", why_empty(selection)));
     out.write(routes_text(selection));
     out.write(jvm_activity_text(selection));
   } else {
-    const CallTree tree = build_call_tree(selection);
-    for (const std::string& part :
-         {headline(selection, statistics.quality.samples),
-          is_recording ? process_table(selection, statistics, kProcesses) : "",
-          routes_text(selection), group_table(selection), jvm_activity_text(selection),
-          function_table(tree, selection, function_totals(tree), kFunctions)}) {
+    for (const std::string& part : parts_with_samples(selection, statistics, during)) {
       if (!part.empty()) out.print("{}\n", part);
     }
-    write_hottest_stacks(tree, selection, out);
   }
-  if (!is_recording) return {};
+  if (profile.is_folded()) return {};
   out.write(other_events_line(selection));
   out.write(imprecision_note(statistics.quality));
-  out.write(note_lines(profile, statistics, kProcesses));
+  out.write(note_lines(profile, statistics, kProcessesShown));
   out.write(unsampled_time_line(statistics));
   out.write(quality_lines(profile, statistics.quality));
   return {};

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "userspace/views/layout.h"
 
@@ -149,6 +150,13 @@ std::string function_table(const CallTree& tree, const Selection& selection,
   return count == 0
              ? ""
              : format_table(rows) + rest_line(count, limit) + maybe_inlined_line(shown, selection);
+}
+
+std::string finding_text(std::size_t number, const Finding& finding, const Selection& selection) {
+  const std::string options = view_options_of(finding, selection);
+  return wrap(fmt::format("  {}. ", number), finding.title) +
+         wrap("     ", finding.evidence + " " + finding.advice) +
+         (options.empty() ? "" : "     For its stacks, add " + printable(options) + "\n");
 }
 
 std::string other_events_line(const Selection& selection) {

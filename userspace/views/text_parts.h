@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "base/units.h"
+#include "userspace/findings/findings.h"
 #include "userspace/query/call_tree.h"
 #include "userspace/query/during_summary.h"
 #include "userspace/query/programs.h"
@@ -35,6 +36,7 @@ std::string process_table(const Selection& selection, const Statistics& statisti
                           std::size_t limit);
 std::string function_table(const CallTree& tree, const Selection& selection,
                            std::span<const FunctionTotal> functions, std::size_t limit);
+std::string finding_text(std::size_t number, const Finding& finding, const Selection& selection);
 std::string during_text(const View& view, const DuringSummary& summary);
 // The events that `selection` leaves out, and how to see them.
 std::string other_events_line(const Selection& selection);

@@ -1,0 +1,71 @@
+#include "userspace/query/overview.h"
+
+#include "userspace/profile/pool_name.h"
+#include "userspace/query/entries.h"
+
+namespace jvmbpf {
+namespace {
+
+Selection without_idle(const Selection& selection) {
+  const Quantity quantity = selection.event().quantity;
+  if (selection.view.no_idle ||
+      (quantity != Quantity::kWallTime && quantity != Quantity::kOffCpuTime))
+    return selection;
+  View view = selection.view;
+  view.event = selection.event().name;
+  view.no_idle = true;
+  auto busy = select_samples(selection.profile, view);
+  if (!busy || busy->samples.empty()) return selection;
+  return std::move(*busy);
+}
+
+std::string package_of_stack(const Profile& profile, StackId stack) {
+  std::string_view fallback = "[native]";
+  for (; stack != kEmptyStack; stack = profile.stacks[raw(stack)].parent) {
+    const Frame frame = profile.frames[profile.stacks[raw(stack)].frame];
+    if (frame.kind == FrameKind::kJvm && fallback != "[JDK]") fallback = "[JVM]";
+    if (!is_java_frame(frame.kind)) continue;
+    fallback = "[JDK]";
+    if (is_of_jdk(frame.name) || (frame.flags & kFrameUnnamed) != 0) continue;
+    const std::string_view package = top_package(frame.name);
+    return package.empty() ? "[unnamed package]" : std::string{package};
+  }
+  return std::string{fallback};
+}
+
+}  // namespace
+
+Overview::Overview(const Selection& selection)
+    : busy(without_idle(selection)),
+      recorded(selection.view.reshapes_stacks() ? busy.as_recorded() : busy),
+      idle(selection.total - busy.total),
+      own(selection.profile, selection.view.mine, &recorded.samples) {}
+
+std::vector<Group<std::string>> Overview::pools() const {
+  const Profile& profile = busy.profile;
+  auto pools = largest_first(group_by(busy, by_name_of_thread(profile, [&](ThreadId id) {
+                                        return pool_name(profile.threads[raw(id)].name);
+                                      })));
+  std::erase_if(pools, [](const auto& pool) { return pool.key.empty(); });
+  return pools;
+}
+
+std::vector<Group<std::string>> Overview::entries() const {
+  const std::vector<std::string_view> found = entries_of(recorded.profile, own, recorded.samples);
+  auto next = found.begin();
+  auto entries =
+      largest_first(group_by(recorded, [&](const Sample&) { return std::string{*next++}; }));
+  std::erase_if(entries, [](const auto& entry) { return entry.key.empty(); });
+  return entries;
+}
+
+std::vector<Group<std::string>> Overview::packages() const {
+  absl::flat_hash_map<StackId, std::string> known;
+  return largest_first(group_by(busy, [&](const Sample& sample) -> const std::string& {
+    const auto [entry, added] = known.try_emplace(sample.stack);
+    if (added) entry->second = package_of_stack(busy.profile, sample.stack);
+    return entry->second;
+  }));
+}
+
+}  // namespace jvmbpf
