@@ -1,4 +1,4 @@
-// The rules' patterns and names against what a real JVM gives. JVMBPF_JDKS picks another JDK.
+// The rules' patterns and names against what a real JVM gives. JVMBPF_JDKS can pick the JDK.
 
 #include <fstream>
 

@@ -56,6 +56,16 @@ TEST_F(Timelines, EachOperationFiresFromTwoPercentOn) {
   }
 }
 
+TEST_F(Timelines, SafepointsThatTheLogMissedCountToo) {
+  spans(kSpanVmStop, "ThreadDump", 30, 1);
+  spans(kSpanVmStop, "Cleanup", 10, 1);
+  EXPECT_THAT(rules(), IsEmpty());
+  gauge(kGaugeSafepoints, 44);
+  gauge(kGaugeSafepointTime, 44 * kMillisecond);
+  ASSERT_THAT(rules(), ElementsAre("thread-dumps"));
+  EXPECT_THAT(first().evidence, HasSubstr("About 330 such safepoints took 330 ms"));
+}
+
 TEST_F(Timelines, TheCallerOfSystemGcIsFoundAmongTheWaits) {
   record_wall();
   wait("shop.Cache.trim;java.lang.System.gc;java.lang.Runtime.gc", 300);

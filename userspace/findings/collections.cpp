@@ -80,9 +80,11 @@ void find_gc_causes(const WatchedJvm& jvm, std::vector<Finding>& findings) {
       if (!cause.empty()) known.add(pause);
       if (cause.starts_with(rule.cause)) caused.add(pause);
     }
+    const double share = ratio(caused.time, known.time);
+    caused.add_unlisted(jvm.activity.pauses);
     // Such a pause can be short, and start a long concurrent cycle.
-    const Nanos cost = std::max(jvm.cost_of_stops(caused.time),
-                                share_of(as_cost(jvm.split.gc), ratio(caused.time, known.time)));
+    const Nanos cost =
+        std::max(jvm.cost_of_stops(caused.time), share_of(as_cost(jvm.split.gc), share));
     if (!matters(jvm, caused, cost, 0.01)) continue;
     Finding& found =
         findings.emplace_back(jvm.finding(std::string{rule.name}, rule.predicate, cost));

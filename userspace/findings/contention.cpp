@@ -48,7 +48,7 @@ class LockNames {
   Place lock_of(const Sample& wait) { return root_of(place_of(wait)); }
 
   [[nodiscard]] std::string_view class_of(const Sample& wait) const {
-    if (input_.selection.event().leaf != LeafKind::kClass) return {};
+    if (input_.selection.event().leaf != LeafKind::kClass || wait.stack == kEmptyStack) return {};
     return profile_.frames[profile_.stacks[raw(wait.stack)].frame].name;
   }
 

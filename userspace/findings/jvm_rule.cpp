@@ -167,15 +167,31 @@ void SpanTotal::add(const Span* span) {
   if (longest == nullptr || span->duration > longest->duration) longest = span;
 }
 
+void SpanTotal::add_unlisted(const JvmEvents& all, Nanos others) {
+  constexpr std::uint64_t kFewestToGoBy = 20;
+  if (count < kFewestToGoBy || all.count <= all.listed.size()) return;
+  const double share = ratio(count, all.listed.size());
+  count += share_of(as_cost(all.count - all.listed.size()), share);
+  add_time(time, share_of(unlisted_time(all) - others, share));
+  is_estimate = true;
+}
+
 void SpanTotal::point_at(Finding& found) const {
   found.span_kind = longest->kind;
   found.time = TimeRange{longest->start, longest->start + longest->duration};
 }
 
 std::string SpanTotal::describe(const WatchedJvm& jvm, std::string_view noun) const {
-  return fmt::format("{} took {} in {}. The longest was {}.", counted(count, noun),
-                     format_duration(time), format_duration(jvm.duration()),
+  return fmt::format("{}{} took {} in {}. The longest {}was {}.", is_estimate ? "About " : "",
+                     counted(count, noun), format_duration(time), format_duration(jvm.duration()),
+                     is_estimate ? "listed " : "",
                      describe_pause(jvm.input.selection.profile, *longest));
+}
+
+Nanos unlisted_time(const JvmEvents& events) {
+  Nanos listed = 0;
+  for (const Span* span : events.listed) add_time(listed, span->duration);
+  return std::max<Nanos>(events.time - listed, 0);
 }
 
 std::size_t quarter_of(const Selection& selection, Nanos time) {

@@ -60,13 +60,19 @@ struct SpanTotal {
   std::uint64_t count = 0;
   Nanos time = 0;
   const Span* longest = nullptr;
+  bool is_estimate = false;
 
   void add(const Span* span);
+  // The JVM's logs miss some of `all` when they come fast, but its counters don't. Adds this part's
+  // share of those, but for `others`, which is known to be none of it.
+  void add_unlisted(const JvmEvents& all, Nanos others = 0);
   // Makes the longest the finding's evidence.
   void point_at(Finding& found) const;
   // "3 GC pauses took 1.20 s in 10.0 s. The longest was G1 Full (System.gc()), 500 ms at 5.00 s."
   [[nodiscard]] std::string describe(const WatchedJvm& jvm, std::string_view noun) const;
 };
+
+Nanos unlisted_time(const JvmEvents& events);
 
 // Which quarter of the selection's time that is in, from 0 to 3.
 std::size_t quarter_of(const Selection& selection, Nanos time);

@@ -51,6 +51,7 @@ void find_vm_operations(const WatchedJvm& jvm, std::vector<Finding>& findings) {
       if (!RE2::FullMatch({name.data(), name.size()}, operations)) continue;
       for (const Span* stop : spans) stops.add(stop);
     }
+    stops.add_unlisted(jvm.activity.safepoints, unlisted_time(jvm.activity.pauses));
     if (stops.count == 0 || (stops.longest->duration < kLongOperation &&
                              (stops.count < 3 || ratio(stops.time, jvm.duration()) < kShare)))
       continue;
