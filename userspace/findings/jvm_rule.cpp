@@ -130,18 +130,21 @@ Nanos WatchedJvm::add_caller(Finding& found, std::string_view pattern,
   double cpu_time = 0;
   for (const auto& call : calls) cpu_time += call.second;
   // One who asks for a pause waits through it, and is seldom seen on a CPU.
-  auto event = profile.event_of(Quantity::kWallTime);
-  if (!event) event = profile.event_of(Quantity::kOffCpuTime);
-  if (event) {
+  EventId shown = running.event_id;
+  for (const Quantity quantity : {Quantity::kWallTime, Quantity::kOffCpuTime}) {
+    const auto event = profile.event_of(quantity);
+    if (!event) continue;
     StackWeights waits =
         calls_matching(of_process(input.selection, *event, activity.process), expression);
-    if (waits.empty()) event.reset();
-    if (event) calls = std::move(waits);
+    if (waits.empty()) continue;
+    calls = std::move(waits);
+    shown = *event;
+    break;
   }
   if (const CallSite site = heaviest_caller(profile, input.own_code, calls); !site.method.empty()) {
     found.evidence += site.sentence(of_what);
     found.site = site.text;
-    found.event = profile.events[raw(event.value_or(running.event_id))].name;
+    found.event = profile.events[raw(shown)].name;
     std::map<std::string_view, double> names;
     for (const auto& [call, weight] : calls)
       names[profile.frames[profile.stacks[raw(call)].frame].name] += weight;

@@ -40,8 +40,9 @@ void find_slow_disks(const RuleInput& input, std::vector<Finding>& findings) {
     found.site = code.site;
     if (knows_paths) {
       const auto path = largest_first(group_by(waits, leaf_of)).front();
-      if (ratio(path.value, waits.total) >= 0.1) found.evidence +=
-          fmt::format(" {} was for {}.", format_percent(path.value, waits.total), path.key);
+      if (ratio(path.value, waits.total) >= 0.1)
+        found.evidence +=
+            fmt::format(" {} was for {}.", format_percent(path.value, waits.total), path.key);
       found.frame_pattern = literal_pattern(code.method);
     } else {
       found.advice += " -e io names the files.";
