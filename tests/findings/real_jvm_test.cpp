@@ -136,7 +136,7 @@ TEST_F(RealJvm, TwoMonitorsAreTwoFindings) {
           finding.at("title").get<std::string>().find("lambda") == std::string::npos)
         titles.push_back(finding.at("title"));
     }
-    EXPECT_THAT(titles, ::testing::UnorderedElementsAre(ContainsRegex("Habits.(take|give)$"),
+    EXPECT_THAT(titles, ::testing::UnorderedElementsAre(ContainsRegex("Habits.(take|give)"),
                                                         ContainsRegex("Habits.price$")));
   }
 }

@@ -36,7 +36,7 @@ TEST_F(Waits, EachContendedLockIsAFinding) {
 TEST_F(Waits, MethodsThatWaitForEachOtherShareALock) {
   wait_for_lock("shop.Stock.take", 700, "shop.Stock.give");
   wait_for_lock("shop.Stock.give", 600, "shop.Stock.give");
-  ASSERT_THAT(titles(), ElementsAre(HasSubstr("shop.Stock.take")));
+  ASSERT_THAT(titles(), ElementsAre(HasSubstr("shop.Stock.take and 1 other method")));
   EXPECT_EQ(first().cost, 1300 * kMillisecond);
 }
 
@@ -51,12 +51,15 @@ TEST_F(Waits, LocksOfOneClassAreToldApart) {
   made_.samples.clear();
   made_.events[0] = {"lock", "ns", 0, Quantity::kLockWaitTime, Timing::kInterval, LeafKind::kClass};
   wait("shop.Stock.take;=java.lang.Object", 3000);
-  wait("shop.Tax.rate;=java.lang.Object", 2000);
+  wait("shop.Stock.price;=java.lang.Object", 2000);
+  wait("shop.Tax.rate;=java.lang.Object", 600);
+  wait("shop.Tax.round;=java.lang.Object", 500);
   wait("shop.Cart.add;=shop.Cart", 700);
   wait("shop.Till.pay;=shop.Cart", 600);
   EXPECT_THAT(titles(), ElementsAre(HasSubstr("java.lang.Object in shop.Stock.take"),
-                                    HasSubstr("java.lang.Object in shop.Tax.rate"),
-                                    HasSubstr("shop.Cart in shop.Cart.add")));
+                                    HasSubstr("java.lang.Object in shop.Stock.price"),
+                                    HasSubstr("shop.Cart in shop.Cart.add"),
+                                    HasSubstr("java.lang.Object in shop.Tax.rate")));
 }
 
 TEST_F(Waits, ThreadsThatWaitForACpuLongerThanTheyRunAreFound) {

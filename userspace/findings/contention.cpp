@@ -13,6 +13,8 @@
 namespace jvmbpf {
 namespace {
 
+constexpr double kContendedShare = 0.10;  // Of one thread's time.
+
 // A sample doesn't say which lock it is for. So a lock is known by its class, if the event has
 // that, and by the methods that take it. Two methods take the same one if one was kept waiting by
 // the other.
@@ -22,7 +24,9 @@ class LockNames {
 
   LockNames(const RuleInput& input, const Selection& waits)
       : input_(input), profile_(waits.profile) {
-    for (const Sample* wait : waits.samples) joined_.try_emplace(place_of(*wait), place_of(*wait));
+    std::map<Place, std::uint64_t> waited;
+    for (const Sample* wait : waits.samples) waited[place_of(*wait)] += wait->weight;
+    for (const auto& entry : waited) joined_.emplace(entry.first, entry.first);
     bool knows_holders = false;
     for (const Sample* wait : waits.samples) {
       for (const Waker& waker : profile_.wakers_of(*wait)) {
@@ -32,13 +36,15 @@ class LockNames {
         if (joined_.contains(held)) join(place_of(*wait), held);
       }
     }
-    // Failing that, a class's methods mostly share a lock, and so do the users of a special class.
+    // A special class is one lock. With no holders, a class's methods that would each be too little
+    // are taken to share one.
     std::map<Place, Place> first_alike;
     for (const auto& entry : joined_) {
       const auto& [lock, method] = entry.first;
       if (!lock.empty() && !is_of_jdk(lock)) {
         join(entry.first, first_alike.try_emplace({lock, ""}, entry.first).first->second);
-      } else if (!lock.empty() && !knows_holders) {
+      } else if (!lock.empty() && !knows_holders &&
+                 ratio(waited[entry.first], waits.duration) < kContendedShare) {
         const Place alike{lock, method.substr(0, method.rfind('.'))};
         join(entry.first, first_alike.try_emplace(alike, entry.first).first->second);
       }
@@ -100,6 +106,8 @@ Finding contention_of(const RuleInput& input, const SelectedProcess& selected,
   found.title = fmt::format("Threads of {} wait for {}{}{}", process_label(selected.process),
                             lock.empty() ? "the lock" : short_name(lock),
                             method.empty() ? "" : " in ", method);
+  if (ratio(methods.front().value, waits.total) < 0.9)
+    found.title += " and " + counted(methods.size() - 1, "other method");
   found.evidence = "They waited " + describe_waiting(waits) + ".";
   if (const FoundCode code = input.code_of(waits); !code.method.empty()) {
     found.evidence += fmt::format(" {:.0f}% of that was in {}.", 100 * code.share, code.site);
@@ -123,16 +131,15 @@ Finding contention_of(const RuleInput& input, const SelectedProcess& selected,
 }  // namespace
 
 void find_contention(const RuleInput& input, std::vector<Finding>& findings) {
-  constexpr double kShareOfOneThread = 0.10;
   const Profile& profile = input.selection.profile;
   for (const SelectedProcess& selected : input.processes) {
     const Selection all =
         selected.own.where([&](const Sample& each) { return waits_for_lock(profile, each); });
-    if (ratio(all.total, all.duration) < kShareOfOneThread) continue;
+    if (ratio(all.total, all.duration) < kContendedShare) continue;
     LockNames names{input, all};
     for (const auto& [lock, waits] :
          split_by(all, [&](const Sample& each) { return names.lock_of(each); })) {
-      if (ratio(waits.total, waits.duration) >= kShareOfOneThread)
+      if (ratio(waits.total, waits.duration) >= kContendedShare)
         findings.push_back(contention_of(input, selected, waits, names));
     }
   }
