@@ -10,23 +10,55 @@ import { sumOf } from "./sums";
 import { moveByKey } from "./table";
 
 const OPEN_FROM = 0.1; // The share from which a row is open at first.
-const DEEPEST_OPEN = 60;
+const LISTED_FROM = 0.01; // And that from which its children are then listed.
+const ROWS_AT_FIRST = 80;
 const PAGE = 50; // Of one row's children.
 const INDENT = 12;
 
-interface Branch {
-  group: Group;
-  key: string;
-  children?: Branch[];
+class Branch {
+  listedAtFirst = 0;
+  private opened?: Branch[];
+
+  constructor(
+    private readonly explorer: Explorer,
+    readonly group: Group,
+    readonly key: string,
+  ) {}
+
+  /** The widest first. */
+  get children(): Branch[] {
+    return (this.opened ??= this.explorer
+      .open(this.group)
+      .sort((a, b) => b.box.value - a.box.value)
+      .map((group) => new Branch(this.explorer, group, `${this.key}.${String(group.box.fn)}`)));
+  }
+}
+
+/** Open along the widest paths. */
+function treeOf(query: FlameQuery): Branch {
+  const explorer = new Explorer(query);
+  const root = new Branch(explorer, explorer.root, String(query.callers));
+  const pending = [root];
+  for (
+    let rows = 1, branch = pending.pop();
+    branch && rows < ROWS_AT_FIRST;
+    branch = pending.pop()
+  ) {
+    const from = (least: number): Branch[] =>
+      branch.children.filter(({ group }) => group.box.width >= least);
+    branch.listedAtFirst = Math.max(from(LISTED_FROM).length, 1);
+    rows += branch.listedAtFirst + Number(branch.children.length > branch.listedAtFirst);
+    pending.push(...from(OPEN_FROM).reverse());
+  }
+  return root;
 }
 
 /** The flame graph's stacks as rows that open. The zoomed one is marked. */
 export class CallTree implements Panel {
   private readonly graph: Graph;
   private readonly body = h("tbody", "");
-  private readonly memo = new Memo<[Explorer, Branch]>();
-  private readonly chosen = new Map<string, boolean>(); // Opened or closed by the reader.
-  private readonly shown = new Map<string, number>();
+  private readonly memo = new Memo<Branch>();
+  private readonly listed = new Map<string, number>(); // How many children the reader wants, by key.
   private revealed = "";
   readonly element: HTMLElement;
 
@@ -57,43 +89,31 @@ export class CallTree implements Panel {
 
   render(): void {
     const query = this.graph.query();
-    const [explorer, root] = this.memo.get([query], () => {
-      const fresh = new Explorer(query);
-      return [fresh, { group: fresh.root, key: this.store.state.by }];
-    });
-    const childrenOf = (branch: Branch): Branch[] =>
-      (branch.children ??= explorer
-        .open(branch.group)
-        .sort((a, b) => b.box.value - a.box.value)
-        .map((group) => ({ group, key: `${branch.key}.${String(group.box.fn)}` })));
-    const zoomed = [root.key, ...this.graph.path].join(".");
-    const isNews = this.revealed !== (this.revealed = zoomed);
-    const leadsToZoom = ({ key }: Branch): boolean => `${zoomed}.`.startsWith(`${key}.`);
+    const root = this.memo.get([query], () => treeOf(query));
+    const { path } = this.graph;
+    const zoomed = [root.key, ...path].join(".");
+    const isNews = this.revealed !== zoomed;
+    this.revealed = zoomed;
+    const found = path.reduce<Branch | undefined>((branch, fn) => {
+      const index = branch?.children.findIndex(({ group }) => group.box.fn === fn) ?? -1;
+      if (branch && isNews && index >= this.countOf(branch)) this.listed.set(branch.key, index + 1);
+      return branch?.children[index];
+    }, root);
 
-    const rows: HTMLElement[] = [];
-    let picked: HTMLElement | undefined;
-    const pending: (Branch | HTMLElement)[] = [root];
-    for (let branch = pending.pop(); branch; branch = pending.pop()) {
-      if (branch instanceof HTMLElement) {
-        rows.push(branch);
-        continue;
-      }
-      const { key, group } = branch;
-      const children = childrenOf(branch);
-      if (isNews && leadsToZoom(branch)) this.chosen.set(key, true);
-      const isOpen =
-        this.chosen.get(key) ?? (group.box.width >= OPEN_FROM && group.box.depth < DEEPEST_OPEN);
-      rows.push(this.row(query, branch, children, isOpen));
-      if (key === zoomed) picked = rows.at(-1);
-      if (!isOpen) continue;
-      const count = Math.max(this.shown.get(key) ?? PAGE, children.findIndex(leadsToZoom) + 1);
-      if (children.length > count) pending.push(this.rest(branch, count, children.length));
-      pending.push(...children.slice(0, count).reverse());
-    }
     this.body.replaceChildren();
-    for (const row of rows) this.body.append(row);
-    this.graph.renderTools(!picked && isNews);
-    if (zoomed === root.key) return;
+    const pending: (Branch | HTMLElement)[] = [root];
+    for (let next = pending.pop(); next; next = pending.pop()) {
+      if (next instanceof Branch) {
+        const count = this.countOf(next);
+        this.body.append(this.row(query, next, count > 0));
+        if (count > 0 && next.children.length > count) pending.push(this.rest(next, count));
+        pending.push(...next.children.slice(0, count).reverse());
+      } else {
+        this.body.append(next);
+      }
+    }
+    this.graph.renderTools(!found);
+    const picked = path.length ? this.rowWith(zoomed) : null;
     picked?.classList.add("picked");
     if (isNews) picked?.scrollIntoView({ block: "center" });
   }
@@ -104,7 +124,15 @@ export class CallTree implements Panel {
 
   private redraw(key: string): void {
     keepingFocus(() => this.render());
-    this.body.querySelector<HTMLElement>(`[data-key="${key}"]`)?.focus({ preventScroll: true });
+    this.rowWith(key)?.focus();
+  }
+
+  private rowWith(key: string): HTMLElement | null {
+    return this.body.querySelector(`[data-key="${key}"]`);
+  }
+
+  private countOf({ key, listedAtFirst }: Branch): number {
+    return this.listed.get(key) ?? listedAtFirst;
   }
 
   private line(key: string, depth: number, ...cells: HTMLElement[]): HTMLElement {
@@ -114,12 +142,12 @@ export class CallTree implements Panel {
     return element;
   }
 
-  private rest({ key, group }: Branch, count: number, all: number): HTMLElement {
-    const label = h("td", "text muted", `and ${String(all - count)} more`);
+  private rest({ key, group, children }: Branch, count: number): HTMLElement {
+    const label = h("td", "text muted", `and ${String(children.length - count)} more`);
     const element = this.line(`${key}+`, group.box.depth + 2, h("td", ""), h("td", ""), label);
     const more = (): void => {
-      this.shown.set(key, 3 * count);
-      this.redraw(key);
+      this.listed.set(key, Math.max(3 * count, PAGE));
+      this.redraw(children[count].key);
     };
     element.onclick = more;
     element.onkeydown = (event) => {
@@ -129,12 +157,7 @@ export class CallTree implements Panel {
     return element;
   }
 
-  private row(
-    query: FlameQuery,
-    { key, group }: Branch,
-    children: Branch[],
-    isOpen: boolean,
-  ): HTMLElement {
+  private row(query: FlameQuery, { key, group, children }: Branch, isOpen: boolean): HTMLElement {
     const { recording, store } = this;
     const { box } = group;
     const { tree } = query.weights;
@@ -160,7 +183,7 @@ export class CallTree implements Panel {
     );
     if (children.length) element.ariaExpanded = String(isOpen);
     const setOpen = (open: boolean): void => {
-      this.chosen.set(key, open);
+      if (open !== isOpen) this.listed.set(key, open ? PAGE : 0);
       this.redraw(key);
     };
     const showGraph = (): void => {

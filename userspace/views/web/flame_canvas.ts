@@ -94,6 +94,7 @@ export class FlameCanvas {
       context.globalAlpha = 1;
       context.fillStyle = narrow;
       for (const box of depth < scene.layout.zoomed.depth ? [] : row) {
+        if (box.childrenWidth === 0) continue;
         const next = scene.rootOnTop ? y + ROW : y - ROW;
         context.fillRect(box.left * width, next, box.childrenWidth * width, ROW - 1);
       }
@@ -103,13 +104,12 @@ export class FlameCanvas {
         const matched = depth > 0 && scene.matches?.[box.fn] === 1;
         const faded = scene.matches ? !matched : depth < scene.layout.zoomed.depth;
         context.globalAlpha = faded ? 0.45 : 1;
-        context.fillStyle = matched ? match : scene.color(box);
-        const drawn = room > 2 ? room - 1 : room;
-        context.fillRect(x, y, drawn, ROW - 1);
         const isOwn = !matched && scene.own?.[box.fn] === 1;
-        if (isOwn) {
-          context.fillStyle = owns[box.fn % 3];
-          context.fillRect(x, y, drawn, ROW - 1 - TIER_STRIPE);
+        context.fillStyle = matched ? match : isOwn ? owns[box.fn % 3] : scene.color(box);
+        context.fillRect(x, y, room > 2 ? room - 1 : room, ROW - 1);
+        if (isOwn && room > 4) {
+          context.fillStyle = scene.color(box);
+          context.fillRect(x, y + ROW - 1 - TIER_STRIPE, room - 1, TIER_STRIPE);
         }
         if (room < 28) continue;
         context.globalAlpha = faded ? 0.75 : 1;

@@ -5,9 +5,9 @@ import { shortName } from "./names";
 import { processLabel, type Recording, threadLabel } from "./recording";
 import type { Search } from "./search";
 import { Memo, type Store } from "./state";
-import { addTo, sumOf } from "./sums";
+import { sumOf } from "./sums";
 import { type Column, numberColumn, Table, textColumn } from "./table";
-import { busyTime, poolsOf, stateEvents, type ThreadTimes, threadTimes } from "./thread_stats";
+import { busyTime, type Pool, poolTimes, stateEvents, type ThreadTimes } from "./thread_stats";
 
 const PARTS = [...STATES, { name: "Idle", color: "var(--line)" }];
 const MOST_NOTES = 4;
@@ -22,18 +22,18 @@ interface Row {
   unlike: number; // How many of its members are.
 }
 
-function rowOf(recording: Recording, members: ThreadTimes[]): Row {
+function alone(member: ThreadTimes): Pool {
+  return { members: [member], work: member.work };
+}
+
+function rowOf(recording: Recording, { members, work: { site } }: Pool): Row {
   const thread = recording.header.threads[members[0].thread];
-  const sites = new Map<number, number>();
-  for (const member of members) for (const [fn, time] of member.sites) addTo(sites, fn, time);
-  let [site, most] = [-1, 0];
-  for (const [fn, time] of sites) if (time > most) [site, most] = [fn, time];
   return {
     name: members.length > 1 ? thread.pool : threadLabel(thread),
     process: thread.process,
     members,
     parts: PARTS.map((_, part) => sumOf(members, ({ parts }) => parts[part])),
-    site: site > 0 ? recording.tree.names[site] : "",
+    site: site >= 0 ? recording.tree.names[site] : "",
     unlike: sumOf(members, ({ unlike }) => Number(unlike !== "")),
   };
 }
@@ -97,7 +97,8 @@ export function threadsPanel(store: Store, recording: Recording, search: Search)
     ["pools", "Pools"],
     ["threads", "Each thread"],
   ]);
-  const memo = new Memo<ThreadTimes[]>();
+  const memo = new Memo<Pool[]>();
+  const sites = new Memo<Uint32Array>();
   let found = 0;
 
   function open({ members, name, process }: Row): void {
@@ -117,14 +118,17 @@ export function threadsPanel(store: Store, recording: Recording, search: Search)
 
   function note(member: ThreadTimes): HTMLElement {
     const label = threadLabel(header.threads[member.thread]);
-    const onclick = (): void => open(rowOf(recording, [member]));
+    const onclick = (): void => open(rowOf(recording, alone(member)));
     return h("li", "note", h("button", { className: "link", onclick }, label), ` ${member.unlike}`);
   }
 
   function render(): void {
     const events = stateEvents(recording);
     const tracks = events.map((event) => recording.tracks(event, { idle: true, follow: false }));
-    const all = memo.get([store.state.range, ...tracks], () => threadTimes(recording));
+    const { tree, code } = recording;
+    const siteOf = sites.get([tree], () => code.sites(tree).map((node) => tree.fn[node]));
+    const pools = memo.get([store.state.range, ...tracks], () => poolTimes(recording, siteOf));
+    const all = pools.flatMap(({ members }) => members);
     const keeps = search.keeps();
     const threads = all.filter(({ thread }) =>
       [
@@ -135,8 +139,8 @@ export function threadsPanel(store: Store, recording: Recording, search: Search)
     );
     found = threads.length;
     const arePools = store.state.list === "pools" && !store.state.search;
-    const groups = arePools ? poolsOf(recording, threads) : threads.map((each) => [each]);
-    const rows = groups.map((members) => rowOf(recording, members));
+    const groups = arePools ? pools : threads.map(alone);
+    const rows = groups.map((group) => rowOf(recording, group));
     table.render({
       columns: columnsOf(recording, rows, arePools),
       rows,
