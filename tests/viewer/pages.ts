@@ -218,6 +218,19 @@ const tests: Record<string, (d: Driver) => Promise<void>> = {
     await d.expect(".table tbody tr", `${pause} 08:00:05.300 200 ms`);
   },
 
+  async "marks a thread that alone runs other code"(d) {
+    await d.open("pool.html#tab=threads");
+    await d.expect(".unlike li", "worker-2 (102) alone spends 100.0% of its work in Tree.walk");
+    await d.page.locator("td").getByText("worker-*").click();
+    await d.expect(
+      "tbody td:first-child",
+      "worker-1 (101)",
+      "worker-3 (113)",
+      "worker-4 (114)",
+      "unlikeworker-2 (102)",
+    );
+  },
+
   async "shows hostile names as text"(d) {
     await d.open("shop.html");
     await d.choose("process", `${HOSTILE_PROCESS} (300)`);

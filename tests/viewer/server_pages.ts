@@ -131,12 +131,12 @@ export const serverTests: Record<string, (d: Driver) => Promise<void>> = {
       "Sleeping",
       "Idle",
       "Split",
-      "Mostly in",
+      "Busiest function",
     );
     await d.expect(
       ROWS,
-      "1 unlikeexec-* 600 40.0 s 36.0 s 4.00 s 16h 38m Cart$Line.price",
-      "holder (2000) 1 4.00 s 4.00 s – – Stock.fill",
+      "1 unlikeexec-* 600 40.0 s 36.0 s 4.00 s 16h 38m Cart$Line.price 50.0%",
+      "holder (2000) 1 4.00 s 4.00 s – – Stock.fill 100.0%",
     );
     await d.expect(
       ".unlike li",

@@ -24,6 +24,21 @@ void write_server_page(const TempDir& folder) {
   folder.write("server.html", must(write_to_string(write)));
 }
 
+// Two more workers do for 2.5 s what the first does.
+void write_pool_page(const TempDir& folder) {
+  ShopProfile shop;
+  Profile& profile = shop.profile;
+  profile.events.resize(1);
+  std::erase_if(profile.samples, [](const Sample& each) { return each.event != EventId{}; });
+  for (const std::uint32_t number : {3, 4}) {
+    const auto thread = static_cast<ThreadId>(profile.threads.size());
+    profile.threads.push_back({ProcessId{}, Pid{110 + number}, fmt::format("worker-{}", number)});
+    for (std::size_t i = 0; i < 250; ++i)
+      profile.samples.emplace_back(Sample{profile.samples[i]}).thread = thread;
+  }
+  folder.write("pool.html", must(read_file(shop.save("pool.html"))));
+}
+
 // One test writes every page, because starting a browser costs more than all that it does in one.
 void drive_pages(const char* browser) {
   ShopProfile shop;
@@ -77,6 +92,7 @@ void drive_pages(const char* browser) {
       must(load_profile({shop.folder.write("deep.folded", deep + ";bottom 3\nmain 1\n")}));
   (void)shop.save("deep.html", {.by = {}});
 
+  write_pool_page(shop.folder);
   write_server_page(shop.folder);
   const Outcome outcome = Child{
       {source_path("tools/run-typescript"), source_path("tests/viewer/pages.ts"),

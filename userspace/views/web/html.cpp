@@ -188,7 +188,7 @@ Result<std::string> encode_page(const Selection& selection, nlohmann::json& head
     if (selected[raw(span->process)]) page.processes(span->process);
   }
   header["gauges"] = page_gauges(selection, page);
-  header["spans"] = page_spans(selection, page, header["notes"]);
+  header["spans"] = page_spans(selection, page, header);
   add_page_owners(selection.profile, page, header);
 
   add_stand_in_sites(tree, header);

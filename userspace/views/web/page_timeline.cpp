@@ -25,7 +25,7 @@ bool can_drop_threads(const View& view) {
 }
 
 // A busy server has millions of requests, of which the slowest matter.
-std::vector<const Span*> spans_to_list(const Selection& selection, nlohmann::json& notes) {
+std::vector<const Span*> spans_to_list(const Selection& selection, nlohmann::json& header) {
   constexpr std::size_t kMostRequests = 5000;
   std::vector<const Span*> spans, requests;
   for (const Span* span : selection.timeline->spans) {
@@ -37,8 +37,7 @@ std::vector<const Span*> spans_to_list(const Selection& selection, nlohmann::jso
     }
   }
   if (requests.size() > kMostRequests) {
-    notes.push_back(fmt::format("only the slowest {} of {} are listed", format_count(kMostRequests),
-                                counted(requests.size(), "request")));
+    header["requestCount"] = requests.size();
     std::ranges::nth_element(requests, requests.begin() + kMostRequests, std::greater{},
                              &Span::whole_duration);
     requests.resize(kMostRequests);
@@ -76,7 +75,7 @@ nlohmann::json page_gauges(const Selection& selection, PageSamples& page) {
   return list;
 }
 
-nlohmann::json page_spans(const Selection& selection, PageSamples& page, nlohmann::json& notes) {
+nlohmann::json page_spans(const Selection& selection, PageSamples& page, nlohmann::json& header) {
   auto list = nlohmann::json::array();
   std::map<const Span*, std::string> causes;
   const OwnCode own{selection.profile, selection.view.mine};
@@ -84,7 +83,7 @@ nlohmann::json page_spans(const Selection& selection, PageSamples& page, nlohman
     for (const LongPause& pause : explain_long_pauses(selection.profile, jvm))
       causes[pause.stop] = describe_causes(selection.profile, pause, own);
   }
-  for (const Span* each : spans_to_list(selection, notes)) {
+  for (const Span* each : spans_to_list(selection, header)) {
     const Span& span = *each;
     if (!page.processes.contains(span.process)) continue;
     if (span.thread && !page.threads.contains(page.lane_of(*span.thread)) &&

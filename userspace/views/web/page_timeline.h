@@ -7,7 +7,7 @@
 namespace jvmbpf {
 
 nlohmann::json page_gauges(const Selection& selection, PageSamples& page);
-// Says in `notes` what it leaves out.
-nlohmann::json page_spans(const Selection& selection, PageSamples& page, nlohmann::json& notes);
+// Says in the header what it leaves out.
+nlohmann::json page_spans(const Selection& selection, PageSamples& page, nlohmann::json& header);
 
 }  // namespace jvmbpf

@@ -124,6 +124,7 @@ export interface ReportHeader extends TreeHeader {
   findings: Finding[];
   gauges: Gauge[];
   spans: Span[];
+  requestCount?: number; // If `spans` has only the slowest.
   lost: Record<string, number>;
   cost: { cpu: number; memory: number };
   notes: string[];

@@ -45,10 +45,10 @@ function helpDialog(): HTMLDialogElement {
 }
 
 function escape(store: Store): void {
-  const { search, zoom, focus } = store.state;
+  const { search, zoom, focus, range } = store.state;
   if (search) store.set({ search: "" });
   else if (zoom || focus) store.set(zoom ? { zoom: "" } : { focus: "" });
-  else store.set({ range: "" });
+  else store.set(range ? { range: "" } : { window: "" });
 }
 
 /** Says what in the URL means nothing in this page. */

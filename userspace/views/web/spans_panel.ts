@@ -85,7 +85,7 @@ export function spansPanel(
   search: Search,
   kind: string,
 ): Panel {
-  const { threads, spans: all } = recording.header;
+  const { threads, spans: all, requestCount } = recording.header;
   const spans = all.filter((span) => span.kind === kind);
   const columns = spanColumns(recording, spans);
   const lasts = columns.some(({ title }) => title === "Length");
@@ -145,6 +145,13 @@ export function spansPanel(
       actions,
       only !== undefined && chip(`${title}: ${only}`, () => store.set({ group: title })),
       h("span", "muted", `${integer(found)} listed${time}`),
+      kind === "request" &&
+        requestCount !== undefined &&
+        h(
+          "span",
+          "note",
+          `Only the slowest ${integer(spans.length)} of ${plural(requestCount, "request")} are here`,
+        ),
     );
     (isGrouped ? list : groups).element.replaceChildren();
     if (!isGrouped) {

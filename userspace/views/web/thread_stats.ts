@@ -5,7 +5,7 @@ import { percent } from "./format";
 import { shortName } from "./names";
 import { Quantity } from "./payload";
 import type { Recording } from "./recording";
-import { Flag, type Track } from "./samples";
+import { Flag, shareWithin, type Track } from "./samples";
 import { groupBy, percentile, sumOf } from "./sums";
 
 const IDLE = STATES.length; // Follows the states in `parts`.
@@ -116,13 +116,14 @@ export function poolTimes(recording: Recording, siteOf: Uint32Array): Pool[] {
   function timesOf(tracks: Track[]): ThreadTimes {
     const parts = new Float64Array(IDLE + 1);
     for (const track of tracks) {
-      const { flags, state, node } = track.rows;
-      recording.forEach(track, (i, weight) => {
+      const { flags, state, node, weight } = track.rows;
+      for (let i = track.start; i < track.end; i++) {
+        const time = track.range ? weight[i] * shareWithin(track, i, header.tick) : weight[i];
         const part = flags[i] & Flag.idle ? IDLE : state[i];
-        parts[part] += weight;
+        parts[part] += time;
         // One that waits for a CPU still has the stack in which it slept.
-        if (part !== IDLE && part !== RUNNABLE && weight > 0) ofThread.add(siteOf[node[i]], weight);
-      });
+        if (part !== IDLE && part !== RUNNABLE && time > 0) ofThread.add(siteOf[node[i]], time);
+      }
     }
     for (const fn of ofThread.seen) ofPool.add(fn, ofThread.sums[fn]);
     return { thread: tracks[0].thread, parts: [...parts], work: ofThread.take(), unlike: "" };

@@ -1,6 +1,6 @@
 import { STATES } from "./colors";
 import { bar, choice, fill, frameName, h, type Panel, swatch } from "./dom";
-import { amount, integer, plural } from "./format";
+import { amount, integer, percent, plural } from "./format";
 import { shortName } from "./names";
 import { processLabel, type Recording, threadLabel } from "./recording";
 import type { Search } from "./search";
@@ -19,6 +19,7 @@ interface Row {
   members: ThreadTimes[];
   parts: number[];
   site: string;
+  siteShare: number;
   unlike: number; // How many of its members are.
 }
 
@@ -26,7 +27,7 @@ function alone(member: ThreadTimes): Pool {
   return { members: [member], work: member.work };
 }
 
-function rowOf(recording: Recording, { members, work: { site } }: Pool): Row {
+function rowOf(recording: Recording, { members, work: { site, atSite, all } }: Pool): Row {
   const thread = recording.header.threads[members[0].thread];
   return {
     name: members.length > 1 ? thread.pool : threadLabel(thread),
@@ -34,6 +35,7 @@ function rowOf(recording: Recording, { members, work: { site } }: Pool): Row {
     members,
     parts: PARTS.map((_, part) => sumOf(members, ({ parts }) => parts[part])),
     site: site >= 0 ? recording.tree.names[site] : "",
+    siteShare: atSite / all,
     unlike: sumOf(members, ({ unlike }) => Number(unlike !== "")),
   };
 }
@@ -74,11 +76,17 @@ function columnsOf(recording: Recording, rows: Row[], arePools: boolean): Column
       cell: split,
     },
     {
-      title: "Mostly in",
+      title: "Busiest function",
       text: true,
       key: ({ site }) => site,
-      cell: ({ site }) => [
-        h("div", { className: "named", title: site }, frameName(shortName(site))),
+      cell: ({ site, siteShare }) => [
+        site !== "" &&
+          h(
+            "div",
+            { className: "named", title: site },
+            frameName(shortName(site)),
+            h("span", "muted share", percent(siteShare)),
+          ),
       ],
     },
   ];
