@@ -50,7 +50,7 @@ Command report_command() {
               "wins.",
           .options = std::move(options),
           .operands = &arguments->inputs,
-          .examples = {{"jvmbpf report", "Findings, and the busiest processes and functions"},
+          .examples = {{"jvmbpf report", "Findings, and where your own code spends its time"},
                        {"jvmbpf report -o flame.html", "The flame graph, as one offline page"},
                        {"jvmbpf report --where process=shop --from -30s --lines",
                         "The last half minute of one program, by line"},

@@ -41,7 +41,7 @@ Result<std::string> gzip(std::string_view bytes) {
   constexpr std::size_t kWorthAThread = 1 << 20;
   constexpr std::string_view kHeader{"\x1f\x8b\x08\0\0\0\0\0\x04\x03", 10};  // RFC 1952.
   if (bytes.size() > std::numeric_limits<int>::max()) {
-    return Error{"the report is over 2 GiB"}.with_hint("narrow it with --from, --to or --where");
+    return Error{"the report is over 2 GB"}.with_hint("narrow it with --from, --to or --where");
   }
   const std::size_t middle = bytes.size() < kWorthAThread ? 0 : bytes.size() / 2;
   auto first_half = middle == 0 ? std::future<std::optional<std::string>>{}

@@ -26,10 +26,10 @@ std::vector<std::string_view> ways_in(const Profile& profile, StackId stack, con
   bool is_in_own_code = false, is_in_first_lambda = false;
   const std::vector<FrameId> frames = profile.frames_of(stack);
   for (auto id = frames.rbegin(); id != frames.rend(); ++id) {
-    const std::string_view name = profile.frames[*id].name;
     const bool was_called_by_own = std::exchange(is_in_own_code, own.contains(*id));
     const bool was_in_first_lambda = std::exchange(is_in_first_lambda, false);
-    if (!is_in_own_code) continue;
+    if (!is_in_own_code || (was_called_by_own && !was_in_first_lambda)) continue;
+    const std::string_view name = profile.frames[*id].name;
     if (was_in_first_lambda) ways.back() = name;  // Which says more than the lambda's number.
     if (was_called_by_own || (is_lambda(name) && !ways.empty())) continue;
     ways.push_back(name);

@@ -45,6 +45,14 @@ bool starts_with_any(std::string_view name, const auto& prefixes) {
                              [&](std::string_view each) { return name.starts_with(each); });
 }
 
+static_assert(std::ranges::is_sorted(kLibraryPackages));
+
+// The entry of kLibraryPackages that starts the name. None of them starts another.
+std::string_view library_of(std::string_view name) {
+  const auto* after = std::ranges::upper_bound(kLibraryPackages, name);
+  return after != kLibraryPackages.begin() && name.starts_with(after[-1]) ? after[-1] : "";
+}
+
 bool has_part(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
@@ -60,16 +68,15 @@ bool is_generated_class(std::string_view name) {
 bool is_lambda(std::string_view name) { return has_part(name, ".lambda$"); }
 
 bool is_of_library(std::string_view name) {
-  return starts_with_any(name, kLibraryPackages) || has_part(name, ".shaded.");
+  return !library_of(name).empty() || has_part(name, ".shaded.");
 }
 
 std::string_view top_package(std::string_view name) {
   constexpr std::array kHomesOfSeveral{"com.google.",  "org.apache.",    "org.codehaus.",
                                        "org.eclipse.", "org.glassfish.", "net.sf."};
-  const auto known =
-      std::ranges::find_if(kLibraryPackages, [&](auto each) { return name.starts_with(each); });
-  if (known != kLibraryPackages.end() && !starts_with_any(name, kHomesOfSeveral))
-    return name.substr(0, name.find('.', known->size() - 1));
+  const std::string_view known = library_of(name);
+  if (!known.empty() && !starts_with_any(name, kHomesOfSeveral))
+    return name.substr(0, name.find('.', known.size() - 1));
   const std::size_t method = name.rfind('.');
   const std::size_t package = name.substr(0, method).rfind('.');
   if (package == std::string_view::npos) return {};

@@ -1,7 +1,5 @@
 #include "userspace/query/own_methods.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <array>
 #include <map>
@@ -49,10 +47,10 @@ class MethodTallies {
     for (StackId id = leaf; id != kEmptyStack; id = profile_.stacks[raw(id)].parent) {
       const KnownFrame& frame = know(profile_.stacks[raw(id)].frame);
       if (frame.is_own) {
+        if (frame.name >= tallies_.size()) tallies_.resize(names_.size());
         Tally& tally = tallies_[frame.name];
         if (std::exchange(tally.last_stack, leaf) != leaf) {
           tally.total += value;
-          tally.by_line[frame.line] += value;
           tally.by_call[{frame.line, callee}] += value;
           (own_callee == 0 ? tally.own : tally.by_own_callee[own_callee]) += value;
         }
@@ -65,8 +63,12 @@ class MethodTallies {
   [[nodiscard]] std::vector<OwnMethod> methods() const {
     constexpr double kNearlyAll = 0.9;
     std::vector<OwnMethod> methods;
-    for (const auto& [name, tally] : tallies_) {
-      const std::uint32_t line = costliest_of(tally.by_line).first;
+    for (std::uint32_t name = 1; name < tallies_.size(); ++name) {
+      const Tally& tally = tallies_[name];
+      if (tally.total == 0) continue;
+      std::map<std::uint32_t, std::uint64_t> by_line;
+      for (const auto& [call, value] : tally.by_call) by_line[call.first] += value;
+      const std::uint32_t line = costliest_of(by_line).first;
       std::map<std::string_view, std::uint64_t> callees;
       for (const auto& [call, value] : tally.by_call) {
         if (call.first == line) callees[names_[call.second]] = value;
@@ -94,7 +96,7 @@ class MethodTallies {
   struct Tally {
     std::uint64_t total = 0, own = 0;
     StackId last_stack{};
-    std::map<std::uint32_t, std::uint64_t> by_line, by_own_callee;
+    std::map<std::uint32_t, std::uint64_t> by_own_callee;
     std::map<std::pair<std::uint32_t, std::uint32_t>, std::uint64_t>
         by_call;  // A line and a callee.
   };
@@ -116,7 +118,7 @@ class MethodTallies {
   View naming_;
   Numbering<std::string> names_;
   std::vector<std::optional<KnownFrame>> known_;  // By FrameId.
-  absl::flat_hash_map<std::uint32_t, Tally> tallies_;
+  std::vector<Tally> tallies_;                    // By name.
 };
 
 }  // namespace

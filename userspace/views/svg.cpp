@@ -108,9 +108,9 @@ Result<void> write_svg(const Selection& selection, Output& out) {
     const double width = value * scale;
     const int y =
         kSvgHeading + (selection.view.reverse ? box.depth : rows - 1 - box.depth) * kSvgRow;
-    out.print(R"(<g data-value="{}"><title>{} ({}, {:.2f}%)</title>)", node.total,
-              xml_text(name.text), xml_text(format_value(node.total, selection.unit)),
-              100 * value / total);
+    out.print(R"(<g data-value="{}"><title>{} ({}, {})</title>)", node.total, xml_text(name.text),
+              xml_text(format_value(node.total, selection.unit)),
+              format_percent(node.total, tree.nodes[0].total));
     out.print(R"(<rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" fill="{}"/>)", box.x, y,
               width > 2 ? width - 0.7 : width, kSvgRow - 1, kSvgKinds.at(raw(name.kind)).color);
     if (const std::string label = svg_label(name.text, width); !label.empty()) {
