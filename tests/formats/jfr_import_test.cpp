@@ -143,6 +143,20 @@ TEST(JfrImport, AsyncProfilersEventsAreToldApartByItsSettings) {
               AllOf(HasSubstr("as far as the file tells"), Not(HasSubstr("complete"))));
 }
 
+TEST(JfrImport, OlderAsyncProfilersDoNotTellWhatIsInterpreted) {
+  AsyncProfilerJfr file;
+  file.sample({{"A", "b", "Interpreted"}}, "STATE_RUNNABLE");
+  EXPECT_EQ(folded_of(must(load_bytes(file.bytes())), detailed_view()), "A.b_[j] 1\n");
+  file.chunk.constant("jdk.types.FrameType", JfrValues{}.text("C1 compiled"));
+  EXPECT_EQ(folded_of(must(load_bytes(file.bytes())), detailed_view()), "A.b_[0] 1\n");
+}
+
+TEST(JfrImport, TellsOfSamplesThatItDoesNotRead) {
+  AsyncProfilerJfr file{{{"vendor.CpuSample", JfrType::Role::kEvent, {{"startTime", "long"}}}}};
+  file.chunk.add_event("vendor.CpuSample", JfrValues{}.number(1));
+  EXPECT_THAT(must(load_bytes(file.bytes())).warnings, ElementsAre(HasSubstr("vendor.CpuSample")));
+}
+
 TEST(JfrImport, ACutOrDamagedFileGivesItsWholeChunks) {
   const std::string chunk = async_profiler_file().bytes();
   const Profile cut = must(load_bytes(chunk + chunk.substr(0, chunk.size() - 20)));

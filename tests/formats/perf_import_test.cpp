@@ -111,7 +111,9 @@ TEST(PerfImport, OneFrameIsNoWholeStackAndAThreadIsNoProcess) {
                       "total+0x13 (/bin/w)\n"
                       "  w.cpp:7\n"
                       "              dd  9225 31620.239218:       1000 cycles:u:      56025b3d237d "
-                      "copy+0x13 (/bin/w)\n"));
+                      "copy+0x13 (/bin/w)\n"
+      "  [JIT] tid 9224[56025b3d237d]\n"));
+  EXPECT_THAT(profile.warnings, IsEmpty());
   EXPECT_EQ(folded_of(profile, detailed_view("cycles", {GroupKey::kProcess, GroupKey::kThread})),
             "[all processes];dd;[cut: no call chain];copy 1000\n"
             "[all processes];my worker 1;[cut: no call chain];total:7 2004008\n");

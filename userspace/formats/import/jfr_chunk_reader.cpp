@@ -57,6 +57,12 @@ Nanos JfrHeader::time_of(std::int64_t ticks) const {
   return start + bounded_nanos(static_cast<double>(since) / ticks_per_ns);
 }
 
+Nanos JfrHeader::duration_of(const JfrValue& event) const {
+  const std::int64_t from = event["startTime"].number();
+  const std::uint64_t to = static_cast<std::uint64_t>(from) + event["duration"].number();
+  return std::max<Nanos>(time_of(static_cast<std::int64_t>(to)) - time_of(from), 0);
+}
+
 JfrValue JfrValue::constant(const JfrClass& type, std::string_view bytes) const {
   const std::uint64_t key = take_jfr_number(bytes);
   if (const auto found = type.pool.find(key); found != type.pool.end())
@@ -193,7 +199,7 @@ JfrChunkReader::JfrChunkReader(const JfrHeader& chunk_header, std::string_view b
     : header(chunk_header),
       builder_(builder),
       is_whole_(bytes.size() == header.size),
-      steps_left_(100 * bytes.size()),
+      steps_left_(256 * bytes.size()),
       held_(bytes.size()) {
   // The header leads to the chunk's end, which a cut one lacks. JDK 14 and later also write their
   // metadata and constants about once a second.

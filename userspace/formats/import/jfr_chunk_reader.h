@@ -12,6 +12,8 @@
 
 namespace jvmbpf {
 
+class JfrValue;
+
 struct JfrHeader {
   static constexpr std::size_t kSize = 68;
   // Nothing unless `bytes` start with a header that makes sense.
@@ -25,6 +27,8 @@ struct JfrHeader {
   double ticks_per_ns = 1;
 
   [[nodiscard]] Nanos length_of(std::int64_t ticks) const;
+  // From its start to its end, so that it is rounded as the JDK does.
+  [[nodiscard]] Nanos duration_of(const JfrValue& event) const;
   [[nodiscard]] Nanos time_of(std::int64_t ticks) const;
 };
 

@@ -35,14 +35,16 @@ bool ends_async_profiler_walk(const std::string& name) {
 
 }  // namespace
 
+bool declares_frame_type(JfrChunkReader& chunk, std::string_view description) {
+  const JfrClass* types = chunk.type("jdk.types.FrameType");
+  return types != nullptr && std::ranges::any_of(types->pool, [&](const auto& entry) {
+    return JfrValue{chunk, *types, entry.second}.text() == description;
+  });
+}
+
 JfrWriter writer_of(JfrChunkReader& chunk) {
   if (chunk.type("jvmbpf.Sample") != nullptr) return JfrWriter::kJvmbpf;
-  const JfrClass* types = chunk.type("jdk.types.FrameType");
-  if (types == nullptr) return JfrWriter::kJdk;
-  const bool has_kernel = std::ranges::any_of(types->pool, [&](const auto& entry) {
-    return JfrValue{chunk, *types, entry.second}.text() == "Kernel";
-  });
-  return has_kernel ? JfrWriter::kAsyncProfiler : JfrWriter::kJdk;
+  return declares_frame_type(chunk, "Kernel") ? JfrWriter::kAsyncProfiler : JfrWriter::kJdk;
 }
 
 std::string jfr_method_name(const JfrValue& method) {
@@ -129,6 +131,7 @@ JfrConstantsReader::KnownFrame JfrConstantsReader::read_frame(const JfrValue& va
   Frame frame{
       .line = static_cast<std::uint32_t>(std::max<std::int64_t>(value["lineNumber"].number(), 0)),
       .kind = kind_of_jfr_frame(value["type"].text(), owner, writer_)};
+  if (frame.kind == FrameKind::kInterpreted && !tells_interpreted) frame.kind = FrameKind::kC2;
   const bool lacks_constants = name.empty() && (owner.empty() || method["name"].is_missing());
   if (lacks_constants) {
     name = "[unknown]";

@@ -8,6 +8,7 @@ namespace jvmbpf {
 
 // The writers give the same events and frame types different meanings.
 enum class JfrWriter : std::uint8_t { kJdk, kAsyncProfiler, kJvmbpf };
+bool declares_frame_type(JfrChunkReader& chunk, std::string_view description);
 JfrWriter writer_of(JfrChunkReader& chunk);
 
 // The processes of one file, by pid.
@@ -44,6 +45,7 @@ class JfrConstantsReader {
   FrameId class_label(const JfrValue& type);
 
   std::size_t depth_limit = SIZE_MAX;  // async-profiler cuts a stack there without saying so.
+  bool tells_interpreted = true;  // Its older releases call every Java frame that.
 
  private:
   struct KnownFrame {

@@ -1,13 +1,23 @@
+#include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
 #include <array>
+#include <set>
 
+#include "base/text.h"
 #include "userspace/formats/import/jfr_sample_reader.h"
 #include "userspace/formats/import/jfr_timeline_reader.h"
 #include "userspace/formats/import/readers.h"
 
 namespace jvmbpf {
 namespace {
+
+constexpr std::size_t kMostUnreadTypes = 5;
+
+bool is_vendors_sample(std::string_view type) {
+  return type.ends_with("Sample") && !type.starts_with("jdk.") && !type.starts_with("profiler.") &&
+         !type.starts_with("jvmbpf.");
+}
 
 // A file is a run of chunks, each with its own types and constants.
 class JfrFileReader {
@@ -74,6 +84,7 @@ class JfrFileReader {
     chunk.for_each_event([&](const JfrClass& type, const JfrValue& event) {
       if (type.name == "jdk.ActiveSetting") settings.take(event, chunk);
       if (type.name == "jdk.JVMInformation") processes_.describe(event);
+      if (is_vendors_sample(type.name) && unread_.size() < kMostUnreadTypes) unread_.insert(type.name);
       if (type.name == "jdk.DataLoss") has_data_loss_ = true;
       if (type.name == "jdk.CPUInformation")
         builder_.info.cpus = static_cast<std::uint32_t>(event["hwThreads"].number());
@@ -81,6 +92,7 @@ class JfrFileReader {
 
     JfrConstantsReader constants{writer, processes_, builder_};
     constants.depth_limit = settings.depth.value_or(SIZE_MAX);
+    constants.tells_interpreted = writer != JfrWriter::kAsyncProfiler || declares_frame_type(chunk, "C1 compiled");
     JfrSampleReader samples{chunk, writer, settings, constants, builder_};
     chunk.for_each_event([&](const JfrClass& type, const JfrValue& event) {
       samples.take(type.name, event);
@@ -104,6 +116,8 @@ class JfrFileReader {
           "copy it again, or have the JVM write one with `jcmd PID JFR.dump`")};
     }
     if (!fault_.empty()) builder_.warn(fault_ + "; showing what is whole");
+    if (!unread_.empty())
+      builder_.warn("also has events that jvmbpf doesn't read: " + printable(absl::StrJoin(unread_, ", ")));
     if (has_data_loss_) builder_.warn("says that Flight Recorder dropped events, but not how many");
     if (has_jdk_samples_ && builder_.find_event("cpu-time") == nullptr) {
       builder_.note(
@@ -131,6 +145,7 @@ class JfrFileReader {
   JfrProcesses processes_{builder_};
   JfrTimelineReader timeline_{builder_};
   std::vector<TimeRange> parts_;
+  std::set<std::string> unread_;
   bool has_data_loss_ = false, has_jdk_samples_ = false, marks_every_cut_ = true;
 };
 

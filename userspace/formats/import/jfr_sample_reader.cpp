@@ -51,7 +51,8 @@ void JfrSettings::take(const JfrValue& setting, const JfrChunkReader& chunk) {
       (type->name != "jdk.ExecutionSample" && type->name != "jdk.ActiveRecording"))
     return;
   const std::string name = setting["name"].text(), value = setting["value"].text();
-  if (name == "event") event = value;
+  constexpr std::size_t kLongestEvent = 200;
+  if (name == "event") event = to_valid_utf8(truncate_utf8(value, kLongestEvent));
   if (name == "period" && type->name == "jdk.ExecutionSample") {
     const auto period = parse_time(absl::StrReplaceAll(value, {{" ", ""}}));
     if (period && *period > 0 && *period < kLongestImportTime)
@@ -118,7 +119,7 @@ void JfrSampleReader::take_execution(const JfrValue& event) {
     return add(event, jfr_cpu_event("cpu", interval), {.weight = interval});
   }
   if (name.empty() || interval == 0) return add(event, uncalibrated, {.weight = 1});
-  add(event, {to_valid_utf8(name), "count", interval}, {.weight = interval});
+  add(event, {name, "count", interval}, {.weight = interval});
 }
 
 void JfrSampleReader::take_wait(const JfrValue& event, const std::string& name,
@@ -126,7 +127,7 @@ void JfrSampleReader::take_wait(const JfrValue& event, const std::string& name,
   Event kind = event_like_ours(name, "ns");
   kind.timing = Timing::kInterval;
   if (writer_ == JfrWriter::kJdk) kind.sees_only = kAboveThreshold;
-  const Nanos length = chunk_.header.length_of(event["duration"].number());
+  const Nanos length = chunk_.header.duration_of(event);
   add(event, kind,
       {.duration = length,
        .weight = static_cast<std::uint64_t>(length),
@@ -141,7 +142,7 @@ void JfrSampleReader::take_own(const JfrValue& event) {
   Sample sample{.weight = jfr_amount(event["value"])};
   if (event["state"].text() == "STATE_SLEEPING") sample.state = ThreadState::kSleeping;
   if (kind.timing == Timing::kInterval)
-    sample.duration = chunk_.header.length_of(event["duration"].number());
+    sample.duration = chunk_.header.duration_of(event);
   add(event, kind, sample);
 }
 
@@ -202,14 +203,18 @@ void JfrSampleReader::take(std::string_view type, const JfrValue& event) {
   if (type == "jvmbpf.Sample") take_own(event);
 }
 
+// The lesser has no quantity, so that no finding comes twice.
 void name_jfr_events(ImportBuilder& builder) {
   if (Event* better = builder.find_event(kJfrCpuTime)) {
-    if (Event* worse = builder.find_event("cpu")) worse->name = "execution";
+    if (Event* lesser = builder.find_event("cpu")) *lesser = {"execution", "ns", lesser->period};
     better->name = "cpu";
   }
-  if (Event* sampled = builder.find_event(kJfrSampledAlloc);
-      sampled != nullptr && builder.find_event("alloc") == nullptr) {
-    sampled->name = "alloc";
+  if (Event* sampled = builder.find_event(kJfrSampledAlloc)) {
+    if (builder.find_event("alloc") == nullptr) {
+      sampled->name = "alloc";
+    } else {
+      sampled->quantity = Quantity::kOther;
+    }
   }
 }
 

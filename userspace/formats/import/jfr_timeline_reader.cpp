@@ -34,7 +34,7 @@ void JfrTimelineReader::take(std::string_view type, const JfrValue& event, const
                 .name = std::move(name),
                 .process = process(),
                 .start = chunk.time_of(event["startTime"].number()),
-                .duration = chunk.length_of(event["duration"].number())};
+                .duration = chunk.duration_of(event)};
   };
   const auto settings = [&]() -> Span& {
     return settings_.try_emplace(process(), span(kSpanJvmSettings, "")).first->second;

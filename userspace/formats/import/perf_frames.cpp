@@ -2,6 +2,7 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+#include <re2/re2.h>
 
 #include "userspace/formats/import/spelling.h"
 #include "userspace/formats/recording/recording_format.h"
@@ -58,15 +59,17 @@ void PerfFrames::add(const PerfFrame& frame) {
   if (frames_.size() <= recording::kMaxStackDepth)
     frames_.insert(frames_.end(), known->second.frames.begin(), known->second.frames.end());
   are_of_a_jvm_ = are_of_a_jvm_ || known->second.is_of_a_jvm;
+  takes_source_line_ = true;
   if (frame.file != "inlined") ++addresses_;
 }
 
 bool PerfFrames::add_source_line(std::string_view line) {
   constexpr std::string_view kInlined = " (inlined)";
-  if (frames_.empty() || !line.starts_with("  ")) return false;
+  if (!std::exchange(takes_source_line_, false) || !line.starts_with("  ")) return false;
   line = trim_perf_line(line);
   if (line.ends_with(kInlined)) line.remove_suffix(kInlined.size());
-  if (line.ends_with(']') && line.find(' ') == std::string_view::npos) return true;  // An address.
+  static const RE2 address{R"(\S\[[0-9a-f]+\]$)"};  // Where there is no source.
+  if (line.ends_with(']')) return RE2::PartialMatch({line.data(), line.size()}, address);
   const std::size_t colon = line.rfind(':');
   Frame frame = builder_.profile().frames[frames_.back()];
   if (colon == std::string_view::npos || line.find(": ") != std::string_view::npos ||
@@ -80,7 +83,7 @@ bool PerfFrames::add_source_line(std::string_view line) {
 void PerfFrames::clear() {
   frames_.clear();
   addresses_ = 0;
-  are_of_a_jvm_ = false;
+  are_of_a_jvm_ = takes_source_line_ = false;
 }
 
 ImportedStack PerfFrames::stack(bool is_call_chain) {

@@ -34,6 +34,7 @@ class PerfFrames {
   std::vector<FrameId> frames_;
   std::size_t addresses_ = 0;
   bool are_of_a_jvm_ = false;
+  bool takes_source_line_ = false;
 };
 
 }  // namespace jvmbpf
