@@ -112,11 +112,16 @@ TEST(PerfImport, OneFrameIsNoWholeStackAndAThreadIsNoProcess) {
                       "  w.cpp:7\n"
                       "              dd  9225 31620.239218:       1000 cycles:u:      56025b3d237d "
                       "copy+0x13 (/bin/w)\n"
-      "  [JIT] tid 9224[56025b3d237d]\n"));
+                      "  [JIT] tid 9224[56025b3d237d]\n"));
   EXPECT_THAT(profile.warnings, IsEmpty());
   EXPECT_EQ(folded_of(profile, detailed_view("cycles", {GroupKey::kProcess, GroupKey::kThread})),
             "[all processes];dd;[cut: no call chain];copy 1000\n"
             "[all processes];my worker 1;[cut: no call chain];total:7 2004008\n");
+}
+
+TEST(PerfImport, ANameThatEndsInALineNumberIsNoSourceLine) {
+  const std::string line = "            node  9224      56025b3d237d JS:~f /srv/app.js:1\n";
+  EXPECT_EQ(must(load_bytes(line + line + line)).samples.size(), 3);
 }
 
 TEST(PerfImport, LinesUpWithAnotherToolsNamesInADiff) {

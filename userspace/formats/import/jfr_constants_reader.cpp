@@ -38,8 +38,8 @@ bool ends_async_profiler_walk(const std::string& name) {
 bool declares_frame_type(JfrChunkReader& chunk, std::string_view description) {
   const JfrClass* types = chunk.type("jdk.types.FrameType");
   return types != nullptr && std::ranges::any_of(types->pool, [&](const auto& entry) {
-    return JfrValue{chunk, *types, entry.second}.text() == description;
-  });
+           return JfrValue{chunk, *types, entry.second}.text() == description;
+         });
 }
 
 JfrWriter writer_of(JfrChunkReader& chunk) {

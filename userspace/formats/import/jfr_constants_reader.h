@@ -45,7 +45,7 @@ class JfrConstantsReader {
   FrameId class_label(const JfrValue& type);
 
   std::size_t depth_limit = SIZE_MAX;  // async-profiler cuts a stack there without saying so.
-  bool tells_interpreted = true;  // Its older releases call every Java frame that.
+  bool tells_interpreted = true;       // Its older releases call every Java frame that.
 
  private:
   struct KnownFrame {

@@ -84,7 +84,8 @@ class JfrFileReader {
     chunk.for_each_event([&](const JfrClass& type, const JfrValue& event) {
       if (type.name == "jdk.ActiveSetting") settings.take(event, chunk);
       if (type.name == "jdk.JVMInformation") processes_.describe(event);
-      if (is_vendors_sample(type.name) && unread_.size() < kMostUnreadTypes) unread_.insert(type.name);
+      if (is_vendors_sample(type.name) && unread_.size() < kMostUnreadTypes)
+        unread_.insert(type.name);
       if (type.name == "jdk.DataLoss") has_data_loss_ = true;
       if (type.name == "jdk.CPUInformation")
         builder_.info.cpus = static_cast<std::uint32_t>(event["hwThreads"].number());
@@ -92,7 +93,8 @@ class JfrFileReader {
 
     JfrConstantsReader constants{writer, processes_, builder_};
     constants.depth_limit = settings.depth.value_or(SIZE_MAX);
-    constants.tells_interpreted = writer != JfrWriter::kAsyncProfiler || declares_frame_type(chunk, "C1 compiled");
+    constants.tells_interpreted =
+        writer != JfrWriter::kAsyncProfiler || declares_frame_type(chunk, "C1 compiled");
     JfrSampleReader samples{chunk, writer, settings, constants, builder_};
     chunk.for_each_event([&](const JfrClass& type, const JfrValue& event) {
       samples.take(type.name, event);
@@ -117,7 +119,8 @@ class JfrFileReader {
     }
     if (!fault_.empty()) builder_.warn(fault_ + "; showing what is whole");
     if (!unread_.empty())
-      builder_.warn("also has events that jvmbpf doesn't read: " + printable(absl::StrJoin(unread_, ", ")));
+      builder_.warn("also has events that jvmbpf doesn't read: " +
+                    printable(absl::StrJoin(unread_, ", ")));
     if (has_data_loss_) builder_.warn("says that Flight Recorder dropped events, but not how many");
     if (has_jdk_samples_ && builder_.find_event("cpu-time") == nullptr) {
       builder_.note(

@@ -141,8 +141,7 @@ void JfrSampleReader::take_own(const JfrValue& event) {
                                      unit == "ns" || unit == "bytes" ? unit : "count");
   Sample sample{.weight = jfr_amount(event["value"])};
   if (event["state"].text() == "STATE_SLEEPING") sample.state = ThreadState::kSleeping;
-  if (kind.timing == Timing::kInterval)
-    sample.duration = chunk_.header.duration_of(event);
+  if (kind.timing == Timing::kInterval) sample.duration = chunk_.header.duration_of(event);
   add(event, kind, sample);
 }
 

@@ -66,13 +66,14 @@ void PerfFrames::add(const PerfFrame& frame) {
 bool PerfFrames::add_source_line(std::string_view line) {
   constexpr std::string_view kInlined = " (inlined)";
   if (!std::exchange(takes_source_line_, false) || !line.starts_with("  ")) return false;
+  if (parse_perf_title(line).is_certain()) return false;
   line = trim_perf_line(line);
   if (line.ends_with(kInlined)) line.remove_suffix(kInlined.size());
   static const RE2 address{R"(\S\[[0-9a-f]+\]$)"};  // Where there is no source.
   if (line.ends_with(']')) return RE2::PartialMatch({line.data(), line.size()}, address);
   const std::size_t colon = line.rfind(':');
   Frame frame = builder_.profile().frames[frames_.back()];
-  if (colon == std::string_view::npos || line.find(": ") != std::string_view::npos ||
+  if (colon == std::string_view::npos ||
       !absl::SimpleAtoi(std::string{line.substr(colon + 1)}, &frame.line))
     return false;
   frame.file = line.substr(0, colon);

@@ -182,7 +182,7 @@ bool is_perf_script(std::string_view head) {
     // A line of folded stacks ends in a number, and may be padded before that.
     const bool has_symbol = frame && !title.frame.empty() && !frame->symbol.empty();
     if ((title.time && (title.tid || !title.event.empty())) || names_a_file ||
- (!title.event.empty() && !title.frame.empty() && title.rest.empty()) ||
+        (!title.event.empty() && !title.frame.empty() && title.rest.empty()) ||
         (has_symbol && line.find(';') == std::string_view::npos &&
          !perf_number<std::uint64_t>(frame->symbol)) ||
         (frame && line.starts_with('\t') && !title.frame.empty())) {

@@ -183,7 +183,8 @@ SpelledFrame spell_frame(std::string_view text, FrameKind kind) {
   }
   std::string name = to_valid_utf8(text);
   const bool is_plain = name.find_first_of(".:;(+@") == std::string::npos && !is_mangled(name);
-  if (is_plain || name.size() > recording::kMaxStringSize) return {.name = std::move(name), .kind = kind};
+  if (is_plain || name.size() > recording::kMaxStringSize)
+    return {.name = std::move(name), .kind = kind};
   drop_offset(name);
   if (kind == FrameKind::kNative || is_java_frame(kind)) {
     if (auto java = spell_java(name, kind)) return std::move(*java);
