@@ -89,7 +89,8 @@ Command diff_command() {
               "Ranks functions by how much they changed, in cores used and in shares, and marks "
               "the changes that sampling noise can't explain. Numbers in the names of lambdas and "
               "generated classes don't count. Changed JVM versions and flags are listed.\n"
-              "Each input is a recording, a `watch` directory or a file of folded stacks, and "
+              "Each input is a recording, a `watch` directory, or a JFR, pprof, `perf script` or "
+              "folded file, and "
               "INPUT@FROM..TO takes a "
               "time range. Folded stacks with two values on each line are both inputs in one.",
           .options = std::move(options),

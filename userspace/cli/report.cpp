@@ -42,8 +42,8 @@ Command report_command() {
           .usage = "[INPUT...] [-f FORMAT] [-o FILE] [VIEW]",
           .summary = "Show a recording as text, a flame graph or another tool's format",
           .description =
-              "INPUT is a recording (jvmbpf.data by default), a `watch` directory or a file of "
-              "folded stacks. Several "
+              "INPUT is a recording (jvmbpf.data by default), a `watch` directory, or a JFR, "
+              "pprof, `perf script` or folded file, gzipped or not. Several "
               "are merged, and INPUT@FROM..TO takes a time range. It needs no root, and works on "
               "another machine.\n"
               "RE is an unanchored RE2 expression. Repeats of one option are ORed, and --exclude "
