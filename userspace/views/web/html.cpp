@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <future>
 #include <nlohmann/json.hpp>
 #include <optional>
 
@@ -28,8 +29,9 @@ nlohmann::json page_process(const Process& process) {
   return entry;
 }
 
-// Of all events, since the page has all.
-nlohmann::json page_findings(Selection selection) {
+// Of all events, since the page has all. It selects anew, so that it can have a thread of its own.
+Result<nlohmann::json> page_findings(const Profile& profile, const View& view) {
+  TRY_VALUE(selection, select_samples(profile, view));
   selection.view.event.clear();
   auto list = nlohmann::json::array();
   for (const Finding& finding : find_findings(selection)) {
@@ -180,7 +182,7 @@ Result<std::string> encode_page(const Selection& selection, nlohmann::json& head
   TRY_VALUE(sources, SourceFiles::open(selection.view.source));
   FrameTree tree;
   PageSamples page{selection.profile};
-  header["findings"] = page_findings(selection);
+  auto found = std::async([&] { return page_findings(selection.profile, selection.view); });
   add_page_events(selection, tree, page, header);
   // A JVM can be stopped without having a sample.
   const std::vector<bool> selected = selected_processes(selection);
@@ -196,6 +198,8 @@ Result<std::string> encode_page(const Selection& selection, nlohmann::json& head
   const PageNumbers numbers = encode_tree(tree, header, columns);
   encode_code(selection, tree, numbers, sources, header, columns);
   page.append_to(columns, numbers);
+  TRY_VALUE(findings, found.get());
+  header["findings"] = std::move(findings);
   return columns;
 }
 

@@ -68,7 +68,7 @@ function splitCard(store: Store, recording: Recording): Child {
 
 function qualityCard(recording: Recording): Child {
   const { header } = recording;
-  const usages = usageByProcess(recording, recording.eventId);
+  const usages = usageByProcess(recording, recording.eventId, true);
   const samples = usages.reduce((sum, usage) => sum + usage.samples, 0);
   const cut = usages.reduce((sum, usage) => sum + usage.cut, 0);
   const unsaid = `${header.imported} doesn't say`;

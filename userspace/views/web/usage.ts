@@ -12,9 +12,9 @@ export interface Usage {
 }
 
 /** Of the processes with selected samples, the busiest first. */
-export function usageByProcess(recording: Recording, event: number): Usage[] {
+export function usageByProcess(recording: Recording, event: number, idle?: boolean): Usage[] {
   const usages = new Map<number, Usage>();
-  for (const track of recording.selection(event, { follow: false })) {
+  for (const track of recording.selection(event, { idle, follow: false })) {
     const { flags } = track.rows;
     const { process, role } = recording.header.threads[track.thread];
     const usage = usages.get(process) ?? {
