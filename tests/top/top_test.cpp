@@ -127,6 +127,16 @@ TEST_F(Top, WatchesAProcessPausesAndSaves) {
   screen_with("restored, status 0");
 }
 
+TEST_F(Top, ReshapesTheStacksOfEachUpdate) {
+  REQUIRE_BPF();
+  const Child workload = start_ready(native_workload("spin"));
+  start({"-p", workload.pid_text(), "--focus", "^run_spin$", "--hide", "^leaf$"});
+  const std::string shown =
+      screen_with("samples in (the last )?([2-9]|10)\\.[^\n]*\n.*NAME\n[^\n]*native +middle\n");
+  EXPECT_THAT(shown, testing::AllOf(HasSubstr("run_spin"), Not(HasSubstr("leaf")),
+                                    Not(HasSubstr(" main\n"))));
+}
+
 TEST_F(Top, RunsACommandWithoutItsOutput) {
   REQUIRE_BPF();
   start(Command{"--"} + native_workload("spin", 0.3));

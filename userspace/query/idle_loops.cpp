@@ -27,7 +27,7 @@ bool runs_task(std::string_view name) {
   return name.ends_with(".runWorker") || name.ends_with("ForkJoinTask.doExec") ||
          name == "java.util.concurrent.FutureTask.run" ||
          name == "java.util.TimerThread.mainLoop" || name.ends_with(".runJob") ||
-         name.starts_with("jdk.internal.vm.Continuation.");
+         name == "java.lang.VirtualThread.run" || name.starts_with("jdk.internal.vm.Continuation.");
 }
 
 StackShape shape_of(const Profile& profile, StackId stack) {
