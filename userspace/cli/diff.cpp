@@ -12,6 +12,7 @@
 #include "userspace/cli/output_options.h"
 #include "userspace/cli/view_options.h"
 #include "userspace/formats/input.h"
+#include "userspace/query/prepare.h"
 
 namespace jvmbpf {
 namespace {
@@ -36,6 +37,7 @@ Result<std::optional<double>> parse_limit(const std::string& text) {
 Result<Diff> load_and_compare(std::vector<std::string> inputs, View view) {
   if (inputs.size() == 1) {
     TRY_VALUE(both, load_profile(inputs));
+    TRY(prepare_for_view(both, view));
     return compare_columns(both, view);
   }
   move_range_into_inputs(inputs, view);
@@ -87,7 +89,8 @@ Command diff_command() {
               "Ranks functions by how much they changed, in cores used and in shares, and marks "
               "the changes that sampling noise can't explain. Numbers in the names of lambdas and "
               "generated classes don't count. Changed JVM versions and flags are listed.\n"
-              "Each input is a recording, a `watch` directory or a file of folded stacks, and "
+              "Each input is a recording, a `watch` directory, or a JFR, pprof, `perf script` or "
+              "folded file, and "
               "INPUT@FROM..TO takes a "
               "time range. Folded stacks with two values on each line are both inputs in one.",
           .options = std::move(options),

@@ -42,15 +42,15 @@ Command report_command() {
           .usage = "[INPUT...] [-f FORMAT] [-o FILE] [VIEW]",
           .summary = "Show a recording as text, a flame graph or another tool's format",
           .description =
-              "INPUT is a recording (jvmbpf.data by default), a `watch` directory or a file of "
-              "folded stacks. Several "
+              "INPUT is a recording (jvmbpf.data by default), a `watch` directory, or a JFR, "
+              "pprof, `perf script` or folded file, gzipped or not. Several "
               "are merged, and INPUT@FROM..TO takes a time range. It needs no root, and works on "
               "another machine.\n"
               "RE is an unanchored RE2 expression. Repeats of one option are ORed, and --exclude "
               "wins.",
           .options = std::move(options),
           .operands = &arguments->inputs,
-          .examples = {{"jvmbpf report", "Findings, and the busiest processes and functions"},
+          .examples = {{"jvmbpf report", "Findings, and where your own code spends its time"},
                        {"jvmbpf report -o flame.html", "The flame graph, as one offline page"},
                        {"jvmbpf report --where process=shop --from -30s --lines",
                         "The last half minute of one program, by line"},

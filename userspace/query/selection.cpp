@@ -4,6 +4,7 @@
 #include "userspace/profile/holder_path.h"
 #include "userspace/profile/ranges.h"
 #include "userspace/query/cut.h"
+#include "userspace/query/imported_keys.h"
 #include "userspace/query/readings.h"
 #include "userspace/query/sample_filter.h"
 #include "userspace/query/time_range.h"
@@ -67,11 +68,19 @@ void set_event(Selection& selection, EventId event) {
 void add_samples(Selection& selection, SampleFilter* filter) {
   const TimeRange range = open_range_of(selection);
   const Profile& profile = selection.profile;
-  for (const Sample& sample : selection.has_whole_waits ? profile.whole_waits : profile.samples) {
+  const bool reshapes = !selection.is_as_recorded && !profile.reshaped.empty();
+  for (const Sample& sample :
+       selection.is_as_recorded ? profile.unsplit_samples() : profile.samples) {
     if (sample.event != selection.event_id || (filter != nullptr && !filter->keeps(sample)))
       continue;
-    if (const Sample* part = part_within(sample, range, *selection.cut_samples))
-      selection.add(part);
+    const Sample* part = part_within(sample, range, *selection.cut_samples);
+    if (part == nullptr) continue;
+    if (reshapes && profile.reshaped[raw(part->stack)] != part->stack) {
+      Sample& copy = selection.cut_samples->emplace_back(*part);
+      copy.stack = profile.reshaped[raw(copy.stack)];
+      part = &copy;
+    }
+    selection.add(part);
   }
 }
 
@@ -83,8 +92,8 @@ const Event& Selection::event() const {
 }
 
 Selection Selection::emptied() const {
-  return {profile, view,     event_id, {},          from,           to, duration, unit,
-          0,       timeline, filter,   cut_samples, has_whole_waits};
+  return {profile, view,     event_id, {},          from,          to, duration, unit,
+          0,       timeline, filter,   cut_samples, is_as_recorded};
 }
 
 Selection Selection::of_event(EventId event) const {
@@ -101,10 +110,10 @@ Selection Selection::unfiltered() const {
   return all;
 }
 
-Selection Selection::with_whole_waits() const {
-  if (profile.whole_waits.empty()) return *this;
+Selection Selection::as_recorded() const {
+  if (profile.whole_waits.empty() && profile.reshaped.empty()) return *this;
   Selection whole = emptied();
-  whole.has_whole_waits = true;
+  whole.is_as_recorded = true;
   add_samples(whole, filter.get());
   return whole;
 }
@@ -138,6 +147,7 @@ std::string event_to_show(const Profile& profile, const View& view) {
 }
 
 Result<Selection> select_samples(const Profile& profile, const View& view) {
+  if (profile.imported) TRY(check_import_tells(*profile.imported, view));
   TRY_VALUE(range,
             parse_time_range(view.from, view.to, profile.info.start_unix_time, profile.duration));
   TRY(check_keys_are_known(profile, view));

@@ -8,6 +8,7 @@
 #include "userspace/views/format_table.h"
 #include "userspace/views/json_text.h"
 #include "userspace/views/jvm_activity_formats.h"
+#include "userspace/views/overview_formats.h"
 #include "userspace/views/route_formats.h"
 
 namespace jvmbpf {
@@ -25,6 +26,7 @@ Json findings_json(const Selection& selection) {
                     {"event", finding.event},
                     {"title", finding.title},
                     {"evidence", finding.evidence},
+                    {"site", finding.site},
                     {"advice", finding.advice},
                     {"view", view_options_of(finding, selection)}});
   }
@@ -99,6 +101,7 @@ Result<void> write_json(const Selection& selection, Output& out) {
             {"total", selection.total},
             {"samples", statistics.quality.samples},
             {"complete", statistics.quality.complete},
+            {"knows_completeness", profile.knows_completeness()},
             {"cut", statistics.quality.cut},
             {"lost", profile.lost},
             {"findings", findings_json(selection)},
@@ -106,6 +109,7 @@ Result<void> write_json(const Selection& selection, Output& out) {
             {"jvms", jvm_activity_json(selection)},
             {"routes", routes_json(selection)},
             {"functions", functions_json(tree)}};
+  json.update(overview_json(selection));
   if (!view.during.empty()) {
     const DuringSummary summary = summarise_during(selection);
     json["during"] = {{"calls", summary.calls},

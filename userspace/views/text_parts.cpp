@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "userspace/views/layout.h"
 
@@ -29,6 +30,8 @@ constexpr std::pair<std::string_view, std::string_view> kCutAdvice[] = {
     {"unknown Java code", kUseAgct},
     {"half-built Java frame", kUseAgct},
     {"bad Java frame", kUseAgct},
+    {"no call chain", "record with `perf record -g`"},
+    {"truncated", "raise the profiler's depth, as with -XX:FlightRecorderOptions:stackdepth=2048"},
     {"AGCT", kAvoidAgct},
     {"agent busy", "record at a lower frequency (-F)"},
 };
@@ -97,19 +100,17 @@ std::string why_empty(const Selection& selection) {
   if (std::ranges::count(profile.samples, selection.event_id, &Sample::event) == 0) {
     return "The input has no " + event + " samples.";
   }
-  const std::pair<bool, const char*> filters[] = {{!view.where.empty(), "--where"},
-                                                  {!view.include.empty(), "--include"},
-                                                  {!view.exclude.empty(), "--exclude"},
-                                                  {!view.from.empty(), "--from"},
-                                                  {!view.to.empty(), "--to"},
-                                                  {!view.during.empty(), "--during"},
-                                                  {view.slower_than > 0, "--slower-than"},
-                                                  {view.no_idle, "--no-idle"}};
+  const std::pair<bool, const char*> filters[] = {
+      {!view.where.empty(), "--where"},     {!view.include.empty(), "--include"},
+      {!view.exclude.empty(), "--exclude"}, {!view.focus.empty(), "--focus"},
+      {!view.from.empty(), "--from"},       {!view.to.empty(), "--to"},
+      {!view.during.empty(), "--during"},   {view.slower_than > 0, "--slower-than"},
+      {view.no_idle, "--no-idle"}};
   std::vector<std::string> given;
   for (const auto& [is_given, option] : filters) {
     if (is_given) given.emplace_back(option);
   }
-  const bool has_pattern = !view.where.empty() || !view.include.empty();
+  const bool has_pattern = !view.where.empty() || !view.include.empty() || !view.focus.empty();
   return fmt::format("No {} sample passes {}.{}", event,
                      given.empty() ? "the filters" : absl::StrJoin(given, " and "),
                      has_pattern ? " Case matters in a pattern, unless it starts with (?i)." : "");
@@ -126,6 +127,9 @@ std::string process_table(const Selection& selection, const Statistics& statisti
     rows.push_back({format_percent(each.total, selection.total),
                     format_value(each.total, selection.unit),
                     format_percent(each.quality.complete, each.quality.samples), each.label});
+  }
+  if (!selection.profile.knows_completeness()) {
+    for (auto& row : rows) row.erase(row.end() - 2);
   }
   return format_table(rows) + rest_line(programs.size(), limit);
 }
@@ -148,6 +152,13 @@ std::string function_table(const CallTree& tree, const Selection& selection,
              : format_table(rows) + rest_line(count, limit) + maybe_inlined_line(shown, selection);
 }
 
+std::string finding_text(std::size_t number, const Finding& finding, const Selection& selection) {
+  const std::string options = view_options_of(finding, selection);
+  return wrap(fmt::format("  {}. ", number), finding.title) +
+         wrap("     ", finding.evidence + " " + finding.advice) +
+         (options.empty() ? "" : "     For its stacks, add " + printable(options) + "\n");
+}
+
 std::string other_events_line(const Selection& selection) {
   const Profile& profile = selection.profile;
   if (profile.events.size() < 2) return "";
@@ -166,12 +177,16 @@ std::string quality_lines(const Profile& profile, const Quality& quality) {
   const std::uint64_t cut = quality.samples - quality.complete;
   std::string lines = fmt::format("{} kept, {} lost, {} cut", counted(quality.samples, "sample"),
                                   format_count(lost), format_count(cut));
-  if (quality.samples > 0) {
+  if (profile.imported) lines += ", as far as the file tells";
+  if (quality.samples > 0 && !profile.knows_completeness()) {
+    lines += fmt::format(": {} of stacks are fully named",
+                         format_percent(quality.named, quality.samples));
+  } else if (quality.samples > 0) {
     lines += fmt::format(": {} of stacks are complete, {} fully named",
                          format_percent(quality.complete, quality.samples),
                          format_percent(quality.named, quality.samples));
   }
-  lines += ".\n";
+  lines = profile.imported ? wrap("", lines + ".") : lines + ".\n";
   if (lost > 0) lines += wrap("  Lost: ", list_causes(profile.lost));
   if (cut > 0) lines += wrap("  Cut: ", list_causes(quality.cut));
   return lines;
