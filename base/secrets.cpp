@@ -76,6 +76,8 @@ bool names_a_secret(std::string_view name) {
 
 // Both kinds are found in the whole text, since either may hide the other's marks.
 std::string mask_secrets(std::string_view option) {
+  // It names no secret, and a finding warns of it.
+  if (option == "-Dcom.sun.management.jmxremote.authenticate=false") return std::string{option};
   // Where a secret ends can't be known, so the rest of the option goes with it.
   const std::size_t secret = start_of_first_secret(option);
   const std::size_t at = option.rfind('@');

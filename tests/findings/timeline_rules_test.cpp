@@ -1,5 +1,6 @@
 // The rules that go by a JVM's spans, gauges and settings, on each side of their thresholds.
 
+#include "base/secrets.h"
 #include "tests/findings/made_jvm.h"
 
 namespace jvmbpf::test {
@@ -209,7 +210,8 @@ TEST_F(Timelines, EachRiskyFlagIsNamed) {
   for (const std::string flag : {"-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:-UseTLAB", "-Xcheck:jni",
                                  "-Xverify:none", "-agentlib:jdwp=transport=dt_socket",
                                  "-Dcom.sun.management.jmxremote.authenticate=false"}) {
-    made_.processes[0].jvm->flags = {"-Dcom.sun.management.jmxremote.port=9010", flag};
+    made_.processes[0].jvm->flags = {"-Dcom.sun.management.jmxremote.port=9010",
+                                     mask_secrets(flag)};
     EXPECT_EQ(first().title, "shop (1) runs with " + flag);
   }
   made_.processes[0].jvm->flags.emplace_back("-Dcom.sun.management.jmxremote.host=127.0.0.1");

@@ -93,6 +93,7 @@ TEST_P(PausedHolders, AreFoundUnderCollectorsThatMoveAnyObject) {
     const Recorder recorder = record_hoarding(GetParam(), flags, ",pause=60s");
     expect_each_hoards_holder(recorder);
     EXPECT_THAT(recorder.facts().json, HasSubstr("which was paused for"));
+    EXPECT_FALSE(findings_of(recorder.file()).contains("heap-dumps"));
   }
 }
 

@@ -9,10 +9,10 @@ namespace {
 class Idle : public MadeWaits {
  protected:
   // By thread, the milliseconds of sleep that are left.
-  [[nodiscard]] std::map<std::string, Nanos> kept() const {
+  [[nodiscard]] std::map<std::string, Nanos> kept(const std::vector<std::string>& mine = {}) const {
     const Profile profile = loaded();
     std::map<std::string, Nanos> times;
-    const Selection selection = must(select_samples(profile, {.no_idle = true}));
+    const Selection selection = must(select_samples(profile, {.mine = mine, .no_idle = true}));
     for (const Sample* sample : selection.samples) {
       if (sample->state == ThreadState::kSleeping)
         times[profile.threads[raw(sample->thread)].name] += sample->duration / kMillisecond;
@@ -61,6 +61,19 @@ TEST_F(Idle, AWaitForAReplyOrABorrowedThingStays) {
   wait("borrower-1", "shop.Borrower.run:1" + take_, 0, 200, {by("borrower-2", 0, 200)});
   ticks("borrower-2", "shop.Borrower.run:2", 0, 200);
   EXPECT_EQ(kept(), (Kept{{"asker", 100}, {"borrower-1", 200}}));
+}
+
+TEST_F(Idle, AWaitForAnExecutorThatIsNeverIdleStays) {
+  Waker busy = by("pool-1", 0, 100);
+  busy.stack = stack("java.util.concurrent.ThreadPoolExecutor.runWorker;shop.Job.run");
+  wait("taker", "shop.Taker.run" + take_, 0, 100, {busy});
+  wait("waiter", "shop.Waiter.run;java.lang.Object.wait", 0, 100, {busy});
+  EXPECT_EQ(kept(), (Kept{{"taker", 100}, {"waiter", 100}}));
+}
+
+TEST_F(Idle, ALibraryThatIsMineKeepsItsSleeps) {
+  wait("timer", "org.opensearch.Clock.run" + sleep_, 0, 2000);
+  EXPECT_EQ(kept({"org.opensearch."}), (Kept{{"timer", 2000}}));
 }
 
 TEST_F(Idle, AConnectionsNextCommandGoesButAPeersAnswerStays) {

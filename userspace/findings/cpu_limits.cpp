@@ -102,8 +102,8 @@ std::string who_has_the_cpus(const RuleInput& input, const Selection& waits, Fin
   const auto busiest =
       std::ranges::max_element(by_pool, {}, [](const auto& each) { return each.second.total; });
   const std::uint64_t all = cpus.size() * static_cast<std::uint64_t>(waits.duration);
-  // Idle time is known only for the whole machine.
-  const Nanos idle = cpus.size() < profile.info.cpus ? 0 : compute_statistics(waits.emptied()).idle;
+  // Idle time is known only for the whole machine, and all of it may be theirs.
+  const Nanos idle = compute_statistics(waits.emptied()).idle;
   const std::uint64_t seen = running.total + static_cast<std::uint64_t>(idle);
   if (const std::uint64_t unseen = all - std::min(all, seen);
       busiest == by_pool.end() || unseen > busiest->second.total) {

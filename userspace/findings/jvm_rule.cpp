@@ -49,6 +49,15 @@ StackWeights calls_matching(const Selection& samples, const RE2& pattern) {
   return calls;
 }
 
+// Those of `histogram` and `pause=`, which come after the end.
+void leave_out_own_stops(const Profile& profile, JvmEvents& stops) {
+  while (!stops.listed.empty() && stops.listed.back()->start >= profile.duration) {
+    stops.count -= std::min<std::uint64_t>(stops.count, 1);
+    stops.time -= std::min(stops.time, stops.listed.back()->duration);
+    stops.listed.pop_back();
+  }
+}
+
 Selection of_process(const Selection& selection, EventId event, ProcessId process) {
   return selection.of_event(event).where(
       [&](const Sample& each) { return selection.profile.process_of(each) == process; });
@@ -73,6 +82,7 @@ WatchedJvms::WatchedJvms(const RuleInput& input) {
   }
   auto threads = threads_with_work(profile);
   for (JvmActivity& activity : activities) {
+    leave_out_own_stops(profile, activity.safepoints);
     const ProcessId id = activity.process;
     jvms_.push_back(
         {input, profile.processes[raw(id)], std::move(activity),

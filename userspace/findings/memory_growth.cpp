@@ -69,9 +69,10 @@ void explain(const RuleInput& input, ProcessId process, std::string_view name, F
   found.event = profile.events[raw(*rss)].name;
   found.frame_pattern = literal_pattern("[" + std::string{name} + "]");
   const MarkedStacks is_its{profile, found.frame_pattern};
-  const MainCode::Found code = input.code_of(input.selection.of_event(*rss).where(
+  const FoundCode code = input.code_of(input.selection.of_event(*rss).where(
       [&](const Sample& each) { return profile.process_of(each) == process && is_its.has(each); }));
   if (code.method.empty()) return;
+  found.site = code.site;
   found.evidence += fmt::format(
       " {:.0f}% of that {} {}.", 100 * code.share,
       name == owner::kStacks ? "is of threads started or deepened by" : "was first touched by",
@@ -154,9 +155,10 @@ void find_heap_holders(const RuleInput& input, std::vector<Finding>& findings) {
       found.title =
           fmt::format("{} holds {} of the new objects that live on in {}", root,
                       format_percent(held.total, selected.whole), process_label(selected.process));
-      found.evidence =
-          fmt::format("That is {}, mostly through {}. Most was made in {}.",
-                      format_size(held.total), paths.front().key, input.code_of(held).text);
+      const FoundCode code = input.code_of(held);
+      found.site = code.site;
+      found.evidence = fmt::format("That is {}, mostly through {}. Most was made in {}.",
+                                   format_size(held.total), paths.front().key, code.text);
       found.advice = "--by holder shows every path.";
       found.cost = kMostTime;
     }

@@ -157,7 +157,7 @@ class PoolRules {
   const RuleInput& input_;
   const Profile& profile_;
   std::vector<Finding>& findings_;
-  const IdleFilter idle_{profile_};
+  const IdleFilter idle_{profile_, input_.selection.view.mine};
   const MarkedStacks borrows_{profile_, kBorrows}, takes_permit_{profile_, kTakesPermit},
       awaits_thing_{profile_, kAwaitsThing}, awaits_result_{profile_, kAwaitsResult},
       meets_others_{profile_, kMeetsOthers};

@@ -124,6 +124,7 @@ struct Thread {
 constexpr Pid stand_in_tid(std::uint64_t virtual_id) {
   return Pid{static_cast<std::uint32_t>(virtual_id) | 1U << 31};
 }
+constexpr const char* kOwnWorkFrame = "[jvmbpf]";  // What the profiler made a process do.
 constexpr const char* kUnnamedVirtualThread = "[virtual]";
 constexpr std::string_view kLacksVirtualThreads =
     "the totals lack parked virtual threads";  // Starts a note.

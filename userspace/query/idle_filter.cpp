@@ -65,7 +65,7 @@ bool waits_for_work(const Frame& frame) {
                              [&](std::string_view end) { return frame.name.ends_with(end); });
 }
 
-IdleFilter::IdleFilter(const Profile& profile)
+IdleFilter::IdleFilter(const Profile& profile, std::span<const std::string> mine)
     : profile_(profile), by_stack_(mark_stacks(profile, idle_marks_of)) {
   const auto is_followed = mark_stacks(profile, continues_wait);
   for (std::size_t id = 1; id < by_stack_.size(); ++id) {
@@ -77,7 +77,8 @@ IdleFilter::IdleFilter(const Profile& profile)
       by_stack_[id] ^= kIsKernelPool;  // It is at work.
     }
   }
-  loops_ = find_idle_loops(profile, [&](const Sample& each) { return is_idle_by_name(each); });
+  loops_ =
+      find_idle_loops(profile, mine, [&](const Sample& each) { return is_idle_by_name(each); });
 }
 
 bool IdleFilter::is_idle(const Sample& sample) const {

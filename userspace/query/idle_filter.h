@@ -14,7 +14,7 @@ bool waits_for_work(const Frame& frame);
 // the stacks as they were recorded, and borrows the profile.
 class IdleFilter {
  public:
-  explicit IdleFilter(const Profile& profile);
+  IdleFilter(const Profile& profile, std::span<const std::string> mine);
   [[nodiscard]] bool is_idle(const Sample& sample) const;
 
  private:

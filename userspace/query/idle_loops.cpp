@@ -30,7 +30,7 @@ bool runs_task(std::string_view name) {
          name == "java.lang.VirtualThread.run" || name.starts_with("jdk.internal.vm.Continuation.");
 }
 
-StackShape shape_of(const Profile& profile, StackId stack) {
+StackShape shape_of(const Profile& profile, std::span<const std::string> mine, StackId stack) {
   StackShape shape;
   const std::vector<FrameId> frames = profile.frames_of(stack);
   for (auto id = frames.rbegin(); id != frames.rend() && shape.path.size() <= kDeepestLoop; ++id) {
@@ -42,7 +42,10 @@ StackShape shape_of(const Profile& profile, StackId stack) {
     // `new Thread(() -> loop())` is one step.
     if (shape.path.size() == 1 && is_lambda(shape.path[0].first)) shape.path.clear();
     shape.path.emplace_back(frame.name, frame.line);
-    shape.is_users |= !is_of_library(frame.name);
+    shape.is_users |=
+        !is_of_library(frame.name) || std::ranges::any_of(mine, [&](const std::string& start) {
+          return frame.name.starts_with(start);
+        });
   }
   return shape;
 }
@@ -62,13 +65,14 @@ using LoopPlaces = std::map<CallPath, LoopPlace>;
 
 class IdleLoopFinder {
  public:
-  explicit IdleLoopFinder(const Profile& profile) : profile_(profile), kinds_(profile) {}
+  IdleLoopFinder(const Profile& profile, std::span<const std::string> mine)
+      : profile_(profile), mine_(mine), kinds_(profile) {}
 
   void add(const Sample& sample, bool is_idle_by_name) {
     const auto [entry, added] = seen_.try_emplace({profile_.process_of(sample), sample.stack});
     SeenStack& seen = entry->second;
     if (added) {
-      StackShape shape = shape_of(profile_, sample.stack);
+      StackShape shape = shape_of(profile_, mine_, sample.stack);
       if (!shape.is_in_task && !shape.path.empty()) {
         seen.crew = &crews_[{profile_.process_of(sample), shape.path[0].first}];
         seen.place = &(*seen.crew)[shape.path];
@@ -130,6 +134,9 @@ class IdleLoopFinder {
     if (waker.kind == WakerKind::kClient) seen.place->by_clients += wait.weight;
     if (waker.kind == WakerKind::kPeer) seen.place->by_peers += wait.weight;
     if (!is_by_thread) return;
+    if (waker_stacks_.insert({*waker.thread, waker.stack}).second &&
+        shape_of(profile_, mine_, waker.stack).is_in_task)
+      task_runners_.insert(profile_.key_of(*waker.thread));
     seen.place->by_threads += wait.weight;
     seen.place->by_thread[profile_.key_of(*waker.thread)] += wait.weight;
   }
@@ -141,9 +148,10 @@ class IdleLoopFinder {
       case WaitKind::kAccept:
       case WaitKind::kQueueTake:
         return true;
+      // In the user's code, one for a reply or for room looks just like one for work.
       case WaitKind::kCondition:
       case WaitKind::kPark:
-        return !place.is_users || place.by_threads > 0;
+        return !place.is_users;
       case WaitKind::kSelect:
         return !place.is_users || place.by_peers == 0;
       case WaitKind::kSocketRead:
@@ -173,6 +181,7 @@ class IdleLoopFinder {
   }
 
   // Those who end the wait are of the crew, as in a pool of things, or got their work from it.
+  // An executor that is never idle may have, unseen.
   [[nodiscard]] bool awaits_reply(const LoopPlace& place, const LoopPlaces& crew) const {
     const auto is_member = [&](const ThreadKey& thread) {
       const auto found = crew_of_.find(thread);
@@ -182,29 +191,34 @@ class IdleLoopFinder {
     for (const auto& [waker, time] : place.by_thread) {
       const auto its_wakers = woken_by_.find(waker);
       if (is_member(waker) ||
-          (its_wakers != woken_by_.end() && std::ranges::any_of(its_wakers->second, is_member)))
+          (its_wakers == woken_by_.end() ? task_runners_.contains(waker)
+                                         : std::ranges::any_of(its_wakers->second, is_member)))
         replies += time;
     }
     return replies > place.by_threads / 4;
   }
 
   const Profile& profile_;
+  std::span<const std::string> mine_;
   WaitKinds kinds_;
   std::map<Crew, LoopPlaces> crews_;
   absl::flat_hash_map<ProcessStack, SeenStack> seen_;
   absl::flat_hash_map<ThreadKey, const LoopPlaces*> crew_of_;
   absl::flat_hash_map<ThreadKey, std::set<ThreadKey>> woken_by_;  // When it may have been idle.
+  absl::flat_hash_set<std::pair<ThreadId, StackId>> waker_stacks_;
+  absl::flat_hash_set<ThreadKey> task_runners_;
 };
 
 }  // namespace
 
 absl::flat_hash_set<ProcessStack> find_idle_loops(
-    const Profile& profile, const std::function<bool(const Sample&)>& is_idle_by_name) {
+    const Profile& profile, std::span<const std::string> mine,
+    const std::function<bool(const Sample&)>& is_idle_by_name) {
   const auto wall = profile.event_of(Quantity::kWallTime);
   const auto waiting = wall ? wall : profile.event_of(Quantity::kOffCpuTime);
   const auto running = wall ? wall : profile.event_of(Quantity::kCpuTime);
   if (!waiting) return {};
-  IdleLoopFinder finder{profile};
+  IdleLoopFinder finder{profile, mine};
   for (const Sample& sample : profile.unsplit_samples()) {
     if (sample.cut == 0 && (sample.event == waiting || sample.event == running))
       finder.add(sample, is_idle_by_name(sample));

@@ -23,6 +23,7 @@ std::string package_of_stack(const Profile& profile, StackId stack) {
   std::string_view fallback = "[native]";
   for (; stack != kEmptyStack; stack = profile.stacks[raw(stack)].parent) {
     const Frame frame = profile.frames[profile.stacks[raw(stack)].frame];
+    if (frame.name == kOwnWorkFrame) return kOwnWorkFrame;
     if (frame.kind == FrameKind::kJvm && fallback != "[JDK]") fallback = "[JVM]";
     if (!is_java_frame(frame.kind)) continue;
     fallback = "[JDK]";

@@ -121,7 +121,7 @@ Result<std::shared_ptr<SampleFilter>> SampleFilter::of(const Profile& profile, c
   Parts& parts = *filter->parts_;
   TRY(parts.stacks.prepare(profile, view));
   TRY(parts.keys.prepare(view));
-  if (view.no_idle) parts.idle.emplace(profile);
+  if (view.no_idle) parts.idle.emplace(profile, view.mine);
   if (!view.during.empty() && !profile.events.empty()) {
     TRY_VALUE(calls, ChosenCalls::of(profile, view));
     parts.calls = std::move(calls);

@@ -24,7 +24,7 @@ bool passes_call_on(std::string_view function) {
 }  // namespace
 
 OwnWork::OwnWork(FrameTable& frames)
-    : frames_(frames), label_(frames.intern({.name = "[jvmbpf]", .kind = FrameKind::kLabel})) {}
+    : frames_(frames), label_(frames.intern({.name = kOwnWorkFrame, .kind = FrameKind::kLabel})) {}
 
 void OwnWork::find_own_programs() {
   namespace fs = std::filesystem;
