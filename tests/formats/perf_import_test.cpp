@@ -122,6 +122,8 @@ TEST(PerfImport, OneFrameIsNoWholeStackAndAThreadIsNoProcess) {
 TEST(PerfImport, ANameThatEndsInALineNumberIsNoSourceLine) {
   const std::string line = "            node  9224      56025b3d237d JS:~f /srv/app.js:1\n";
   EXPECT_EQ(must(load_bytes(line + line + line)).samples.size(), 3);
+  EXPECT_THAT(refusal_of(absl::StrReplaceAll(line + line, {{"\n", "\r"}})),
+              HasSubstr("LF or CRLF"));
 }
 
 TEST(PerfImport, LinesUpWithAnotherToolsNamesInADiff) {

@@ -169,6 +169,9 @@ PerfTitle parse_perf_title(std::string_view line) {
 bool is_perf_script(std::string_view head) {
   constexpr int kMostLines = 200;
   if (head.starts_with("\uFEFF")) head.remove_prefix(3);
+  // Lines that end in CR alone would be read as one sample.
+  if (head.find('\n') == std::string_view::npos && head.find('\r') != std::string_view::npos)
+    return false;
   for (int lines = 0; !head.empty() && lines < kMostLines;) {
     const std::string_view line = head.substr(0, head.find('\n'));
     head.remove_prefix(std::min(head.size(), line.size() + 1));
