@@ -8,6 +8,7 @@
 #include "tests/support/workloads.h"
 #include "userspace/formats/gzip.h"
 #include "userspace/profile/jvm_timeline.h"
+#include "userspace/query/diff.h"
 
 namespace jvmbpf::test {
 namespace {
@@ -105,6 +106,8 @@ TEST(JfrImport, OurOwnFileComesBackAsItWas) {
   const Profile back = must(load_profile({shop.save("all.jfr")}));
   EXPECT_EQ(back.duration, shop.profile.duration);
   EXPECT_EQ(back.info.start_unix_time, shop.profile.info.start_unix_time);
+  EXPECT_THAT(must(compare_profiles(back, shop.profile, plain_view())).changes,
+              ElementsAre(HasSubstr("from JFR to a recording")));
   for (const Event& event : shop.profile.events) {
     View view = detailed_view(
         event.name, {GroupKey::kProcess, GroupKey::kPid, GroupKey::kThread, GroupKey::kTid});

@@ -38,12 +38,26 @@ TEST(Spelling, OtherToolsNamesBecomeOurs) {
 }
 
 TEST(Spelling, LeavesAloneWhatOnlyLooksAlike) {
-  for (const char* name :
-       {"net/http.(*Server).Serve", "net/http.HandlerFunc.ServeHTTP", "github.com/x/y.Run",
-        "encoding/json.Marshal", "run (app.py:12)", "app.py:12(run)", "JS:~f /srv/App.js:1",
-        "libfoo.so+0x1a4", "memcached+0x1a40", "[vdso]+0x8a0", "shop::Cart::operator()",
-        "(anonymous namespace)::f", "StubRoutines (1)", "Worker(3)", "/var/log/App.log", "read@plt",
-        "Lexer::next", "10.0.0.1:5432", "long[]"}) {
+  for (const char* name : {"net/http.(*Server).Serve",
+                           "net/http.HandlerFunc.ServeHTTP",
+                           "github.com/x/y.Run",
+                           "encoding/json.Marshal",
+                           "run (app.py:12)",
+                           "app.py:12(run)",
+                           "JS:~f /srv/App.js:1",
+                           "libfoo.so+0x1a4",
+                           "memcached+0x1a40",
+                           "[vdso]+0x8a0",
+                           "shop::Cart::operator()",
+                           "(anonymous namespace)::f",
+                           "StubRoutines (1)",
+                           "Worker(3)",
+                           "/var/log/App.log",
+                           "read@plt",
+                           "Lexer::next",
+                           "non-virtual thunk to A::b(int)",
+                           "10.0.0.1:5432",
+                           "long[]"}) {
     EXPECT_EQ(refolded(name), name);
   }
 }

@@ -40,9 +40,16 @@ std::string flags_only_in(const JvmSetup& one, const JvmSetup& other) {
 
 std::vector<std::string> setup_changes(const Selection& before, const Selection& after) {
   std::vector<std::string> changes;
-  for (const Profile* profile : {&before.profile, &after.profile}) {
-    if (profile->is_folded() || profile->imported) return changes;
+  if (before.profile.is_folded() || after.profile.is_folded()) return changes;
+  const auto source_of = [](const Profile& profile) {
+    return profile.imported ? profile.imported->format : "a recording";
+  };
+  if (source_of(before.profile) != source_of(after.profile)) {
+    changes.push_back(
+        fmt::format("The input changed from {} to {}. Profilers differ in what they sample.",
+                    source_of(before.profile), source_of(after.profile)));
   }
+  if (before.profile.imported || after.profile.imported) return changes;
   const auto compare = [&](std::string_view what, const auto& was, const auto& is) {
     if (was != is) changes.push_back(fmt::format("{} changed from {} to {}.", what, was, is));
   };

@@ -145,7 +145,8 @@ SpelledFrame spell_native(std::string name, FrameKind kind) {
   RE2::Replace(&name, version_or_hash, R"(\1)");
   DemangledName plain = demangle(name);
   SpelledFrame frame{to_valid_utf8(plain.name), to_valid_utf8(plain.signature), 0, kind};
-  if (!is_mangled(name)) split_parameters(frame);
+  // Our demangler keeps a thunk's parameters.
+  if (!is_mangled(name) && !includes(name, " thunk to ")) split_parameters(frame);
   return frame;
 }
 
