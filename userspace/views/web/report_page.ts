@@ -28,7 +28,10 @@ function subtitle({ timed, startedAt, from, to, processes, machine }: ReportHead
   if (!timed) return "";
   const start = new Date(1000 * (startedAt + from));
   const date = start.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "long" });
-  const counts = [machine.cpus && plural(machine.cpus, "CPU"), plural(processes.length, "process")];
+  const counts = [
+    machine.cpus && plural(machine.cpus, "CPU"),
+    processes.some(({ pid }) => pid !== 0) && plural(processes.length, "process"),
+  ];
   return [startedAt && date, seconds(to - from), ...counts].filter(Boolean).join(" · ");
 }
 
