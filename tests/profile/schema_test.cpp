@@ -92,6 +92,7 @@ std::string recording_with_every_field() {
   writer.add_note("of the machine");
   writer.add_part(1, 2);
   writer.set_cost({1, 2, 3});
+  writer.set_whole_run();
   must(writer.finish(99));
   return bytes;
 }
@@ -116,7 +117,7 @@ TEST(Schema, NamesAndTypesEveryFieldThatTheWriterEmits) {
             R"(notes: "of the machine" cost { cpu_time: 1 peak_rss_bytes: 2 bpf_map_bytes: 3 } )"
             R"(elapsed: 99 finished: true strings: "leaf" strings: "lib" strings: "" )"
             R"x(strings: "()V" cut_reasons: "too deep" parts { from: 1 to: 2 } )x"
-            R"(label_sets { labels { key: "request" value: "GET /" } } )"
+            R"(label_sets { labels { key: "request" value: "GET /" } } whole_run: true )"
             R"(frame_functions: 0 frame_functions: 1 frame_lines: 13 frame_lines: 12 )"
             R"(frame_kinds: 0 frame_kinds: 0 frame_kinds: 4 frame_kinds: 8 )"
             R"(stack_steps: 1 stack_steps: 1 stack_steps: 0 stack_steps: 2 stack_steps: 0 )"

@@ -100,7 +100,9 @@ struct Profile {
   RecordingInfo info;
   Nanos duration = 0;  // From the first recording's start to the last one's end. 0 if unknown.
   std::vector<TimeRange> recorded;  // Each input's part of that. Empty means all of it.
-  Nanos time_resolution = 0;  // If not 0, samples and readings are summed over times this long.
+  Nanos run_length = 0;         // If not 0, a recording held all of a command that took this long.
+  std::string watch_directory;  // As it was typed, if one was read.
+  Nanos time_resolution = 0;    // If not 0, samples and readings are summed over times this long.
   std::vector<Event> events;
   std::vector<Process> processes;
   std::vector<Thread> threads;

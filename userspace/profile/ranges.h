@@ -27,5 +27,10 @@ Nanos recorded_within(const Profile& profile, const TimeRange& range);
 inline Nanos recorded_time(const Profile& profile) {
   return recorded_within(profile, {0, profile.duration});
 }
+// Whether `range` is one command's run, from its first instruction until it exited by itself.
+inline bool is_whole_run(const Profile& profile, const TimeRange& range) {
+  return profile.run_length > 0 && profile.recorded.size() == 1 &&
+         recorded_within(profile, range) == profile.run_length;
+}
 
 }  // namespace jvmbpf

@@ -64,10 +64,10 @@ Result<void> Reader::run(Nanos start, std::optional<Nanos> duration, EndWatch& e
     for (const Collector* each : collectors_) wake = std::min(wake, each->wants_round_by());
     ended = source_.has_ended() || end_watch.wait_for_end(wake, hooks.stop_fd, wake_fds);
   }
-  return finish(turns);
+  return finish(turns, end_watch.saw_whole_run());
 }
 
-Result<void> Reader::finish(ShortTurns& turns) {
+Result<void> Reader::finish(ShortTurns& turns, bool is_whole_run) {
   const Nanos end = now();
   for (Collector* collector : collectors_) collector->stop();
   while (read_round(turns)) {
@@ -76,7 +76,7 @@ Result<void> Reader::finish(ShortTurns& turns) {
   take_readings(end);
   processes_.finish(batch_);
   submit(std::nullopt);
-  return naming_.finish(end, map_bytes());
+  return naming_.finish(end, map_bytes(), is_whole_run);
 }
 
 // True if more records are waiting.

@@ -39,7 +39,7 @@ class Reader {
   Nanos end_file(Rotation& rotation);
   void review_rate(Rotation& rotation, Nanos time);
   void follow_period();
-  Result<void> finish(ShortTurns& turns);
+  Result<void> finish(ShortTurns& turns, bool is_whole_run);
   [[nodiscard]] std::uint64_t map_bytes() const;
 
   Source& source_;

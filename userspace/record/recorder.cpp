@@ -39,6 +39,9 @@ Result<void> record(const RecordOptions& options, ChildCommand* command, const R
     best = std::move(opened);
     source = best.get();
   }
+  if (target.follows_children() && options.delay == 0) {
+    target.end_watch().expect_whole_run(command->pid());
+  }
   if (command != nullptr && (options.delay > 0 || source->needs_running_command())) {
     TRY(std::exchange(command, nullptr)->release());
   }

@@ -162,10 +162,11 @@ void NamingStage::close_file(std::uint64_t bpf_map_bytes) {
   output_.set_map_bytes(bpf_map_bytes);
 }
 
-Result<void> NamingStage::finish(Nanos end, std::uint64_t bpf_map_bytes) {
+Result<void> NamingStage::finish(Nanos end, std::uint64_t bpf_map_bytes, bool is_whole_run) {
   join();
   TRY(status_);
   close_file(bpf_map_bytes);
+  if (is_whole_run) output_.set_whole_run();
   return output_.finish(end);
 }
 

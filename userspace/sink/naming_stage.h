@@ -35,7 +35,7 @@ class NamingStage {
   [[nodiscard]] std::uint64_t samples_written() const { return samples_written_; }
 
   // Writes what is waiting and ends the recording.
-  Result<void> finish(Nanos end, std::uint64_t bpf_map_bytes);
+  Result<void> finish(Nanos end, std::uint64_t bpf_map_bytes, bool is_whole_run);
 
  private:
   struct Work {

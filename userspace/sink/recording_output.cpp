@@ -151,6 +151,7 @@ Result<void> RecordingOutput::write_chunk(Nanos time, bool is_last) {
   for (const auto& [cause, count] : unwritten_lost_) writer_->add_lost(cause, count);
   for (const std::string& note : unwritten_notes_) writer_->add_note(note);
   if (is_last) {
+    if (is_whole_run_ && file_ == 1) writer_->set_whole_run();
     const Nanos cpu_time = own_cpu_time();
     const Nanos earlier = std::exchange(earlier_cpu_time_, cpu_time);
     writer_->set_cost({cpu_time - earlier, own_peak_resident_bytes(), map_bytes_});

@@ -38,6 +38,7 @@ class RecordingOutput {
   void add_note(const std::string& note);
   void add_lasting_note(const std::string& note);
   void set_map_bytes(std::uint64_t bytes) { map_bytes_ = bytes; }
+  void set_whole_run() { is_whole_run_ = true; }
 
   Result<void> end_chunk(Nanos time);
   Result<void> next_file(Nanos time);
@@ -62,6 +63,7 @@ class RecordingOutput {
   Nanos earlier_cpu_time_ = 0;  // That earlier files account for.
   std::uint64_t map_bytes_ = 0;
   std::size_t frames_kept_ = 0;
+  bool is_whole_run_ = false;
 
   ChunkTally chunk_;
   // They wait here until a chunk is written, so that a failed write doesn't hide them.

@@ -1,6 +1,7 @@
 #include "userspace/system/end_watch.h"
 
 #include <poll.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 
@@ -27,7 +28,17 @@ bool EndWatch::wait_for_end(Nanos deadline, int stop_fd, const std::vector<int>&
     if (events[i].revents != 0) handles_[i] = Fd{};
   }
   std::erase_if(handles_, [](const Fd& handle) { return !handle; });
-  return events.back().revents != 0 || (waits_for_processes_ && handles_.empty());
+  was_stopped_ = events.back().revents != 0;
+  return was_stopped_ || (waits_for_processes_ && handles_.empty());
+}
+
+bool EndWatch::saw_whole_run() const {
+  // Shells and JVMs catch the signal N, and exit with 128 + N.
+  const auto tells_of_signal = [](int status) { return status > 128 && status <= 128 + SIGRTMAX; };
+  siginfo_t end{};
+  return command_ && !was_stopped_ && handles_.empty() &&
+         ::waitid(P_PID, raw(*command_), &end, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+         end.si_code == CLD_EXITED && !tells_of_signal(end.si_status);
 }
 
 Result<void> EndWatch::wait_out_delay(Nanos delay, int stop_fd) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "base/fd.h"
@@ -12,6 +13,10 @@ namespace jvmbpf {
 class EndWatch {
  public:
   void add(Pid pid);
+  // `child`, which was added, is the target, and is sampled from its first instruction.
+  void expect_whole_run(Pid child) { command_ = child; }
+  // Whether it has exited by itself: not by a signal, nor after the recording was told to stop.
+  [[nodiscard]] bool saw_whole_run() const;
 
   // Sleeps until `deadline`, or until one of `wake_fds` is readable. True if the recording is to
   // end: `stop_fd` is readable, or the processes that it waits for have all ended.
@@ -22,6 +27,8 @@ class EndWatch {
  private:
   std::vector<Fd> handles_;
   bool waits_for_processes_ = false;
+  bool was_stopped_ = false;
+  std::optional<Pid> command_;
 };
 
 }  // namespace jvmbpf

@@ -65,7 +65,7 @@ Result<void> replay_traffic(Stages& stages, sampler_state& shared, const Event& 
     naming.submit(std::move(batch), stages.processes.take_code_changes(),
                   round % 9 == 0 ? std::optional{ChunkEnd{now()}} : std::nullopt);
   }
-  TRY(naming.finish(now(), 0));
+  TRY(naming.finish(now(), 0, false));
   if (naming.samples_written() != samples.size()) return Error{"the replay lost samples"};
   fmt::print("samples={} cpu_ns={} reader_ns={}\n", samples.size(),
              now(CLOCK_PROCESS_CPUTIME_ID) - cpu_before,

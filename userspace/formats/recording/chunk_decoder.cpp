@@ -78,6 +78,7 @@ ChunkDecoder::Outcome ChunkDecoder::add(std::string_view chunk, std::size_t comp
     hold(chunk.size() - std::min(chunk.size(), kUsualExpansion * compressed_size));
     columns_ = {};
     bool finished = false;
+    bool is_whole_run = false;
     for (protozero::pbf_reader reader{chunk.data(), chunk.size()}; reader.next();) {
       const std::uint32_t field = reader.tag();
       require(started_ != (field == kInfo));
@@ -88,6 +89,7 @@ ChunkDecoder::Outcome ChunkDecoder::add(std::string_view chunk, std::size_t comp
         const std::int64_t value = reader.get_int64();
         if (field == kElapsed) extend_to(checked_time(value));
         if (field == kFinished) finished = true;
+        if (field == kWholeRun) is_whole_run = value != 0;
         if (field == kRestartStacks) nodes_.resize(1);
       } else {
         reader.skip();
@@ -97,6 +99,9 @@ ChunkDecoder::Outcome ChunkDecoder::add(std::string_view chunk, std::size_t comp
     while (!columns_[kSampleCpus].empty()) read_sample();
     if (version_ == 1) upgrade_format_1_samples(profile_, earlier_samples, earlier_spans);
     finished_ = finished;
+    if (finished && is_whole_run) {
+      profile_.run_length = profile_.recorded.back().to - profile_.recorded.back().from;
+    }
     return Outcome::kAdded;
   } catch (const TooLarge&) {
     profile_.samples.resize(earlier_samples);

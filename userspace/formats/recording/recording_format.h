@@ -52,6 +52,7 @@ enum ChunkField : std::uint32_t {
   kRestartStacks = 14,
   kPart = 16,
   kLabelSet = 17,
+  kWholeRun = 18,
   kFirstColumn = 32,  // Column N is field kFirstColumn + N.
 };
 

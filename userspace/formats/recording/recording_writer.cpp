@@ -218,6 +218,8 @@ void RecordingWriter::add_part(Nanos from, Nanos to) {
 
 void RecordingWriter::set_cost(const Cost& cost) { state_->chunk.put(kCost, encode_message(cost)); }
 
+void RecordingWriter::set_whole_run() { state_->chunk.put(kWholeRun, std::uint64_t{1}); }
+
 Result<void> RecordingWriter::flush(Nanos elapsed) {
   state_->chunk.put(kElapsed, static_cast<std::uint64_t>(std::max<Nanos>(elapsed, 0)));
   if (state_->status) state_->status = state_->write_chunk();

@@ -63,6 +63,7 @@ class RecordingWriter {
   // For a recording with gaps: each part that has none, in order and not touching.
   void add_part(Nanos from, Nanos to);
   void set_cost(const Cost& cost);
+  void set_whole_run();  // Just before finish(): it holds all of a command that exited by itself.
 
   // Writes what was added as one chunk. `elapsed` is the recording's duration so far.
   Result<void> flush(Nanos elapsed);

@@ -92,6 +92,7 @@ Result<void> write_as_recording(const Profile& profile, RecordingWriter::Output 
   for (const std::string& note : profile.notes) writer.add_note(note);
   for (const std::string& warning : profile.warnings) writer.add_note(warning);
   writer.set_cost(profile.cost);
+  if (is_whole_run(profile, {0, profile.duration})) writer.set_whole_run();
   return writer.finish(profile.duration);
 }
 
