@@ -230,6 +230,7 @@ Result<void> read_history(const std::string& directory, const std::string& from,
                     format_local_time(whole.to)));
   }
   profile.origin = Origin::kWatchDirectory;
+  profile.watch_directory = directory;
   const bool is_first_input = profile.recorded.empty() && profile.samples.empty();
   const Nanos earlier_end = profile.info.start_unix_time + profile.duration;
   HistoryReader reader{wanted, whole, memory_limit, profile};

@@ -6,6 +6,7 @@
 #include "userspace/query/during_summary.h"
 #include "userspace/query/group.h"
 #include "userspace/views/format_table.h"
+#include "userspace/views/incident_formats.h"
 #include "userspace/views/jvm_activity_formats.h"
 #include "userspace/views/layout.h"
 #include "userspace/views/overview_formats.h"
@@ -155,6 +156,7 @@ Result<void> write_text(const Selection& selection, Output& out) {
   const Statistics statistics = compute_statistics(selection);
   const std::string during =
       view.during.empty() ? "" : during_text(view, summarise_during(selection));
+  out.write(incidents_text(selection));
   if (selection.samples.empty()) {
     const std::string findings = findings_text(selection, SIZE_MAX).first;
     out.write(findings + (findings.empty() ? "" : "\n") + during + wrap("", why_empty(selection)));
