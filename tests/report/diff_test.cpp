@@ -39,7 +39,7 @@ std::string proxy_frame_of(const Recorder& recorder) {
 void expect_nothing_flagged(const Recorder& before, const Recorder& again) {
   const Outcome same = run_jvmbpf({"diff", before.file(), again.file(), "--fail-above", "0"});
   EXPECT_EQ(same.status, 0) << same;
-  EXPECT_THAT(same.out, HasSubstr("No change is beyond sampling noise."));
+  EXPECT_THAT(same.out, HasSubstr("No function's change is beyond noise."));
 }
 
 TEST_F(LiveDiff, RanksAPlantedRegressionFirstAndFlagsNothingElse) {
@@ -63,7 +63,7 @@ TEST_F(LiveDiff, RanksAPlantedRegressionFirstAndFlagsNothingElse) {
   const Command both{"diff", before.file(), after.file()};
   const Outcome failed = run_jvmbpf(both + Command{"--fail-above", "5"});
   EXPECT_EQ(failed.status, 1);
-  EXPECT_THAT(failed.err, HasSubstr("is above the limit of 5%"));
+  EXPECT_THAT(failed.err, HasSubstr("per second is above the limit of 5%"));
   EXPECT_THAT(failed.out,
               AllOf(HasSubstr("workloads.Shop now runs with -Ddeployed=true"),
                     ContainsRegex("function\n[^\n]* \\* [^\n]*workloads.Shop.price\n")));
@@ -93,9 +93,15 @@ TEST(StableName, DropsOnlyTheNumbersThatADeployChanges) {
       {"a.B$HibernateProxy$Xk3PqZ1a.id", "a.B$HibernateProxy$m0Tt9bQe.id"},
       {"a.B$.$anonfun$total$1", "a.B$.$anonfun$total$3"},
       {"a.BKt.total$lambda$2", "a.BKt.total$lambda-5"},
+      {"parse", "parse.constprop.0.isra.0"},
+      {"parse.part.3", "parse.cold"},
+      {"parse.llvm.8801734", "parse.lto_priv.0"},
+      {"Cart::total [clone .isra.0] [clone .cold]", "Cart::total"},
+      {"cart::total::h0123456789abcdef", "cart::total::hfedcba9876543210"},
   };
   for (const auto& [one, other] : alike) EXPECT_EQ(stable_name(one), stable_name(other));
-  for (const char* name : {"a.Sha256.round2", "a.B$1.run", "libfoo.so+0x1a40", "a.Proxy2.get"}) {
+  for (const char* name :
+       {"a.Sha256.round2", "a.B$1.run", "libfoo.so+0x1a40", "a.Proxy2.get", "a.Mail.part"}) {
     EXPECT_EQ(stable_name(name), name);
   }
 }

@@ -37,7 +37,7 @@ TEST_F(OthersFolded, FractionsAreScaledByAPowerOfTen) {
 TEST_F(OthersFolded, SeveralFilesShareOneScale) {
   EXPECT_EQ(refolded("a 2\n", {file("a 0.5\nb 1\n")}).out, "a 25\nb 10\n");
   const Command diff{"diff", file("a 1.25\n"), file("a 5\n")};
-  EXPECT_THAT(run_jvmbpf(diff).out, ContainsRegex("Change  \\+300.0%.* 1.25 +5 +\\+3.75"));
+  EXPECT_THAT(run_jvmbpf(diff).out, ContainsRegex("1.25 in all.* 1.25 +5  a\n"));
   EXPECT_EQ(run_jvmbpf(diff + Command{"-f", "folded"}).out, "a 125 500\n");
 }
 

@@ -93,6 +93,7 @@ TEST(HostileNames, InInfo) {
 TEST(HostileNames, InADiff) {
   Diff diff = must(compare_profiles(hostile_profile(300), hostile_profile(100), {}));
   diff.before.label = kSteering;
+  for (const Diff::Function& each : diff.functions) diff.causes.push_back({each.name, each.self});
   const auto as = [&](std::string_view format) {
     return must(
         write_to_string([&](Output& out) { return format_named(format)->write_diff(diff, out); }));

@@ -68,7 +68,7 @@ TEST_F(Slip, DiffComparesFoldedStacksInTheUnitOfTheirEvent) {
     const std::string folded = shop_.folder / "before.folded";
     output_of({jvmbpf_program(), "report", file_, "-e", event, "--by", "none", "-o", folded});
     EXPECT_THAT(output_of({jvmbpf_program(), "diff", folded, file_, "-e", event}),
-                HasSubstr("No change is beyond sampling noise."))
+                HasSubstr("No function's change is beyond noise."))
         << event;
   }
 }

@@ -21,6 +21,7 @@ struct DiffArguments {
   std::vector<std::string> inputs;
   OutputArguments output;
   std::string fail_above;
+  std::string per;
   ViewArguments view;
 };
 
@@ -34,16 +35,24 @@ Result<std::optional<double>> parse_limit(const std::string& text) {
   return usage_error("--fail-above takes a percentage, such as 5, not '" + text + "'");
 }
 
-Result<Diff> load_and_compare(std::vector<std::string> inputs, View view) {
+Result<std::optional<Per>> parse_per(const std::string& text) {
+  if (text.empty()) return std::optional<Per>{};
+  for (const Per per : {Per::kRun, Per::kSecond, Per::kRequest}) {
+    if (text == per_name(per)) return std::optional{per};
+  }
+  return usage_error("--per takes run, second or request, not '" + text + "'");
+}
+
+Result<Diff> load_and_compare(std::vector<std::string> inputs, View view, std::optional<Per> per) {
   if (inputs.size() == 1) {
     TRY_VALUE(both, load_profile(inputs));
     TRY(prepare_for_view(both, view));
-    return compare_columns(both, view);
+    return compare_columns(both, view, per);
   }
   move_range_into_inputs(inputs, view);
   TRY_VALUE(before, load_for_view({inputs[0]}, view, true));
   TRY_VALUE(after, load_for_view({inputs[1]}, view, true));
-  return compare_profiles(before, after, view);
+  return compare_profiles(before, after, view, per);
 }
 
 Result<int> run_diff(const DiffArguments& arguments) {
@@ -52,11 +61,12 @@ Result<int> run_diff(const DiffArguments& arguments) {
     return usage_error("diff takes two inputs, BEFORE and AFTER");
   TRY_VALUE(view, arguments.view.parse());
   TRY_VALUE(limit, parse_limit(arguments.fail_above));
+  TRY_VALUE(per, parse_per(arguments.per));
   TRY_VALUE(format, arguments.output.choose_format());
   if (format->write_diff == nullptr) {
     return usage_error("a diff can't be written as " + std::string{format->name});
   }
-  TRY_VALUE(diff, load_and_compare(inputs, view));
+  TRY_VALUE(diff, load_and_compare(inputs, view, per));
   diff.before.label = inputs.front();
   diff.after.label = inputs.back();
   TRY(write_to_path(arguments.output.path,
@@ -68,7 +78,8 @@ Result<int> run_diff(const DiffArguments& arguments) {
   }
   const double worst = 100 * worst_regression(diff);
   if (worst <= *limit) return 0;
-  return Error{fmt::format("a regression of {:.1f}% is above the limit of {}%", worst, *limit)};
+  return Error{fmt::format("a regression of {:.1f}% per {} is above the limit of {}%", worst,
+                           per_name(diff.per), *limit)};
 }
 
 }  // namespace
@@ -81,18 +92,24 @@ Command diff_command() {
       {"--fail-above", "PERCENT",
        "Exit with status 1 if the total, or one function, grew by more than this share of BEFORE",
        &arguments->fail_above});
+  options.push_back({"--per",
+                     "WHAT",
+                     "Compare totals, rates or the cost of a request",
+                     &arguments->per,
+                     {"run", "second", "request"}});
   std::ranges::move(arguments->view.options(), std::back_inserter(options));
   return {.name = "diff",
-          .usage = "BEFORE AFTER [-f FORMAT] [-o FILE] [--fail-above PERCENT] [VIEW]",
+          .usage = "BEFORE AFTER [-f FORMAT] [-o FILE] [--fail-above PERCENT] [--per WHAT] [VIEW]",
           .summary = "Compare two recordings or two time ranges",
           .description =
-              "Ranks functions by how much they changed, in cores used and in shares, and marks "
-              "the changes that sampling noise can't explain. Numbers in the names of lambdas and "
-              "generated classes don't count. Changed JVM versions and flags are listed.\n"
+              "Ranks the code that explains what changed beyond noise. Inlining, and numbers in "
+              "the names of lambdas and generated classes, don't count. Changed JVM versions and "
+              "flags are listed.\n"
+              "It compares totals if both inputs are whole runs of a command, else the cost of a "
+              "request if both have -e http, else rates.\n"
               "Each input is a recording, a `watch` directory, or a JFR, pprof, `perf script` or "
-              "folded file, and "
-              "INPUT@FROM..TO takes a "
-              "time range. Folded stacks with two values on each line are both inputs in one.",
+              "folded file, and INPUT@FROM..TO takes a time range. Folded stacks with two values "
+              "on each line are both inputs in one.",
           .options = std::move(options),
           .operands = &arguments->inputs,
           .examples = {{"jvmbpf diff old.data new.data", "What a deploy changed"},

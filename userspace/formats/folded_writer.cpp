@@ -57,11 +57,11 @@ Result<void> write_folded(const Selection& selection, Output& out) {
   return {};
 }
 
-// As difffolded.pl writes, for flamegraph.pl. BEFORE is scaled to AFTER's duration.
+// As difffolded.pl writes, for flamegraph.pl. BEFORE is scaled to AFTER's seconds or requests.
 Result<void> write_folded_diff(const Diff& diff, Output& out) {
   const double scale = diff.before.rate_per_value / diff.after.rate_per_value;
-  // Without durations, the sides differ only in how their fractions were made whole.
-  const double finer = diff.before.duration == 0 ? std::max(1 / scale, 1.0) : 1;
+  // As totals, the sides differ only in how their fractions were made whole.
+  const double finer = diff.per == Per::kRun ? std::max(1 / scale, 1.0) : 1;
   const auto has_self = [](const Diff::Pair& self) { return self.before != 0 || self.after != 0; };
   for (const auto& [line, nodes] : folded_stacks(diff, has_self)) {
     Diff::Pair value;

@@ -14,6 +14,10 @@ std::string stable_name(std::string name) {
       R"((\$Proxy|\bjdk[./]proxy|\bGenerated\w*Accessor|\$fn_|\$eval)_?\d+)",
       R"((\$\$\w*(?:CGLIB|ByGuice)\$\$)[0-9a-f]+)",
       R"((\$(?:HibernateProxy|ByteBuddy|MockitoMock|auxiliary)\$|_\$\$_(?:jvst|javassist))\w+)",
+      // The copies and pieces of a function that GCC, LLVM and rustc make.
+      R"(^([^.]+)(?:\.(?:isra|part|constprop|cold|lto_priv|llvm|localalias|__uniq)(?:\.\d+)*)+$)",
+      R"((\S)(?: \[clone [^\]]*\])+)",
+      R"((\w)::h[0-9a-f]{16}\b)",
   };
   for (const RE2& pattern : patterns) RE2::GlobalReplace(&name, pattern, R"(\1)");
   return name;

@@ -6,6 +6,7 @@
 #include "userspace/query/frame_name.h"
 #include "userspace/query/statistics.h"
 #include "userspace/views/format_table.h"
+#include "userspace/views/incident_formats.h"
 #include "userspace/views/json_text.h"
 #include "userspace/views/jvm_activity_formats.h"
 #include "userspace/views/overview_formats.h"
@@ -74,19 +75,6 @@ Json nodes_json(const CallTree& tree) {
   return list;
 }
 
-Json side_json(const Diff::Side& side) {
-  return {{"input", side.label},
-          {"duration_s", to_seconds(side.duration)},
-          {"samples", side.samples},
-          {"total", side.total}};
-}
-
-Json change_json(const Diff::Change& change) {
-  return {{"before", change.value.before}, {"after", change.value.after},
-          {"rate_change", change.rate},    {"rate_significant", change.rate_significant},
-          {"share_change", change.share},  {"share_significant", change.share_significant}};
-}
-
 }  // namespace
 
 Result<void> write_json(const Selection& selection, Output& out) {
@@ -110,6 +98,7 @@ Result<void> write_json(const Selection& selection, Output& out) {
             {"routes", routes_json(selection)},
             {"functions", functions_json(tree)}};
   json.update(overview_json(selection));
+  if (profile.origin == Origin::kWatchDirectory) json["incidents"] = incidents_json(selection);
   if (!view.during.empty()) {
     const DuringSummary summary = summarise_during(selection);
     json["during"] = {{"calls", summary.calls},
@@ -123,26 +112,6 @@ Result<void> write_json(const Selection& selection, Output& out) {
   if (view.reverse) tree = build_call_tree(selection, true);
   json["nodes"] = nodes_json(tree);
   write_json_line(json, out);
-  return {};
-}
-
-Result<void> write_json_diff(const Diff& diff, Output& out) {
-  Json functions = Json::array();
-  for (const Diff::Function& function : diff.functions) {
-    functions.push_back({{"name", diff.names[function.name].text},
-                         {"self", change_json(function.self)},
-                         {"total", change_json(function.total)}});
-  }
-  write_json_line({{"event", diff.event},
-                   {"unit", diff.unit},
-                   {"rate_unit", diff.rate_unit},
-                   {"before", side_json(diff.before)},
-                   {"after", side_json(diff.after)},
-                   {"overall", change_json(diff.overall)},
-                   {"worst_regression", worst_regression(diff)},
-                   {"changes", diff.changes},
-                   {"functions", std::move(functions)}},
-                  out);
   return {};
 }
 

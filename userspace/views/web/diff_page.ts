@@ -1,94 +1,15 @@
 import { changeColor } from "./colors";
-import { type Child, choice, h, type Panel, swatch } from "./dom";
+import { change, type Changes, Comparison, describe, type Measure } from "./diff_comparison";
+import { button, type Child, choice, h, type Panel, swatch } from "./dom";
 import type { Box, Layout } from "./flame_layout";
 import { FlamePanel, type FlameSource } from "./flame_panel";
-import { amount, percent, plural, rounded, seconds, signed } from "./format";
-import type { Columns, DiffHeader, DiffSide } from "./payload";
+import { percent, plural, seconds, signed } from "./format";
+import type { Columns, DiffCause, DiffHeader, DiffSide } from "./payload";
 import { Search } from "./search";
 import { showPage } from "./shell";
 import { Store } from "./state";
 import { type Column, Table } from "./table";
-import { Tree, type Weights } from "./tree";
-
-/** The self or the total values of the ranked functions. */
-interface Changes {
-  before: Float64Array;
-  after: Float64Array;
-  rateSignificant: Uint32Array;
-  shareSignificant: Uint32Array;
-}
-
-/** A way to compare the sides: by what they use per second, or by share of their own total. */
-interface Measure {
-  before: number; // Turns a value into the measure.
-  after: number;
-  format: (value: number) => string;
-  formatChange: (value: number) => string;
-}
-
-class Comparison {
-  readonly tree: Tree;
-  readonly before: Weights;
-  readonly after: Weights;
-  readonly ranked: Uint32Array;
-  readonly self: Changes;
-  readonly total: Changes;
-  readonly rate: Measure;
-  readonly share: Measure;
-
-  constructor(
-    readonly header: DiffHeader,
-    columns: Columns,
-  ) {
-    this.tree = new Tree(header.functions, header.places, columns);
-    const nodes = columns.ids();
-    const side = (): Weights => {
-      const self = new Float64Array(this.tree.size);
-      columns.weights().forEach((weight, i) => (self[nodes[i]] += weight));
-      return this.tree.weigh(self);
-    };
-    const changes = (): Changes => ({
-      before: columns.weights(),
-      after: columns.weights(),
-      rateSignificant: columns.ids(),
-      shareSignificant: columns.ids(),
-    });
-    this.before = side();
-    this.after = side();
-    this.ranked = columns.ids();
-    this.self = changes();
-    this.total = changes();
-
-    const format = (value: number): string => formatRate(value, header.unit);
-    this.rate = {
-      before: header.before.rate,
-      after: header.after.rate,
-      format,
-      formatChange: format,
-    };
-    this.share = {
-      before: 1 / (this.before.total[0] || 1),
-      after: 1 / (this.after.total[0] || 1),
-      format: percent,
-      formatChange: (value) => `${(100 * value).toFixed(1)} points`,
-    };
-  }
-}
-
-function formatRate(value: number, unit: string): string {
-  if (unit === "cores" || unit === "threads") return `${value.toFixed(value < 10 ? 3 : 1)} ${unit}`;
-  if (unit === "bytes/s") return `${amount(value, "bytes")}/s`;
-  return unit.endsWith("/s") ? `${rounded(value)}/s` : amount(value, unit);
-}
-
-function change(measure: Measure, before: number, after: number): number {
-  return after * measure.after - before * measure.before;
-}
-
-function describe(measure: Measure, before: number, after: number): string {
-  const values = [before * measure.before, after * measure.after].map(measure.format).join(" → ");
-  return `${values} (${signed(change(measure, before, after), measure.formatChange)})`;
-}
+import type { Weights } from "./tree";
 
 function changeFlame(store: Store, comparison: Comparison): FlameSource {
   const { tree, before, after, rate, share } = comparison;
@@ -112,8 +33,10 @@ function changeFlame(store: Store, comparison: Comparison): FlameSource {
     colors: ({ rows, zoomed }: Layout) => {
       const by = measure();
       const size = (box: Box): number => Math.abs(change(by, ...sides(box)));
-      // The floor keeps two runs that hardly differ pale.
-      const floor = 0.05 * Math.max(sides(zoomed)[0] * by.before, sides(zoomed)[1] * by.after);
+      // The floor keeps two runs pale that differ only by noise.
+      const { significant, causes } = comparison.header;
+      const least = significant || causes.length > 0 ? 0.05 : 1;
+      const floor = least * Math.max(sides(zoomed)[0] * by.before, sides(zoomed)[1] * by.after);
       const largest = rows
         .slice(zoomed.depth)
         .flat()
@@ -147,7 +70,7 @@ function rankedTable(store: Store, comparison: Comparison, search: Search): Pane
       const text = signed(key(row), by.formatChange);
       const significant = (by === rate ? values.rateSignificant : values.shareSignificant)[row];
       if (significant) return [h("b", key(row) > 0 ? "grew" : "shrank", text)];
-      return [h("span", { className: "muted", title: "Within sampling noise" }, `~ ${text}`)];
+      return [h("span", { className: "muted", title: "Within noise" }, `~ ${text}`)];
     };
     return { title, key, cell };
   };
@@ -170,19 +93,68 @@ function rankedTable(store: Store, comparison: Comparison, search: Search): Pane
   const render = (): void => {
     const matches = search.matches();
     const rows = [...ranked.keys()].filter((row) => matches?.[ranked[row]] !== 0);
-    const pick = (row: number): void =>
-      store.set({ tab: "flame", focus: name(row), by: "callers", zoom: "" });
+    const pick = (row: number): void => store.set(comparison.stacksOf(name(row), "callers"));
     table.render({ columns, rows, sortedBy: "Rank", pick });
     table.element.append(
-      h("p", "empty", "~ marks a change within sampling noise. A row opens its callers."),
+      h("p", "empty", "~ marks a change within noise. A row opens its callers."),
     );
   };
   return { element: table.element, render };
 }
 
-function figures({ header, before, after, rate, tree, ranked, self }: Comparison): HTMLElement {
-  const figure = (title: string, value: HTMLElement, detail: string): HTMLElement =>
-    h("div", "figure", h("div", "muted", title), value, h("div", "muted", detail));
+function relative({ rate }: Comparison, { before, after }: DiffCause): string {
+  if (before === 0 || after === 0) return before === 0 ? "new" : "gone";
+  return signed(change(rate, before, after) / (before * rate.before), percent);
+}
+
+function causesTable(store: Store, comparison: Comparison): Panel {
+  const { rate, header } = comparison;
+  const difference = (row: DiffCause): number => change(rate, row.before, row.after);
+  const value = (title: string, side: "before" | "after"): Column<DiffCause> => ({
+    title,
+    key: (row) => row[side],
+    cell: (row) => [rate.format(row[side] * rate[side])],
+  });
+  const columns: Column<DiffCause>[] = [
+    {
+      title: "Function",
+      text: true,
+      key: (row) => row.name,
+      cell: ({ name, callee, caller }) => [
+        h("span", { title: name }, name),
+        h("span", "muted", caller ? ` under ${caller}` : callee && ` in ${callee}`),
+      ],
+    },
+    value("Before", "before"),
+    value("After", "after"),
+    {
+      title: "Change",
+      key: (row) => Math.abs(difference(row)),
+      cell: (row) => [
+        h("b", difference(row) > 0 ? "grew" : "shrank", signed(difference(row), rate.format)),
+      ],
+    },
+    {
+      title: "Of itself",
+      key: (row) => row.after / (row.before || 1),
+      cell: (row) => [relative(comparison, row)],
+    },
+  ];
+  const table = new Table<DiffCause>(store);
+  const render = (): void => {
+    const pick = (row: DiffCause): void => store.set(comparison.stacksOf(row.name, "callees"));
+    table.render({ columns, rows: header.causes, sortedBy: "Change", pick });
+    table.element.append(
+      h("p", "empty", "No row includes another's samples. A row opens what it calls."),
+    );
+  };
+  return { element: table.element, render };
+}
+
+function figures(store: Store, comparison: Comparison): HTMLElement {
+  const { header, before, after, rate } = comparison;
+  const figure = (title: string, value: HTMLElement, ...detail: Child[]): HTMLElement =>
+    h("div", "figure", h("div", "muted", title), value, h("div", "muted", ...detail));
   const side = (
     title: string,
     { label, seconds: length, samples, rate: scale }: DiffSide,
@@ -197,12 +169,15 @@ function figures({ header, before, after, rate, tree, ranked, self }: Comparison
     h("b", significant ? (difference > 0 ? "grew" : "shrank") : "", text);
 
   const overall = change(rate, before.total[0], after.total[0]);
-  const relative = before.total[0]
-    ? signed(overall / (before.total[0] * rate.before), percent)
-    : "New";
-  const noise = header.significant ? "beyond sampling noise" : "within sampling noise";
-  const first = change(rate, self.before[0], self.after[0]);
-  const anyChanged = self.rateSignificant[0] === 1 || self.shareSignificant[0] === 1;
+  const largest = (cause: DiffCause): HTMLElement => {
+    const difference = change(rate, cause.before, cause.after);
+    return figure(
+      "Largest change",
+      verdict(difference, true, signed(difference, rate.format)),
+      button(cause.name, () => store.set(comparison.stacksOf(cause.name, "callees"))),
+      ` ${relative(comparison, cause)}`,
+    );
+  };
   return h(
     "section",
     { className: "figures", ariaLabel: "Summary" },
@@ -210,30 +185,30 @@ function figures({ header, before, after, rate, tree, ranked, self }: Comparison
     side("After", header.after, after),
     figure(
       "Change",
-      verdict(overall, header.significant, relative),
-      `${signed(overall, rate.format)}, ${noise}`,
+      verdict(overall, header.significant, header.figure.replace("-", "−")),
+      header.remark,
     ),
-    anyChanged
-      ? figure(
-          "Largest change",
-          verdict(first, true, signed(first, rate.format)),
-          tree.names[ranked[0]],
-        )
-      : figure("Largest change", h("b", "", "None"), "No function changed beyond sampling noise"),
+    header.causes.length > 0
+      ? largest(header.causes[0])
+      : figure("Largest change", h("b", "", "None"), "No function's change is beyond noise"),
   );
 }
 
 export function showDiff(header: DiffHeader, columns: Columns): void {
-  const store = new Store({});
+  const store = new Store({ by: header.reverse ? "callers" : "callees" });
   const comparison = new Comparison(header, columns);
   const search = new Search(store, comparison.tree);
   const flame = changeFlame(store, comparison);
+  const causes: [string, string, Panel][] = [
+    ["causes", "What changed", causesTable(store, comparison)],
+  ];
   showPage(store, {
     title: `${header.before.label} → ${header.after.label}`,
-    subtitle: header.event,
-    top: [figures(comparison), ...header.changes.map((text) => h("p", "note", text))],
+    subtitle: header.basis,
+    top: [figures(store, comparison), ...header.changes.map((text) => h("p", "note", text))],
     tabs: [
       ["flame", "Flame graph", new FlamePanel(store, flame, search)],
+      ...(header.causes.length > 0 ? causes : []),
       ["functions", "Functions", rankedTable(store, comparison, search)],
     ],
     search,

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "userspace/query/diff.h"
+#include "userspace/views/diff_text.h"
 #include "userspace/views/web/page.h"
 
 namespace jvmbpf {
@@ -13,6 +13,22 @@ nlohmann::json page_side(const Diff::Side& side) {
           {"seconds", to_seconds(side.duration)},
           {"samples", side.samples},
           {"rate", side.rate_per_value}};
+}
+
+nlohmann::json page_causes(const Diff& diff) {
+  const auto text_of = [&](std::uint32_t name) {
+    return name == 0 ? "" : printable(diff.names[name].text);
+  };
+  auto causes = nlohmann::json::array();
+  for (const Diff::Cause& cause : diff.causes) {
+    if (!cause.change.rate_significant) continue;
+    causes.push_back({{"name", text_of(cause.name)},
+                      {"callee", text_of(cause.callee)},
+                      {"caller", text_of(cause.caller)},
+                      {"before", cause.change.value.before},
+                      {"after", cause.change.value.after}});
+  }
+  return causes;
 }
 
 // The columns of a Change in diff_page.ts.
@@ -40,24 +56,29 @@ Result<void> write_html_diff(const Diff& diff, Output& out) {
   for (const CallTree::Name& name : diff.names) {
     sites.push_back(tree.add_site(name.text, name.is_frame ? raw(name.kind) : FrameTree::kGroup));
   }
-  std::vector<std::uint32_t> nodes(diff.nodes.size());
+  std::vector<std::uint32_t> nodes(diff.compared.size());
   for (std::size_t i = 1; i < nodes.size(); ++i) {
-    nodes[i] = tree.child(nodes[diff.nodes[i].parent], sites[diff.nodes[i].name]);
+    nodes[i] = tree.child(nodes[diff.compared[i].parent], sites[diff.compared[i].name]);
   }
 
+  const OverallText overall = overall_text(diff);
   nlohmann::json header{{"page", "diff"},
-                        {"event", diff.event},
+                        {"basis", printable(basis_text(diff))},
+                        {"reverse", diff.reverse},
                         {"unit", diff.rate_unit},
                         {"before", page_side(diff.before)},
                         {"after", page_side(diff.after)},
+                        {"figure", overall.figure},
+                        {"remark", overall.remark},
                         {"significant", diff.overall.rate_significant},
-                        {"changes", diff.changes}};
+                        {"causes", page_causes(diff)},
+                        {"changes", diff_notes(diff)}};
   std::string columns;
   const PageNumbers numbers = encode_tree(tree, header, columns);
 
   Column node, before, after;
   for (std::size_t i = 0; i < nodes.size(); ++i) {
-    const Diff::Pair& self = diff.nodes[i].self;
+    const Diff::Pair& self = diff.compared[i].self;
     if (self.before == 0 && self.after == 0) continue;
     node.add(numbers.nodes[nodes[i]]);
     before.add(self.before);

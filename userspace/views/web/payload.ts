@@ -138,9 +138,21 @@ export interface DiffSide {
   rate: number; // Turns a weight into the page's unit.
 }
 
+export interface DiffCause {
+  name: string;
+  callee: string; // These two may be empty.
+  caller: string;
+  before: number;
+  after: number;
+}
+
 export interface DiffHeader extends TreeHeader {
   page: "diff";
-  event: string;
+  basis: string;
+  reverse: boolean;
+  figure: string;
+  remark: string;
+  causes: DiffCause[];
   unit: string;
   before: DiffSide;
   after: DiffSide;
