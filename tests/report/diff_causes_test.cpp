@@ -165,6 +165,21 @@ TEST(DiffNoise, TheCompilersWorkMayDifferMoreThanTheProgramsDoes) {
   EXPECT_THAT(causes_on(ThreadId{0}), ElementsAre("work"));
 }
 
+TEST(DiffNoise, InterpretedCodeIsAChangeOnlyOnceTheCompilerIsDone) {
+  const auto causes_while = [](double compiling) {
+    DrawnProfile was{1, 10 * kSecond, 999}, is{2, 10 * kSecond, 999};
+    for (DrawnProfile* run : {&was, &is}) {
+      run->add("a.Job.parse", 0.5).add("a.Job.sign", 0.07);
+      run->add("Compile::Compile", compiling, DrawnProfile::kCompiler);
+    }
+    is.java_kind = FrameKind::kInterpreted;
+    is.add("a.Job.sign", 0.13);
+    return marked_causes(must(compare_profiles(was.profile, is.profile, {.by = {}})));
+  };
+  EXPECT_THAT(causes_while(0.4), IsEmpty());
+  EXPECT_THAT(causes_while(0.01), ElementsAre("a.Job.sign"));
+}
+
 TEST(DiffInlining, TimeThatMovesIntoACallerIsNoChange) {
   const CoresByStack called{{"main;total", 0.1},
                             {"main;total;price", 0.2},

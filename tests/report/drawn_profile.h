@@ -33,7 +33,7 @@ class DrawnProfile {
     Sample sample{.weight = profile.events[0].period, .thread = thread};
     for (const std::string& name :
          std::vector<std::string>(absl::StrSplit(std::string{stack}, ';'))) {
-      const auto kind = name.find('.') != std::string::npos ? FrameKind::kC2 : FrameKind::kNative;
+      const auto kind = name.find('.') != std::string::npos ? java_kind : FrameKind::kNative;
       profile.stacks.push_back(
           {sample.stack, profile.frames.intern({.name = name, .kind = kind, .flags = flags})});
       sample.stack = static_cast<StackId>(profile.stacks.size() - 1);
@@ -66,6 +66,7 @@ class DrawnProfile {
   }
 
   Profile profile;
+  FrameKind java_kind = FrameKind::kC2;
 
  private:
   std::mt19937_64 random_;

@@ -28,7 +28,8 @@ class SampleWeigher {
         is_time_(selection.event().quantity == Quantity::kCpuTime ||
                  selection.event().quantity == Quantity::kWallTime),
         roles_(selection.profile.threads.size()),
-        collecting_(collecting_stacks(selection.profile)) {}
+        collecting_(collecting_stacks(selection.profile)),
+        is_warming_up_(compiles_much()) {}
 
   Amount weigh(const Sample& sample) {
     constexpr double kAnyAmount = 2;
@@ -38,12 +39,12 @@ class SampleWeigher {
     Amount amount{selection_.value(sample), value * value / std::max(sample.count, 1U)};
     if (!is_time_ || sample.state != ThreadState::kRunning) return amount;
     const Profile& profile = selection_.profile;
-    std::optional<ThreadRole>& role = roles_[raw(sample.thread)];
-    if (!role) role = thread_role(profile, sample.thread);
+    const ThreadRole role = role_of(sample);
     const Frame leaf = sample.stack == kEmptyStack
                            ? Frame{}
                            : profile.frames[profile.stacks[raw(sample.stack)].frame];
-    if (clears_page(leaf)) {
+    // Code stays interpreted for as long as the compiler is busy with other code, or has no CPU.
+    if (clears_page(leaf) || (is_warming_up_ && leaf.kind == FrameKind::kInterpreted)) {
       amount.unsteady = kAnyAmount * value;
     } else if (role == ThreadRole::kCompiler) {
       amount.unsteady = kCompiling * value;
@@ -56,10 +57,27 @@ class SampleWeigher {
   }
 
  private:
+  ThreadRole role_of(const Sample& sample) {
+    std::optional<ThreadRole>& role = roles_[raw(sample.thread)];
+    if (!role) role = thread_role(selection_.profile, sample.thread);
+    return *role;
+  }
+
+  bool compiles_much() {
+    if (!is_time_) return false;
+    const Selection running = selection_.unfiltered().where(
+        [](const Sample& sample) { return sample.state == ThreadState::kRunning; });
+    const auto compiles = [&](const Sample& each) {
+      return role_of(each) == ThreadRole::kCompiler;
+    };
+    return running.where(compiles).total > running.total / 10;
+  }
+
   const Selection& selection_;
   bool is_time_;
   std::vector<std::optional<ThreadRole>> roles_;
   std::vector<std::uint8_t> collecting_;
+  bool is_warming_up_;
 };
 
 }  // namespace
