@@ -51,6 +51,31 @@ TEST(PerfImport, EachChoiceOfFieldsHasTheTotalsOfPerfReport) {
   }
 }
 
+TEST(PerfImport, FramesNeverJoinTheSampleBeforeAnOddTitle) {
+  const std::string first = "app 1/1 1.000000: 1000 cpu-clock:\n\t1 leaf (/a)\n\t2 main (/a)\n\n";
+  const std::string frames = "\n\t3 other (/a)\n\n";
+  const Profile damaged = must(load_bytes(first + "app 1/1 1.00Warning: lost" + frames));
+  EXPECT_EQ(folded_of(damaged, plain_view()), "main;leaf 1\n");
+  EXPECT_THAT(damaged.warnings, ElementsAre(HasSubstr("no part of a sample")));
+  const Profile named = must(load_bytes(first + "# 1 job 1/2 1.100000: 1000 cpu-clock:" + frames));
+  EXPECT_EQ(folded_of(named, plain_view()), "main;leaf 1\nother 1\n");
+}
+
+TEST(PerfImport, EventsThatDifferInModifiersStayApart) {
+  const Profile profile =
+      must(load_bytes("app 1/1 1.000000: 1000 cycles:k:\n\t1 a (/a)\n\napp 1/1 1.100000: 7 "
+                      "cycles:u:\n\t1 b (/a)\n\n"
+                      "app 1/1 1.200000: 50 cycles:\n\t1 c (/a)\n\n"));
+  EXPECT_EQ(total_of(profile, "cycles:k"), 1000U);
+  EXPECT_EQ(total_of(profile, "cycles:u"), 7U);
+  EXPECT_EQ(total_of(profile, "cycles"), 50U);
+}
+
+TEST(PerfImport, PaddedFoldedLinesAreNotTakenForIt) {
+  const Profile profile = must(load_bytes("main;a 5\nThread:                  12\n"));
+  EXPECT_EQ(folded_of(profile, plain_view()), "Thread: 12\nmain;a 5\n");
+}
+
 constexpr const char* kPerfText =
     "pool worker 1  4711/4712  [003] 100.000000:   10000000 cpu-clock:pppH: \n"
     "\tffffffff8100013e vfs_read+0x76 ([kernel.kallsyms])\n"

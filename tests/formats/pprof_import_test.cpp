@@ -123,6 +123,25 @@ TEST(PprofImport, ACutFileGivesItsWholeSamples) {
   EXPECT_THAT(profile.warnings, ElementsAre(HasSubstr("cut short")));
 }
 
+TEST(PprofImport, OnlyATypeWithNegativeValuesIsLeftOut) {
+  std::string bytes = made_pprof(0, 0);
+  protozero::pbf_writer file{bytes};
+  {
+    protozero::pbf_writer type{file, pprof::kSampleType};
+    type.add_int64(pprof::kType, 3);
+    type.add_int64(pprof::kUnit, 2);
+  }
+  {
+    protozero::pbf_writer sample{file, pprof::kSample};
+    sample.add_int64(pprof::kLocationIds, 1);
+    for (const int value : {5, -5}) sample.add_int64(pprof::kValues, value);
+  }
+  const Profile profile = must(load_bytes(bytes));
+  EXPECT_EQ(total_of(profile, "cpu"), 5 * kMillisecond);
+  EXPECT_EQ(profile.events.size(), 1U);
+  EXPECT_THAT(profile.warnings, ElementsAre(HasSubstr("negative values")));
+}
+
 TEST(PprofImport, RefusesWhatItCannotShow) {
   EXPECT_THAT(refusal_of(made_pprof(-5)), HasSubstr("negative values"));
   EXPECT_THAT(refusal_of(made_pprof(INT64_MAX / 1'000'000, 2)),

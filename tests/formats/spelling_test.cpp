@@ -11,6 +11,7 @@ std::string refolded(const std::string& stack, const View& view = {}) {
 TEST(Spelling, OtherToolsNamesBecomeOurs) {
   const std::pair<const char*, const char*> names[] = {
       {"com/x/Y.m", "com.x.Y.m"},
+      {"Library/Foo.bar_[j]", "Library.Foo.bar"},
       {"com/x/Y$Z.<init>_[j]", "com.x.Y$Z.<init>"},
       {"com/x/Y:::m", "com.x.Y.m"},
       {"Lcom/x/Y:::m", "com.x.Y.m"},
@@ -38,7 +39,10 @@ TEST(Spelling, OtherToolsNamesBecomeOurs) {
 }
 
 TEST(Spelling, LeavesAloneWhatOnlyLooksAlike) {
-  for (const char* name : {"net/http.(*Server).Serve",
+  for (const char* name : {"app/Models/User.php:10",
+                           "src/App.js:12",
+                           "user@HOST_1",
+                           "net/http.(*Server).Serve",
                            "net/http.HandlerFunc.ServeHTTP",
                            "github.com/x/y.Run",
                            "encoding/json.Marshal",

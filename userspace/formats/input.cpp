@@ -76,7 +76,10 @@ Result<TimeRange> read_input(InputFile& file, const std::string& path, FoldedRea
   TRY(file.status());
   if (!file.is_broken()) return read;
   if (!read) return read.error().with_context("its gzip stream is cut short or damaged");
-  if (profile.warnings.size() == warnings) {
+  const auto says_so = [](const std::string& each) {
+    return each.find("cut short") != std::string::npos;
+  };
+  if (std::ranges::none_of(std::span{profile.warnings}.subspan(warnings), says_so)) {
     profile.warnings.push_back(
         to_valid_utf8(path) +
         " has a gzip stream that is cut short or damaged; showing what came before that");
@@ -95,10 +98,15 @@ Result<void> add_file(const InputName& name, FoldedReader& folded, std::size_t m
   if (!file)
     return file.error().with_hint("name a readable recording, or make one with `jvmbpf record`");
   const ProfileMark mark = ProfileMark::of(profile);
+  const auto lacks_times = [&] { return profile.imported && !profile.imported->has_times; };
+  const bool others_lack_times = lacks_times();
   const auto read = read_input(*file, name.path, folded, memory_limit, profile);
   if (!read) return read.error().with_context("cannot read " + name.path);
   if (name.from.empty() && name.to.empty()) return {};
-  if (profile.imported && !profile.imported->has_times)
+  if (others_lack_times)
+    return usage_error("an input before " + name.path + " doesn't say when each sample was taken")
+        .with_hint("name those with a time range first");
+  if (lacks_times())
     return usage_error(name.path +
                        " doesn't say when each sample was taken, so it takes no time range");
   const TimeRange whole = *read;

@@ -127,7 +127,7 @@ ThreadId JfrConstantsReader::thread(const JfrValue& value) {
 JfrConstantsReader::KnownFrame JfrConstantsReader::read_frame(const JfrValue& value) {
   const JfrValue method = value["method"], owner_symbol = method["type"]["name"];
   const std::string owner = owner_symbol.text();
-  std::string name = method["name"].text(), signature;
+  std::string name = method["name"].text(), signature, file;
   Frame frame{
       .line = static_cast<std::uint32_t>(std::max<std::int64_t>(value["lineNumber"].number(), 0)),
       .kind = kind_of_jfr_frame(value["type"].text(), owner, writer_)};
@@ -141,6 +141,9 @@ JfrConstantsReader::KnownFrame JfrConstantsReader::read_frame(const JfrValue& va
     const bool has_no_class = writer_ == JfrWriter::kJvmbpf && owner == kind_name(frame.kind);
     if (!has_no_class) name = jfr_method_name(method);
     signature = method["descriptor"].text();
+    // The format has no source files, so this is where Java would put the class.
+    if (!has_no_class) file = owner.substr(owner.find_last_of("/.", owner.find('$')) + 1);
+    if (!file.empty()) file = file.substr(0, file.find('$')) + ".java";
     if ((method["modifiers"].number() & kNativeModifier) != 0) frame.flags = kFrameNativeMethod;
   } else if (writer_ == JfrWriter::kAsyncProfiler) {
     if (owner.empty() && ends_async_profiler_walk(name)) {
@@ -155,6 +158,7 @@ JfrConstantsReader::KnownFrame JfrConstantsReader::read_frame(const JfrValue& va
   }
   frame.name = name;
   frame.signature = signature;
+  frame.file = file;
   if (stands_for_a_name(name)) frame.flags |= kFrameUnnamed;
   return {builder_.frame(frame), "",
           lacks_constants || owner_symbol.is_missing() || method["type"].is_missing()};

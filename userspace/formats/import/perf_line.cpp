@@ -168,6 +168,7 @@ PerfTitle parse_perf_title(std::string_view line) {
 // Perf's warnings may have come along, before the samples.
 bool is_perf_script(std::string_view head) {
   constexpr int kMostLines = 200;
+  constexpr std::size_t kShortestAddress = 8;
   if (head.starts_with("\uFEFF")) head.remove_prefix(3);
   // Lines that end in CR alone would be read as one sample.
   if (head.find('\n') == std::string_view::npos && head.find('\r') != std::string_view::npos)
@@ -183,12 +184,15 @@ bool is_perf_script(std::string_view head) {
     const bool names_a_file =
         frame && (frame->file.starts_with('/') || frame->file.starts_with('['));
     // A line of folded stacks ends in a number, and may be padded before that.
+    const std::string_view trimmed = trim_perf_line(line);
+    const std::string_view last = trimmed.substr(trimmed.find_last_of(" \t") + 1);
+    const bool ends_in_count = last.size() < kShortestAddress && perf_number<std::uint64_t>(last);
     const bool has_symbol = frame && !title.frame.empty() && !frame->symbol.empty();
     if ((title.time && (title.tid || !title.event.empty())) || names_a_file ||
-        (!title.event.empty() && !title.frame.empty() && title.rest.empty()) ||
+        (!title.event.empty() && !title.frame.empty() && title.rest.empty() && !ends_in_count) ||
         (has_symbol && line.find(';') == std::string_view::npos &&
          !perf_number<std::uint64_t>(frame->symbol)) ||
-        (frame && line.starts_with('\t') && !title.frame.empty())) {
+        (frame && line.starts_with('\t') && !title.frame.empty() && !ends_in_count)) {
       return true;
     }
   }

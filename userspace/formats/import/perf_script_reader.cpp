@@ -33,7 +33,7 @@ class PerfScriptReader {
     const bool follows_blank = std::exchange(is_after_blank_, trimmed.empty());
     // Where titles are unmistakable, they alone divide the samples.
     if (trimmed.empty()) return has_times_ ? void() : end_sample();
-    if (trimmed == "#" || line.starts_with("# ")) return;
+    if (trimmed == "#" || (line.starts_with("# ") && !parse_perf_title(line).time)) return;
     if (line.starts_with('\t')) {
       if (const auto frame = parse_perf_frame(line)) return add_to_chain(*frame);
     }
@@ -49,6 +49,8 @@ class PerfScriptReader {
     // perf's warnings can have a colon too.
     const bool is_title = title.is_certain() && (title.time || !has_times_) &&
                           (title.time || title.tid || title.rest.empty() || !title.frame.empty());
+    // It may be a damaged title, whose frames must not join the sample before.
+    if (!is_title && has_times_ && follows_blank) end_sample();
     if (!is_title && (is_open_ || has_times_)) return skip_line(line_number_);
     end_sample();
     title_line_ = line;
@@ -148,7 +150,13 @@ class PerfScriptReader {
     Event event{given.empty() ? "samples" : builder_.text(without_perf_modifiers(given)), "count"};
     if (title.period && (event.name == "cpu-clock" || event.name == "task-clock"))
       event = {"cpu", "ns", *title.period, Quantity::kCpuTime};
-    if (builder_.find_event(event.name) != nullptr) event.name = builder_.text(given);
+    // Two that differ only in their modifiers both keep them.
+    if (const auto [first, is_new] = first_spellings_.try_emplace(event.name, given); !is_new) {
+      if (Event* other = builder_.find_event(event.name);
+          other != nullptr && other->quantity != Quantity::kCpuTime)
+        other->name = builder_.text(first->second);
+      event.name = builder_.text(given);
+    }
     builder_.hold(given.size() + sizeof(event));
     const int rank = event.quantity == Quantity::kCpuTime ? 0
                      : event.name.starts_with("cycles")   ? 1
@@ -217,6 +225,7 @@ class PerfScriptReader {
   absl::flat_hash_map<std::optional<std::uint32_t>, ProcessId> processes_;
   absl::flat_hash_set<std::uint32_t> has_main_name_;
   absl::flat_hash_map<std::string, EventId> events_;
+  absl::flat_hash_map<std::string, std::string> first_spellings_;
 };
 
 }  // namespace

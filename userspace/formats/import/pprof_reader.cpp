@@ -14,7 +14,8 @@ struct PprofColumn {
   std::string type;
   Event event;
   std::uint64_t scale = 1;
-  std::optional<EventId> id{};  // None for the column that counts another's samples.
+  bool has_negatives = false;
+  std::optional<EventId> id{};  // None for such a one, and one that counts another's samples.
 };
 
 class PprofReader {
@@ -42,6 +43,23 @@ class PprofReader {
     return {type, event, scale};
   }
 
+  // Go's profile of the heap over some seconds has them in what is in use, and not in the rest.
+  void find_negative_columns() {
+    for (const std::string_view bytes : file_.parts(pprof::kSample)) {
+      const PprofMessage message{bytes, builder_};
+      const std::vector<std::uint64_t> values = message.numbers(pprof::kValues);
+      if (!message.is_whole() || values.size() != columns_.size()) continue;
+      for (std::size_t i = 0; i < values.size(); ++i)
+        columns_[i].has_negatives |= values[i] > INT64_MAX;
+    }
+    if (has_counts_ ? std::ranges::any_of(columns_, &PprofColumn::has_negatives)
+                    : std::ranges::all_of(columns_, &PprofColumn::has_negatives)) {
+      throw ImportRefused{
+          Error{"it has negative values, as a comparison of two profiles does"}.with_hint(
+              "give those two to `jvmbpf diff`")};
+    }
+  }
+
   void read_columns() {
     for (const std::string_view bytes : file_.parts(pprof::kSampleType)) {
       if (columns_.size() > kMostImportedEvents) break;  // The builder refuses them.
@@ -61,12 +79,17 @@ class PprofReader {
                   (wanted.empty() || wanted == columns_[1].type);
     // Only ours have a class or a path for a leaf.
     const bool is_ours = has_counts_ && period_type.type == columns_[1].type;
+    const std::uint64_t period = file_.number(pprof::kPeriod);
+    find_negative_columns();
     std::vector<std::string> names;
     for (PprofColumn& column : std::span{columns_}.subspan(has_counts_ ? 1 : 0)) {
+      if (column.has_negatives) {
+        builder_.warn("has negative values of " + column.type + ", which is left out");
+        continue;
+      }
       Event& event = column.event;
       if (!is_ours) event.leaf = LeafKind::kCode;
-      if (const std::uint64_t period = file_.number(pprof::kPeriod);
-          event.quantity == Quantity::kCpuTime && period_type.event.unit == "ns" &&
+      if (event.quantity == Quantity::kCpuTime && period_type.event.unit == "ns" &&
           period < kLongestImportTime / period_type.scale) {
         event.period = period * period_type.scale;
       }
@@ -154,11 +177,6 @@ class PprofReader {
     if (!message.is_whole() || values.size() != columns_.size()) {
       has_bad_sample_ = true;
       return;
-    }
-    if (std::ranges::any_of(values, [](std::uint64_t value) { return value > INT64_MAX; })) {
-      throw ImportRefused{
-          Error{"it has negative values, as a comparison of two profiles does"}.with_hint(
-              "give those two to `jvmbpf diff`")};
     }
     Sample sample = placed_sample(message);
     const ImportedStack stack =

@@ -68,12 +68,16 @@ std::optional<SpelledFrame> spell_java(const std::string& text, FrameKind kind) 
   std::string result, owner, separator, method, parameters, line;
   if (!RE2::FullMatch(text, method_name, &result, &owner, &separator, &method, &parameters, &line))
     return std::nullopt;
+  static const RE2 file_ending{"php|jsx?|tsx?|py|rb|java|kt|scala"};
+  if (separator == "." && parameters.empty() && !is_java_frame(kind) &&
+      RE2::FullMatch(method, file_ending))
+    return std::nullopt;
   const bool is_signature = separator != "." && separator != "::";
   // FlameGraph's scripts drop the L of a class that has a package.
   const bool starts_with_l =
       owner.size() > 1 && owner[0] == 'L' &&
       (separator[0] == ';' ||
-       (includes(owner, "/") ? absl::ascii_islower(owner[1]) : is_signature));
+       (includes(owner, "/") ? separator != "." && absl::ascii_islower(owner[1]) : is_signature));
   if (starts_with_l) owner.erase(0, 1);
   const bool is_internal = is_signature || is_internal_class_name(owner);
   if ((separator == "::" && !is_internal) || (!result.empty() && parameters.empty()))
@@ -141,7 +145,8 @@ void split_parameters(SpelledFrame& frame) {
 }
 
 SpelledFrame spell_native(std::string name, FrameKind kind) {
-  static const RE2 version_or_hash{R"((.)(?:@@?[A-Z]+_[\w.]+|::h[0-9a-f]{16})$)"};
+  static const RE2 version_or_hash{
+      R"((.)(?:@@?[A-Z]+_(?:\d+(?:\.\w+)+|PRIVATE)|::h[0-9a-f]{16})$)"};
   RE2::Replace(&name, version_or_hash, R"(\1)");
   DemangledName plain = demangle(name);
   SpelledFrame frame{to_valid_utf8(plain.name), to_valid_utf8(plain.signature), 0, kind};
