@@ -114,13 +114,13 @@ TEST_F(LiveRuns, ARecordingSaysWhetherItsCommandExitedByItself) {
   EXPECT_FALSE(is_whole({"-d", "0.3"}, "while :; do :; done"));
 }
 
-// One case of tools/diffs. Whether a method is marked depends on how steady the machine is.
+// One case of tools/diffs. With -Xbatch, a compiler that gets no CPU leaves no code interpreted.
 TEST_F(LiveRuns, ABatchJobsSlowMethodIsRankedFirst) {
   const TempDir folder;
   const auto recorded = [&](const Command& arguments) {
     const std::string file = folder / std::to_string(arguments.size());
     output_of(Command{jvmbpf_program(), "record", "-F", "1999", "-o", file, "--"} +
-              java_main(default_jdk(), "workloads.Invoices") + arguments);
+              java_main(default_jdk(), "workloads.Invoices", {"-Xbatch"}) + arguments);
     return file;
   };
   const auto diff = diff_as_json({recorded({"400"}), recorded({"400", "sign"})});

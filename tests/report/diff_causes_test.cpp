@@ -128,6 +128,7 @@ TEST(DiffNoise, ASlowerMachineMarksNoCodeAndHidesNoRegression) {
 
   slower["shop.Main.run;shop.Cart.total;shop.Item.price"] += 0.14;
   EXPECT_THAT(marked_causes(diff_of(kCheckout, slower)), ElementsAre("shop.Item.price"));
+  EXPECT_THAT(text_of_diff(diff_of(kCheckout, slower)), HasSubstr("mostly spread over other code"));
 }
 
 // The sums of two real runs. The machine was faster in the second, whose `parse` did 10% more.

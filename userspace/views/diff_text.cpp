@@ -95,11 +95,14 @@ OverallText overall_text(const Diff& diff) {
   }
   const std::string figure = relative_text(diff, diff.overall);
   if (!diff.overall.rate_significant) return {figure, "which equal runs can differ by"};
-  if (diff.has_marked_cause()) return {figure, "beyond noise"};
-  return {figure,
-          fmt::format("but no code stands out: {}",
-                      diff.overall.rate > 0 ? "more of the same work, or a slower machine"
-                                            : "less of the same work, or a faster machine")};
+  double explained = 0;
+  for (const Diff::Cause& cause : diff.causes) explained += cause.change.rate;
+  if (diff.has_marked_cause() && explained / diff.overall.rate >= 0.5)
+    return {figure, "beyond noise"};
+  const std::string where =
+      diff.has_marked_cause() ? "mostly spread over other code: " : "but no code stands out: ";
+  return {figure, where + (diff.overall.rate > 0 ? "more of the same work, or a slower machine"
+                                                 : "less of the same work, or a faster machine")};
 }
 
 std::vector<std::string> diff_notes(const Diff& diff) {
