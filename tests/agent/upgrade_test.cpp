@@ -148,7 +148,7 @@ void await_audits(const Child& jvm) {
 }
 
 class Upgrade : public JdkTest {};
-ON_EVERY_JDK_IN_A_FULL_RUN(Upgrade, 8);
+ON_ONE_JDK_BUT_IN_A_FULL_RUN(Upgrade, 8);
 
 TEST_P(Upgrade, TheOlderAgentStaysOffAndEveryEventWorksBesideIt) {
   using enum channel::State;

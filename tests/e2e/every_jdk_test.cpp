@@ -17,7 +17,7 @@ bool is_complete_and_named(const FoldedStack& stack) {
 
 class EveryJdk : public LiveTestWith<Jdk> {};
 class ShortLivedJvms : public LiveTestWith<Jdk> {};
-ON_EVERY_JDK_IN_A_FULL_RUN(ShortLivedJvms, 8);
+ON_ONE_JDK_BUT_IN_A_FULL_RUN(ShortLivedJvms, 8);
 
 TEST_P(ShortLivedJvms, AreCompleteAndNamed) {
   const std::string loop = R"(for i in $(seq 100); do "$@" || exit; done)";

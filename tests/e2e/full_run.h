@@ -22,19 +22,27 @@ inline void add_table_row(const std::string& table, const std::string& cells) {
                                                                               << " |\n";
 }
 
-// The oldest and the newest, unless it is a full run or the JDKs were named.
+// Unless it is a full run, or the JDKs were named.
+inline bool picks_some_jdks() { return !is_full_run() && std::getenv("JVMBPF_JDKS") == nullptr; }
+
+inline std::vector<Jdk> jdks_for_slowest_tests(int oldest) {
+  return picks_some_jdks() ? std::vector{default_jdk()} : installed_jdks(oldest);
+}
+
+// The oldest and the newest.
 inline std::vector<Jdk> jdks_for_slow_tests(int oldest) {
   std::vector<Jdk> jdks = installed_jdks(oldest);
-  if (!is_full_run() && std::getenv("JVMBPF_JDKS") == nullptr && jdks.size() > 2)
-    jdks.erase(jdks.begin() + 1, jdks.end() - 1);
+  if (picks_some_jdks() && jdks.size() > 2) jdks.erase(jdks.begin() + 1, jdks.end() - 1);
   return jdks;
 }
 
 }  // namespace jvmbpf::test
 
 // As ON_EVERY_JDK, with those.
-#define ON_EVERY_JDK_IN_A_FULL_RUN(suite, oldest)                                            \
-  GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(suite);                                      \
-  INSTANTIATE_TEST_SUITE_P(, suite,                                                          \
-                           ::testing::ValuesIn(::jvmbpf::test::jdks_for_slow_tests(oldest)), \
-                           ::testing::PrintToStringParamName())
+#define ON_SOME_JDKS(suite, jdks)                       \
+  GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(suite); \
+  INSTANTIATE_TEST_SUITE_P(, suite, ::testing::ValuesIn(jdks), ::testing::PrintToStringParamName())
+#define ON_EVERY_JDK_IN_A_FULL_RUN(suite, oldest) \
+  ON_SOME_JDKS(suite, ::jvmbpf::test::jdks_for_slow_tests(oldest))
+#define ON_ONE_JDK_BUT_IN_A_FULL_RUN(suite, oldest) \
+  ON_SOME_JDKS(suite, ::jvmbpf::test::jdks_for_slowest_tests(oldest))

@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/api/own_jvm.h"
+#include "tests/e2e/full_run.h"
 #include "tests/e2e/live.h"
 
 namespace jvmbpf::test {
@@ -44,7 +45,7 @@ TEST_P(EveryPlantedCase, BlamesTheRightMethod) {
 }
 
 using WarmJvm = LiveTestWith<Jdk>;
-ON_EVERY_JDK(WarmJvm, 8);
+ON_EVERY_JDK_IN_A_FULL_RUN(WarmJvm, 8);
 
 TEST_P(WarmJvm, HasTheRightMethodAndLineInEveryMode) {
   const Child jvm = start_ready(planted(GetParam(), "MissFirst"));

@@ -66,7 +66,7 @@ TEST_P(AllocationSizes, SharesAndTotalsHoldForAnyMix) {
 
 // A TLAB has up to about 300 KB here.
 class AllocationSizesOfThreads : public JdkTest {};
-ON_EVERY_JDK_IN_A_FULL_RUN(AllocationSizesOfThreads, 8);
+ON_ONE_JDK_BUT_IN_A_FULL_RUN(AllocationSizesOfThreads, 8);
 
 TEST_P(AllocationSizesOfThreads, ThatEndWithinAFewTlabsCount) {
   REQUIRE_BPF();

@@ -74,7 +74,7 @@ TEST_P(StartAndStop, TwoHundredCyclesLeaveMemoryFlat) {
   EXPECT_EQ(outcome.out, "ready\n");
 }
 
-ON_EVERY_JDK_IN_A_FULL_RUN(StartAndStop, 8);
+ON_ONE_JDK_BUT_IN_A_FULL_RUN(StartAndStop, 8);
 
 }  // namespace
 }  // namespace jvmbpf::test

@@ -222,7 +222,7 @@ TEST(LiveUnderShenandoah, NeedsOnlyOneCollectionThoughTheProgramGoesOnAllocating
   const Child jvm =
       start_ready(heap_workload(default_jdk(), {"-XX:+UseShenandoahGC", "-Xms4g", "-Xmx4g"}));
   ask_heap(jvm, "keep 8000000 24");  // So that the collection takes several of the agent's rounds.
-  Recorder recorder = record_heap(jvm, {"-e", "live,every=16k"});
+  Recorder recorder = record_heap(jvm, {"-e", "live,every=16k", "-e", "alloc"});
   ask_heap(jvm, "keep 2000 8000");
   ::sleep(1);  // Ten of those rounds.
   Child collection{{default_jdk().tool("jcmd"), jvm.pid_text(), "GC.run"}};

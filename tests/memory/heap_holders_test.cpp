@@ -97,11 +97,7 @@ TEST_P(PausedHolders, AreFoundUnderCollectorsThatMoveAnyObject) {
   }
 }
 
-GTEST_ALLOW_UNINSTANTIATED_PARAMETERIZED_TEST(PausedHolders);
-INSTANTIATE_TEST_SUITE_P(, PausedHolders,
-                         ::testing::ValuesIn(is_full_run() ? installed_jdks(17)
-                                                           : std::vector{default_jdk()}),
-                         ::testing::PrintToStringParamName());
+ON_ONE_JDK_BUT_IN_A_FULL_RUN(PausedHolders, 17);
 
 TEST(HeapPause, NeedsHoldersAndALimit) {
   const auto refusal_of = [](const char* event) {

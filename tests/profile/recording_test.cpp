@@ -234,7 +234,8 @@ TEST(Inputs, BadOnesSayWhatIsWrong) {
     return error_of(load_profile({directory.write("in", text)}));
   };
   EXPECT_THAT(error_for("a 1\n\nb -2\n"), HasSubstr("line 3 does not end in a space and a number"));
-  EXPECT_THAT(error_for("PERFILE2"), HasSubstr("not a jvmbpf recording"));
+  EXPECT_THAT(error_for("PERFILE2"), HasSubstr("perf's own binary file; run `perf script"));
+  EXPECT_THAT(error_for("words"), HasSubstr("not a jvmbpf recording"));
   EXPECT_THAT(error_for(""), HasSubstr("it is empty"));
   EXPECT_THAT(error_for(std::string(5 << 20, 'a')), HasSubstr("longer than the limit"));
   EXPECT_THAT(error_of(load_profile({directory.path()})), HasSubstr("holds no recordings"));

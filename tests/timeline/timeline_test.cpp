@@ -212,7 +212,7 @@ TEST_P(Timeline, HistogramCountsAClassesBytes) {
   EXPECT_THAT(jvm.log(), testing::Not(HasSubstr("Full")));
 }
 
-ON_EVERY_JDK(Timeline, 8);
+ON_EVERY_JDK_IN_A_FULL_RUN(Timeline, 8);
 
 TEST(TimelineOfOneJdk, PausesOfConcurrentCollectorsMatchTheirLogs) {
   REQUIRE_BPF();

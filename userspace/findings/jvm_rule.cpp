@@ -51,11 +51,13 @@ StackWeights calls_matching(const Selection& samples, const RE2& pattern) {
 
 // Those of `histogram` and `pause=`, which come after the end.
 void leave_out_own_stops(const Profile& profile, JvmEvents& stops) {
-  while (!stops.listed.empty() && stops.listed.back()->start >= profile.duration) {
+  std::erase_if(stops.listed, [&](const Span* stop) {
+    if (stop->start < profile.duration || stop->name.find("Heap") == std::string::npos)
+      return false;
     stops.count -= std::min<std::uint64_t>(stops.count, 1);
-    stops.time -= std::min(stops.time, stops.listed.back()->duration);
-    stops.listed.pop_back();
-  }
+    stops.time -= std::min(stops.time, stop->duration);
+    return true;
+  });
 }
 
 Selection of_process(const Selection& selection, EventId event, ProcessId process) {

@@ -1,8 +1,9 @@
 #include "userspace/query/own_methods.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <array>
-#include <map>
 #include <numeric>
 
 #include "base/units.h"
@@ -13,11 +14,16 @@
 namespace jvmbpf {
 namespace {
 
+template <typename Key>
+using ValuesBy = absl::flat_hash_map<Key, std::uint64_t>;
+
 // The key with the greatest value, and of several the lowest.
 template <typename Key>
-std::pair<Key, std::uint64_t> costliest_of(const std::map<Key, std::uint64_t>& values) {
+std::pair<Key, std::uint64_t> costliest_of(const ValuesBy<Key>& values) {
   if (values.empty()) return {};
-  return *std::ranges::max_element(values, {}, [](const auto& each) { return each.second; });
+  return *std::ranges::max_element(values, [](const auto& a, const auto& b) {
+    return std::tie(a.second, b.first) < std::tie(b.second, a.first);
+  });
 }
 
 // A method whose name says nothing of the work that passes through it.
@@ -66,10 +72,10 @@ class MethodTallies {
     for (std::uint32_t name = 1; name < tallies_.size(); ++name) {
       const Tally& tally = tallies_[name];
       if (tally.total == 0) continue;
-      std::map<std::uint32_t, std::uint64_t> by_line;
+      ValuesBy<std::uint32_t> by_line;
       for (const auto& [call, value] : tally.by_call) by_line[call.first] += value;
       const std::uint32_t line = costliest_of(by_line).first;
-      std::map<std::string_view, std::uint64_t> callees;
+      ValuesBy<std::string_view> callees;
       for (const auto& [call, value] : tally.by_call) {
         if (call.first == line) callees[names_[call.second]] = value;
       }
@@ -96,9 +102,8 @@ class MethodTallies {
   struct Tally {
     std::uint64_t total = 0, own = 0;
     StackId last_stack{};
-    std::map<std::uint32_t, std::uint64_t> by_own_callee;
-    std::map<std::pair<std::uint32_t, std::uint32_t>, std::uint64_t>
-        by_call;  // A line and a callee.
+    ValuesBy<std::uint32_t> by_own_callee;
+    ValuesBy<std::pair<std::uint32_t, std::uint32_t>> by_call;  // A line and a callee.
   };
 
   const KnownFrame& know(FrameId id) {
