@@ -275,13 +275,13 @@ TEST(ThreadStacks, AThreadWhoseIdLooksLikeAnAddressHasItsOwnStack) {
     std::thread{[&] {
       has_such_id = ::gettid() % page_size() == 0;
       if (!has_such_id) return;
-      const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
-      const Ledger ledger =
-          must(must(LedgerReader::open(static_cast<Pid>(::getpid()))).read({.ranges = true}));
-      const auto own = std::ranges::find_if(
-          ledger.stacks, [&](const AddressRange& stack) { return stack.contains(here); });
-      ASSERT_NE(own, ledger.stacks.end());
-      EXPECT_LT(own->size(), 1U << 30);
+      const auto self = static_cast<Pid>(::getpid());
+      const auto mappings_alone = must(ResidentPages::read(self, Fd{}, 0));
+      std::map<Pid, ThreadStack> stacks;
+      find_thread_stacks(self, must(ProcessMemory::open(self)), mappings_alone, stacks);
+      const AddressRange own = stacks[static_cast<Pid>(::gettid())].range;
+      EXPECT_TRUE(own.contains(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0))));
+      EXPECT_LT(own.size(), 1U << 30);
     }}.join();
   }
 }

@@ -296,9 +296,10 @@ Result<Ledger> LedgerReader::read(Wanted wanted) {
 
   // The reads of one that has ended meanwhile have failed without a word.
   const auto status = read_file(proc_path(pid_, "status"));
-  if (!rss_before || !rss_after || !status || pages.runs.empty() ||
-      !memory_.get<char>(pages.runs.back().end - 1))
-    return Error{"it has ended"};
+  const bool is_readable = pages.runs.empty()
+                               ? pages.is_partial
+                               : memory_.get<char>(pages.runs.back().end - 1).has_value();
+  if (!rss_before || !rss_after || !status || !is_readable) return Error{"it has ended"};
   ledger.swap = bytes_in_status(*status, "VmSwap:");
   std::erase_if(ledger.owners, [](const auto& each) { return each.second == 0; });
   for (const auto& [name, bytes] : ledger.owners) ledger.rss += bytes;
