@@ -1,6 +1,7 @@
 // Whether `diff` compares runs, seconds or requests.
 
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "tests/e2e/live.h"
 #include "tests/report/drawn_profile.h"
@@ -52,6 +53,29 @@ TEST_F(DiffBasis, WholeRunsCompareByTheirTotals) {
   EXPECT_EQ(outcome.status, 1);
   EXPECT_EQ(run_jvmbpf(Command{"diff", "--fail-above", "5", "--per", "second"} + both).status, 0);
   EXPECT_EQ(run_jvmbpf(Command{"diff", "-f", "folded"} + both).out, "main;work 200 237\n");
+}
+
+TEST_F(DiffBasis, ARecordingEqualsItsOwnFoldedStacks) {
+  const std::string run = batch_job(200, true);
+  const std::string folded = folder_.write("own", run_jvmbpf({"report", run, "-f", "folded"}).out);
+  EXPECT_EQ(run_jvmbpf({"diff", folded, run, "--fail-above", "5"}).status, 0);
+  EXPECT_EQ(run_jvmbpf({"diff", run, folded, "--fail-above", "5"}).status, 0);
+}
+
+TEST_F(DiffBasis, ScaledFoldedLinesKeepTheirSum) {
+  DrawnProfile many{1, 10 * kSecond, 100}, brief{2, kSecond, 100};
+  for (int i = 0; i < 200; ++i) many.add("main;f" + std::to_string(i), 0.002);
+  brief.add("main;f0", 0.4);
+  std::istringstream lines{run_jvmbpf({"diff", saved(many), saved(brief), "-f", "folded"}).out};
+  double sum = 0, before = 0, after = 0;
+  for (std::string stack; lines >> stack >> before >> after;) sum += before;
+  EXPECT_NEAR(sum, static_cast<double>(many.profile.samples.size()) / 10, 1);
+}
+
+TEST_F(DiffBasis, DecimalsMakeFewSamplesNoSurer) {
+  const Command both{folder_.write("a", "m;a 2.01\nm;b 2\n"),
+                     folder_.write("b", "m;a 4.01\nm;b 2\n")};
+  EXPECT_EQ(run_jvmbpf(Command{"diff", "--fail-above", "5"} + both).status, 0);
 }
 
 TEST_F(DiffBasis, APartOfARunIsNoWholeOne) {

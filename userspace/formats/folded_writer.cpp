@@ -63,14 +63,17 @@ Result<void> write_folded_diff(const Diff& diff, Output& out) {
   // As totals, the sides differ only in how their fractions were made whole.
   const double finer = diff.per == Per::kRun ? std::max(1 / scale, 1.0) : 1;
   const auto has_self = [](const Diff::Pair& self) { return self.before != 0 || self.after != 0; };
+  double carry = 0;  // Rounding each line alone would drop the small ones from the sum.
   for (const auto& [line, nodes] : folded_stacks(diff, has_self)) {
     Diff::Pair value;
     for (const std::uint32_t node : nodes) {
       value.before += diff.nodes[node].self.before;
       value.after += diff.nodes[node].self.after;
     }
-    out.print("{}{} {}\n", line, std::llround(ratio(value.before, diff.tick) * scale * finer),
-              std::llround(ratio(value.after, diff.tick) * finer));
+    carry += ratio(value.before, diff.tick) * scale * finer;
+    const long long before = value.before == 0 ? 0 : std::max(std::llround(carry), 0LL);
+    carry -= static_cast<double>(before);
+    out.print("{}{} {}\n", line, before, std::llround(ratio(value.after, diff.tick) * finer));
   }
   return {};
 }

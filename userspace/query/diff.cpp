@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <tuple>
 
 #include "base/usage_error.h"
@@ -62,12 +63,24 @@ Result<Selection> select_side(const Profile& profile, View view, std::string_vie
   return selection;
 }
 
+// As `report -f folded` writes them by default.
+bool starts_with_processes_of(const Profile& folded, const Profile& recording) {
+  return std::ranges::all_of(std::span{folded.stacks}.subspan(1), [&](const StackNode& node) {
+    return node.parent != kEmptyStack ||
+           std::ranges::count(recording.processes, folded.frames[node.frame].name,
+                              &Process::name) != 0;
+  });
+}
+
 Result<Diff> compare_sides(const Profile& before, EventId before_column, const Profile& after,
                            const View& view, std::optional<Per> per) {
   View common = view;
   // Folded stacks don't say of which event they are. Those of `cpu` count ticks.
   const Profile& recording = before.is_folded() ? after : before;
   common.event = event_to_show(recording, view);
+  if (before.is_folded() != after.is_folded() && view.by.empty() &&
+      starts_with_processes_of(before.is_folded() ? before : after, recording))
+    common.by = {GroupKey::kProcess};
   const auto event = std::ranges::find(recording.events, common.event, &Event::name);
   const bool is_cpu = event != recording.events.end() && event->quantity == Quantity::kCpuTime;
   common.count =

@@ -37,6 +37,9 @@ class SampleWeigher {
     constexpr double kCollectingOrWarming = 0.4;
     const auto value = static_cast<double>(selection_.value(sample));
     Amount amount{selection_.value(sample), value * value / std::max(sample.count, 1U)};
+    // Folded fractions were scaled to whole numbers, which makes them no surer.
+    if (selection_.profile.is_folded())
+      amount.squares *= static_cast<double>(std::max<std::uint64_t>(selection_.event().period, 1));
     if (!is_time_ || sample.state != ThreadState::kRunning) return amount;
     const Profile& profile = selection_.profile;
     const ThreadRole role = role_of(sample);

@@ -33,7 +33,9 @@ std::string relative_text(const Diff& diff, const Diff::Change& change) {
 }
 
 std::string side_line(std::string_view prefix, const Diff& diff, const Diff::Side& side) {
-  std::string text = side.label + ": " + counted(side.samples, "sample");
+  const bool lacks_count = diff.unit != "count" && side.samples == side.total;  // It is folded.
+  std::string text =
+      side.label + ": " + (lacks_count ? "folded stacks" : counted(side.samples, "sample"));
   if (side.duration > 0) text += " over " + format_duration(side.duration);
   const std::string rate = rate_text(diff, side, side.total);
   if (diff.per == Per::kRequest) {
