@@ -42,6 +42,8 @@ std::string map_file_path(Pid pid, VirtAddr start, VirtAddr end) {
   return proc_path(pid, fmt::format("map_files/{:x}-{:x}", raw(start), raw(end)));
 }
 
+std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
 void raise_descriptor_limit() {
   rlimit limit{};
   if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;

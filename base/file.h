@@ -17,6 +17,8 @@ std::string proc_path(Pid pid, std::string_view entry);
 // The link to the file that is mapped at exactly this range, even if it was deleted.
 std::string map_file_path(Pid pid, VirtAddr start, VirtAddr end);
 
+std::string_view base_name(std::string_view path);
+
 void raise_descriptor_limit();
 
 Result<Fd> open_read_only(const std::string& path);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
@@ -15,12 +16,21 @@ enum class FrameKind : std::uint8_t {
   kInlined = 5,  // Java only: an inlined native function is kNative.
   kJvm = 6,      // HotSpot's own C++ and its generated stubs. Native, as far as suffixes go.
   kLabel = 7,    // Not code: an allocated class, a peer, a `--by` root.
+  kPython = 8,
 };
+constexpr std::size_t kFrameKinds = 9;
 
 constexpr bool is_java_frame(FrameKind kind) {
   return kind == FrameKind::kInterpreted || kind == FrameKind::kC1 || kind == FrameKind::kC2 ||
          kind == FrameKind::kInlined;
 }
+
+// Of a language that has a runtime here.
+constexpr bool is_managed_frame(FrameKind kind) {
+  return is_java_frame(kind) || kind == FrameKind::kPython;
+}
+
+constexpr std::string_view kGilFrame = "[GIL]";  // A Python thread waits for it, or hands it over.
 
 // Bits of Frame::flags, stored likewise.
 constexpr std::uint8_t kFrameUnnamed = 1;          // `libfoo.so+0x1a40`, `[jit]`, `[unloaded]`.

@@ -40,6 +40,25 @@ static __always_inline void walk_user_stack(struct walk* w) {
   w->at.stop = STOP_TOO_DEEP;
 }
 
+WALK_FUNCTION(take_python_step, struct walk* w) { return python_step(w); }
+
+WALK_FUNCTION(take_python_steps, struct walk* w) {
+  for (__u64 i = 0; i < STEPS_AT_ONCE; i++) {
+    KEEP_BOUND(i);
+    if (take_python_step(w)) return 1;
+  }
+  return 0;
+}
+
+WALK_FUNCTION(walk_python_frames, struct walk* w, __u64 first_argument) {
+  if (!begin_python_walk(w, first_argument)) return 0;
+  for (__u64 i = 0; i < MAX_STEPS / STEPS_AT_ONCE; i++) {
+    KEEP_BOUND(i);
+    if (take_python_steps(w)) return end_python_walk(w, 1);
+  }
+  return end_python_walk(w, 0);
+}
+
 // False for a kernel thread, and for a task whose user memory is gone.
 static __always_inline int read_user_registers(struct saved_registers* regs,
                                                struct task_struct* task) {
@@ -69,6 +88,8 @@ static __always_inline void use_process(struct scratch* s, const struct process_
   struct walk* w = &s->walk;
   s->sample.version = process->version;
   w->has_jvm = process->has_jvm;
+  w->has_python = process->has_python;
+  if (w->has_python) bpf_probe_read_kernel(&w->cpython, sizeof(w->cpython), &process->python);
   w->first_mapping = process->first_mapping;
   w->mappings = process->mappings;
   w->process_key = process->process_key;
@@ -193,18 +214,8 @@ struct capture_request {
 };
 
 // Returns whether the record is to have a walk_position.
-static __always_inline int walk_in_kernel(struct scratch* s, const struct process_entry* process) {
+static __always_inline int settle_walk(struct scratch* s) {
   struct walk* w = &s->walk;
-  if (process) {
-    use_process(s, process);
-    read_java_name(w->slot);
-    if (process->trace_context.is_known) {
-      s->context_place = process->trace_context;
-      read_context(w->slot);
-    }
-    if (config.copy_cut_stacks) bpf_probe_read_kernel(&s->top, sizeof(s->top), &w->at);
-    walk_user_stack(w);
-  }
   s->sample.stop = w->at.stop;
   const int is_replay_case = w->at.stop != STOP_NEEDS_TABLE;
   if (is_replay_case && (!config.copy_cut_stacks || w->at.stop == STOP_ROOT)) return 0;
@@ -215,6 +226,24 @@ static __always_inline int walk_in_kernel(struct scratch* s, const struct proces
     w->depth = 0;
   }
   return 1;
+}
+
+// Likewise.
+static __always_inline int walk_in_kernel(struct scratch* s, const struct process_entry* process) {
+  struct walk* w = &s->walk;
+  if (!process) return settle_walk(s);
+  use_process(s, process);
+  read_java_name(w->slot);
+  if (process->trace_context.is_known) {
+    s->context_place = process->trace_context;
+    read_context(w->slot);
+  }
+  if (config.copy_cut_stacks) bpf_probe_read_kernel(&s->top, sizeof(s->top), &w->at);
+  const __u64 argument = s->sample.flags & SAMPLE_IN_SYSCALL ? w->at.gpr[REG_FIRST_ARGUMENT] : 0;
+  walk_user_stack(w);
+  const int wants_copy = settle_walk(s);
+  if (w->has_python) walk_python_frames(w, argument);
+  return wants_copy;
 }
 
 // Likewise. The recorder knows the copy by its time.

@@ -66,8 +66,10 @@ struct process_entry {
   __u32 first_mapping;
   __u32 mappings;
   __u16 signal_mode;
-  __u16 has_jvm;
+  __u8 has_jvm;
+  __u8 has_python;
   struct hotspot_layout jvm;
+  struct python_layout python;
   struct thread_name_layout thread_names;
   struct thread_local_place trace_context;
 };

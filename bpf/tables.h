@@ -73,8 +73,9 @@ static __always_inline int search_tables(struct walk* w, __u64 pc) {
   if (directory == DIRECTORY_UNWALKED_JAVA) return STOP_JAVA_OFF;
   if (directory == DIRECTORY_UNREADABLE_FILE) return STOP_NO_TABLE;
   const __u64 offset = pc - mapping->start + mapping->file_offset;
-  if (directory == DIRECTORY_FRAME_POINTERS) {
+  if (directory == DIRECTORY_FRAME_POINTERS || directory == DIRECTORY_TRAMPOLINES) {
     w->rule.cfa = CFA_NO_TABLE;
+    w->rule.flags = directory == DIRECTORY_TRAMPOLINES ? RULE_TRAMPOLINE : 0;
     return STOP_NONE;
   }
   if (offset >> CHUNK_SHIFT >= mapping->chunks) return STOP_NO_TABLE;

@@ -32,17 +32,25 @@ enum stop_reason {
 };
 
 enum raw_frame_kind {
-  FRAME_NATIVE,       // address: pc.
+  FRAME_NATIVE,       // address: pc. detail: sp, in a process with Python.
   FRAME_INTERPRETED,  // address: Method*. detail: bytecode pointer, or 0 if there is none.
   FRAME_COMPILED,     // address: nmethod. detail: compile id << 32 | pc - code begin.
   FRAME_STUB,         // address: pc. detail: its CodeBlob, or 0 in the interpreter.
   FRAME_GAP,          // Native frames are missing here. detail: the stop_reason.
+  FRAME_NAMED,        // address: a FrameId. Only the recorder makes these.
+  // The rest are read from the heap, and follow all those of the stack. The innermost come first.
+  FIRST_HEAP_FRAME,
+  FRAME_PYTHON = FIRST_HEAP_FRAME,  // address: its code. detail: see python_layout.h.
+  FRAME_PYTHON_GLOBALS,             // address: those of the frames that follow.
+  FRAME_PYTHON_CALL,    // Ends the frames that one native frame runs. address: within that frame.
+  FRAME_PYTHON_THREAD,  // The last. address: the thread pointer. detail: the GIL's holder.
 };
 
 // The pc is an interrupted instruction, not a return address.
 #define FRAME_EXACT_PC 1
 // A compiled frame in its prologue or epilogue: only the outer method applies.
 #define FRAME_OUTER_ONLY 2
+#define FRAME_TRAMPOLINE 4  // One of Python's.
 
 struct raw_frame {
   __u64 address : 56;
@@ -80,6 +88,7 @@ enum rule_flag {
   RULE_AFTER_CLONE = 16,    // The new thread, whose result is 0, has no caller.
   RULE_GO_SCHEDULER = 32,   // The function has put aside the goroutine that called.
   RULE_GO_PREEMPTION = 64,  // The return address is that of an interrupted instruction.
+  RULE_TRAMPOLINE = 128,    // It is one of Python's. With CFA_NO_TABLE, it may be.
 };
 
 #define NO_REGISTER 0xff
@@ -116,6 +125,7 @@ struct table_page {
 enum {
   DIRECTORY_MISSING,
   DIRECTORY_FRAME_POINTERS,
+  DIRECTORY_TRAMPOLINES,  // Frame pointers, but for those of Python.
   DIRECTORY_UNWALKED_JAVA,
   DIRECTORY_UNREADABLE_FILE,
   FIRST_DIRECTORY,

@@ -21,6 +21,7 @@ enum user_register {
   REG_15,
   USER_REGISTERS,
   REG_FP = REG_BP,
+  REG_FIRST_ARGUMENT = REG_DI,
 };
 
 #define ELF_MACHINE EM_X86_64

@@ -26,8 +26,8 @@ WALK_INLINE __u64 find_heap_block(struct walk* w, __u64 pc) {
   const __u32 shift = w->jvm.segment_shift & 31;
   __u64 segment = (pc - heap->memory.begin) >> shift;
   for (int hop = 0; hop < SEGMENT_HOPS; hop++) {
-    if (read_user(w, &w->java.word, 1, heap->segment_map + segment)) return 0;
-    const __u8 back = w->java.word;
+    if (read_user(w, &w->word, 1, heap->segment_map + segment)) return 0;
+    const __u8 back = w->word;
     if (back == 0) return heap->memory.begin + (segment << shift);
     if (back == FREE_SEGMENT) return 0;
     segment -= back;
@@ -44,8 +44,8 @@ WALK_INLINE int is_list_of_arguments(__u64 name) {
 }
 
 WALK_INLINE __u32 kind_of_name(struct walk* w, __u64 address) {
-  if (read_user(w, &w->java.word, 8, address)) return BLOB_STUB;
-  const __u64 name = w->java.word;
+  if (read_user(w, &w->word, 8, address)) return BLOB_STUB;
+  const __u64 name = w->word;
   if (STARTS_WITH(name, "nmethod\0")) return BLOB_NMETHOD;
   if (STARTS_WITH(name, "native n")) return BLOB_NATIVE_WRAPPER;
   if (STARTS_WITH(name, "vtable c") || STARTS_WITH(name, "InlineCa")) return BLOB_DISPATCH;

@@ -40,11 +40,6 @@ static struct cached_site* cached_site_at(struct walk* w, __u32 index);
 
 #endif
 
-WALK_INLINE __u64 mix_into(__u64 hash, __u64 word) {
-  hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
-  return hash ^ (hash >> 32);
-}
-
 WALK_INLINE __u64 site_key(const struct walk* w, __u64 pc) {
   return mix_into(mix_into(0, w->process_key), pc);
 }

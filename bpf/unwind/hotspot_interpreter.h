@@ -39,9 +39,9 @@ WALK_FUNCTION(is_interpreted_frame, struct walk* w, __u64 sp, __u64 fp) {
   if (!method || (method & 7)) return 0;
   const __u64 const_method = user_word(w, method + w->jvm.method_const_method);
   if (!const_method || (const_method & 7)) return 0;
-  if (read_user(w, &w->java.word, 2, const_method + w->jvm.const_method_code_size)) return 0;
+  if (read_user(w, &w->word, 2, const_method + w->jvm.const_method_code_size)) return 0;
   w->java.bytecodes = const_method + w->jvm.const_method_code;
-  w->java.bytecodes_size = (__u16)w->java.word;
+  w->java.bytecodes_size = (__u16)w->word;
   if (bcp) return bcp - w->java.bytecodes <= w->java.bytecodes_size;
   return w->java.bytecodes_size == 0 || stack_word(w, fp + w->jvm.bcp_slot) != 0;
 }

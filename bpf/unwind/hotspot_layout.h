@@ -192,7 +192,6 @@ struct hotspot_scratch {
   struct hotspot_blob top;
   struct raw_frame top_frame;  // The rules for a top frame refine it.
   struct hotspot_anchor anchor;
-  __u64 word;  // The last one read, here since the BPF stack is scarce.
   __u64 bytecodes;
   __u64 bytecodes_size;
   // Each has a word to spare, so that any masked index is a valid place to load one.

@@ -13,14 +13,6 @@ WALK_INLINE __u64 stack_word(struct walk* w, __u64 address) {
   return read_stack(w, address, &word) ? 0 : word;
 }
 
-// An unsigned number of `size` bytes.
-WALK_INLINE __u64 user_number(struct walk* w, __u64 address, __u32 size) {
-  w->java.word = 0;
-  return read_user(w, &w->java.word, size, address) ? 0 : w->java.word;
-}
-
-WALK_INLINE __u64 user_word(struct walk* w, __u64 address) { return user_number(w, address, 8); }
-
 // For a read that may ask for too much: the next page may never have been touched. `limit` is the
 // size of `out`. Non-zero on failure.
 WALK_INLINE int read_user_or_to_page_end(struct walk* w, void* out, __u64 size, __u64 limit,

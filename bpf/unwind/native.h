@@ -20,7 +20,14 @@ WALK_INLINE int native_step(struct walk* w) {
 
   const __u32 cfa = stop ? (__u32)CFA_UNSUPPORTED : w->rule.cfa;
   const int exact = w->at.interrupted || cfa == CFA_SIGNAL;
-  if (emit_frame(w, FRAME_NATIVE, exact ? FRAME_EXACT_PC : 0, pc, 0)) return STOP_TOO_DEEP;
+  __u32 flags = exact ? FRAME_EXACT_PC : 0;
+  if (cfa == CFA_REGISTER && (w->rule.flags & RULE_TRAMPOLINE)) flags |= FRAME_TRAMPOLINE;
+  __u64 sp = 0;
+  if (w->has_python) {
+    sp = w->at.regs.sp;
+    if (pc - w->cpython.code_begin < w->cpython.code_size) w->python.met_interpreter = 1;
+  }
+  if (emit_frame(w, FRAME_NATIVE, flags, pc, sp)) return STOP_TOO_DEEP;
   if (stop) return stop;
   if (cfa == CFA_ROOT) return STOP_ROOT;
   if (cfa == CFA_UNSUPPORTED) return STOP_UNSUPPORTED_RULE;

@@ -4,6 +4,7 @@
 
 #include "bpf/unwind/go_x86.h"
 #include "bpf/unwind/native_caller.h"
+#include "bpf/unwind/python_trampoline_x86.h"
 
 WALK_INLINE void keep_registers(struct walk_position* at) { at->bx = at->gpr[REG_BX]; }
 
@@ -153,7 +154,19 @@ WALK_FUNCTION(recognise_untabled_code, struct walk* w) {
   return 0;
 }
 
+WALK_FUNCTION(recognise_trampoline, struct walk* w) {
+  const int words = find_trampoline(w);
+  w->rule.flags = 0;
+  if (words < 0) w->rule.cfa = CFA_UNKNOWN;
+  if (words <= 0) return 0;
+  set_stack_rule(w, words);
+  if (!w->python.trampoline_has_fp) w->rule.fp_offset = 0;
+  w->rule.flags = RULE_TRAMPOLINE;
+  return 0;
+}
+
 WALK_INLINE void amend_rule(struct walk* w) {
+  if (w->rule.flags & RULE_TRAMPOLINE) recognise_trampoline(w);
   if (w->rule.cfa == CFA_NO_TABLE) recognise_untabled_code(w);
 }
 

@@ -2,13 +2,12 @@
 // What differs between the kernel's and the host's build of the unwinder, and the helpers on top.
 #pragma once
 
+#include "bpf/unwind/arithmetic.h"
 #include "bpf/unwind/walk.h"
 
 #ifdef __bpf__
 
 #include <bpf/bpf_helpers.h>
-
-#define WALK_INLINE static __always_inline
 
 // WALK_FUNCTION(name, struct walk* w, up to four numbers) { ... } returns an int. The verifier
 // checks a global function once, not at each call, but before Linux 5.12 it lets none take a
@@ -35,9 +34,6 @@
 // Null where perf copies the stacks, so that the verifier need not accept the walker.
 WALK_INLINE struct walk* walk_in(__u32 slot);
 
-// Stops clang from dropping a mask or bound that only the verifier needs.
-#define KEEP_BOUND(value) asm volatile("" : "+r"(value))
-
 WALK_INLINE int read_user(struct walk* w, void* out, __u32 size, __u64 address) {
   (void)w;
   return bpf_probe_read_user(out, size, (const void*)address) != 0;
@@ -48,8 +44,6 @@ WALK_INLINE int read_user(struct walk* w, void* out, __u32 size, __u64 address) 
 #else
 
 #define WALK_FUNCTION(name, ...) static int name(__VA_ARGS__)
-#define WALK_INLINE static inline
-#define KEEP_BOUND(value) (void)(value)
 
 // Non-zero on failure. The file that includes the unwinder defines them.
 static int read_user(struct walk* w, void* out, __u32 size, __u64 address);
@@ -61,6 +55,14 @@ static int read_stack_piece(struct walk* w, void* out, __u32 size, __u64 address
 
 // Sets w->rule for the instruction at `pc`, or returns why there is none. Each build defines it.
 WALK_INLINE int find_rule(struct walk* w, __u64 pc);
+
+// An unsigned number of `size` bytes, or 0 if it can't be read.
+WALK_INLINE __u64 user_number(struct walk* w, __u64 address, __u32 size) {
+  w->word = 0;
+  return read_user(w, &w->word, size, address) ? 0 : w->word;
+}
+
+WALK_INLINE __u64 user_word(struct walk* w, __u64 address) { return user_number(w, address, 8); }
 
 // Moves the window to `address`. It ends with the page, since the next one may be unmapped.
 WALK_FUNCTION(fill_window, struct walk* w, __u64 address) {

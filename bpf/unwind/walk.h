@@ -4,6 +4,7 @@
 
 #include "bpf/unwind/abi.h"
 #include "bpf/unwind/hotspot_layout.h"
+#include "bpf/unwind/python_layout.h"
 #ifdef JVMBPF_ARM64
 #include "bpf/unwind/arm64_path.h"
 #endif
@@ -43,15 +44,19 @@ struct walk {
   __u32 max_depth;
   __u64 java_frames;  // How many of the frames are Java methods.
   __u32 on_host;      // The thread has moved on: only its stack, as copied, is as it was.
-  __u32 has_jvm;
+  __u16 has_jvm;
+  __u16 has_python;
   __u64 process_key;     // Never 0, and never the same for two process images.
   __u32 tables_version;  // These three are the kernel's way to this process's tables.
   __u32 first_mapping;
   __u32 mappings;
   __u32 slot;               // Of the scratch space that holds this walk, and of its caches.
   struct unwind_rule rule;  // Of the native frame being left.
+  __u64 word;               // For small reads, since the BPF stack is scarce.
   struct hotspot_layout jvm;
   struct hotspot_scratch java;
+  struct python_layout cpython;
+  struct python_scratch python;
 #ifdef JVMBPF_ARM64
   struct arm64_path path;
 #endif

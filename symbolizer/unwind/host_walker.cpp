@@ -104,13 +104,23 @@ WalkResult HostWalker::run(const WalkInput& input) {
   w.process_key = input.process_key;
   w.has_jvm = input.jvm != nullptr;
   if (input.jvm != nullptr) w.jvm = *input.jvm;
+  w.has_python = input.python != nullptr;
+  if (input.python != nullptr) w.cpython = *input.python;
+  const auto run_to_end = [&](auto step) {
+    for (int steps = 0; steps < MAX_STEPS; ++steps) {
+      if (step(&w)) return true;
+    }
+    return false;
+  };
   begin_walk(&w);
-  int steps = 0;
-  while (steps++ < MAX_STEPS && !walk_step(&w)) {
+  if (!run_to_end(walk_step)) w.at.stop = STOP_TOO_DEEP;
+  WalkResult result{{w.frames, w.depth}, static_cast<stop_reason>(w.at.stop), w.unreadable_at};
+  if (w.has_python && input.thread_is_stopped &&
+      begin_python_walk(&w, input.start.gpr[REG_FIRST_ARGUMENT])) {
+    end_python_walk(&w, run_to_end(python_step));
+    result.heap_frames = std::span{w.frames, w.depth}.subspan(result.frames.size());
   }
-  return {{w.frames, w.depth},
-          w.at.stop == STOP_NONE ? STOP_TOO_DEEP : static_cast<stop_reason>(w.at.stop),
-          w.unreadable_at};
+  return result;
 }
 
 }  // namespace jvmbpf

@@ -34,12 +34,14 @@ struct WalkInput {
   std::uint32_t max_depth = DEFAULT_MAX_FRAMES;
   bool thread_is_stopped = false;  // So its state outside the stack can be trusted too.
   std::uint64_t process_key = 0;   // As in process_entry. With one, call sites are remembered.
+  const python_layout* python = nullptr;
 };
 
 struct WalkResult {
   std::span<const raw_frame> frames;  // Leaf first. Valid until the next walk.
   stop_reason stop;
   VirtAddr unreadable_at{};  // The last part of the stack that it asked for in vain, or 0.
+  std::span<const raw_frame> heap_frames{};  // Only of a thread that is stopped.
 };
 
 // The position of a thread that was interrupted at `pc`.

@@ -51,16 +51,16 @@ void follow_thread_name(SampledThread& thread, const SeenThread& seen, Batch& ba
 
   const auto runtime_name = runtime_name_then(seen);
   thread.name_expires = runtime_name ? now() + kRuntimeNameLifetime : seen.time + kFirstNameRetry;
-  if (!runtime_name && same_comm) {  // It is not Java's yet or any more, and keeps the name it has.
+  if (!runtime_name && same_comm) {  // It is not a runtime's yet or any more, and keeps the name it has.
     thread.name_expires += std::min(seen.time - thread.first_sample, kLongestNameRetry);
     return;
   }
   std::string name = runtime_name.value_or(std::string{seen.comm});
-  // The launcher's thread is the one that the JVM does not name in the kernel.
+  // A JVM does not name the launcher's thread in the kernel, and most Pythons name none.
   const bool completes_comm =
       thread.name == earlier_comm &&
       (earlier_comm.empty() ||
-       (same_comm && (name == "main" || (earlier_comm.size() == thread.comm.size() - 1 &&
+       (same_comm && (seen.has_programs_comm || (earlier_comm.size() == thread.comm.size() - 1 &&
                                          is_short_for(earlier_comm, name)))));
   decltype(thread.comm) comm{};
   seen.comm.copy(comm.data(), comm.size() - 1);

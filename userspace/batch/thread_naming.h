@@ -44,6 +44,7 @@ struct SeenThread {
   // Gives the name that its runtime has for it now. Empty for a process that has no runtime.
   std::function<std::optional<std::string>(std::string_view comm)> runtime_name;
   std::optional<std::string> runtime_name_then{};  // If the kernel side could read it.
+  bool has_programs_comm = false;  // Which threads have until they are given their own.
 };
 
 // Gives `thread` a new slot if its name has changed. So a recording has a Thread for each name, and

@@ -35,7 +35,7 @@ class CpuEvent final : public EventSource {
     const sample_record& record = *input.header;
     const Nanos period = sample.time < changed_at_ ? earlier_weight_ : weight_;
     sample.weight = static_cast<std::uint64_t>(weigh(period, static_cast<Nanos>(record.detail[0])));
-    image.sampled->add_tick(std::move(sample), record, batch);
+    image.sampled->runtimes.deliver(std::move(sample), record, batch);
   }
 
  private:

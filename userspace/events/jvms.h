@@ -9,7 +9,7 @@ namespace jvmbpf {
 
 // Null for a process that is no JVM.
 inline Jvm* jvm_of(const SampledProcess& process) {
-  return dynamic_cast<Jvm*>(process.runtime.get());
+  return process.runtimes.find<Jvm>();
 }
 inline Jvm* jvm_of(const ProcessImage& image) { return jvm_of(*image.sampled); }
 

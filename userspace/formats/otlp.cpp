@@ -86,6 +86,8 @@ std::string otlp_frame_type(const Frame& frame) {
       return "jvm";
     case FrameKind::kC2:
       return frame.signature.empty() ? "" : "jvm";  // Another JIT's code has no descriptor.
+    case FrameKind::kPython:
+      return "cpython";
     case FrameKind::kLabel:
       break;
   }

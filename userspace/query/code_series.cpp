@@ -7,6 +7,7 @@
 #include "userspace/profile/numbering.h"
 #include "userspace/profile/ranges.h"
 #include "userspace/query/own_code.h"
+#include "userspace/query/code_owner.h"
 #include "userspace/query/stable_name.h"
 #include "userspace/query/thread_role.h"
 
@@ -16,8 +17,8 @@ namespace {
 // How much a frame says about what its stack is doing.
 std::uint8_t telling_rank(const Frame& frame, bool is_own) {
   if (is_own) return 4;
-  if (is_java_frame(frame.kind)) {
-    return is_of_jdk(frame.name) || is_generated_class(frame.name) ? 2 : 3;
+  if (is_managed_frame(frame.kind)) {
+    return owner_of(frame).kind == CodeOwner::kPlatform || is_generated_class(frame.name) ? 2 : 3;
   }
   return frame.kind == FrameKind::kKernel || frame.kind == FrameKind::kLabel ? 0 : 1;
 }

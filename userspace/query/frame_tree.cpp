@@ -5,7 +5,6 @@
 
 namespace jvmbpf {
 
-static_assert(raw(FrameKind::kLabel) < FrameTree::kGroup);
 
 FrameTree::FrameTree() {
   places_("");

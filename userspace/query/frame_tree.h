@@ -16,8 +16,8 @@ namespace jvmbpf {
 class FrameTree {
  public:
   // FrameKind's numbers go on with these.
-  static constexpr std::uint8_t kGroup = 8;  // The root, and `--by` frames.
-  static constexpr std::uint8_t kCut = 9;
+  static constexpr std::uint8_t kGroup = kFrameKinds;  // The root, and `--by` frames.
+  static constexpr std::uint8_t kCut = kGroup + 1;
 
   struct Site {
     std::uint32_t function = 0;  // Index into functions().

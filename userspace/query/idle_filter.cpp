@@ -40,7 +40,8 @@ constexpr auto kWaitsForWork = std::to_array<std::string_view>({
 constexpr auto kKernelPoolLoops = std::to_array<std::string_view>(
     {"worker_thread", "rescuer_thread", "smpboot_thread_fn", "kthread_worker_fn"});
 
-constexpr std::uint8_t kAwaitsWork = 1, kIsJava = 2, kIsHotSpot = 4, kIsKernelPool = 8;
+constexpr std::uint8_t kAwaitsWork = 1, kIsJava = 2, kIsHotSpot = 4, kIsKernelPool = 8,
+ kIsPythonPool = 16;
 
 std::uint8_t idle_marks_of(const Frame& frame) {
   switch (frame.kind) {
@@ -53,6 +54,9 @@ std::uint8_t idle_marks_of(const Frame& frame) {
       return frame.name == "JLI_Launch" ? kAwaitsWork : 0;  // It waits for the main thread to end.
     case FrameKind::kLabel:
       return 0;
+    case FrameKind::kPython:
+      // Likewise, it waits for work in native code.
+      return frame.name == "concurrent.futures.thread._worker" ? kIsPythonPool : 0;
     default:
       return waits_for_work(frame) ? kIsJava | kAwaitsWork : kIsJava;
   }
@@ -75,6 +79,10 @@ IdleFilter::IdleFilter(const Profile& profile, std::span<const std::string> mine
       by_stack_[id] = by_stack_[raw(profile.stacks[id].parent)];
     } else if ((by_stack_[id] & kIsKernelPool) != 0 && idle_marks_of(leaf) != kIsKernelPool) {
       by_stack_[id] ^= kIsKernelPool;  // It is at work.
+    } else if (leaf.kind == FrameKind::kPython) {
+      by_stack_[id] = (by_stack_[id] & ~kIsPythonPool) | idle_marks_of(leaf);
+    } else if ((by_stack_[raw(profile.stacks[id].parent)] & kIsPythonPool) == 0) {
+      by_stack_[id] &= ~kIsPythonPool;
     }
   }
   loops_ =
@@ -93,7 +101,7 @@ bool IdleFilter::is_idle(const Sample& sample) const {
 bool IdleFilter::is_idle_by_name(const Sample& sample) const {
   const int marks = by_stack_[raw(sample.stack)];
   const bool is_vm_thread = sample.cut == 0 && (marks & (kIsJava | kIsHotSpot)) == kIsHotSpot;
-  return (marks & (kAwaitsWork | kIsKernelPool)) != 0 || is_vm_thread;
+  return (marks & (kAwaitsWork | kIsKernelPool | kIsPythonPool)) != 0 || is_vm_thread;
 }
 
 }  // namespace jvmbpf

@@ -1,6 +1,7 @@
 #include "userspace/query/overview.h"
 
 #include "userspace/profile/pool_name.h"
+#include "userspace/query/code_owner.h"
 #include "userspace/query/entries.h"
 
 namespace jvmbpf {
@@ -19,19 +20,24 @@ Selection without_idle(const Selection& selection) {
   return std::move(*busy);
 }
 
-std::string package_of_stack(const Profile& profile, StackId stack) {
-  std::string_view fallback = "[native]";
+// `owners` is by FrameId.
+std::string package_of_stack(const Profile& profile, StackId stack,
+                             std::vector<std::optional<CodeOwner>>& owners) {
+  std::string_view fallback = "native";
+  bool is_in_platform = false;
   for (; stack != kEmptyStack; stack = profile.stacks[raw(stack)].parent) {
     const Frame frame = profile.frames[profile.stacks[raw(stack)].frame];
     if (frame.name == kOwnWorkFrame) return kOwnWorkFrame;
-    if (frame.kind == FrameKind::kJvm && fallback != "[JDK]") fallback = "[JVM]";
-    if (!is_java_frame(frame.kind)) continue;
-    fallback = "[JDK]";
-    if (is_of_jdk(frame.name) || (frame.flags & kFrameUnnamed) != 0) continue;
-    const std::string_view package = top_package(frame.name);
-    return package.empty() ? "[unnamed package]" : std::string{package};
+    if (frame.kind == FrameKind::kJvm && !is_in_platform) fallback = "JVM";
+    if (!is_managed_frame(frame.kind)) continue;
+    auto& owner = owners[raw(profile.stacks[raw(stack)].frame)];
+    if (!owner) owner = owner_of(frame);
+    if (owner->kind != CodeOwner::kPlatform && (frame.flags & kFrameUnnamed) == 0)
+      return owner->name.empty() ? "[unnamed package]" : std::string{owner->name};
+    is_in_platform = true;
+    fallback = owner->kind == CodeOwner::kPlatform ? owner->name : "JDK";
   }
-  return std::string{fallback};
+  return "[" + std::string{fallback} + "]";
 }
 
 }  // namespace
@@ -62,9 +68,10 @@ std::vector<Group<std::string>> Overview::entries() const {
 
 std::vector<Group<std::string>> Overview::packages() const {
   absl::flat_hash_map<StackId, std::string> known;
+  std::vector<std::optional<CodeOwner>> owners(busy.profile.frames.size());
   return largest_first(group_by(busy, [&](const Sample& sample) -> const std::string& {
     const auto [entry, added] = known.try_emplace(sample.stack);
-    if (added) entry->second = package_of_stack(busy.profile, sample.stack);
+    if (added) entry->second = package_of_stack(busy.profile, sample.stack, owners);
     return entry->second;
   }));
 }

@@ -5,12 +5,14 @@
 #include <map>
 
 #include "base/units.h"
+#include "userspace/query/code_owner.h"
 
 namespace jvmbpf {
 namespace {
 
 bool is_plumbing(const Frame& frame) {
-  if (is_java_frame(frame.kind)) return is_of_jdk(frame.name) || is_generated_class(frame.name);
+  if (is_managed_frame(frame.kind))
+    return owner_of(frame).kind == CodeOwner::kPlatform || is_generated_class(frame.name);
   const auto is_in = [&](std::string_view file) {
     return frame.module.find(file) != std::string_view::npos;
   };
@@ -21,8 +23,8 @@ bool is_plumbing(const Frame& frame) {
 }
 
 bool is_users_by_default(const Frame& frame) {
-  return is_java_frame(frame.kind) && (frame.flags & kFrameUnnamed) == 0 &&
-         !is_of_jdk(frame.name) && !is_of_library(frame.name) && !is_generated_class(frame.name);
+  return owner_of(frame).kind == CodeOwner::kUser && (frame.flags & kFrameUnnamed) == 0 &&
+         !is_generated_class(frame.name);
 }
 
 bool is_awake(const Sample& sample) { return sample.state != ThreadState::kSleeping; }
@@ -43,7 +45,7 @@ std::string_view find_host(const Profile& profile, const std::vector<std::uint64
       if (!owner) {
         const Frame frame = profile.frames[profile.stacks[at].frame];
         owner = is_users_by_default(frame) ? kUsers : "";
-        if (is_java_frame(frame.kind) && is_of_library(frame.name)) owner = top_package(frame.name);
+        if (const CodeOwner code = owner_of(frame); code.kind == CodeOwner::kLibrary) owner = code.name;
       }
       if (owner->empty()) continue;
       Seen& each = seen[*owner];
@@ -88,7 +90,7 @@ bool OwnCode::contains(FrameId id) const {
         std::ranges::any_of(mine_, [&](const auto& each) { return frame.name.starts_with(each); });
   } else {
     verdict = is_users_by_default(frame) ||
-              (is_java_frame(frame.kind) && !host().empty() && top_package(frame.name) == host());
+              (is_managed_frame(frame.kind) && !host().empty() && owner_of(frame).name == host());
   }
   return *verdict;
 }

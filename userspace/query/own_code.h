@@ -9,8 +9,8 @@
 
 namespace jvmbpf {
 
-// Tells the user's own frames: those that `--mine` names, or else all Java frames that are neither
-// the JDK's nor a known library's, and those of host(). It borrows its arguments.
+// Tells the user's own frames: those that `--mine` names, or else all of Java and Python that are
+// neither the platform's nor a library's, and those of host(). It borrows its arguments.
 class OwnCode {
  public:
   // With `samples`, host() goes by those alone.

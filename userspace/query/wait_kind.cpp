@@ -5,7 +5,7 @@
 #include <array>
 #include <deque>
 
-#include "userspace/query/libraries.h"
+#include "userspace/query/code_owner.h"
 #include "userspace/query/wait_parts.h"
 
 namespace jvmbpf {
@@ -14,7 +14,7 @@ namespace {
 struct WaitKindRow {
   const char* text;
   const char*
-      calls;  // A pattern for the start of a frame's name: Java's, HotSpot's or the kernel's.
+      calls;  // A pattern for the start of a frame's name: a runtime's, libc's or the kernel's.
 };
 
 // In the order of WaitKind.
@@ -23,14 +23,14 @@ constexpr auto kWaitKindRows = std::to_array<WaitKindRow>({
     {"something unknown", R"($^)"},
     {"an unpark", R"(java\.util\.concurrent\.locks\.LockSupport\.park)"},
     {"a sleep to end", R"(java\.lang\.(Virtual)?Thread\.sleep|java\.util\.concurrent\.TimeUnit\.sleep|(do|hrtimer)_nanosleep$)"},
-    {"a signal", R"(java\.lang\.Object\.wait|java\.util\.concurrent\.locks\.\w+\$ConditionObject\.await|pthread_cond_\w*wait$)"},
+    {"a signal", R"(java\.lang\.Object\.wait|java\.util\.concurrent\.locks\.\w+\$ConditionObject\.await|pthread_cond_\w*wait$|threading\.(Condition|Event)\.wait$)"},
     {"a lock", R"(java\.util\.concurrent\.locks\.(Reentrant|Stamped)[\w$]+\.\w*[lL]ock|ObjectMonitor::enter|SharedRuntime::(complete_monitor_locking|monitor_enter)|(Interpreter)?Runtime1?::monitorenter|pthread_(mutex|rwlock)_\w*lock$)"},
-    {"a permit", R"(java\.util\.concurrent\.Semaphore\.(try)?[aA]cquire)"},
-    {"a latch", R"(java\.util\.concurrent\.(CountDownLatch\.await|CyclicBarrier\.await|Phaser\.\w*[aA]wait))"},
-    {"a thread to end", R"(java\.lang\.Thread\.join|java\.util\.concurrent\.\w+\.awaitTermination|pthread_join$)"},
-    {"a future", R"(java\.util\.concurrent\.(\w*Future\w*|ForkJoinTask)\.(get|join|invoke))"},
-    {"a queue's next item", R"(java\.util\.concurrent\.[\w$]*(Queue|Deque)\.(take|poll))"},
-    {"room in a queue", R"(java\.util\.concurrent\.[\w$]*(Queue|Deque)\.(put|offer|transfer))"},
+    {"a permit", R"(java\.util\.concurrent\.Semaphore\.(try)?[aA]cquire|threading\.Semaphore\.acquire$)"},
+    {"a latch", R"(java\.util\.concurrent\.(CountDownLatch\.await|CyclicBarrier\.await|Phaser\.\w*[aA]wait)|threading\.Barrier\.wait$)"},
+    {"a thread to end", R"(java\.lang\.Thread\.join|java\.util\.concurrent\.\w+\.awaitTermination|pthread_join$|threading\.Thread\.join$)"},
+    {"a future", R"(java\.util\.concurrent\.(\w*Future\w*|ForkJoinTask)\.(get|join|invoke)|concurrent\.futures\._base\.(Future\.result|wait|as_completed)$)"},
+    {"a queue's next item", R"(java\.util\.concurrent\.[\w$]*(Queue|Deque)\.(take|poll)|queue\.Queue\.get$)"},
+    {"room in a queue", R"(java\.util\.concurrent\.[\w$]*(Queue|Deque)\.(put|offer|transfer)|queue\.Queue\.put$)"},
     {"a connection", R"((java\.net\.ServerSocket|sun\.nio\.ch\.ServerSocket\w+)\.accept$|inet_csk_accept$)"},
     {"any of its sockets", R"(sun\.nio\.ch\.SelectorImpl\.select|(ep_poll|do_epoll_wait|do_sys_poll|do_select)$)"},
     {"a connect", R"((java\.net\.Socket|sun\.nio\.ch\.Socket\w+)\.connect$|inet_stream_connect$)"},
@@ -41,9 +41,10 @@ constexpr auto kWaitKindRows = std::to_array<WaitKindRow>({
     {"a pipe", R"((anon_)?pipe_(read|write)$)"},
     {"a child process", R"(java\.lang\.Process\w*\.waitFor|do_wait$)"},
     {"the JVM", R"(SafepointSynchronize::block|SafepointMechanism::process|VMThread::(execute|wait_until_executed)|(Mutex|Monitor)::(lock|wait))"},
+    {"the GIL", R"(\[GIL\]$)"},
 });
 // clang-format on
-static_assert(kWaitKindRows.size() == raw(WaitKind::kJvm) + 1);
+static_assert(kWaitKindRows.size() == raw(WaitKind::kGil) + 1);
 
 WaitKind kind_of_call(std::string_view name) {
   static const std::deque<RE2> patterns = [] {
@@ -82,12 +83,12 @@ WaitKind WaitKinds::of(StackId stack) {
     std::optional<Clue>& clue = by_frame_[raw(id)];
     if (!clue) {
       const Frame frame = profile_.frames[id];
-      clue = is_java_frame(frame.kind) && !is_of_jdk(frame.name) ? Clue{.is_caller = true}
+      clue = owner_of(frame).kind > CodeOwner::kPlatform ? Clue{.is_caller = true}
                                                                  : Clue{kind_of_call(frame.name)};
     }
     if (clue->is_caller) break;
     if (clue->kind != WaitKind::kUnknown) kind = clue->kind;
-    if (kind == WaitKind::kJvm) break;  // Whatever call it stopped the thread in.
+    if (kind >= WaitKind::kJvm) break;  // Whatever call it stopped the thread in.
   }
   return kind;
 }

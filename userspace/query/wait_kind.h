@@ -33,6 +33,7 @@ enum class WaitKind : std::uint8_t {
   kPipe,
   kChild,
   kJvm,
+  kGil,
 };
 
 // "a lock", "a future".
@@ -47,7 +48,7 @@ class WaitKinds {
   explicit WaitKinds(const Profile& profile)
       : profile_(profile), by_frame_(profile.frames.size()) {}
 
-  // The outermost call that tells, below the last frame that is not the JDK's: a queue's `take`,
+  // The outermost call that tells, below the last frame that is not the platform's: a queue's `take`,
   // and not the condition or the futex by which it waits.
   WaitKind of(StackId stack);
 

@@ -22,7 +22,7 @@ constexpr Nanos kLongestKernelTick = 10 * kMillisecond;
 bool code_may_soon_go(const SampledProcesses& processes) {
   Nanos until = 0;
   processes.for_each_with_runtime([&](const std::shared_ptr<SampledProcess>& process) {
-    until = std::max(until, process->runtime->eager_until());
+    until = std::max(until, process->runtimes.eager_until());
   });
   return until > now();
 }

@@ -1,6 +1,7 @@
 #include "userspace/record/runtime_table.h"
 
 #include "userspace/runtimes/hotspot/jvm.h"
+#include "userspace/runtimes/python/python.h"
 
 namespace jvmbpf {
 
@@ -13,6 +14,7 @@ std::vector<RuntimeKind> runtime_table(const RecordOptions& options, const Event
            .needs_spans = options.needs_spans,
            .request_for = [&](const JvmFacts& jvm) { return events.agent_request(jvm); }},
           frames),
+      python_runtime(frames),
   };
 }
 

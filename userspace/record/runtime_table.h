@@ -8,7 +8,7 @@
 
 namespace jvmbpf {
 
-// A process gets the runtime whose file it maps. The arguments must outlive the result.
+// A process gets each runtime whose file it maps. The arguments must outlive the result.
 std::vector<RuntimeKind> runtime_table(const RecordOptions& options, const EventPlan& events,
                                        FrameTable& frames);
 

@@ -9,11 +9,11 @@
 namespace jvmbpf {
 namespace {
 
-decltype(SeenThread::runtime_name) runtime_name_lookup(const SampledProcess& process,
+decltype(SeenThread::runtime_name) runtime_name_lookup(SampledProcess& process,
                                                        std::uint32_t inner_tid) {
-  if (!process.runtime) return nullptr;
-  return [runtime = process.runtime.get(), inner_tid](std::string_view comm) {
-    return runtime->thread_name(Pid{inner_tid}, comm);
+  if (process.runtimes.empty()) return nullptr;
+  return [&process, inner_tid](std::string_view comm) {
+    return process.runtimes.thread_name(Pid{inner_tid}, comm);
   };
 }
 
@@ -56,11 +56,11 @@ void Labeller::name_container(SampledProcess& process) {
 
 void Labeller::announce(ProcessImage& image, Batch& batch) {
   SampledProcess& process = *image.sampled;
-  const bool runtime_changed = process.runtime && process.runtime->take_news();
+  const bool runtime_changed = process.runtimes.take_news();
   if (!std::exchange(process.description_changed, false) && !runtime_changed) return;
   Process description = process.description;
   description.name = image.name;
-  if (process.runtime) process.runtime->describe(description);
+  process.runtimes.describe(description);
   batch.processes.push_back({process.slot, std::move(description), process.perf_map});
 }
 
@@ -68,8 +68,7 @@ void Labeller::label(ProcessImage& image, const RawSample& raw_sample, StagedSam
                      Batch& batch) {
   SampledProcess& process = *image.sampled;
   out.labels = process.context.labels_of(raw_sample);
-  if (auto mounted =
-          process.runtime ? process.runtime->virtual_thread_of(raw_sample) : std::nullopt) {
+  if (auto mounted = process.runtimes.virtual_thread_of(raw_sample)) {
     out.virtual_id = mounted->id;
     out.thread = virtual_thread(process, std::move(*mounted), batch);
   } else {
@@ -103,8 +102,8 @@ std::shared_ptr<ThreadSlot> Labeller::thread_of(ProcessImage& image, const RawSa
       thread,
       {process.slot, Pid{sample.tid}, thread.last_sample, comm,
        runtime_name_lookup(process, sample.inner_tid),
-       process.runtime ? process.runtime->sent_thread_name(raw_sample.java_name, comm, thread.name)
-                       : std::nullopt},
+       process.runtimes.sent_thread_name(raw_sample.java_name, comm, thread.name),
+       image.name.starts_with(comm)},
       batch);
   return thread.slot;
 }

@@ -35,11 +35,6 @@ bool is_generated(const Mapping& mapping) {
   return mapping.inode == 0 ? mapping.path != "[vdso]" : mapping.path == "/anon_hugepage";
 }
 
-// Until its exec, a runtime's child is in generated code that may keep no frame pointers.
-bool is_fork_of_a_runtime(const SampledProcess& process) {
-  return process.maps_runtime && !process.runtime;
-}
-
 }  // namespace
 
 MappedFile* ProcessCode::file_of(ProcessImage& image, Mapping& mapping, Pid task) {
@@ -61,10 +56,7 @@ MappedFile* ProcessCode::file_of(ProcessImage& image, Mapping& mapping, Pid task
 
 std::uint32_t ProcessCode::directory_of(const SampledProcess& process,
                                         const Mapping& mapping) const {
-  if (is_generated(mapping)) {
-    return process.runtime ? process.runtime->generated_code_directory()
-                           : std::uint32_t{DIRECTORY_FRAME_POINTERS};
-  }
+  if (is_generated(mapping)) return process.runtimes.generated_code_directory();
   if (!mapping.file) return DIRECTORY_MISSING;
   if (mapping.file->kind == MappedFile::Kind::kUnreadable) return DIRECTORY_UNREADABLE_FILE;
   return tables_.directory_of(*mapping.file);
@@ -79,7 +71,8 @@ stop_reason ProcessCode::find_rule(ProcessImage& image, Pid task, VirtAddr pc, N
   const std::uint32_t directory = directory_of(*image.sampled, *mapping);
   if (file == nullptr) {
     rule.cfa = CFA_NO_TABLE;
-    return directory == DIRECTORY_FRAME_POINTERS && !is_fork_of_a_runtime(*image.sampled)
+    rule.flags = directory == DIRECTORY_TRAMPOLINES ? RULE_TRAMPOLINE : 0;
+    return directory == DIRECTORY_FRAME_POINTERS || directory == DIRECTORY_TRAMPOLINES
                ? STOP_NONE
                : STOP_JAVA_OFF;
   }
@@ -127,20 +120,17 @@ void ProcessCode::publish(ProcessImage& image) {
   entry.published_at = static_cast<__u64>(now());
   entry.process_key = process.key;
   entry.version = ++version_;
-  const bool has_unwalked_code = is_fork_of_a_runtime(process);
   for (std::size_t i = 0; i < mappings.size(); ++i) {
     Mapping& mapping = *mappings[i];
     if (mapping.first_version == 0) mapping.first_version = entry.version;
     mapping.last_version = entry.version;
-    mapping.published_directory = has_unwalked_code && is_generated(mapping)
-                                      ? std::uint32_t{DIRECTORY_UNWALKED_JAVA}
-                                      : directory_of(process, mapping);
+    mapping.published_directory = directory_of(process, mapping);
     shared[i] = {raw(mapping.start), raw(mapping.end), raw(mapping.offset),
                  mapping.published_directory,
                  mapping.file ? TableStore::chunks_of(*mapping.file) : 0};
   }
   entry.trace_context = process.context.place();
-  if (process.runtime) process.runtime->fill(entry);
+  process.runtimes.fill(entry);
   // Last, since what the pid had before may still lead to this place.
   std::atomic_ref{entry.pid}.store(raw(image.pid), std::memory_order_release);
   source_.publish(image.pid, index);

@@ -16,6 +16,7 @@ void Resolver::resolve(const RawSample& sample, Batch& batch) {
                       .cpu = header.cpu,
                       .event = EventId{header.event},
                       .on_idle_cpu = header.pid == 0};
+  process.runtimes.meet(sample);
   Labeller::label(image, sample, staged, batch);
   stacks_.build(image, sample, staged);
   Labeller::announce(image, batch);

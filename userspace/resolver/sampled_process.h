@@ -10,7 +10,7 @@
 #include "userspace/batch/batch.h"
 #include "userspace/batch/thread_naming.h"
 #include "userspace/resolver/context_watch.h"
-#include "userspace/runtimes/runtime.h"
+#include "userspace/runtimes/runtimes.h"
 #include "userspace/system/cgroups.h"
 #include "userspace/system/inner_threads.h"
 
@@ -34,8 +34,8 @@ struct SampledProcess {
   Nanos last_sample = 0;
   std::uint32_t mount_namespace = 0;
 
-  bool maps_runtime = false;
-  std::unique_ptr<Runtime> runtime;  // Null for native code alone.
+  Runtimes runtimes;
+  bool has_searched_program = false;  // For a runtime that is linked in.
   std::optional<InnerThreads> inner_threads;
   ContextWatch context;
   std::shared_ptr<PerfMap> perf_map;
@@ -45,12 +45,6 @@ struct SampledProcess {
   Nanos published_at = 0;
   std::uint32_t version = 0;  // Of the entry that was published then.
   std::uint64_t generation = 0;
-
-  // Adds a tick to the batch. The runtime may hold it for a later one.
-  void add_tick(StagedSample sample, const sample_record& record, Batch& batch) const {
-    if (runtime) return runtime->deliver(std::move(sample), record, batch);
-    batch.samples.push_back(std::move(sample));
-  }
 };
 
 }  // namespace jvmbpf

@@ -30,39 +30,81 @@ void SampledProcesses::follow_events(Batch& batch) {
       batch.notes.emplace_back(
           "some process events were missed, so processes that ended meanwhile may have cut stacks");
     }
-    const auto* range = std::get_if<MappedRange>(&event.what);
-    if (range != nullptr ? range->inode != 0
-                         : std::holds_alternative<SidebandEvent::Forked>(event.what)) {
-      for (const auto& watcher : code_watchers_) watcher(event.pid);
+    note_new_code(event);
+  }
+}
+
+void SampledProcesses::note_new_code(const SidebandEvent& event) {
+  const auto* range = std::get_if<MappedRange>(&event.what);
+  const auto* fork = std::get_if<SidebandEvent::Forked>(&event.what);
+  if (range != nullptr ? range->inode == 0 : fork == nullptr) return;
+  for (const auto& watcher : code_watchers_) watcher(event.pid);
+  if (range != nullptr) {
+    if (has_heap_frames(range->path)) new_with_heap_frames_.insert(event.pid);
+  } else if (const ProcessImage* parent = processes_.latest(fork->parent);
+             parent != nullptr && parent->sampled) {
+    for (const RuntimeKind& kind : runtimes_) {
+      if (kind.has_heap_frames && parent->sampled->runtimes.has(kind))
+        new_with_heap_frames_.insert(event.pid);
     }
   }
 }
 
-const RuntimeKind* SampledProcesses::runtime_in(const Mapping* mapping) const {
+bool SampledProcesses::has_heap_frames(std::string_view path) const {
+  const RuntimeKind* kind = runtime_in(path);
+  return kind != nullptr && kind->has_heap_frames;
+}
+
+std::vector<Pid> SampledProcesses::take_new_with_heap_frames() {
+  std::vector<Pid> pids;
+  for (const Pid pid : std::exchange(new_with_heap_frames_, {})) {
+    ProcessImage* image = processes_.latest(pid);  // It may have run another program since.
+    if (image != nullptr && !image->ended &&
+        std::ranges::any_of(image->space.current(),
+                            [&](const Mapping* each) { return has_heap_frames(each->path); })) {
+      pids.push_back(pid);
+    }
+  }
+  return pids;
+}
+
+const RuntimeKind* SampledProcesses::runtime_in(std::string_view path) const {
   const auto kind = std::ranges::find_if(
-      runtimes_, [&](const RuntimeKind& each) { return each.is_its_file(mapping->path); });
+      runtimes_, [&](const RuntimeKind& each) { return each.is_its_file(path); });
   return kind == runtimes_.end() ? nullptr : &*kind;
 }
 
-void SampledProcesses::look_for_runtime(ProcessImage& image, Pid task) {
-  for (Mapping* candidate : image.space.current()) {
-    const RuntimeKind* kind = runtime_in(candidate);
-    if (kind == nullptr) continue;
-    Mapping& mapping = *candidate;
-    image.sampled->maps_runtime = true;
-    if (image.ended) return;
-    if (MappedFile* file = code_.file_of(image, mapping, task)) {
-      const TimeoutWatch timeouts;
-      auto runtime = kind->open({image.pid, image.started, mapping, *file});
-      if (mapping.open_again_at != 0 || timeouts.has_seen_one()) {
-        image.changed = true;  // So that a later sample looks again.
-        return;
-      }
-      image.sampled->runtime = std::move(runtime);
-      image.sampled->entry_outdated = true;
-      with_runtime_.push_back(image.sampled);
-      return;
-    }
+void SampledProcesses::open_runtime(const RuntimeKind& kind, ProcessImage& image, Mapping& mapping,
+                                    Pid task) {
+  SampledProcess& process = *image.sampled;
+  if (process.runtimes.has(kind)) return;
+  process.runtimes.expect(kind);
+  MappedFile* file = image.ended ? nullptr : code_.file_of(image, mapping, task);
+  if (file == nullptr) return;
+  const TimeoutWatch timeouts;
+  auto runtime = kind.open({image.pid, image.started, mapping, *file});
+  if (mapping.open_again_at != 0 || timeouts.has_seen_one()) {
+    image.changed = true;  // So that a later sample looks again.
+  } else if (runtime) {
+    if (process.runtimes.empty()) with_runtime_.push_back(image.sampled);
+    process.runtimes.add(kind, std::move(runtime));
+    process.entry_outdated = true;
+  }
+}
+
+void SampledProcesses::look_for_runtimes(ProcessImage& image, Pid task) {
+  const std::vector<Mapping*> mappings = image.space.current();
+  for (Mapping* mapping : mappings) {
+    if (const RuntimeKind* kind = runtime_in(mapping->path)) open_runtime(*kind, image, *mapping, task);
+  }
+  if (mappings.empty() || image.ended || std::exchange(image.sampled->has_searched_program, true))
+    return;
+  MappedFile* program = code_.file_of(image, *mappings.front(), task);
+  if (program == nullptr) return;
+  const auto elf = program->shared_elf();
+  for (const RuntimeKind& kind : runtimes_) {
+    if (elf && kind.is_linked_into != nullptr && kind.is_linked_into(**elf))
+      open_runtime(kind, image, *mappings.front(), task);
   }
 }
 
@@ -74,19 +116,17 @@ SampledProcess& SampledProcesses::catch_up(ProcessImage& image, Pid task, Batch&
   if (!image.sampled) {
     image.sampled = std::make_shared<SampledProcess>();
     image.sampled->key = next_key_++;
-    image.sampled->maps_runtime =
-        std::ranges::any_of(image.space.current(),
-                            [&](const Mapping* mapping) { return runtime_in(mapping) != nullptr; });
+    image.changed = true;
     labeller_.describe(image);
   }
   SampledProcess& process = *image.sampled;
   if (std::exchange(image.changed, false)) {
-    if (!process.runtime) look_for_runtime(image, task);
+    look_for_runtimes(image, task);
     process.description_changed |= process.description.name != image.name;
     process.description.name = image.name;
   }
   process.entry_outdated |= std::exchange(image.code_replaced, false);
-  if (process.runtime && process.runtime->begin_round(round_)) process.entry_outdated = true;
+  process.entry_outdated |= process.runtimes.begin_round(round_);
   return process;
 }
 
@@ -132,7 +172,7 @@ void SampledProcesses::begin_round(Batch& batch) {
     if (!process) return true;
     const ProcessBudgets::Meter meter{budgets_, process->description.pid};
     if (!meter.is_within_budget()) return false;
-    process->runtime->poll(
+    process->runtimes.poll(
         [&](std::uint32_t tid, std::uint64_t virtual_id) {
           return virtual_id != 0 ? Labeller::virtual_thread(*process, {virtual_id}, batch)
                                  : Labeller::inner_thread(*process, tid, batch);
@@ -144,7 +184,7 @@ void SampledProcesses::begin_round(Batch& batch) {
 
 void SampledProcesses::retire(ProcessImage& image, Batch& batch) {
   if (!image.sampled) return;
-  if (image.sampled->runtime) image.sampled->runtime->finish(batch);
+  image.sampled->runtimes.finish(batch);
   Labeller::announce(image, batch);
   batch.ended.push_back(image.sampled->slot);
 }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "userspace/resolver/labeller.h"
@@ -11,7 +12,7 @@
 namespace jvmbpf {
 
 // The processes that have been sampled or adopted: keeps each up to date with the source's events,
-// finds its runtime, and forgets it when it has ended. The reader thread's.
+// finds its runtimes, and forgets it when it has ended. The reader thread's.
 class SampledProcesses {
  public:
   // `cgroup_hierarchy` is the Labeller's.
@@ -29,6 +30,11 @@ class SampledProcesses {
     code_watchers_.push_back(std::move(watcher));
   }
 
+  // Whether that is the file of a runtime that keeps its frames on the heap.
+  [[nodiscard]] bool has_heap_frames(std::string_view path) const;
+  // Processes, in the target or not, that have come by such a one since the last call.
+  std::vector<Pid> take_new_with_heap_frames();
+
   // Before each group of samples, once all of them have been taken.
   void begin_round(Batch& batch);
   // The one that a sample was taken in, with its `sampled`. `identity` is as for ProcessTable.
@@ -45,9 +51,11 @@ class SampledProcesses {
  private:
   void follow_events(Batch& batch);
   SampledProcess& catch_up(ProcessImage& image, Pid task, Batch& batch);
-  // Null if the mapping is no runtime's.
-  [[nodiscard]] const RuntimeKind* runtime_in(const Mapping* mapping) const;
-  void look_for_runtime(ProcessImage& image, Pid task);
+  void note_new_code(const SidebandEvent& event);
+  // Null if the file is no runtime's.
+  [[nodiscard]] const RuntimeKind* runtime_in(std::string_view path) const;
+  void look_for_runtimes(ProcessImage& image, Pid task);
+  void open_runtime(const RuntimeKind& kind, ProcessImage& image, Mapping& mapping, Pid task);
   static void retire(ProcessImage& image, Batch& batch);
 
   Source& source_;
@@ -58,6 +66,7 @@ class SampledProcesses {
   ProcessBudgets budgets_;
   std::vector<std::weak_ptr<SampledProcess>> with_runtime_;
   std::vector<std::function<void(Pid)>> code_watchers_;
+  std::set<Pid> new_with_heap_frames_;
   CodeChanges code_changes_;
   std::uint64_t next_key_ = 1;
   std::uint64_t round_ = 0;

@@ -14,8 +14,7 @@ class LazyMemory final : public Memory {
   explicit LazyMemory(const ProcessImage& image) : image_(image) {}
   bool read(VirtAddr address, void* out, std::size_t size) const override {
     if (image_.ended) return false;
-    const Runtime* runtime = image_.sampled->runtime.get();
-    if (const Memory* open = runtime != nullptr ? runtime->open_memory() : nullptr) {
+    if (const Memory* open = image_.sampled->runtimes.open_memory()) {
       return open->read(address, out, size);
     }
     if (!memory_) memory_.emplace(ProcessMemory::open(image_.pid));
@@ -26,6 +25,11 @@ class LazyMemory final : public Memory {
   const ProcessImage& image_;
   mutable std::optional<Result<ProcessMemory>> memory_;
 };
+
+// A return address can lie past the end of its function.
+VirtAddr instruction_of(const raw_frame& frame) {
+  return VirtAddr{std::uint64_t{frame.address} - ((frame.flags & FRAME_EXACT_PC) ? 0 : 1)};
+}
 
 void look_for_perf_map(ProcessImage& image, Nanos time, FrameTable& frames) {
   SampledProcess& process = *image.sampled;
@@ -56,48 +60,57 @@ StackBuilder::StackBuilder(StackOptions options, ProcessCode& code, FrameTable& 
       unknown_code_(frames.intern({.name = "[unknown]", .flags = kFrameUnnamed})),
       gap_(frames.intern({.name = "[missing frames]", .flags = kFrameUnnamed})) {}
 
-bool StackBuilder::add_native_frame(const Job& job, const raw_frame& frame, bool walked_in_kernel) {
-  const VirtAddr address{std::uint64_t{frame.address} - ((frame.flags & FRAME_EXACT_PC) ? 0 : 1)};
+// From there on, the kernel side went by the table of what lay at the address before.
+bool StackBuilder::cut_at_replaced_code(const Job& job) {
+  const SampledProcess& process = *job.image.sampled;
+  if (job.header.version == process.version && !process.entry_outdated) return false;
+  const auto last = std::ranges::find_if(walked_.frames, [&](const raw_frame& frame) {
+    const Mapping* mapping = frame.kind == FRAME_NATIVE
+                                 ? job.image.space.find(instruction_of(frame), job.out.time)
+                                 : nullptr;
+    return mapping != nullptr && mapping->replaced_code &&
+           (mapping->first_version == 0 || mapping->first_version > job.header.version);
+  });
+  if (last == walked_.frames.end()) return false;
+  walked_.frames.erase(last + 1, walked_.frames.end());
+  walked_.stop = STOP_BAD_FRAME;
+  return true;
+}
+
+void StackBuilder::add_native_site(const Job& job, const raw_frame& frame) {
+  const VirtAddr address = instruction_of(frame);
   Mapping* mapping = job.image.space.find(address, job.out.time);
   if (mapping == nullptr) {
     job.out.sites.push_back(Site::named(unknown_code_));
-    return true;
-  }
-  if (MappedFile* file = code_.file_of(job.image, *mapping, Pid{job.header.tid})) {
+  } else if (MappedFile* file = code_.file_of(job.image, *mapping, Pid{job.header.tid})) {
     job.out.sites.push_back(Site::in_file(*file, mapping->offset_of(address)));
   } else {
     look_for_perf_map(job.image, job.out.time, frames_);
     job.out.sites.push_back(Site::generated(address));
   }
-  if (walked_in_kernel && mapping->replaced_code &&
-      (mapping->first_version == 0 || mapping->first_version > job.header.version)) {
-    job.out.cut_reason = "code replaced";  // It was unwound by the table of what lay here before.
-    return false;
-  }
-  return true;
 }
 
-bool StackBuilder::add_frames(const Job& job, std::span<const raw_frame> frames,
-                              bool walked_in_kernel) {
-  Runtime* runtime = job.image.sampled->runtime.get();
-  for (const raw_frame& frame : frames) {
+void StackBuilder::add_sites(const Job& job) {
+  Runtimes& runtimes = job.image.sampled->runtimes;
+  for (const raw_frame& frame : walked_.frames) {
     if (frame.kind == FRAME_NATIVE) {
-      if (!add_native_frame(job, frame, walked_in_kernel)) return false;
+      add_native_site(job, frame);
+    } else if (frame.kind == FRAME_NAMED) {
+      job.out.sites.push_back(Site::named(static_cast<FrameId>(frame.address)));
     } else if (frame.kind == FRAME_GAP) {
       job.out.sites.push_back(Site::named(gap_));
       job.out.cut_reason = cut_reason(static_cast<stop_reason>(frame.detail));
-    } else if (runtime != nullptr) {
+    } else if (!runtimes.empty()) {
       named_frames_.clear();
-      runtime->name(frame, job.header, named_frames_);
+      runtimes.name(frame, job.header, named_frames_);
       for (const FrameId id : named_frames_) job.out.sites.push_back(Site::named(id));
     } else {
       job.out.sites.push_back(Site::named(unknown_code_));
     }
   }
-  return true;
 }
 
-WalkResult StackBuilder::finish_walk(const Job& job, const RawSample& sample) {
+std::uint64_t StackBuilder::finish_walk(const Job& job, const RawSample& sample) {
   ProcessImage& image = job.image;
   const sample_record& header = *sample.header;
   const RuleLookup find_rule = [&](VirtAddr pc, unwind_rule& rule) {
@@ -113,40 +126,47 @@ WalkResult StackBuilder::finish_walk(const Job& job, const RawSample& sample) {
                   .stack = sample.thread_is_waiting ? static_cast<const Memory&>(memory) : stack,
                   .process = memory,
                   .find_rule = find_rule,
-                  .max_depth = options_.max_depth - header.user_depth,
+                  .max_depth = options_.max_depth - static_cast<std::uint32_t>(sample.user_frames.size()),
                   .thread_is_stopped = sample.thread_is_waiting,
                   // The kernel side has a cache of its own, and leaves few walks to the host.
                   .process_key = sample.has(SAMPLE_COPIED_BY_PERF) ? image.sampled->key : 0};
-  if (Runtime* runtime = image.sampled->runtime.get()) {
-    if (const auto passed = runtime->prepare_walk(start, input)) {
-      job.out.sites.push_back(Site::named(*passed));
-    }
+  Runtimes& runtimes = image.sampled->runtimes;
+  if (const auto passed = runtimes.prepare_walk(start, input)) {
+    walked_.frames.push_back({raw(*passed), FRAME_NAMED, 0, 0});
   }
-  WalkResult result = walker_.run(input);
-  cut_stacks_.save_if_cut(input, result);
-  if (ran_off_copy(sample, result)) result.stop = STOP_NEEDS_TABLE;
-  return result;
+  WalkResult rest = walker_.run(input);
+  cut_stacks_.save_if_cut(input, rest);
+  if (ran_off_copy(sample, rest)) rest.stop = STOP_NEEDS_TABLE;
+  const std::uint64_t epoch = sample.has(SAMPLE_COPIED_BY_PERF)
+                                  ? runtimes.check_late_walk(job.out.time, rest)
+                                  : header.epoch;
+  walked_.frames.insert(walked_.frames.end(), rest.frames.begin(), rest.frames.end());
+  walked_.stop = rest.stop;
+  if (sample.thread_is_waiting) walked_.heap_frames = rest.heap_frames;
+  return epoch;
 }
 
 void StackBuilder::build(ProcessImage& image, const RawSample& sample, StagedSample& out) {
-  const Job job{image, *sample.header, out};
+  sample_record header = *sample.header;
+  const Job job{image, header, out};
   out.sites.reserve(sample.kernel_frames.size() + sample.user_frames.size() * 3 / 2);
   for (const std::uint64_t address : sample.kernel_frames) {
     out.sites.push_back(Site::kernel(VirtAddr{address - (out.sites.empty() ? 0 : 1)}));
   }
   if (sample.kernel_frames.size() == MAX_KERNEL_FRAMES) out.cut_reason = "kernel stack too deep";
 
-  auto stop = static_cast<stop_reason>(sample.header->stop);
-  if (!add_frames(job, sample.user_frames, true)) return;
-  if (sample.position != nullptr) {
-    WalkResult rest = finish_walk(job, sample);
-    sample_record header = *sample.header;
-    if (sample.has(SAMPLE_COPIED_BY_PERF) && image.sampled->runtime) {
-      header.epoch = image.sampled->runtime->check_late_walk(out.time, rest);
-    }
-    add_frames({image, header, out}, rest.frames, false);
-    stop = rest.stop;
+  walked_.frames.assign(sample.user_frames.begin(), sample.user_frames.end());
+  walked_.heap_frames = sample.heap_frames;
+  walked_.stop = static_cast<stop_reason>(header.stop);
+  const bool met_replaced_code = cut_at_replaced_code(job);
+  if (sample.position != nullptr && !met_replaced_code) header.epoch = finish_walk(job, sample);
+  image.sampled->runtimes.place_frames(sample, walked_);
+  add_sites(job);
+  if (met_replaced_code) {
+    out.cut_reason = "code replaced";
+    return;
   }
+  const stop_reason stop = walked_.stop;
   if (stop == STOP_ROOT) return;
   if (sample.has(SAMPLE_IN_EXEC) && !sample.kernel_frames.empty() &&
       out.sites.size() <= sample.kernel_frames.size() + 1) {

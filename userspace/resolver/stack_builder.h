@@ -17,7 +17,7 @@ struct StackOptions {
 };
 
 // Turns a record's raw frames into one stack: finishes the walk if the kernel could not, has the
-// runtime name its frames, and finds the file of each native one.
+// runtimes name their frames, and finds the file of each native one.
 class StackBuilder {
  public:
   StackBuilder(StackOptions options, ProcessCode& code, FrameTable& frames);
@@ -31,16 +31,19 @@ class StackBuilder {
     const sample_record& header;
     StagedSample& out;
   };
-  // False if the stack must end here.
-  bool add_frames(const Job& job, std::span<const raw_frame> frames, bool walked_in_kernel);
-  bool add_native_frame(const Job& job, const raw_frame& frame, bool walked_in_kernel);
-  WalkResult finish_walk(const Job& job, const RawSample& sample);
+  // True if it did.
+  bool cut_at_replaced_code(const Job& job);
+  // Gives sample_record::epoch.
+  std::uint64_t finish_walk(const Job& job, const RawSample& sample);
+  void add_native_site(const Job& job, const raw_frame& frame);
+  void add_sites(const Job& job);
 
   const StackOptions options_;
   ProcessCode& code_;
   FrameTable& frames_;
   HostWalker walker_;
   ReplayFolder cut_stacks_{options_.cut_stack_directory};
+  WalkedStack walked_;
   std::vector<FrameId> named_frames_;
   FrameId unknown_code_, gap_;
 };

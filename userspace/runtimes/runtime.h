@@ -17,6 +17,18 @@
 
 namespace jvmbpf {
 
+// A sample's user frames, once its walk has been finished.
+struct WalkedStack {
+  std::vector<raw_frame> frames;  // Leaf first.
+  std::span<const raw_frame> heap_frames;
+  stop_reason stop = STOP_NONE;
+};
+
+// One of the runtime's own, such as Python's GIL.
+struct RuntimeLock {
+  std::optional<Pid> holder;  // Its inner tid.
+};
+
 // What runs one process's managed code, such as a JVM. It is asked two things: what a walk of the
 // process needs, and the names of the raw frames that are not native. The reader thread's.
 class Runtime {
@@ -45,9 +57,13 @@ class Runtime {
   // changed meanwhile. Gives sample_record::epoch.
   virtual std::uint64_t check_late_walk(Nanos /*time*/, WalkResult& /*walk*/) { return NO_EPOCH; }
 
-  // Adds the frames that `frame` stands for, leaf first.
-  virtual void name(const raw_frame& frame, const sample_record& sample,
-                    std::vector<FrameId>& out) = 0;
+  // Before anything else is asked about a sample.
+  virtual void meet(const RawSample& /*sample*/) {}
+  // Puts the frames that it keeps on the heap among the others, each as a FRAME_NAMED.
+  virtual void place_frames(const RawSample& /*sample*/, WalkedStack& /*walked*/) {}
+  // Adds the frames that `frame` stands for, leaf first, if that is one of its own on the stack.
+  virtual void name(const raw_frame& /*frame*/, const sample_record& /*sample*/,
+                    std::vector<FrameId>& /*out*/) {}
   // A thread's name, from the bytes that the kernel side sent, if fill() asked for them. `before`
   // is the name that it had until now.
   [[nodiscard]] virtual std::optional<std::string> sent_thread_name(
@@ -61,6 +77,10 @@ class Runtime {
   }
   // Its name as it is now.
   virtual std::optional<std::string> thread_name(Pid /*inner_tid*/, std::string_view /*comm*/) {
+    return std::nullopt;
+  }
+  // The one that the sample's thread was waiting for.
+  [[nodiscard]] virtual std::optional<RuntimeLock> awaited_lock(const RawSample& /*sample*/) const {
     return std::nullopt;
   }
   // Whether describe() has something new to say.
@@ -88,7 +108,13 @@ struct FoundRuntime {
 // A row of record/runtime_table.cpp.
 struct RuntimeKind {
   bool (*is_its_file)(std::string_view path);
+  // Gives null if the file holds no such runtime after all.
   std::function<std::unique_ptr<Runtime>(const FoundRuntime&)> open;
+  // For one that programs of any name can have linked in.
+  bool (*is_linked_into)(const ElfFile& program) = nullptr;
+  // As generated_code_directory(), for a process that ended before it could be opened.
+  std::uint32_t unopened_code = DIRECTORY_FRAME_POINTERS;
+  bool has_heap_frames = false;  // Only the kernel side can read those of a running thread.
 };
 
 }  // namespace jvmbpf

@@ -13,6 +13,7 @@ namespace jvmbpf {
 struct RawSample {
   const sample_record* header = nullptr;
   std::span<const raw_frame> user_frames;
+  std::span<const raw_frame> heap_frames;  // Those from FIRST_HEAP_FRAME on.
   std::span<const __u64> kernel_frames;
   const walk_position* position = nullptr;  // Only with a stack copy.
   std::span<const std::byte> stack;
@@ -50,7 +51,11 @@ struct RawSample {
       sample.context = reinterpret_cast<const trace_context*>(&record[context_at]);
     sample.payload = record.subspan(payload_at, header->payload_size);
     sample.java_name = record.subspan(name_at, header->name_size);
-    sample.user_frames = {reinterpret_cast<const raw_frame*>(record.data()), header->user_depth};
+    const std::span frames{reinterpret_cast<const raw_frame*>(record.data()), header->user_depth};
+    std::size_t on_stack = frames.size();
+    while (on_stack > 0 && frames[on_stack - 1].kind >= FIRST_HEAP_FRAME) --on_stack;
+    sample.user_frames = frames.first(on_stack);
+    sample.heap_frames = frames.subspan(on_stack);
     sample.kernel_frames = {reinterpret_cast<const __u64*>(&record[kernel_at]),
                             header->kernel_depth};
     if (has_stack) {

@@ -90,6 +90,11 @@ std::vector<std::string> read_command_line(Pid pid) {
   return absl::StrSplit(*words, absl::ByChar('\0'));
 }
 
+std::string read_program_path(Pid pid) {
+  const auto target = read_link_carefully(AT_FDCWD, proc_path(pid, "exe"));
+  return target ? std::string{without_deleted_suffix(*target)} : "";
+}
+
 std::optional<std::string> read_program_name(Pid pid) {
   constexpr std::size_t kLongestComm = 15;
   auto name = read_file(proc_path(pid, "comm"));
@@ -99,9 +104,8 @@ std::optional<std::string> read_program_name(Pid pid) {
   if (name->starts_with("kworker/"))
     return name->substr(0, name->find_first_of("-+", name->find(':')));
   if (name->size() != kLongestComm) return *name;
-  const auto target = read_link_carefully(AT_FDCWD, proc_path(pid, "exe"));
-  if (!target) return *name;
-  const std::string_view file = base_name(without_deleted_suffix(*target));
+  const std::string path = read_program_path(pid);
+  const std::string_view file = base_name(path);
   return file.starts_with(*name) ? std::string{file} : *name;
 }
 
@@ -111,8 +115,6 @@ bool is_ending(Pid pid) {
   const std::uint64_t pending = number_after(*status, "ShdPnd:", 16).value_or(0);
   return ((pending >> (SIGKILL - 1)) & 1) != 0;
 }
-
-std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 std::optional<std::uint64_t> number_after(std::string_view text, std::string_view key, int base) {
   while (!text.empty()) {

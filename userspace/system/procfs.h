@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/fd.h"
+#include "base/file.h"
 #include "base/result.h"
 #include "base/types.h"
 
@@ -44,13 +45,14 @@ Result<Fd> open_pidfd(Pid pid);
 
 // The command's words; none for a kernel thread or a process that has gone.
 std::vector<std::string> read_command_line(Pid pid);
+// As the process sees it. Empty for a kernel thread or a process that has gone.
+std::string read_program_path(Pid pid);
 // The kernel's name for the process, completed from its file name where 15 bytes have cut it.
 std::optional<std::string> read_program_name(Pid pid);
 
 // Whether it has gone, or has been killed: a large process takes a while to die.
 bool is_ending(Pid pid);
 
-std::string_view base_name(std::string_view path);
 // The number after `key` at the start of a line: "Tgid:", "throttled_usec ".
 std::optional<std::uint64_t> number_after(std::string_view text, std::string_view key,
                                           int base = 10);

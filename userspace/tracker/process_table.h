@@ -45,6 +45,8 @@ class ProcessTable {
 
   // The image that a sample was taken in. `identity` is 0 if the sample can't tell.
   ProcessImage& image_at(Pid pid, Nanos time, std::uint64_t identity);
+  // Null for a pid that has had no event and no sample.
+  ProcessImage* latest(Pid pid);
   // Reads the mappings from /proc, through the thread `task`. An exec since the last event would
   // give another program's, so apply the events up to now before using them.
   static void snapshot(ProcessImage& image, Pid task);
@@ -53,7 +55,6 @@ class ProcessTable {
   void sweep(const std::function<bool(ProcessImage&)>& keep);
 
  private:
-  ProcessImage* latest(Pid pid);
   ProcessImage& start_image(Pid pid, Nanos time);
   void on_fork(Pid pid, Pid parent_pid, Nanos time);
   void on_exec(Pid pid, Nanos time);

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "userspace/query/code_owner.h"
 #include "userspace/query/frame_name.h"
 
 namespace jvmbpf {
@@ -20,16 +21,16 @@ std::vector<bool> frames_to_print(const Profile& profile, const std::vector<Fram
   const bool has_own = std::ranges::any_of(frames, [&](FrameId id) { return own.contains(id); });
   std::vector<bool> is_printed(frames.size());
   std::set<std::pair<std::string_view, std::uint32_t>> printed;
-  std::size_t java_frames = 0;
+  std::size_t managed_frames = 0;
   for (std::size_t i = 0; i < frames.size(); ++i) {
     const Frame frame = profile.frames[frames[i]];
     if (own.contains(frames[i]) && printed.emplace(frame.name, frame.line).second) {
       is_printed[i] = true;
       if (printed.size() == 1 && i > 0) is_printed[i - 1] = true;
     }
-    const bool is_early_java =
-        is_java_frame(frame.kind) && ++java_frames <= (has_own ? 1 : kWithNoOwn / 2);
-    if (i < (has_own ? kAtLeaf : kWithNoOwn) || is_early_java || frame.kind == FrameKind::kLabel)
+    const bool is_early =
+        is_managed_frame(frame.kind) && ++managed_frames <= (has_own ? 1 : kWithNoOwn / 2);
+    if (i < (has_own ? kAtLeaf : kWithNoOwn) || is_early || frame.kind == FrameKind::kLabel)
       is_printed[i] = true;
   }
   return is_printed;
@@ -38,10 +39,10 @@ std::vector<bool> frames_to_print(const Profile& profile, const std::vector<Fram
 std::string owner_of_frame(const Frame& frame) {
   if (frame.kind == FrameKind::kKernel) return "the kernel";
   if (frame.kind == FrameKind::kJvm) return "the JVM";
-  if (!is_java_frame(frame.kind)) return "native code";
-  if (is_of_jdk(frame.name)) return "the JDK";
-  const std::string_view package = top_package(frame.name);
-  return std::string{package.empty() ? "the unnamed package" : package};
+  const CodeOwner owner = owner_of(frame);
+  if (owner.kind == CodeOwner::kNobody) return "native code";
+  if (owner.kind == CodeOwner::kPlatform && is_java_frame(frame.kind)) return "the JDK";
+  return std::string{owner.name.empty() ? "the unnamed package" : owner.name};
 }
 
 std::string folded_run(const Profile& profile, std::span<const FrameId> run) {

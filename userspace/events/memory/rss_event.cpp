@@ -14,6 +14,7 @@
 #include "skeletons/rss_bpf.h"
 #include "userspace/batch/held_files.h"
 #include "userspace/events/event_source.h"
+#include "userspace/events/jvms.h"
 #include "userspace/events/memory/first_touches.h"
 #include "userspace/ledger/ledger_keeper.h"
 #include "userspace/system/cpu_events.h"
@@ -76,7 +77,7 @@ class RssEvent final : public EventSource {
         process.touches = FirstTouches{std::exchange(at_start_[image.pid], {})};
       process.counts_when_ended = session_.target.kind() == TARGET_PROCESSES;
     }
-    process.counts_when_ended |= image.sampled->runtime != nullptr;
+    process.counts_when_ended |= jvm_of(image) != nullptr;
     const auto kind = static_cast<rss_kind>(record.detail[1] & RSS_KIND_MASK);
     const AddressRange range{record.detail[0], record.detail[0] + record.weight};
     const std::uint64_t from = record.detail[1] - kind;

@@ -34,6 +34,13 @@ std::vector<StagedWaker> Wakers::of_ended(SampledProcess& process, const RawSamp
     if (stack && holders.back().thread == last.thread) holders.back().stack = stack;
     return holders;
   }
+  if (const auto lock = process.runtimes.awaited_lock(end)) {
+    // Whoever woke it has let go. After a timeout, the holder still has it.
+    last.kind = WakerKind::kLockHolder;
+    if (!stack && lock->holder && *lock->holder != Pid{record.inner_tid})
+      last.thread = Labeller::inner_thread(process, raw(*lock->holder), batch);
+    return {std::move(last)};
+  }
   constexpr std::pair<wake_cause, WakerKind> kKinds[] = {
       {BY_THREAD, WakerKind::kThread}, {BY_TIMER, WakerKind::kTimer},
       {BY_DISK, WakerKind::kDisk},     {BY_PEER, WakerKind::kPeer},

@@ -92,7 +92,7 @@ class WallEvent final : public WaitSource {
                         ? kernel().control->report_every
                         : static_cast<std::uint64_t>(totals().weigh_tick(record, sample));
     if (sample.weight == 0) return;
-    image.sampled->add_tick(std::move(sample), record, batch);
+    image.sampled->runtimes.deliver(std::move(sample), record, batch);
   }
 
   void stop() override {

@@ -5,13 +5,12 @@
 #include "base/text.h"
 #include "userspace/formats/import/spelling.h"
 #include "userspace/formats/recording/recording_format.h"
+#include "base/file.h"
 
 namespace jvmbpf {
 namespace {
 
 constexpr std::size_t kHeldByAPprofEntry = 64;
-
-std::string_view base_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 }  // namespace
 
@@ -20,7 +19,7 @@ PprofLocations::PprofLocations(const PprofMessage& file, ImportBuilder& builder)
   for (const std::string_view bytes : file.parts(pprof::kMapping)) {
     const PprofMessage mapping = parse(bytes);
     const std::string_view path = string(mapping.number(pprof::kMappingFile));
-    if (mappings_.empty() && !path.starts_with('[')) program_ = base_name_of(path);
+    if (mappings_.empty() && !path.starts_with('[')) program_ = base_name(path);
     builder_.hold(kHeldByAPprofEntry);
     mappings_[mapping.number(pprof::kId)] = {
         path, mapping.number(pprof::kMappingStart) - mapping.number(pprof::kMappingOffset)};
@@ -65,10 +64,11 @@ FrameId PprofLocations::function_frame(std::uint64_t id, std::uint64_t mapping) 
 
   FrameKind kind = FrameKind::kNative;
   if (module.starts_with("[kernel")) kind = FrameKind::kKernel;
-  if (base_name_of(module) == "libjvm.so") kind = FrameKind::kJvm;
+  if (base_name(module) == "libjvm.so") kind = FrameKind::kJvm;
+  if (file.ends_with(".py") || file.starts_with("<frozen ")) kind = FrameKind::kPython;
   const SpelledFrame spelled = spell_frame(name.empty() ? "[unknown]" : name, kind);
   Frame frame = spelled.frame();
-  if (!is_java_frame(frame.kind)) frame.module = module;
+  if (!is_managed_frame(frame.kind)) frame.module = module;
   frame.file = file;
   if (stands_for_a_name(spelled.name)) frame.flags = kFrameUnnamed;
   return function_frames_[{id, mapping}] = builder_.frame(frame);
@@ -96,7 +96,7 @@ const std::vector<FrameId>& PprofLocations::frames_of(std::uint64_t id) {
     const std::string name = address == 0 ? "[unknown]"
                              : file.empty()
                                  ? fmt::format("{:#x}", address)
-                                 : fmt::format("{}+{:#x}", base_name_of(file), address - bias);
+                                 : fmt::format("{}+{:#x}", base_name(file), address - bias);
     builder_.hold(kHeldByAPprofEntry + file.size());
     frames.push_back(builder_.frame({.name = name, .module = file, .flags = kFrameUnnamed}));
   }

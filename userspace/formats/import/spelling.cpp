@@ -174,12 +174,16 @@ std::string spell_java_class(std::string_view name) {
 
 bool stands_for_a_name(const std::string& name) {
   static const RE2 pattern{
-      R"(\[(unknown|jit|unloaded|missing frames|kernel)\]|unknown|stale_jmethodID)"
+      R"(\[(unknown|jit|python|unloaded|missing frames|kernel)\]|unknown|stale_jmethodID)"
       R"(|(.*\+)?0x[0-9a-f]+|/.*|[^ ]*\.so(\.\d+)*)"};
   return RE2::FullMatch(name, pattern);
 }
 
 SpelledFrame spell_frame(std::string_view text, FrameKind kind) {
+  if (kind == FrameKind::kPython) {
+    if (text.ends_with(kind_suffix(kind))) text.remove_suffix(kind_suffix(kind).size());
+    return {.name = to_valid_utf8(text), .kind = kind};
+  }
   for (const FrameKind each : {FrameKind::kKernel, FrameKind::kInterpreted, FrameKind::kC1,
                                FrameKind::kC2, FrameKind::kInlined}) {
     if (!text.ends_with(kind_suffix(each))) continue;

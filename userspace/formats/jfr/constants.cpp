@@ -22,7 +22,7 @@ constexpr std::array<std::string_view, 7> kJfrFrameTypes{
     "Interpreted", "JIT compiled", "Inlined", "Native", "C++", "Kernel", "C1 compiled"};
 
 // By FrameKind and by ThreadState.
-constexpr std::array<std::uint8_t, 8> kJfrFrameTypeKeys{3, 5, 0, 6, 1, 2, 4, 3};
+constexpr std::array<std::uint8_t, kFrameKinds> kJfrFrameTypeKeys{3, 5, 0, 6, 1, 2, 4, 3, 0};
 constexpr std::array<std::string_view, 4> kJfrStates{"STATE_RUNNABLE", "STATE_RUNNABLE",
                                                      "STATE_SLEEPING", "STATE_SLEEPING"};
 
@@ -147,13 +147,13 @@ std::uint64_t JfrConstants::symbol(std::string_view text) {
   return text.empty() ? 0 : chunk_.constant(kJfrSymbol, JfrValues{}.text(text));
 }
 
-// Code that isn't Java has its module's base name for a class, or else its kind.
+// Native code has its module's base name for a class, or else its kind.
 std::uint64_t JfrConstants::method(const Frame& frame) {
   std::string_view owner = frame.module.substr(frame.module.rfind('/') + 1);
   if (owner.empty()) owner = kind_name(frame.kind);
   std::string_view name = frame.name;
   if (const std::size_t dot = name.rfind('.');
-      is_java_frame(frame.kind) && dot != std::string_view::npos) {
+      is_managed_frame(frame.kind) && dot != std::string_view::npos) {
     owner = name.substr(0, dot);
     name.remove_prefix(dot + 1);
   }

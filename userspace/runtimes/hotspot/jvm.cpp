@@ -28,10 +28,12 @@ static_assert(JavaNamer::kNoEpoch == NO_EPOCH);
 }  // namespace
 
 RuntimeKind hotspot_runtime(JvmOptions options, FrameTable& frames) {
-  return {[](std::string_view path) { return base_name(path) == "libjvm.so"; },
-          [options = std::move(options), &frames](const FoundRuntime& found) {
+  return {.is_its_file = [](std::string_view path) { return base_name(path) == "libjvm.so"; },
+          .open = [options = std::move(options), &frames](const FoundRuntime& found) {
             return std::make_unique<Jvm>(found, options, frames);
-          }};
+          },
+          // Until its exec, a JVM's child is in generated code that may keep no frame pointers.
+          .unopened_code = DIRECTORY_UNWALKED_JAVA};
 }
 
 Jvm::Jvm(const FoundRuntime& found, const JvmOptions& options, FrameTable& frames)
@@ -71,7 +73,6 @@ bool Jvm::begin_round(std::uint64_t round) {
 }
 
 void Jvm::fill(process_entry& entry) const {
-  entry.eager_until = static_cast<__u64>(eager_until_);
   supervisor_.fill(entry);
   if (layout() == nullptr) return;
   entry.has_jvm = 1;

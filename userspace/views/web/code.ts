@@ -1,5 +1,5 @@
 import type { Columns, ReportHeader, Source } from "./payload";
-import { isJava, Kind, type Tree } from "./tree";
+import { isCode, isManaged, Kind, type Tree } from "./tree";
 
 const OF_THE_JDK = /^(?:java|javax|jdk|sun|com\.sun)\./;
 
@@ -31,8 +31,8 @@ export class Code {
     const rankOf = tree.names.map((name, fn) => {
       const kind = tree.functionKind[fn];
       if (this.own[fn]) return 5;
-      if (isJava(kind)) return OF_THE_JDK.test(name) ? 3 : 4;
-      return kind >= Kind.label ? 0 : kind === Kind.kernel ? 1 : 2;
+      if (isManaged(kind)) return OF_THE_JDK.test(name) ? 3 : 4;
+      return !isCode(kind) ? 0 : kind === Kind.kernel ? 1 : 2;
     });
     const sites = new Uint32Array(tree.size);
     for (let node = 1; node < tree.size; node++) {

@@ -13,6 +13,7 @@ export const KINDS: KindStyle[] = [
   { kind: Kind.c1, name: "C1", hue: 80, saturation: 55 },
   { kind: Kind.c2, name: "C2", hue: 142, saturation: 48 },
   { kind: Kind.inlined, name: "Inlined", hue: 186, saturation: 55 },
+  { kind: Kind.python, name: "Python", hue: 308, saturation: 62 },
   { kind: Kind.native, name: "Native", hue: 356, saturation: 76 },
   { kind: Kind.jvm, name: "JVM", hue: 50, saturation: 80 },
   { kind: Kind.kernel, name: "Kernel", hue: 26, saturation: 92 },

@@ -1,14 +1,14 @@
 // A server's own code lies under fifty frames of its framework, and so below the first screen.
 
 import type { ReportHeader } from "./payload";
-import { isJava, Kind, type Tree } from "./tree";
+import { isCode, isManaged, Kind, type Tree } from "./tree";
 import { type Derived, TreeBuilder } from "./tree_builder";
 
 const SHORTEST_RUN = 3;
 
 /**
  * Makes one frame of each run of others' frames that leads to the user's own, and of the native
- * frames that start a Java thread. What the user's code calls stays, and so does all below the
+ * frames that start a runtime's thread. What the user's code calls stays, and so does all below the
  * last of it, which is where the time goes. Undefined if there is no such run.
  */
 export function fold(
@@ -16,12 +16,12 @@ export function fold(
   own: Uint8Array,
   standIns: ReportHeader["standIns"],
 ): Derived | undefined {
-  if (tree.names.every((_, fn) => own[fn] || tree.functionKind[fn] >= Kind.label)) return undefined;
+  if (tree.names.every((_, fn) => own[fn] || !isCode(tree.functionKind[fn]))) return undefined;
   const builder = new TreeBuilder();
   const nodeOf = new Int32Array(tree.size);
   // Of the run of others' frames that ends at each node.
   const [length, first] = [new Uint32Array(tree.size), new Uint32Array(tree.size)];
-  const hasJava = new Uint8Array(tree.size);
+  const hasManaged = new Uint8Array(tree.size);
   const folds = new Map<number, number>();
   const foldUnder = (parent: number, frame: number): number => {
     const key = 2 * parent + Number(frame === standIns.native);
@@ -39,15 +39,15 @@ export function fold(
       const goesOn = kind === Kind.label && tree.end[node] > node + 1; // To another thread.
       if (isOwn || (goesOn && isCalledByOwn)) {
         under = foldUnder(nodeOf[isCalledByOwn ? first[parent] : caller], standIns.library);
-      } else if (isJava(kind) && !hasJava[parent] && !isCalledByOwn) {
+      } else if (isManaged(kind) && !hasManaged[parent] && !isCalledByOwn) {
         under = foldUnder(nodeOf[caller], standIns.native);
       }
     }
     nodeOf[node] = builder.add(under, tree.frame[node]);
-    if (isOwn || kind >= Kind.label) continue;
+    if (isOwn || !isCode(kind)) continue;
     length[node] = length[parent] + 1;
     first[node] = length[parent] ? first[parent] : node;
-    hasJava[node] = hasJava[parent] | Number(isJava(kind));
+    hasManaged[node] = hasManaged[parent] | Number(isManaged(kind));
   }
   return folds.size ? builder.finish(tree, nodeOf) : undefined;
 }

@@ -19,8 +19,6 @@ constexpr std::size_t kMostSourceEntries = 500'000;
 constexpr std::size_t kLargestSourceFile = 2 << 20;
 constexpr std::size_t kMostSourceBytes = 256 << 20;
 
-std::string last_part_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
-
 bool ends_with_path(const std::string& path, const std::string& end) {
   return path == end || path.ends_with('/' + end);
 }
@@ -75,7 +73,7 @@ Result<void> SourceFiles::add(const std::string& path, std::function<Result<std:
     return Error{"there are more than " + counted(kMostSourceEntries, "source file")}.with_hint(
         "name a folder further down, such as src");
   }
-  by_file_name_.emplace(last_part_of(path), Entry{place_count_, path, std::move(read)});
+  by_file_name_.emplace(base_name(path), Entry{place_count_, path, std::move(read)});
   return {};
 }
 
@@ -129,7 +127,7 @@ void SourceFiles::note(const std::string& text) {
 std::optional<SourceFile> SourceFiles::find(const SourceName& name) {
   std::optional<SourceFile> found;
   std::size_t place = 0;
-  const auto [first, last] = by_file_name_.equal_range(last_part_of(name.file));
+  const auto [first, last] = by_file_name_.equal_range(std::string{base_name(name.file)});
   for (auto each = first; each != last && (!found || each->second.place == place); ++each) {
     const Entry& entry = each->second;
     if (!name.package && !ends_with_path(name.file, entry.path) &&

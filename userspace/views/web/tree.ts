@@ -10,13 +10,23 @@ export const Kind = {
   inlined: 5,
   jvm: 6,
   label: 7,
-  group: 8,
-  cut: 9,
-  folded: 10,
+  python: 8,
+  group: 9,
+  cut: 10,
+  folded: 11,
 } as const;
 
 export function isJava(kind: number): boolean {
   return kind >= Kind.interpreted && kind <= Kind.inlined;
+}
+
+/** Of a language that has a runtime here. */
+export function isManaged(kind: number): boolean {
+  return isJava(kind) || kind === Kind.python;
+}
+
+export function isCode(kind: number): boolean {
+  return kind < Kind.group && kind !== Kind.label;
 }
 
 export interface Weights {

@@ -1,0 +1,116 @@
+#include "symbolizer/python/code_namer.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "bpf/unwind/python_print.h"
+
+namespace jvmbpf {
+namespace {
+
+constexpr std::size_t kMostLineTableBytes = 1 << 20, kMostKeptBytes = 8 << 20;
+constexpr std::size_t kLongestPythonName = 1024;
+
+std::string script_name(std::string_view file) {
+  constexpr std::string_view kFrozen = "<frozen ", kSuffix = ".py";
+  if (file.starts_with(kFrozen) && file.ends_with('>'))
+    return std::string{file.substr(kFrozen.size(), file.size() - kFrozen.size() - 1)};
+  file = base_name(file);
+  if (file.ends_with(kSuffix)) file.remove_suffix(kSuffix.size());
+  return std::string{file};
+}
+
+}  // namespace
+
+std::string PythonNamer::module_of(std::uint64_t globals, const std::string& file, bool is_alive) {
+  constexpr std::size_t kFirstGlobals = 16;  // A module's `__name__` and `__file__` come early.
+  const auto items = objects_.items(globals, kFirstGlobals);
+  const std::string name = objects_.string(objects_.find(items, "__name__").value);
+  // The globals of code that has gone may be another's by now.
+  const bool is_its_own =
+      (is_alive || objects_.string(objects_.find(items, "__file__").value) == file) &&
+      objects_.is_alive(globals);
+  // multiprocessing gives the main script the second name in the processes that it spawns.
+  const bool is_main = name == "__main__" || name == "__mp_main__";
+  return is_its_own && !is_main && !name.empty() ? name : script_name(file);
+}
+
+std::optional<PythonNamer::Code> PythonNamer::read_code(const raw_frame& frame,
+                                                        std::uint64_t globals) {
+  const PythonRelease& release = objects_.release();
+  const python_layout& layout = release.walk;
+  const std::uint64_t address = frame.address;
+  using Fields = std::array<__u64, PYTHON_FIELD_WORDS>;
+  const auto read_fields = [&] {
+    Fields fields{};
+    objects_.memory().read(VirtAddr{address}, fields.data(), layout.code.line_table + 8);
+    return fields;
+  };
+  const Fields fields = read_fields();
+  const auto field = [&](std::uint8_t offset) { return python_field(fields.data(), offset); };
+  const auto name = objects_.text(field(layout.code.name));
+  const auto file = objects_.text(field(layout.code.file));
+  if (!name || !file) return std::nullopt;
+  const std::uint64_t own_print = print_of_code(&layout, fields.data());
+  const std::uint64_t print =
+      layout.prints_names ? print_with_names(own_print, name->print, file->print) : own_print;
+  if ((print << PYTHON_INSTRUCTION_BITS ^ frame.detail) >> PYTHON_INSTRUCTION_BITS != 0)
+    return std::nullopt;
+
+  // What the code points to is its own only while it lives, so that is asked last.
+  const auto is_alive = [&] {
+    return objects_.is_alive(address) && objects_.type_of(address) == PythonObjects::Type::kCode &&
+           print_of_code(&layout, read_fields().data()) == own_print;
+  };
+  Code code{.lines = {release.minor, static_cast<std::int32_t>(field(layout.code.first_line)),
+                      objects_.bytes(field(layout.code.line_table), kMostLineTableBytes)}};
+  std::string module = module_of(globals, file->utf8, true);
+  if (!is_alive()) {
+    if (!layout.prints_names) return std::nullopt;
+    module = module_of(globals, file->utf8, false);
+    code.lines = {};
+  }
+  // From 3.13 such a frame waits below each `__init__`, to check what that returns.
+  if (name->utf8 == "__init__" && file->utf8 == "__init__") return code;
+  const std::string function =
+      module + "." +
+      (release.minor >= 11 ? name->utf8 : qualified_names_.of(address, name->utf8, globals));
+  code.function = frames_.intern({.name = truncate_utf8(function, kLongestPythonName),
+                                  .file = file->utf8,
+                                  .kind = FrameKind::kPython});
+  return code;
+}
+
+std::optional<FrameId> PythonNamer::name(const raw_frame& frame, std::uint64_t globals) {
+  // A program that generates code has new frames for ever.
+  if (kept_bytes_ > kMostKeptBytes) {
+    codes_.clear();
+    kept_bytes_ = 0;
+    frames_ = frames_.lease();
+  }
+  const std::array<std::uint64_t, 3> key{frame.address, frame.detail >> PYTHON_INSTRUCTION_BITS,
+                                         globals};
+  auto known = codes_.find(key);
+  if (known == codes_.end()) {
+    auto code = read_code(frame, globals);
+    if (!code) {
+      has_missed_ = true;
+      return frames_.intern(
+          {.name = "[unloaded]", .kind = FrameKind::kPython, .flags = kFrameUnnamed});
+    }
+    kept_bytes_ += 4 * sizeof(Code) + code->lines.bytes.size();
+    known = codes_.emplace(key, std::move(*code)).first;
+  }
+  Code& code = known->second;
+  if (!code.function) return std::nullopt;
+  const std::uint32_t instruction = frame.detail & PYTHON_NO_INSTRUCTION;
+  const auto [entry, is_new] = code.by_instruction.try_emplace(instruction);
+  if (is_new) {
+    kept_bytes_ += 2 * sizeof(*entry);
+    const std::uint32_t line =
+        instruction != PYTHON_NO_INSTRUCTION ? code.lines.line_of(instruction) : 0;
+    entry->second = frames_.intern_like(*code.function, line, FrameKind::kPython, 0);
+  }
+  return entry->second;
+}
+
+}  // namespace jvmbpf

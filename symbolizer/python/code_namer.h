@@ -1,0 +1,47 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <array>
+#include <optional>
+
+#include "base/frame_table.h"
+#include "bpf/unwind/abi.h"
+#include "symbolizer/python/line_table.h"
+#include "symbolizer/python/objects.h"
+#include "symbolizer/python/qualified_names.h"
+
+namespace jvmbpf {
+
+// Names the frames of one Python process.
+class PythonNamer {
+ public:
+  // It borrows `objects`.
+  PythonNamer(PythonObjects& objects, FrameTable& frames)
+      : objects_(objects), frames_(frames.lease()) {}
+
+  // Of a FRAME_PYTHON. It is `[unloaded]` if the code has gone, and nothing for a frame that Python
+  // does not show either.
+  std::optional<FrameId> name(const raw_frame& frame, std::uint64_t globals);
+  // Whether any was `[unloaded]` since the last call.
+  bool take_missed() { return std::exchange(has_missed_, false); }
+
+ private:
+  struct Code {
+    std::optional<FrameId> function;
+    PythonLineTable lines;
+    absl::flat_hash_map<std::uint32_t, FrameId> by_instruction;
+  };
+
+  std::optional<Code> read_code(const raw_frame& frame, std::uint64_t globals);
+  std::string module_of(std::uint64_t globals, const std::string& file, bool is_alive);
+
+  PythonObjects& objects_;
+  QualifiedNames qualified_names_{objects_};
+  FrameTable frames_;
+  absl::flat_hash_map<std::array<std::uint64_t, 3>, Code> codes_;  // By address, print and globals.
+  std::size_t kept_bytes_ = 0;
+  bool has_missed_ = false;
+};
+
+}  // namespace jvmbpf

@@ -1,0 +1,139 @@
+#include "symbolizer/python/frame_placer.h"
+
+#include <algorithm>
+
+namespace jvmbpf {
+
+FramePlacer::FramePlacer(const InterpreterFile& file, std::uint64_t load_bias, PythonNamer& namer,
+                         FrameTable& frames)
+    : file_(file),
+      load_bias_(load_bias),
+      namer_(namer),
+      unread_(
+          frames.intern({.name = "[python]", .kind = FrameKind::kPython, .flags = kFrameUnnamed})),
+      gil_(frames.intern({.name = kGilFrame, .kind = FrameKind::kPython})) {}
+
+void FramePlacer::read_calls(std::span<const raw_frame> heap_frames, unsigned flags) {
+  const bool has_call_per_frame = file_.release()->walk.calls == PYTHON_CALL_PER_FRAME;
+  frames_.clear();
+  calls_.clear();
+  const auto end_call = [&](std::uint64_t on_stack) {
+    calls_.push_back({calls_.empty() ? 0 : calls_.back().end, frames_.size(), on_stack});
+  };
+  std::uint64_t globals = 0;
+  for (const raw_frame& frame : heap_frames) {
+    if (frame.kind == FRAME_PYTHON_GLOBALS) globals = frame.address;
+    if (frame.kind == FRAME_PYTHON) frames_.push_back({frame, globals});
+    if (frame.kind == FRAME_PYTHON_CALL) end_call(frame.address);
+    if (frame.kind == FRAME_PYTHON && has_call_per_frame) end_call(0);
+  }
+  if ((flags & PYTHON_TOO_DEEP) != 0 && !has_call_per_frame) end_call(0);
+  // Without all of them there is nothing to count.
+  if ((flags & PYTHON_UNREADABLE) != 0 && has_call_per_frame) calls_.clear();
+}
+
+ElfAddr FramePlacer::address_of(const raw_frame& frame) const {
+  return ElfAddr{frame.address - load_bias_ - ((frame.flags & FRAME_EXACT_PC) != 0 ? 0 : 1)};
+}
+
+std::size_t FramePlacer::evaluator_between_frames(std::span<const raw_frame> stack) const {
+  const auto at = static_cast<std::size_t>(std::ranges::find(roles_, NativeRole::kEvaluator) -
+                                           roles_.begin());
+  if (at == roles_.size()) return kNowhere;
+  // There it only checks the depth of recursion, or the result.
+  return at == 0 || (at == 1 && file_.contains(address_of(stack[0]))) ? at : kNowhere;
+}
+
+// A call that fits no frame was read while it was half made, and is dropped.
+void FramePlacer::place_by_address(std::span<const raw_frame> stack, bool is_whole) {
+  constexpr std::uint64_t kLargestEvaluatorFrame = 4096;
+  std::size_t at = 0;
+  std::erase_if(calls_, [&](Call& call) {
+    for (std::size_t i = at; i < stack.size(); ++i) {
+      if (stack[i].kind != FRAME_NATIVE) continue;
+      const bool has_caller = i + 1 < stack.size() && stack[i + 1].kind == FRAME_NATIVE;
+      const std::uint64_t size =
+          has_caller ? stack[i + 1].detail - stack[i].detail : kLargestEvaluatorFrame;
+      const bool is_evaluator = roles_[i] == NativeRole::kEvaluator;
+      if (call.on_stack == 0 ? !is_evaluator
+                             : call.on_stack - stack[i].detail >= size ||
+                                   (!is_evaluator && !has_caller)) {
+        continue;
+      }
+      if (!file_.contains(address_of(stack[i]))) return true;
+      at = i + 1;
+      call.place = i;
+      return (stack[i].flags & FRAME_EXACT_PC) != 0 && file_.is_in_prologue(address_of(stack[i]));
+    }
+    return is_whole;
+  });
+}
+
+void FramePlacer::place_by_count(std::size_t idle_evaluator, bool is_whole) {
+  const auto evaluators =
+      static_cast<std::size_t>(std::ranges::count(roles_, NativeRole::kEvaluator));
+  if (is_whole && evaluators < calls_.size()) return calls_.clear();
+  const bool has_idle = is_whole && evaluators == calls_.size() + 1;
+  auto call = calls_.begin();
+  for (std::size_t i = 0; i < roles_.size() && call != calls_.end(); ++i) {
+    if (roles_[i] == NativeRole::kEvaluator && !(has_idle && i == idle_evaluator))
+      (call++)->place = i;
+  }
+}
+
+void FramePlacer::add(const Call& call) {
+  for (std::size_t i = call.begin; i < call.end; ++i) {
+    if (const auto frame = namer_.name(frames_[i].frame, frames_[i].globals)) add(*frame);
+  }
+}
+
+void FramePlacer::place(std::span<const raw_frame> heap_frames, std::vector<raw_frame>& stack,
+                        stop_reason& stop) {
+  const bool was_read = !heap_frames.empty();
+  const unsigned flags = was_read ? heap_frames.back().flags : 0;
+  roles_.clear();
+  for (const raw_frame& frame : stack) {
+    roles_.push_back(frame.kind != FRAME_NATIVE              ? NativeRole::kShown
+                     : (frame.flags & FRAME_TRAMPOLINE) != 0 ? NativeRole::kInterpreter
+                                                             : file_.role_at(address_of(frame)));
+  }
+  const bool is_whole = stop == STOP_ROOT;
+  if (is_whole && !roles_.empty()) roles_.back() = NativeRole::kShown;
+  read_calls(heap_frames, flags);
+  const bool is_at_gil = (flags & PYTHON_AT_GIL) != 0;
+  // As Python starts and ends, its native frames are all that there is to show.
+  if (calls_.empty() && !is_at_gil && std::ranges::count(roles_, NativeRole::kEvaluator) == 0)
+    return;
+
+  const std::size_t idle_evaluator =
+      was_read && (flags & PYTHON_UNREADABLE) == 0 ? evaluator_between_frames(stack) : kNowhere;
+  const bool is_too_deep = (flags & PYTHON_TOO_DEEP) != 0;
+  if (file_.release()->walk.calls == PYTHON_CALL_PER_FRAME) {
+    place_by_count(idle_evaluator, is_whole && !is_too_deep);
+  } else {
+    place_by_address(stack, is_whole);
+  }
+
+  placed_.clear();
+  bool lacks_gil = is_at_gil;
+  auto call = calls_.begin();
+  for (std::size_t i = 0; i < stack.size() && !(is_too_deep && call == calls_.end()); ++i) {
+    if (stack[i].kind == FRAME_NATIVE && roles_[i] != NativeRole::kShown &&
+        std::exchange(lacks_gil, false)) {
+      add(gil_);
+    }
+    if (call != calls_.end() && call->place == i) {
+      add(*call++);
+    } else if (roles_[i] == NativeRole::kShown) {
+      placed_.push_back(stack[i]);
+    } else if (roles_[i] == NativeRole::kEvaluator && i != idle_evaluator) {
+      add(unread_);
+    }
+  }
+  if (call != calls_.end()) placed_.push_back({0, FRAME_GAP, 0, stop});
+  for (; call != calls_.end(); ++call) add(*call);
+  if (is_too_deep) stop = STOP_TOO_DEEP;
+  stack.swap(placed_);
+}
+
+}  // namespace jvmbpf

@@ -1,0 +1,155 @@
+#include "symbolizer/python/interpreter_file.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <map>
+
+#include "base/file.h"
+#include "symbolizer/elf/cfi_section.h"
+#include "symbolizer/machine_code/instruction.h"
+
+namespace jvmbpf {
+namespace {
+
+constexpr std::string_view kRuntimeSection = ".PyRuntime", kEvaluator = "_PyEval_EvalFrameDefault";
+constexpr std::size_t kMostSymbolBytes = 64 << 20, kMostEvaluatorBytes = 1 << 20;
+
+std::string bytes_at(const ElfFile& file, ElfAddr address, std::size_t size) {
+  std::string bytes(size, '\0');
+  const auto offset = file.to_file_offset(address);
+  return offset && file.read(*offset, bytes.data(), size) ? bytes : "";
+}
+
+std::uint32_t number_at(std::string_view bytes, std::size_t offset) {
+  std::uint32_t number = 0;
+  if (offset + sizeof(number) <= bytes.size()) std::memcpy(&number, &bytes[offset], sizeof(number));
+  return number;
+}
+
+// `name` has no suffix of the compiler's, such as `.cold`.
+std::optional<NativeRole> role_by_name(std::string_view name, bool is_dedicated) {
+  // No line of Python asks for a collection, so its time would be a riddle there.
+  constexpr std::array kCollector{"collect", "gc_collect_main", "_PyGC_Collect"};
+  if (name == kEvaluator) return NativeRole::kEvaluator;
+  if (is_dedicated) {
+    const bool is_shown = name == "_start" || std::ranges::count(kCollector, name) != 0;
+    return is_shown ? std::optional{NativeRole::kShown} : std::nullopt;
+  }
+  const auto is_part = [&](std::string_view part) { return name.find(part) != name.npos; };
+  const bool is_pythons =
+      name.starts_with("Py") || name.starts_with("_Py") ||
+      std::ranges::any_of(std::array{"vectorcall", "fastcall", "cfunction_", "slot_tp_", "gen_send",
+                                     "_gil", "_TAIL_CALL_"},
+                          is_part);
+  return is_pythons && name != kCollector.back() ? std::optional{NativeRole::kInterpreter}
+                                                 : std::nullopt;
+}
+
+}  // namespace
+
+bool is_named_like_python(std::string_view path) {
+  std::string_view name = base_name(path);
+  if (name.starts_with("lib")) name.remove_prefix(3);
+  return name == "python" || name.starts_with("python2") || name.starts_with("python3");
+}
+
+bool embeds_python(const ElfFile& program) { return program.section(kRuntimeSection) != nullptr; }
+
+std::optional<InterpreterFile> InterpreterFile::read(const ElfFile& file, bool is_dedicated) {
+  // The last two came with 3.10 and 3.9, before the version was exported.
+  constexpr std::array<std::string_view, 5> kNames{"_PyRuntime", "PyEval_EvalCode", "Py_Version",
+                                                   "PyIter_Send", "PyCMethod_New"};
+  const auto found = file.find_symbols(kNames);
+  const ElfFile::Section* section = file.section(kRuntimeSection);
+  if (!found[1] && section == nullptr) return std::nullopt;
+  const auto runtime = found[0].value_or(ElfAddr{section != nullptr ? section->header.sh_addr : 0});
+  const std::string start = bytes_at(file, runtime, kDebugOffsetsBytes);
+  std::uint32_t version = found[3] ? 0x030a00f0 : found[4] ? 0x030900f0 : 0;
+  if (found[2]) version = number_at(bytes_at(file, *found[2], sizeof(version)), 0);
+  if (start.starts_with(kDebugOffsetsCookie)) version = number_at(start, kDebugOffsetsCookie.size());
+
+  InterpreterFile interpreter{
+      file,
+      file.is_64_bit() ? python_release(version, start)
+                       : Error{"its Python is a 32-bit one"}.with_hint("use a 64-bit build"),
+      runtime};
+  for (const Elf64_Phdr& segment : file.segments()) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_X) == 0) continue;
+    interpreter.code_begin_ = std::min(interpreter.code_begin_, ElfAddr{segment.p_vaddr});
+    interpreter.code_end_ =
+        std::max(interpreter.code_end_, ElfAddr{segment.p_vaddr + segment.p_memsz});
+  }
+  if (!interpreter.release_) return interpreter;
+  interpreter.other_code_ = is_dedicated ? NativeRole::kInterpreter : NativeRole::kShown;
+  interpreter.read_evaluator(file, interpreter.read_symbols(file, is_dedicated));
+  interpreter.roles_.sort();
+  return interpreter;
+}
+
+std::uint64_t InterpreterFile::read_symbols(const ElfFile& file, bool is_dedicated) {
+  const ElfFile::Section* symbols = file.section(".symtab");
+  if (symbols == nullptr) symbols = file.section(".dynsym");
+  const ElfFile::Section* strings = symbols != nullptr ? file.linked_to(*symbols) : nullptr;
+  if (strings == nullptr || symbols->header.sh_size > kMostSymbolBytes) return 0;
+  const std::string names = file.contents(*strings, kMostSymbolBytes).value_or("");
+  std::uint64_t evaluator_size = 0;
+  file.for_each_symbol(*symbols, [&](const Elf64_Sym& symbol) {
+    constexpr std::size_t kLongestName = 64;
+    if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_name >= names.size()) return;
+    std::string_view name = std::string_view{names}.substr(symbol.st_name, kLongestName);
+    name = name.substr(0, name.find('\0'));
+    if (const auto role = role_by_name(name.substr(0, name.find('.')), is_dedicated))
+      roles_.add(symbol.st_value, symbol.st_size, raw(*role));
+    if (name != kEvaluator) return;
+    evaluator_ = ElfAddr{symbol.st_value};
+    evaluator_size = symbol.st_size;
+  });
+  return evaluator_size;
+}
+
+// The prologue ends where the first jump leads. The cold part, which a stripped file doesn't name,
+// is the other function to which most branches lead.
+void InterpreterFile::read_evaluator(const ElfFile& file, std::uint64_t size) {
+  constexpr std::size_t kLeastBranchesToColdPart = 16;
+  if (size == 0 || size > kMostEvaluatorBytes) return;
+  std::uint64_t prologue = size;
+  std::vector<ElfAddr> outside;
+  for (const Instruction& each : kNativeInstructions.decode(bytes_at(file, evaluator_, size))) {
+    if (!each.falls_through() || each.kind == Instruction::Kind::kCall)
+      prologue = std::min<std::uint64_t>(prologue, each.offset);
+    if (each.kind != Instruction::Kind::kBranch && each.kind != Instruction::Kind::kJump) continue;
+    const auto target = static_cast<std::uint64_t>(std::int64_t{each.operand});
+    prologue = std::min(prologue, target);
+    if (target >= size) outside.push_back(ElfAddr{raw(evaluator_) + target});
+  }
+  prologue_end_ = ElfAddr{raw(evaluator_) + prologue};
+  if (file.section(".symtab") != nullptr || outside.size() < kLeastBranchesToColdPart) return;
+  const RangeIndex functions = CfiSection::eh_frame(file).index_functions();
+  std::map<const RangeIndex::Range*, std::size_t> branches;
+  for (const ElfAddr target : outside) ++branches[functions.find(target)];
+  const auto [cold, count] =
+      *std::ranges::max_element(branches, {}, [](const auto& each) { return each.second; });
+  if (cold != nullptr && count >= kLeastBranchesToColdPart)
+    roles_.add(raw(functions.start_of(*cold)), cold->size, raw(NativeRole::kEvaluator));
+}
+
+python_layout InterpreterFile::layout(std::uint64_t load_bias) const {
+  python_layout layout{};
+  if (release_) {
+    layout = release_->walk;
+    layout.interpreters += load_bias + raw(runtime_);
+    if (layout.shared_gil != 0) layout.shared_gil += load_bias + raw(runtime_);
+  }
+  layout.code_begin = load_bias + raw(code_begin_);
+  layout.code_size = raw(code_end_) - raw(code_begin_);
+  return layout;
+}
+
+NativeRole InterpreterFile::role_at(ElfAddr address) const {
+  if (!contains(address)) return NativeRole::kShown;
+  const RangeIndex::Range* range = roles_.find(address);
+  return range != nullptr ? static_cast<NativeRole>(range->value) : other_code_;
+}
+
+}  // namespace jvmbpf

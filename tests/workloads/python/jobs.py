@@ -1,0 +1,229 @@
+"""Usage: jobs.py JOB [ARGUMENT...]. Prints `ready`, and then runs the job until it is killed."""
+
+import asyncio
+import ctypes
+import itertools
+import os
+import socket
+import sys
+import threading
+import time
+
+from shop.cart import Cart
+
+JOBS = {}
+
+
+def job(function):
+    JOBS[function.__name__] = function
+    return function
+
+
+def burn(rounds=20_000):
+    total = 0
+    for i in range(rounds):
+        total += i * i  # hot line
+    return total
+
+
+def spend(seconds):
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        burn(300)
+
+
+def seventy():
+    spend(0.0217)
+
+
+def twenty():
+    spend(0.0062)
+
+
+def ten():
+    spend(0.0031)
+
+
+@job
+def split():
+    seventy()
+    twenty()
+    ten()
+
+
+def called_back():
+    burn()
+
+
+@job
+def through_c(library):
+    ctypes.PyDLL(library).call_python(ctypes.py_object(called_back))
+
+
+@job
+def kinds():
+    cart = Cart(burn)
+    cart.total()
+    cart.weight  # noqa: B018
+    Cart.größe(burn)
+    Cart.Line.parse(burn)
+
+
+def numbers():
+    for _ in range(10):
+        yield burn()
+
+
+def relay():
+    yield from numbers()
+
+
+async def fetch():
+    await asyncio.sleep(0)
+    burn()
+
+
+async def handle():
+    for _ in range(10):
+        await fetch()
+
+
+@job
+def suspended():
+    sum(relay())
+    asyncio.run(handle())
+
+
+# Each of these does almost nothing, so that samples fall into calls and returns.
+def key_a(item):
+    return leaf_a(item)
+
+
+def key_b(item):
+    return leaf_b(item)
+
+
+def leaf_a(item):
+    return item
+
+
+def leaf_b(item):
+    return item
+
+
+def items_c():
+    while True:
+        yield 1
+
+
+def caller_a():
+    max(1, 2, key=key_a)
+
+
+def caller_b(items):
+    max(1, 2, key=key_b)
+    next(items)
+
+
+@job
+def calls():
+    items = items_c()
+    for _ in range(10_000):
+        caller_a()
+        caller_b(items)
+
+
+def even_turn(function):
+    function()
+
+
+def odd_turn(function):
+    function()
+
+
+TURNS = itertools.count()
+
+
+@job
+def generated():
+    """Frees each function before it makes the next, which is like it but for its names."""
+    turn = next(TURNS)
+    side = "odd_" if turn % 2 else "even"
+    names = {"burn": burn, "__name__": f"{side}_module"}
+    exec(compile(f"def {side}_{turn:07}():\n burn(30_000)", f"{side}.py", "exec"), names)
+    (odd_turn if turn % 2 else even_turn)(names.pop(f"{side}_{turn:07}"))
+
+
+def hog():
+    while True:
+        burn()
+
+
+def light():
+    while True:
+        time.sleep(0.001)
+
+
+def idle():
+    threading.Event().wait()
+
+
+@job
+def threads():
+    for name, work in (("the hog with a long name", hog), ("light-é", light), ("idler", idle)):
+        threading.Thread(target=work, name=name, daemon=True).start()
+    time.sleep(1000)
+
+
+def descend(depth):
+    return descend(depth - 1) if depth else burn()
+
+
+@job
+def deep(depth):
+    sys.setrecursionlimit(100_000)
+    descend(int(depth))
+
+
+def slow_answer():
+    burn(200_000)
+
+
+def ask(connection):
+    connection.send(b"?")
+    connection.recv(1)
+
+
+@job
+def worker():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        if os.fork() == 0:
+            with socket.create_connection(server.getsockname()) as connection:
+                server.close()
+                while connection.recv(1):
+                    slow_answer()
+                    connection.send(b"!")
+            os._exit(0)
+        connection, _ = server.accept()
+    while True:
+        ask(connection)
+
+
+def touch_pages():
+    return bytearray(b"x") * (64 << 20)
+
+
+@job
+def events():
+    touch_pages()
+    os.getppid()
+
+
+def main():
+    run = JOBS[sys.argv[1]]
+    print("ready", flush=True)
+    while True:
+        run(*sys.argv[2:])
+
+
+main()
