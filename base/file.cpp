@@ -102,6 +102,13 @@ Result<std::string> read_file(const std::string& path, std::size_t limit) {
   return bytes;
 }
 
+std::string read_at(const Fd& fd, std::uint64_t offset, std::size_t size) {
+  std::string bytes(size, '\0');
+  const ssize_t count = ::pread(fd.get(), bytes.data(), size, static_cast<off_t>(offset));
+  bytes.resize(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+  return bytes;
+}
+
 Result<void> write_all(int fd, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t count = ::write(fd, bytes.data(), bytes.size());

@@ -37,6 +37,9 @@ Result<Fd> open_regular(const std::string& path);
 Result<std::string> read_all(const Fd& fd, std::size_t limit = kDefaultReadLimit);
 Result<std::string> read_file(const std::string& path, std::size_t limit = kDefaultReadLimit);
 
+// Fewer bytes at the end of the file, and none on failure.
+std::string read_at(const Fd& fd, std::uint64_t offset, std::size_t size);
+
 Result<void> write_all(int fd, std::string_view bytes);
 
 }  // namespace jvmbpf

@@ -18,7 +18,7 @@ enum class FrameKind : std::uint8_t {
   kLabel = 7,    // Not code: an allocated class, a peer, a `--by` root.
   kPython = 8,
 };
-constexpr std::size_t kFrameKinds = 9;
+constexpr std::size_t kFrameKindCount = 9;
 
 constexpr bool is_java_frame(FrameKind kind) {
   return kind == FrameKind::kInterpreted || kind == FrameKind::kC1 || kind == FrameKind::kC2 ||

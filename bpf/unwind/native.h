@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/unwind/architecture.h"
+#include "bpf/unwind/python.h"
 #ifdef JVMBPF_ARM64
 #include "bpf/unwind/native_arm64.h"
 #else
@@ -22,12 +23,9 @@ WALK_INLINE int native_step(struct walk* w) {
   const int exact = w->at.interrupted || cfa == CFA_SIGNAL;
   __u32 flags = exact ? FRAME_EXACT_PC : 0;
   if (cfa == CFA_REGISTER && (w->rule.flags & RULE_TRAMPOLINE)) flags |= FRAME_TRAMPOLINE;
-  __u64 sp = 0;
-  if (w->has_python) {
-    sp = w->at.regs.sp;
-    if (pc - w->cpython.code_begin < w->cpython.code_size) w->python.met_interpreter = 1;
-  }
-  if (emit_frame(w, FRAME_NATIVE, flags, pc, sp)) return STOP_TOO_DEEP;
+  if (w->has_python) note_native_frame(w, pc);
+  if (emit_frame(w, FRAME_NATIVE, flags, pc, w->has_python ? w->at.regs.sp : 0))
+    return STOP_TOO_DEEP;
   if (stop) return stop;
   if (cfa == CFA_ROOT) return STOP_ROOT;
   if (cfa == CFA_UNSUPPORTED) return STOP_UNSUPPORTED_RULE;

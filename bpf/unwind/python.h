@@ -36,6 +36,19 @@ WALK_INLINE __u64* cached_python_thread(struct walk* w) {
 
 #endif
 
+// For each native frame, from the leaf on.
+WALK_INLINE void note_native_frame(struct walk* w, __u64 pc) {
+  const struct python_layout* layout = &w->cpython;
+  struct python_scratch* s = &w->python;
+  if (s->evaluator_sp || pc - layout->code_begin >= layout->code_size) return;
+  s->met_interpreter = 1;
+  if (pc - layout->evaluator < layout->prologue_size) {
+    s->prologue_sp = w->at.regs.sp;
+  } else if (pc - layout->evaluator < layout->evaluator_size) {
+    s->evaluator_sp = w->at.regs.sp;
+  }
+}
+
 // Reads bytes `from` to `to` of a structure to the same place in w->python.fields.
 WALK_INLINE int read_python_fields(struct walk* w, __u64 address, __u64 from, __u64 to) {
   __u64 index = from / 8 % (PYTHON_FIELD_WORDS / 2), size = to - index * 8;
@@ -161,6 +174,12 @@ WALK_FUNCTION(enter_python_thread, struct walk* w, __u64 thread) {
   }
   if (IS_THREAD_AT(python_field(s->fields, layout->thread.id), w->at.thread_pointer)) {
     s->cframe = python_field(s->fields, layout->thread.frame);
+    // A _PyCFrame that is not filled in yet is passed over. Each evaluator has one in the same
+    // place.
+    if (layout->cframe.previous && s->prologue_sp &&
+        s->cframe - s->prologue_sp < s->evaluator_sp - s->prologue_sp) {
+      s->cframe = s->evaluator_sp ? s->evaluator_sp + (s->cframe - s->prologue_sp) : 0;
+    }
     s->frame = layout->cframe.previous ? user_word(w, s->cframe + layout->cframe.frame) : s->cframe;
     if (s->frame) return 1;
   }

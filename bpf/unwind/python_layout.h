@@ -11,12 +11,15 @@ enum python_calls {
   PYTHON_ENTRY_IS_OWN_FRAME  // A frame with no code of the user's comes before them.
 };
 
-// All but the first four are offsets. One that a release lacks is 0.
+// The small numbers are offsets. One that a release lacks is 0.
 struct python_layout {
   __u64 code_begin;  // Of the file that holds the interpreter.
   __u64 code_size;
-  __u64 interpreters;  // The address of the pointer to the first. 0 for an unknown release.
-  __u64 shared_gil;    // Its address, until each interpreter had one.
+  __u64 evaluator;  // _PyEval_EvalFrameDefault, without its cold part.
+  __u32 evaluator_size;
+  __u32 prologue_size;  // In there it links its _PyCFrame to the thread, and fills that in.
+  __u64 interpreters;   // The address of the pointer to the first. 0 for an unknown release.
+  __u64 shared_gil;     // Its address, until each interpreter had one.
   struct {
     __u16 next, threads, gil;
   } interpreter;
@@ -63,6 +66,8 @@ struct python_scratch {
   __u64 text_print;
   __u64 first_argument;  // Of the system call that the thread is in, or 0.
   __u64 gil_holder;      // Its pthread_self().
+  __u64 prologue_sp;     // If the thread is in the evaluator's prologue, or else 0.
+  __u64 evaluator_sp;    // Of the innermost evaluator that is past that, or 0.
   __u32 flags;
   __u16 met_interpreter;  // The native walk did.
   __u16 trampoline_has_fp;

@@ -1,6 +1,5 @@
 #include "symbolizer/jit/perf_map.h"
 
-#include <absl/container/btree_map.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -9,13 +8,13 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "symbolizer/jit/code_ranges.h"
 #include "symbolizer/jit/perf_map_file.h"
 
 namespace jvmbpf {
 namespace {
 
 constexpr std::size_t kMaxPerfMapLine = 2048;  // A longer name is cut.
-constexpr std::size_t kMaxPerfMapRanges = 400'000;
 constexpr std::uint64_t kMaxPerfMapBacklog = 64 << 20;
 constexpr std::size_t kPerfMapPiece = 64 << 10;
 
@@ -100,23 +99,11 @@ class PerfMap::State {
     }
   }
 
-  [[nodiscard]] std::size_t memory_bytes() const {
-    return ranges_.size() * sizeof(decltype(ranges_)::value_type) * 5 / 4;
-  }
+  [[nodiscard]] std::size_t memory_bytes() const { return ranges_.memory_bytes(); }
 
  private:
-  // Names stay in the file until they are sampled, since most never are.
-  struct Range {
-    std::uint64_t end;
-    std::uint64_t line_offset;
-    std::optional<FrameId> frame;
-  };
-
   [[nodiscard]] std::string read(std::uint64_t offset, std::size_t size) const {
-    std::string bytes(size, '\0');
-    const ssize_t count = ::pread(file_.get(), bytes.data(), size, static_cast<off_t>(offset));
-    bytes.resize(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
-    return bytes;
+    return read_at(file_, offset, size);
   }
 
   // Both ends of what has been read. They stay the same when the file only grows.
@@ -166,24 +153,16 @@ class PerfMap::State {
     }
   }
 
-  // Code that is partly overwritten is gone as a whole. A line inside an earlier one may also name
-  // a part of it, but no name is better than a dead one.
   void add_line(std::string_view text, std::uint64_t offset) {
-    const auto line = parse_perf_map_line(text);
-    if (!line) return;
-    if (ranges_.size() >= kMaxPerfMapRanges) ranges_.clear();
-    auto next = ranges_.lower_bound(line->start);
-    if (next != ranges_.begin() && std::prev(next)->second.end > line->start) --next;
-    while (next != ranges_.end() && next->first < line->end) next = ranges_.erase(next);
-    ranges_.emplace_hint(next, line->start, Range{line->end, offset, std::nullopt});
+    if (const auto line = parse_perf_map_line(text)) ranges_.add(line->start, {line->end, offset});
   }
 
   std::optional<FrameId> look_up(std::uint64_t address) {
-    auto entry = ranges_.upper_bound(address);
-    if (entry == ranges_.begin() || address >= (--entry)->second.end) return std::nullopt;
-    Range& range = entry->second;
+    CodeRanges::Entry* entry = ranges_.find(address);
+    if (entry == nullptr) return std::nullopt;
+    CodeRanges::Range& range = entry->second;
     if (range.frame) return range.frame;
-    const std::string text = read(range.line_offset, kMaxPerfMapLine);
+    const std::string text = read(range.offset, kMaxPerfMapLine);
     const auto line = parse_perf_map_line(text);
     if (!line || line->start != entry->first || line->end != range.end) {
       forget();  // It was rewritten.
@@ -195,7 +174,7 @@ class PerfMap::State {
   Fd file_;
   Fd proc_directory_;  // To find a file that replaces ours. It can't come to mean another process.
   FrameTable frames_;
-  absl::btree_map<std::uint64_t, Range> ranges_;
+  CodeRanges ranges_;
   std::uint64_t consumed_ = 0;
   std::uint64_t size_ = 0;
   Nanos modified_ = 0;

@@ -67,13 +67,14 @@ std::optional<PythonNamer::Code> PythonNamer::read_code(const raw_frame& frame,
   if (!is_alive()) {
     if (!layout.prints_names) return std::nullopt;
     module = module_of(globals, file->utf8, false);
-    code.lines = {};
+    code = {.is_final = false};
   }
   // From 3.13 such a frame waits below each `__init__`, to check what that returns.
   if (name->utf8 == "__init__" && file->utf8 == "__init__") return code;
-  const std::string function =
-      module + "." +
-      (release.minor >= 11 ? name->utf8 : qualified_names_.of(address, name->utf8, globals));
+  const auto qualified =
+      release.minor >= 11 ? name->utf8 : qualified_names_.of(address, name->utf8, globals);
+  code.is_final &= qualified.has_value();
+  const std::string function = module + "." + qualified.value_or(name->utf8);
   code.function = frames_.intern({.name = truncate_utf8(function, kLongestPythonName),
                                   .file = file->utf8,
                                   .kind = FrameKind::kPython});
@@ -89,18 +90,19 @@ std::optional<FrameId> PythonNamer::name(const raw_frame& frame, std::uint64_t g
   }
   const std::array<std::uint64_t, 3> key{frame.address, frame.detail >> PYTHON_INSTRUCTION_BITS,
                                          globals};
-  auto known = codes_.find(key);
-  if (known == codes_.end()) {
-    auto code = read_code(frame, globals);
-    if (!code) {
-      has_missed_ = true;
-      return frames_.intern(
-          {.name = "[unloaded]", .kind = FrameKind::kPython, .flags = kFrameUnnamed});
-    }
-    kept_bytes_ += 4 * sizeof(Code) + code->lines.bytes.size();
-    known = codes_.emplace(key, std::move(*code)).first;
+  if (const auto known = codes_.find(key); known != codes_.end())
+    return frame_in(known->second, frame);
+  auto code = read_code(frame, globals);
+  if (!code) {
+    has_missed_ = true;
+    return frames_.intern(
+        {.name = "[unloaded]", .kind = FrameKind::kPython, .flags = kFrameUnnamed});
   }
-  Code& code = known->second;
+  kept_bytes_ += 4 * sizeof(Code) + code->lines.bytes.size();
+  return frame_in(code->is_final ? codes_[key] = std::move(*code) : *code, frame);
+}
+
+std::optional<FrameId> PythonNamer::frame_in(Code& code, const raw_frame& frame) {
   if (!code.function) return std::nullopt;
   const std::uint32_t instruction = frame.detail & PYTHON_NO_INSTRUCTION;
   const auto [entry, is_new] = code.by_instruction.try_emplace(instruction);

@@ -29,11 +29,13 @@ class PythonNamer {
  private:
   struct Code {
     std::optional<FrameId> function;
+    bool is_final = true;  // Or else another reading may tell more.
     PythonLineTable lines;
     absl::flat_hash_map<std::uint32_t, FrameId> by_instruction;
   };
 
   std::optional<Code> read_code(const raw_frame& frame, std::uint64_t globals);
+  std::optional<FrameId> frame_in(Code& code, const raw_frame& frame);
   std::string module_of(std::uint64_t globals, const std::string& file, bool is_alive);
 
   PythonObjects& objects_;

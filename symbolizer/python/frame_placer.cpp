@@ -37,14 +37,14 @@ ElfAddr FramePlacer::address_of(const raw_frame& frame) const {
 }
 
 std::size_t FramePlacer::evaluator_between_frames(std::span<const raw_frame> stack) const {
-  const auto at = static_cast<std::size_t>(std::ranges::find(roles_, NativeRole::kEvaluator) -
-                                           roles_.begin());
+  const auto at =
+      static_cast<std::size_t>(std::ranges::find(roles_, NativeRole::kEvaluator) - roles_.begin());
   if (at == roles_.size()) return kNowhere;
   // There it only checks the depth of recursion, or the result.
   return at == 0 || (at == 1 && file_.contains(address_of(stack[0]))) ? at : kNowhere;
 }
 
-// A call that fits no frame was read while it was half made, and is dropped.
+// A call that fits no frame of a whole stack was read while it was half made, and is dropped.
 void FramePlacer::place_by_address(std::span<const raw_frame> stack, bool is_whole) {
   constexpr std::uint64_t kLargestEvaluatorFrame = 4096;
   std::size_t at = 0;
@@ -55,15 +55,14 @@ void FramePlacer::place_by_address(std::span<const raw_frame> stack, bool is_who
       const std::uint64_t size =
           has_caller ? stack[i + 1].detail - stack[i].detail : kLargestEvaluatorFrame;
       const bool is_evaluator = roles_[i] == NativeRole::kEvaluator;
-      if (call.on_stack == 0 ? !is_evaluator
-                             : call.on_stack - stack[i].detail >= size ||
-                                   (!is_evaluator && !has_caller)) {
+      if (call.on_stack == 0
+              ? !is_evaluator
+              : call.on_stack - stack[i].detail >= size || (!is_evaluator && !has_caller)) {
         continue;
       }
-      if (!file_.contains(address_of(stack[i]))) return true;
       at = i + 1;
       call.place = i;
-      return (stack[i].flags & FRAME_EXACT_PC) != 0 && file_.is_in_prologue(address_of(stack[i]));
+      return false;
     }
     return is_whole;
   });
@@ -123,6 +122,8 @@ void FramePlacer::place(std::span<const raw_frame> heap_frames, std::vector<raw_
       add(gil_);
     }
     if (call != calls_.end() && call->place == i) {
+      // A step by a frame pointer that was the evaluator's has passed over that.
+      if (!file_.contains(address_of(stack[i]))) placed_.push_back(stack[i]);
       add(*call++);
     } else if (roles_[i] == NativeRole::kShown) {
       placed_.push_back(stack[i]);

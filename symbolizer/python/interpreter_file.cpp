@@ -67,7 +67,8 @@ std::optional<InterpreterFile> InterpreterFile::read(const ElfFile& file, bool i
   const std::string start = bytes_at(file, runtime, kDebugOffsetsBytes);
   std::uint32_t version = found[3] ? 0x030a00f0 : found[4] ? 0x030900f0 : 0;
   if (found[2]) version = number_at(bytes_at(file, *found[2], sizeof(version)), 0);
-  if (start.starts_with(kDebugOffsetsCookie)) version = number_at(start, kDebugOffsetsCookie.size());
+  if (start.starts_with(kDebugOffsetsCookie))
+    version = number_at(start, kDebugOffsetsCookie.size());
 
   InterpreterFile interpreter{
       file,
@@ -82,18 +83,18 @@ std::optional<InterpreterFile> InterpreterFile::read(const ElfFile& file, bool i
   }
   if (!interpreter.release_) return interpreter;
   interpreter.other_code_ = is_dedicated ? NativeRole::kInterpreter : NativeRole::kShown;
-  interpreter.read_evaluator(file, interpreter.read_symbols(file, is_dedicated));
+  interpreter.read_symbols(file, is_dedicated);
+  interpreter.read_evaluator(file);
   interpreter.roles_.sort();
   return interpreter;
 }
 
-std::uint64_t InterpreterFile::read_symbols(const ElfFile& file, bool is_dedicated) {
+void InterpreterFile::read_symbols(const ElfFile& file, bool is_dedicated) {
   const ElfFile::Section* symbols = file.section(".symtab");
   if (symbols == nullptr) symbols = file.section(".dynsym");
   const ElfFile::Section* strings = symbols != nullptr ? file.linked_to(*symbols) : nullptr;
-  if (strings == nullptr || symbols->header.sh_size > kMostSymbolBytes) return 0;
+  if (strings == nullptr || symbols->header.sh_size > kMostSymbolBytes) return;
   const std::string names = file.contents(*strings, kMostSymbolBytes).value_or("");
-  std::uint64_t evaluator_size = 0;
   file.for_each_symbol(*symbols, [&](const Elf64_Sym& symbol) {
     constexpr std::size_t kLongestName = 64;
     if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_name >= names.size()) return;
@@ -101,18 +102,17 @@ std::uint64_t InterpreterFile::read_symbols(const ElfFile& file, bool is_dedicat
     name = name.substr(0, name.find('\0'));
     if (const auto role = role_by_name(name.substr(0, name.find('.')), is_dedicated))
       roles_.add(symbol.st_value, symbol.st_size, raw(*role));
-    if (name != kEvaluator) return;
+    if (name != kEvaluator || symbol.st_size > kMostEvaluatorBytes) return;
     evaluator_ = ElfAddr{symbol.st_value};
-    evaluator_size = symbol.st_size;
+    evaluator_size_ = static_cast<std::uint32_t>(symbol.st_size);
   });
-  return evaluator_size;
 }
 
 // The prologue ends where the first jump leads. The cold part, which a stripped file doesn't name,
 // is the other function to which most branches lead.
-void InterpreterFile::read_evaluator(const ElfFile& file, std::uint64_t size) {
+void InterpreterFile::read_evaluator(const ElfFile& file) {
   constexpr std::size_t kLeastBranchesToColdPart = 16;
-  if (size == 0 || size > kMostEvaluatorBytes) return;
+  const std::uint64_t size = evaluator_size_;
   std::uint64_t prologue = size;
   std::vector<ElfAddr> outside;
   for (const Instruction& each : kNativeInstructions.decode(bytes_at(file, evaluator_, size))) {
@@ -123,7 +123,7 @@ void InterpreterFile::read_evaluator(const ElfFile& file, std::uint64_t size) {
     prologue = std::min(prologue, target);
     if (target >= size) outside.push_back(ElfAddr{raw(evaluator_) + target});
   }
-  prologue_end_ = ElfAddr{raw(evaluator_) + prologue};
+  prologue_size_ = static_cast<std::uint32_t>(prologue);
   if (file.section(".symtab") != nullptr || outside.size() < kLeastBranchesToColdPart) return;
   const RangeIndex functions = CfiSection::eh_frame(file).index_functions();
   std::map<const RangeIndex::Range*, std::size_t> branches;
@@ -142,6 +142,9 @@ python_layout InterpreterFile::layout(std::uint64_t load_bias) const {
     if (layout.shared_gil != 0) layout.shared_gil += load_bias + raw(runtime_);
   }
   layout.code_begin = load_bias + raw(code_begin_);
+  layout.evaluator = load_bias + raw(evaluator_);
+  layout.evaluator_size = evaluator_size_;
+  layout.prologue_size = prologue_size_;
   layout.code_size = raw(code_end_) - raw(code_begin_);
   return layout;
 }

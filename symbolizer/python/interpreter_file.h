@@ -35,22 +35,18 @@ class InterpreterFile {
     return address >= code_begin_ && address < code_end_;
   }
   [[nodiscard]] NativeRole role_at(ElfAddr address) const;
-  // Whether the evaluator may there be half-way through linking its frame to the thread.
-  [[nodiscard]] bool is_in_prologue(ElfAddr address) const {
-    return address >= evaluator_ && address < prologue_end_;
-  }
 
  private:
   InterpreterFile(const ElfFile& file, Result<PythonRelease> release, ElfAddr runtime)
       : release_(std::move(release)), runtime_(runtime), roles_(file) {}
-  // Gives the evaluator's size.
-  std::uint64_t read_symbols(const ElfFile& file, bool is_dedicated);
-  void read_evaluator(const ElfFile& file, std::uint64_t size);
+  void read_symbols(const ElfFile& file, bool is_dedicated);
+  void read_evaluator(const ElfFile& file);
 
   Result<PythonRelease> release_;
   ElfAddr runtime_;
   ElfAddr code_begin_{~0ULL}, code_end_{};
-  ElfAddr evaluator_{}, prologue_end_{};
+  ElfAddr evaluator_{};
+  std::uint32_t evaluator_size_ = 0, prologue_size_ = 0;
   RangeIndex roles_;
   NativeRole other_code_ = NativeRole::kShown;
 };

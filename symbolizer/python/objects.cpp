@@ -18,9 +18,9 @@ constexpr std::uint64_t kHasInlineValues = 1 << 2, kHasManagedDict = 1 << 4, kIs
 constexpr std::size_t kLongestText = 16 << 10, kMostTypes = 4096;
 
 Type type_by(std::uint64_t flags, std::string_view name) {
-  constexpr std::pair<int, Type> kByFlag[] = {{24, Type::kInt}, {26, Type::kTuple},
+  constexpr std::pair<int, Type> kByFlag[] = {{24, Type::kInt},   {26, Type::kTuple},
                                               {27, Type::kBytes}, {28, Type::kStr},
-                                              {29, Type::kDict}, {31, Type::kType}};
+                                              {29, Type::kDict},  {31, Type::kType}};
   for (const auto& [bit, type] : kByFlag) {
     if ((flags >> bit & 1) != 0) return type;
   }
@@ -78,7 +78,8 @@ std::optional<PythonObjects::Text> PythonObjects::text(Object object) {
   if (!std::has_single_bit(place.character_size) || place.size > kLongestText) return std::nullopt;
   const std::vector data = read_array<char>(memory_, object + place.data, place.size);
   if (data.size() != place.size) return std::nullopt;
-  const std::size_t printed = std::min<std::size_t>(data.size(), std::size_t{PYTHON_TEXT_WORDS} * 8);
+  const std::size_t printed =
+      std::min<std::size_t>(data.size(), std::size_t{PYTHON_TEXT_WORDS} * 8);
   std::copy_n(data.end() - static_cast<std::ptrdiff_t>(printed), printed,
               reinterpret_cast<char*>(words.data()));
   return Text{utf8_of({data.data(), data.size()}, place.character_size),

@@ -40,7 +40,8 @@ std::string QualifiedNames::name_of(Object code) {
 std::string QualifiedNames::name_of_function(Object function) {
   const auto& offsets = objects_.release().unqualified;
   std::string name = objects_.string(objects_.word(function + offsets.function_name));
-  const auto dict = objects_.items(objects_.word(function + offsets.function_dict), kMostWrapperWords);
+  const auto dict =
+      objects_.items(objects_.word(function + offsets.function_dict), kMostWrapperWords);
   const bool is_its_own = qualifies(name, name_of(objects_.word(function + offsets.function_code)));
   return is_its_own && objects_.find(dict, "__wrapped__").value == 0 ? name : "";
 }
@@ -96,7 +97,8 @@ QualifiedNames::FunctionByCode QualifiedNames::search(Object globals) {
       if (type == Type::kFunction && !name_of_function(object).empty())
         add(objects_.word(object + release.unqualified.function_code), object);
       // Such as a property, a cell, a cache or a function's closure: any word may be the way on.
-      const std::uint64_t size = objects_.field(objects_.class_of(object), PythonObjects::kTypeSize);
+      const std::uint64_t size =
+          objects_.field(objects_.class_of(object), PythonObjects::kTypeSize);
       for (std::uint32_t at = 0; at + release.object_header < size && at < 8 * kMostWrapperWords;
            at += 8) {
         const Object next = objects_.field(object, at);
@@ -116,7 +118,8 @@ std::string QualifiedNames::name_within(Object outer, const std::string& outer_n
   for (const Object nested : nested_code(outer)) {
     if (++visited_ > kMostSearched) break;
     const std::string name = outer_name + (has_locals ? ".<locals>." : ".") + name_of(nested);
-    if (std::string found = name_within(nested, name, code, depth + 1); !found.empty()) return found;
+    if (std::string found = name_within(nested, name, code, depth + 1); !found.empty())
+      return found;
   }
   return "";
 }
@@ -129,7 +132,8 @@ std::string QualifiedNames::name_through(Object function, Object code) {
   return name.empty() ? "" : name_within(outer, name, code, 0);
 }
 
-std::string QualifiedNames::of(Object code, const std::string& name, Object globals) {
+std::optional<std::string> QualifiedNames::of(Object code, const std::string& name,
+                                              Object globals) {
   if (name == "<module>") return name;
   if (kept_ > kMostKept) modules_.clear(), kept_ = 0;
   Module& module = modules_[globals];
@@ -138,7 +142,9 @@ std::string QualifiedNames::of(Object code, const std::string& name, Object glob
     return found != module.functions.end() ? name_through(found->second, code) : "";
   };
   std::string qualified = look_up();
-  if (const Nanos start = now(); qualified.empty() && start >= module.next_search) {
+  if (qualified.empty()) {
+    const Nanos start = now();
+    if (start < module.next_search) return std::nullopt;
     module.functions = search(globals);
     module.next_search = now() + 10 * (now() - start);
     kept_ += module.functions.size() + 1;

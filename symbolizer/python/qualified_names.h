@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <optional>
 #include <string>
 
 #include "symbolizer/python/objects.h"
@@ -16,8 +17,9 @@ class QualifiedNames {
 
   explicit QualifiedNames(PythonObjects& objects) : objects_(objects) {}
 
-  // `name`, which is the code's own, if no function is found.
-  std::string of(Object code, const std::string& name, Object globals);
+  // `name`, which is the code's own, if no function is found. Nothing if it is too soon to search
+  // again.
+  std::optional<std::string> of(Object code, const std::string& name, Object globals);
 
  private:
   // The function that has the code, or makes what has it. It is read again for each name, since it

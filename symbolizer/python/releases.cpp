@@ -148,8 +148,8 @@ Result<PythonRelease> python_release(std::uint32_t version, std::string_view run
     return Error{"its Python is too old, or does not tell its version"}.with_hint(known);
   }
   if (minor > kLastPython || (version >> 4 & 0xf) < kReleaseCandidate) {
-    return Error{fmt::format("it runs {}Python 3.{}", minor > kLastPython ? "" : "a preview of ",
-                             minor)}
+    return Error{
+        fmt::format("it runs {}Python 3.{}", minor > kLastPython ? "" : "a preview of ", minor)}
         .with_hint(known);
   }
   PythonRelease release = release_by_headers(minor);

@@ -40,7 +40,7 @@ class PythonThreadNames {
 
   PythonObjects& objects_;
   std::uint64_t interpreters_;
-  Object active_ = 0;  // threading._active.
+  Object active_ = 0;                   // threading._active.
   std::uint64_t modules_searched_ = 0;  // How many there were then.
   Nanos next_search_ = 0;
   absl::flat_hash_map<Pid, Thread> threads_;

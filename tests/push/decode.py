@@ -13,8 +13,17 @@ import tempfile
 import time
 
 with tempfile.TemporaryDirectory() as generated:
-    subprocess.run(["protoc", "-I", os.path.dirname(os.path.abspath(__file__)),
-                    "--python_out", generated, "receivers.proto"], check=True)
+    subprocess.run(
+        [
+            "protoc",
+            "-I",
+            os.path.dirname(os.path.abspath(__file__)),
+            "--python_out",
+            generated,
+            "receivers.proto",
+        ],
+        check=True,
+    )
     sys.path.append(generated)
     import receivers_pb2 as proto
 
@@ -74,18 +83,34 @@ def pyroscope_samples(body):
     check_limits(profile, pairs, len(data))
     strings = list(profile.strings)
     require(strings[0] == "", "string 0 is not empty")
-    kind = labels.pop("__name__") + ":" + type_name(strings, *profile.sample_types,
-                                                    profile.period_type)
+    kind = (
+        labels.pop("__name__")
+        + ":"
+        + type_name(strings, *profile.sample_types, profile.period_type)
+    )
     functions = {each.id: strings[each.name] for each in profile.functions}
     names = {each.id: functions[each.lines[0].function] for each in profile.locations}
     require(0 not in functions and 0 not in names, "an id is 0")
-    return [line(profile, kind, labels, [names[id] for id in sample.locations[-DEEPEST_STACK:]],
-                 sample.values) for sample in profile.samples], len(data)
+    return [
+        line(
+            profile,
+            kind,
+            labels,
+            [names[id] for id in sample.locations[-DEEPEST_STACK:]],
+            sample.values,
+        )
+        for sample in profile.samples
+    ], len(data)
 
 
 def otlp_frame_names(tables):
-    for table in (tables.mappings, tables.locations, tables.functions, tables.attributes,
-                  tables.stacks):
+    for table in (
+        tables.mappings,
+        tables.locations,
+        tables.functions,
+        tables.attributes,
+        tables.stacks,
+    ):
         entries = [entry.SerializeToString() for entry in table]
         require(entries[0] == b"", "entry 0 is not the zero value")
         require(len(set(entries)) == len(entries), "a table has duplicates")
@@ -115,10 +140,16 @@ def otlp_samples(data):
             scale = 1
             if kind == "samples:count:cpu:nanoseconds":  # As Pyroscope converts it.
                 kind, scale = "process_cpu:cpu:nanoseconds:cpu:nanoseconds", profile.period
-            lines += [line(profile, kind, dict(pairs),
-                           [names[index] for index in tables.stacks[sample.stack].locations],
-                           [value * scale for value in sample.values])
-                      for sample in profile.samples]
+            lines += [
+                line(
+                    profile,
+                    kind,
+                    dict(pairs),
+                    [names[index] for index in tables.stacks[sample.stack].locations],
+                    [value * scale for value in sample.values],
+                )
+                for sample in profile.samples
+            ]
     return lines, len(data)
 
 

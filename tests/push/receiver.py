@@ -26,6 +26,7 @@ lock = threading.Lock()
 
 def unless_taken_for_copies(samples):
     """Of profiles with one type, labels and millisecond, Pyroscope shows one."""
+
     def key(sample):
         time_ns, kind, labels = sample.split("\t")[:3]
         return int(time_ns) // 1_000_000, kind, labels
@@ -39,8 +40,11 @@ class Handler(http.server.BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def decode(self, body):
-        form = (urllib.parse.urlsplit(self.path).path, self.headers["Content-Type"],
-                self.headers["Content-Encoding"])
+        form = (
+            urllib.parse.urlsplit(self.path).path,
+            self.headers["Content-Type"],
+            self.headers["Content-Encoding"],
+        )
         if form == ("/push.v1.PusherService/Push", "application/proto", None):
             return pyroscope_samples(body)
         require(form == ("/v1development/profiles", "application/x-protobuf", "gzip"), form)
@@ -73,7 +77,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         words = f"not today, {self.headers['Authorization'] or 'stranger'}"
         if status == "partial":
             response = proto.OtlpResponse(
-                partial_success={"rejected_profiles": 1, "error_message": words})
+                partial_success={"rejected_profiles": 1, "error_message": words}
+            )
             status, body = "200", response.SerializeToString()
         elif status == "200":
             body = b""

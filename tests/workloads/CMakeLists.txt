@@ -20,9 +20,15 @@ add_executable(memcached_load native/memcached_load.c)
 add_executable(probed_workload native/probed_workload.c)
 add_executable(malloc_workload native/malloc_workload.c)
 add_library(plugin SHARED native/plugin.c)
+add_library(calls_python SHARED native/calls_python.c)
 add_library(workloads_jni SHARED native/jni.c native/bytecodes.c native/resident.c)
 target_include_directories(workloads_jni SYSTEM PRIVATE ${jdk_home}/include ${jdk_home}/include/linux)
 set_target_properties(native_workload probed_workload PROPERTIES BUILD_RPATH $ORIGIN)
+
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} python/*.py)
+foreach(script ${scripts})
+  configure_file(${script} ${out}/${script} COPYONLY)
+endforeach()
 
 # Two hundred distinct methods, each calling the next.
 foreach(level RANGE 1 199)
@@ -40,4 +46,5 @@ add_custom_command(
   DEPENDS ${java_sources}
   VERBATIM)
 add_custom_target(workloads ALL DEPENDS ${out}/classes/workloads/Main.class)
-add_dependencies(workloads native_workload probed_workload malloc_workload memcached_load plugin workloads_jni)
+add_dependencies(workloads native_workload probed_workload malloc_workload memcached_load plugin workloads_jni
+                 calls_python)

@@ -23,6 +23,7 @@ struct Effort {
 
 void time_stolen(Effort effort, Results& results);
 void time_stolen_by_depth(Effort effort, Results& results);
+void time_stolen_from_python(Effort effort, Results& results);
 void time_stolen_outside_cgroup(Effort effort, Results& results);
 void perf_copy_cost(Effort effort, Results& results);
 void peers_on_javac(Effort effort, Results& results);

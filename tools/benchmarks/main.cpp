@@ -17,6 +17,7 @@ struct Benchmark {
 const Benchmark kBenchmarks[] = {
     {"stolen", "Time taken from a thread that is 60 Java frames deep", time_stolen},
     {"depth", "The same beside perf alone, at 60 and 200 frames", time_stolen_by_depth},
+    {"python", "The same, 30 frames deep in each Python", time_stolen_from_python},
     {"cgroup", "The same, for a process outside --cgroup", time_stolen_outside_cgroup},
     {"copy", "All that such a sample costs where perf copies the stack", perf_copy_cost},
     {"javac", "Each profiler on javac at 997 Hz", peers_on_javac},

@@ -41,19 +41,20 @@ Tally run_empty_program(const Job& job) {
   return {};
 }
 
-Tally tally_folded(const Stacks& all, const Stacks& thread, const std::string& file) {
+Tally tally_folded(const Job& job, const Stacks& all, const Stacks& thread,
+                   const std::string& file) {
   return {static_cast<double>(thread.total()),
-          static_cast<double>(thread.complete().with("java*lang*Thread.run").total()),
-          file_size(file), static_cast<double>(all.total())};
+          static_cast<double>(thread.complete().with(job.managed_root).total()), file_size(file),
+          static_cast<double>(all.total())};
 }
 
 Tally run_jvmbpf_in_mode(const Job& job, const std::string& mode) {
-  Recorder recorder{{"-p", job.jvm.pid_text(), "-F", std::to_string(job.hz), "--java", mode}};
+  Recorder recorder{{"-p", job.process.pid_text(), "-F", std::to_string(job.hz), "--java", mode}};
   pause_for(kSettleSeconds);
   job.work();
   recorder.stop();
   const Stacks all = recorder.stacks({"--by", "thread"});
-  return tally_folded(all, all.rooted_at(job.thread), recorder.file());
+  return tally_folded(job, all, all.rooted_at(job.thread), recorder.file());
 }
 
 // For output that has an empty line after each sample.
@@ -76,14 +77,14 @@ Tally run_perf(const Job& job, const std::string& call_graph) {
   Child perf =
       start_ready({"perf", "record", "-e", "cpu-clock", "-F", std::to_string(job.hz),
                    "--call-graph", call_graph, "--no-buildid", "--no-buildid-cache", "-o", file,
-                   "-p", job.jvm.pid_text(), "--", "sh", "-c", "echo ready; read line"});
+                   "-p", job.process.pid_text(), "--", "sh", "-c", "echo ready; read line"});
   pause_for(kSettleSeconds);
   job.work();
   perf.send_line("");
   perf.wait();
   return tally_paragraphs(
       output_of({"perf", "script", "-i", file, "--no-inline", "-F", "comm,ip,sym"}),
-      job.thread + " ", "start_thread", file);
+      job.thread + " ", job.native_root, file);
 }
 
 Tally run_flight_recorder(const Job& job) {
@@ -93,7 +94,7 @@ Tally run_flight_recorder(const Job& job) {
     <event name="jdk.ExecutionSample">
       <setting name="enabled">true</setting><setting name="period">1 ms</setting>
     </event></configuration>)");
-  const Command jcmd = {default_jdk().tool("jcmd"), job.jvm.pid_text()};
+  const Command jcmd = {default_jdk().tool("jcmd"), job.process.pid_text()};
   output_of(jcmd + Command{"JFR.configure", "stackdepth=2048"});
   output_of(jcmd + Command{"JFR.start", "name=bench", "settings=" + settings});
   pause_for(kSettleSeconds);
@@ -108,12 +109,12 @@ Tally run_async_profiler(const Job& job) {
   const TempDir directory;
   const std::string file = directory / "async.folded";
   output_of({"asprof", "start", "-e", "cpu", "-t", "-i", std::to_string(kSecond / job.hz),
-             job.jvm.pid_text()});
+             job.process.pid_text()});
   pause_for(kSettleSeconds);
   job.work();
-  output_of({"asprof", "stop", "-t", "-o", "collapsed", "-f", file, job.jvm.pid_text()});
+  output_of({"asprof", "stop", "-t", "-o", "collapsed", "-f", file, job.process.pid_text()});
   const Stacks all = Stacks::parse(must(read_file(file, std::size_t{1} << 30)));
-  return tally_folded(all, all.rooted_at("[" + job.thread + " *"), file);
+  return tally_folded(job, all, all.rooted_at("[" + job.thread + " *"), file);
 }
 
 }  // namespace

@@ -6,12 +6,14 @@
 
 namespace jvmbpf::bench {
 
-// Profile `jvm` while `work` runs, and count the samples of one thread.
+// Profile `process` while `work` runs, and count the samples of one thread.
 struct Job {
-  const Child& jvm;
+  const Child& process;
   std::string thread;
   int hz = 0;
   std::function<void()> work;
+  // What a complete stack has: for jvmbpf a pattern, and for perf a function.
+  std::string managed_root = "java*lang*Thread.run", native_root = "start_thread";
 };
 
 struct Tally {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "tests/support/pythons.h"
 #include "tools/benchmarks/profilers.h"
 
 namespace jvmbpf::bench {
@@ -31,26 +32,41 @@ double spin(const Child& spinner, int round, double seconds) {
   return gaps / spun;
 }
 
+// `job` lacks its work.
+void measure_stolen_from(Job job, double seconds, const Profiler& profiler,
+                         const std::string& baseline, Results& results) {
+  const double alone = spin(job.process, 1, seconds);
+  double profiled = 0;
+  job.work = [&] {
+    spin(job.process, 2, seconds / 6);  // Stacks not seen before cost more.
+    profiled = spin(job.process, 3, seconds);
+  };
+  const Tally tally = profiler.profile(job);
+  // Ticks that gave no sample count as incomplete, so that nobody wins by dropping them.
+  const double ticks = std::max(tally.samples, job.hz * (seconds + seconds / 6));
+  results.add({profiler.name, (profiled - alone) * 1e6 / job.hz, "µs a tick",
+               tally.file_bytes > 0 ? std::optional{100 * tally.complete / ticks} : std::nullopt,
+               baseline});
+}
+
+// Their names end with `suffix`.
+std::vector<Profiler> perf_and_jvmbpf(const std::string& suffix) {
+  std::vector<Profiler> pair = all_profilers();
+  std::erase_if(pair, [](const Profiler& each) {
+    return each.name != kPerfName && each.name != kJvmbpfName;
+  });
+  for (Profiler& profiler : pair) profiler.name += suffix;
+  return pair;
+}
+
 void measure_stolen(int rounds, double seconds, const std::vector<Profiler>& profilers,
                     const std::string& baseline, Results& results) {
   for (int round = 0; round < rounds; ++round) {
     for (const Profiler& profiler : profilers) {
       const Child jvm = start_ready(
           java_main(default_jdk(), "workloads.Spinner", kRealFrames + profiler.jvm_flags));
-      const int hz = std::min(kStolenHz, profiler.highest_hz);
-      const double alone = spin(jvm, 1, seconds);
-      double profiled = 0;
-      const Tally tally =
-          profiler.profile({jvm, "spinner", hz, [&] {
-                              spin(jvm, 2, seconds / 6);  // Stacks not seen before cost more.
-                              profiled = spin(jvm, 3, seconds);
-                            }});
-      // Ticks that gave no sample count as incomplete, so that nobody wins by dropping them.
-      const double ticks = std::max(tally.samples, hz * (seconds + seconds / 6));
-      results.add(
-          {profiler.name, (profiled - alone) * 1e6 / hz, "µs a tick",
-           tally.file_bytes > 0 ? std::optional{100 * tally.complete / ticks} : std::nullopt,
-           baseline});
+      measure_stolen_from({jvm, "spinner", std::min(kStolenHz, profiler.highest_hz)}, seconds,
+                          profiler, baseline, results);
     }
   }
 }
@@ -65,18 +81,35 @@ void time_stolen(Effort effort, Results& results) {
 
 void time_stolen_by_depth(Effort effort, Results& results) {
   for (const std::string depth : {"60", "200"}) {
-    std::vector<Profiler> pair = all_profilers();
-    std::erase_if(pair, [](const Profiler& each) {
-      return each.name != kPerfName && each.name != kJvmbpfName;
-    });
     const std::string suffix = ", " + depth + " deep";
+    std::vector<Profiler> pair = perf_and_jvmbpf(suffix);
     for (Profiler& profiler : pair) {
-      profiler.name += suffix;
       if (depth == "200") profiler.jvm_flags.emplace_back("-Ddeep=true");
     }
     measure_stolen(effort.rounds(9), effort.seconds(0.8, 0.5), pair, kPerfName + suffix, results);
     results.require_at_most("jvmbpf over perf record -g" + suffix,
                             results.ratio(kJvmbpfName + suffix), 1.15);
+  }
+}
+
+void time_stolen_from_python(Effort effort, Results& results) {
+  for (const Python& python : installed_pythons()) {
+    const std::string suffix = ", Python " + python.name;
+    for (int round = 0; round < effort.rounds(7); ++round) {
+      for (const Profiler& profiler : perf_and_jvmbpf(suffix)) {
+        const Child spinner = start_ready({python.program, workloads_dir() + "/python/spinner.py"});
+        const bool is_perf = profiler.name == kPerfName + suffix;
+        measure_stolen_from({.process = spinner,
+                             .thread = is_perf ? "python3" : "MainThread",
+                             .hz = kStolenHz,
+                             .managed_root = "spinner.<module>",
+                             .native_root = "Py_BytesMain"},
+                            effort.seconds(0.6, 0.3), profiler, kPerfName + suffix, results);
+      }
+    }
+    results.require_at_most("jvmbpf over perf record -g" + suffix,
+                            results.ratio(kJvmbpfName + suffix), 1.3);
+    if (effort.quick) break;
   }
 }
 

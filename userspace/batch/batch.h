@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/frame.h"
-#include "symbolizer/jit/perf_map.h"
+#include "symbolizer/jit/jit_names.h"
 #include "userspace/profile/model.h"
 #include "userspace/system/sideband.h"
 #include "userspace/tracker/mapped_files.h"
@@ -24,7 +24,7 @@ struct ProcessSlot {
   std::uint64_t file = 0;  // The one in which it has `id`.
   ProcessId id{};
   std::optional<std::uint64_t> ended_in_file;
-  std::shared_ptr<PerfMap> perf_map;
+  JitNames jit_names;
 };
 struct ThreadSlot {
   std::shared_ptr<ProcessSlot> process;
@@ -86,7 +86,7 @@ struct Batch {
   struct ProcessUpdate {
     std::shared_ptr<ProcessSlot> slot;
     Process process;
-    std::shared_ptr<PerfMap> perf_map;
+    JitNames jit_names;
   };
   struct ThreadUpdate {
     std::shared_ptr<ThreadSlot> slot;

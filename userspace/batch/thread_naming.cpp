@@ -51,7 +51,8 @@ void follow_thread_name(SampledThread& thread, const SeenThread& seen, Batch& ba
 
   const auto runtime_name = runtime_name_then(seen);
   thread.name_expires = runtime_name ? now() + kRuntimeNameLifetime : seen.time + kFirstNameRetry;
-  if (!runtime_name && same_comm) {  // It is not a runtime's yet or any more, and keeps the name it has.
+  if (!runtime_name &&
+      same_comm) {  // It is not a runtime's yet or any more, and keeps the name it has.
     thread.name_expires += std::min(seen.time - thread.first_sample, kLongestNameRetry);
     return;
   }
@@ -61,7 +62,7 @@ void follow_thread_name(SampledThread& thread, const SeenThread& seen, Batch& ba
       thread.name == earlier_comm &&
       (earlier_comm.empty() ||
        (same_comm && (seen.has_programs_comm || (earlier_comm.size() == thread.comm.size() - 1 &&
-                                         is_short_for(earlier_comm, name)))));
+                                                 is_short_for(earlier_comm, name)))));
   decltype(thread.comm) comm{};
   seen.comm.copy(comm.data(), comm.size() - 1);
   thread.comm = comm;

@@ -8,9 +8,7 @@
 namespace jvmbpf {
 
 // Null for a process that is no JVM.
-inline Jvm* jvm_of(const SampledProcess& process) {
-  return process.runtimes.find<Jvm>();
-}
+inline Jvm* jvm_of(const SampledProcess& process) { return process.runtimes.find<Jvm>(); }
 inline Jvm* jvm_of(const ProcessImage& image) { return jvm_of(*image.sampled); }
 
 // In a row of record/event_table.cpp: adds what the event needs of the agent in such a JVM.

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "userspace/findings/heaviest.h"
+#include "userspace/query/code_owner.h"
 
 namespace jvmbpf {
 namespace {
@@ -30,8 +31,8 @@ StackId callee_of_caller(const Profile& profile, const OwnCode& own, StackId cal
 }  // namespace
 
 bool is_written_outside_jdk(const Frame& frame) {
-  return is_java_frame(frame.kind) && (frame.flags & kFrameUnnamed) == 0 &&
-         !is_of_jdk(frame.name) && !is_generated_class(frame.name);
+  return owner_of(frame).kind > CodeOwner::kPlatform && (frame.flags & kFrameUnnamed) == 0 &&
+         !is_generated_class(frame.name);
 }
 
 std::string CallSite::sentence(std::string_view of_what) const {
@@ -53,7 +54,7 @@ CallSite heaviest_caller(const Profile& profile, const OwnCode& own, const Stack
     const Frame callee = profile.frames[node.frame];
     const Frame caller = profile.frames[profile.stacks[raw(node.parent)].frame];
     methods[caller.name] += weight;
-    lines[caller.name][{caller.line, is_java_frame(callee.kind) ? callee.name : ""}] += weight;
+    lines[caller.name][{caller.line, is_managed_frame(callee.kind) ? callee.name : ""}] += weight;
   }
   if (methods.empty() || whole <= 0) return {};
   const auto& [method, weight] = heaviest_of(methods);

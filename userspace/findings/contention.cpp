@@ -132,9 +132,10 @@ Finding contention_of(const RuleInput& input, const SelectedProcess& selected,
 
 void find_contention(const RuleInput& input, std::vector<Finding>& findings) {
   const Profile& profile = input.selection.profile;
+  const MarkedStacks at_gil{profile, literal_pattern(kGilFrame)};  // It has a rule of its own.
   for (const SelectedProcess& selected : input.processes) {
-    const Selection all =
-        selected.own.where([&](const Sample& each) { return waits_for_lock(profile, each); });
+    const Selection all = selected.own.where(
+        [&](const Sample& each) { return waits_for_lock(profile, each) && !at_gil.has(each); });
     if (ratio(all.total, all.duration) < kContendedShare) continue;
     LockNames names{input, all};
     for (const auto& [lock, waits] :

@@ -24,6 +24,7 @@ Rule find_pinned_threads;
 Rule find_busy_machine;
 Rule find_unread_requests;
 Rule find_contention;
+Rule find_gil_waits;
 Rule find_deadlocks;
 Rule find_exhausted_pools;
 Rule find_slow_peers;
@@ -85,6 +86,7 @@ const std::vector<RuleRow>& rule_table() {
       {find_in_jvms, {}},
       {find_unread_requests, {}},
       {find_contention, {kLockWaitTime, kWallTime, kOffCpuTime}},
+      {find_gil_waits, {kWallTime, kOffCpuTime}},
       {find_deadlocks, {kWallTime, kOffCpuTime, kLockWaitTime}},
       {find_exhausted_pools, {kWallTime, kOffCpuTime}},
       {find_slow_peers, {kWallTime, kOffCpuTime, kIoTime}},

@@ -53,7 +53,6 @@ class CallTreeBuilder {
   }
 
  private:
-
   std::uint32_t name_of(std::string text) {
     const auto [entry, added] = names_.try_emplace(text, tree_.names.size());
     if (added) tree_.names.push_back({.text = std::move(text)});
@@ -89,10 +88,11 @@ class CallTreeBuilder {
       by_stack[raw(profile_.stacks[id].parent)] += by_stack[id];
       by_frame[raw(profile_.stacks[id].frame)] += by_stack[id];
     }
-    std::vector<std::array<std::uint64_t, kFrameKinds>> by_kind(tree_.names.size());
+    std::vector<std::array<std::uint64_t, kFrameKindCount>> by_kind(tree_.names.size());
     for (std::uint32_t id = 0; id < by_frame.size(); ++id) {
       if (frame_names_[id] == 0) continue;
-      by_kind[frame_names_[id]][raw(profile_.frames[FrameId{id}].kind) % kFrameKinds] += by_frame[id];
+      by_kind[frame_names_[id]][raw(profile_.frames[FrameId{id}].kind) % kFrameKindCount] +=
+          by_frame[id];
     }
     for (std::size_t name = 0; name < by_kind.size(); ++name) {
       if (!tree_.names[name].is_frame) continue;

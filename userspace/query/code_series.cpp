@@ -6,8 +6,8 @@
 
 #include "userspace/profile/numbering.h"
 #include "userspace/profile/ranges.h"
-#include "userspace/query/own_code.h"
 #include "userspace/query/code_owner.h"
+#include "userspace/query/own_code.h"
 #include "userspace/query/stable_name.h"
 #include "userspace/query/thread_role.h"
 

@@ -51,15 +51,15 @@ std::string display_name(const Frame& frame, const View& view) {
 
 std::string_view kind_suffix(FrameKind kind) {
   constexpr std::array kSuffixes{"", "_[k]", "_[0]", "_[1]", "_[j]", "_[i]", "", "", "_[0]"};
-  static_assert(kSuffixes.size() == kFrameKinds);
+  static_assert(kSuffixes.size() == kFrameKindCount);
   const auto index = static_cast<std::size_t>(kind);
   return index < kSuffixes.size() ? kSuffixes[index] : "";
 }
 
 std::string_view kind_name(FrameKind kind) {
-  constexpr std::array kNames{"native", "kernel",  "interpreted", "c1",
-                              "c2",     "inlined", "jvm",         "label", "python"};
-  static_assert(kNames.size() == kFrameKinds);
+  constexpr std::array kNames{"native",  "kernel", "interpreted", "c1",    "c2",
+                              "inlined", "jvm",    "label",       "python"};
+  static_assert(kNames.size() == kFrameKindCount);
   const auto index = static_cast<std::size_t>(kind);
   return index < kNames.size() ? kNames[index] : "native";
 }

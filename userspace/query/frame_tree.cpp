@@ -5,7 +5,6 @@
 
 namespace jvmbpf {
 
-
 FrameTree::FrameTree() {
   places_("");
   child(0, add_site("all", kGroup));

@@ -16,7 +16,7 @@ namespace jvmbpf {
 class FrameTree {
  public:
   // FrameKind's numbers go on with these.
-  static constexpr std::uint8_t kGroup = kFrameKinds;  // The root, and `--by` frames.
+  static constexpr std::uint8_t kGroup = kFrameKindCount;  // The root, and `--by` frames.
   static constexpr std::uint8_t kCut = kGroup + 1;
 
   struct Site {

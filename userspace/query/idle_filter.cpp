@@ -41,7 +41,7 @@ constexpr auto kKernelPoolLoops = std::to_array<std::string_view>(
     {"worker_thread", "rescuer_thread", "smpboot_thread_fn", "kthread_worker_fn"});
 
 constexpr std::uint8_t kAwaitsWork = 1, kIsJava = 2, kIsHotSpot = 4, kIsKernelPool = 8,
- kIsPythonPool = 16;
+                       kIsPythonPool = 16;
 
 std::uint8_t idle_marks_of(const Frame& frame) {
   switch (frame.kind) {

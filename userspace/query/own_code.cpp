@@ -45,7 +45,8 @@ std::string_view find_host(const Profile& profile, const std::vector<std::uint64
       if (!owner) {
         const Frame frame = profile.frames[profile.stacks[at].frame];
         owner = is_users_by_default(frame) ? kUsers : "";
-        if (const CodeOwner code = owner_of(frame); code.kind == CodeOwner::kLibrary) owner = code.name;
+        if (const CodeOwner code = owner_of(frame); code.kind == CodeOwner::kLibrary)
+          owner = code.name;
       }
       if (owner->empty()) continue;
       Seen& each = seen[*owner];

@@ -84,7 +84,7 @@ WaitKind WaitKinds::of(StackId stack) {
     if (!clue) {
       const Frame frame = profile_.frames[id];
       clue = owner_of(frame).kind > CodeOwner::kPlatform ? Clue{.is_caller = true}
-                                                                 : Clue{kind_of_call(frame.name)};
+                                                         : Clue{kind_of_call(frame.name)};
     }
     if (clue->is_caller) break;
     if (clue->kind != WaitKind::kUnknown) kind = clue->kind;

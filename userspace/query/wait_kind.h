@@ -48,8 +48,8 @@ class WaitKinds {
   explicit WaitKinds(const Profile& profile)
       : profile_(profile), by_frame_(profile.frames.size()) {}
 
-  // The outermost call that tells, below the last frame that is not the platform's: a queue's `take`,
-  // and not the condition or the futex by which it waits.
+  // The outermost call that tells, below the last frame that is not the platform's: a queue's
+  // `take`, and not the condition or the futex by which it waits.
   WaitKind of(StackId stack);
 
  private:

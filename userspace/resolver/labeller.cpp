@@ -61,7 +61,7 @@ void Labeller::announce(ProcessImage& image, Batch& batch) {
   Process description = process.description;
   description.name = image.name;
   process.runtimes.describe(description);
-  batch.processes.push_back({process.slot, std::move(description), process.perf_map});
+  batch.processes.push_back({process.slot, std::move(description), process.jit_names});
 }
 
 void Labeller::label(ProcessImage& image, const RawSample& raw_sample, StagedSample& out,
@@ -98,13 +98,12 @@ std::shared_ptr<ThreadSlot> Labeller::thread_of(ProcessImage& image, const RawSa
   thread.last_sample = static_cast<Nanos>(sample.time);
   const std::string_view comm{sample.comm, ::strnlen(sample.comm, sizeof(sample.comm))};
   if (image.name.empty()) image.name = comm;
-  follow_thread_name(
-      thread,
-      {process.slot, Pid{sample.tid}, thread.last_sample, comm,
-       runtime_name_lookup(process, sample.inner_tid),
-       process.runtimes.sent_thread_name(raw_sample.java_name, comm, thread.name),
-       image.name.starts_with(comm)},
-      batch);
+  follow_thread_name(thread,
+                     {process.slot, Pid{sample.tid}, thread.last_sample, comm,
+                      runtime_name_lookup(process, sample.inner_tid),
+                      process.runtimes.sent_thread_name(raw_sample.java_name, comm, thread.name),
+                      image.name.starts_with(comm)},
+                     batch);
   return thread.slot;
 }
 

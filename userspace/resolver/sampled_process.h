@@ -38,8 +38,8 @@ struct SampledProcess {
   bool has_searched_program = false;  // For a runtime that is linked in.
   std::optional<InnerThreads> inner_threads;
   ContextWatch context;
-  std::shared_ptr<PerfMap> perf_map;
-  Nanos next_perf_map_try = 0;
+  JitNames jit_names;
+  Nanos next_look_for_names = 0;
 
   bool entry_outdated = true;  // The kernel side should hear of what we know now.
   Nanos published_at = 0;

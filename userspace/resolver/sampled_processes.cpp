@@ -95,7 +95,8 @@ void SampledProcesses::open_runtime(const RuntimeKind& kind, ProcessImage& image
 void SampledProcesses::look_for_runtimes(ProcessImage& image, Pid task) {
   const std::vector<Mapping*> mappings = image.space.current();
   for (Mapping* mapping : mappings) {
-    if (const RuntimeKind* kind = runtime_in(mapping->path)) open_runtime(*kind, image, *mapping, task);
+    if (const RuntimeKind* kind = runtime_in(mapping->path))
+      open_runtime(*kind, image, *mapping, task);
   }
   if (mappings.empty() || image.ended || std::exchange(image.sampled->has_searched_program, true))
     return;

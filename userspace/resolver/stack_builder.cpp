@@ -31,13 +31,21 @@ VirtAddr instruction_of(const raw_frame& frame) {
   return VirtAddr{std::uint64_t{frame.address} - ((frame.flags & FRAME_EXACT_PC) ? 0 : 1)};
 }
 
-void look_for_perf_map(ProcessImage& image, Nanos time, FrameTable& frames) {
+void look_for_jit_names(ProcessImage& image, Nanos time, FrameTable& frames) {
   SampledProcess& process = *image.sampled;
-  if (process.perf_map || time < process.next_perf_map_try || image.ended) return;
-  process.next_perf_map_try = time + 200 * kMillisecond;
+  JitNames& names = process.jit_names;
+  if (names.perf_map || time < process.next_look_for_names || image.ended) return;
+  process.next_look_for_names = time + 200 * kMillisecond;
   if (auto map = PerfMap::open(image.pid, frames)) {
-    process.perf_map = std::make_shared<PerfMap>(std::move(*map));
+    names.perf_map = std::make_shared<PerfMap>(std::move(*map));
     process.description_changed = true;
+  }
+  for (const Mapping* mapping : image.space.current()) {
+    if (names.dump || !is_jit_dump(mapping->path)) continue;
+    if (auto file = open_regular(map_file_path(image.pid, mapping->start, mapping->end))) {
+      names.dump = std::make_shared<JitDump>(std::move(*file), frames);
+      process.description_changed = true;
+    }
   }
 }
 
@@ -85,7 +93,7 @@ void StackBuilder::add_native_site(const Job& job, const raw_frame& frame) {
   } else if (MappedFile* file = code_.file_of(job.image, *mapping, Pid{job.header.tid})) {
     job.out.sites.push_back(Site::in_file(*file, mapping->offset_of(address)));
   } else {
-    look_for_perf_map(job.image, job.out.time, frames_);
+    look_for_jit_names(job.image, job.out.time, frames_);
     job.out.sites.push_back(Site::generated(address));
   }
 }
@@ -122,14 +130,15 @@ std::uint64_t StackBuilder::finish_walk(const Job& job, const RawSample& sample)
   const StackCopy stack{VirtAddr{header.stack_start}, sample.stack};
   const LazyMemory memory{image};
   walk_position start = *sample.position;
-  WalkInput input{.start = start,
-                  .stack = sample.thread_is_waiting ? static_cast<const Memory&>(memory) : stack,
-                  .process = memory,
-                  .find_rule = find_rule,
-                  .max_depth = options_.max_depth - static_cast<std::uint32_t>(sample.user_frames.size()),
-                  .thread_is_stopped = sample.thread_is_waiting,
-                  // The kernel side has a cache of its own, and leaves few walks to the host.
-                  .process_key = sample.has(SAMPLE_COPIED_BY_PERF) ? image.sampled->key : 0};
+  WalkInput input{
+      .start = start,
+      .stack = sample.thread_is_waiting ? static_cast<const Memory&>(memory) : stack,
+      .process = memory,
+      .find_rule = find_rule,
+      .max_depth = options_.max_depth - static_cast<std::uint32_t>(sample.user_frames.size()),
+      .thread_is_stopped = sample.thread_is_waiting,
+      // The kernel side has a cache of its own, and leaves few walks to the host.
+      .process_key = sample.has(SAMPLE_COPIED_BY_PERF) ? image.sampled->key : 0};
   Runtimes& runtimes = image.sampled->runtimes;
   if (const auto passed = runtimes.prepare_walk(start, input)) {
     walked_.frames.push_back({raw(*passed), FRAME_NAMED, 0, 0});

@@ -7,8 +7,8 @@
 
 namespace jvmbpf {
 
-// The runtimes of one process, as one. It may have several: Python can load a JVM, and a JVM Python.
-// Where they would differ, the one that comes first in the table is heard.
+// The runtimes of one process, as one. It may have several: Python can load a JVM, and a JVM
+// Python. Where they would differ, the one that comes first in the table is heard.
 class Runtimes final : public Runtime {
  public:
   // Tells that the process maps such a file, whether or not its runtime can be opened.
@@ -32,9 +32,9 @@ class Runtimes final : public Runtime {
   void place_frames(const RawSample& sample, WalkedStack& walked) override;
   void name(const raw_frame& frame, const sample_record& sample,
             std::vector<FrameId>& out) override;
-  [[nodiscard]] std::optional<std::string> sent_thread_name(
-      std::span<const std::byte> bytes, std::string_view comm,
-      std::string_view before) const override;
+  [[nodiscard]] std::optional<std::string> sent_thread_name(std::span<const std::byte> bytes,
+                                                            std::string_view comm,
+                                                            std::string_view before) const override;
   std::optional<VirtualThread> virtual_thread_of(const RawSample& sample) override;
   std::optional<std::string> thread_name(Pid inner_tid, std::string_view comm) override;
   [[nodiscard]] std::optional<RuntimeLock> awaited_lock(const RawSample& sample) const override;

@@ -118,8 +118,8 @@ void NamingStage::write(StagedSample& sample, Counts& lost) {
 }
 
 void NamingStage::write(Batch& batch, const CodeChanges& changes) {
-  for (auto& [slot, process, perf_map] : batch.processes) {
-    slot->perf_map = std::move(perf_map);
+  for (auto& [slot, process, jit_names] : batch.processes) {
+    slot->jit_names = std::move(jit_names);
     output_.update(*slot, std::move(process));
   }
   for (const auto& slot : batch.ended) output_.note_end(*slot);

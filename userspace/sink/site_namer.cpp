@@ -28,7 +28,7 @@ std::span<const FrameId> SiteNamer::frames_in_file(const Site& site, Nanos time)
 
 std::span<const FrameId> SiteNamer::name(StagedSample& sample) {
   stack_.clear();
-  PerfMap* perf_map = sample.thread->process->perf_map.get();
+  const JitNames& jit_names = sample.thread->process->jit_names;
   for (const Site& site : sample.sites) {
     const VirtAddr address{site.value};
     switch (site.kind) {
@@ -39,7 +39,7 @@ std::span<const FrameId> SiteNamer::name(StagedSample& sample) {
         stack_.push_back(kernel_.frame_at(address));
         break;
       case Site::Kind::kGenerated:
-        stack_.push_back(perf_map != nullptr ? perf_map->frame_at(address).value_or(jit_) : jit_);
+        stack_.push_back(jit_names.frame_at(address, sample.time + sample.duration).value_or(jit_));
         break;
       case Site::Kind::kFile:
         for (const FrameId frame : frames_in_file(site, sample.time)) stack_.push_back(frame);

@@ -23,15 +23,15 @@ struct SvgKind {
 };
 
 // By FrameKind, as in the HTML report.
-constexpr std::array<SvgKind, kFrameKinds> kSvgKinds{{{"Native", "#f3aaaf"},
-                                            {"Kernel", "#f9ac71"},
-                                            {"Interpreted", "#c4a9f4"},
-                                            {"C1", "#c3de8c"},
-                                            {"C2", "#92d9ac"},
-                                            {"Inlined", "#8cd6de"},
-                                            {"JVM", "#f0dd7a"},
-                                            {"Label", "#c5ccd8"},
-{"Python", "#eba6e2"}}};
+constexpr std::array<SvgKind, kFrameKindCount> kSvgKinds{{{"Native", "#f3aaaf"},
+                                                          {"Kernel", "#f9ac71"},
+                                                          {"Interpreted", "#c4a9f4"},
+                                                          {"C1", "#c3de8c"},
+                                                          {"C2", "#92d9ac"},
+                                                          {"Inlined", "#8cd6de"},
+                                                          {"JVM", "#f0dd7a"},
+                                                          {"Label", "#c5ccd8"},
+                                                          {"Python", "#eba6e2"}}};
 
 struct SvgBox {
   std::uint32_t node = 0;

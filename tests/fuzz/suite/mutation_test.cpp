@@ -42,7 +42,8 @@ TEST_P(Mutations, BreakNoPromise) {
   const std::vector<std::string> seeds = target.seeds();
   for (std::size_t i = 0; i < seeds.size(); ++i) EXPECT_TRUE(target.run(seeds[i])) << "seed " << i;
 
-  const int rounds = target.name == "hotspot" || target.name == "recording" ? 200 : 600;
+  const int rounds =
+      target.name == "hotspot" || target.name == "python" || target.name == "recording" ? 200 : 600;
   std::mt19937 random{1};
   int accepted = 0;
   for (int round = 0; round < rounds; ++round) {

@@ -20,12 +20,12 @@ struct FuzzTarget {
 
 extern const FuzzTarget kRecordingTarget, kTextTarget, kElfTarget, kWalkerTarget, kHotSpotTarget,
     kRingTarget, kMachineCodeTarget, kHttpTarget, kContextTarget, kJfrTarget, kPprofTarget,
-    kPerfScriptTarget;
+    kPerfScriptTarget, kPythonTarget;
 
 inline std::vector<FuzzTarget> fuzz_targets() {
-  return {kRecordingTarget, kTextTarget, kElfTarget,         kWalkerTarget,
-          kHotSpotTarget,   kRingTarget, kMachineCodeTarget, kHttpTarget,
-          kContextTarget,   kJfrTarget,  kPprofTarget,       kPerfScriptTarget};
+  return {kRecordingTarget, kTextTarget,        kElfTarget,   kWalkerTarget,  kHotSpotTarget,
+          kRingTarget,      kMachineCodeTarget, kHttpTarget,  kContextTarget, kJfrTarget,
+          kPprofTarget,     kPerfScriptTarget,  kPythonTarget};
 }
 
 inline void promise(bool is_kept, const char* what) {

@@ -1,14 +1,16 @@
-// Folded stacks, and the perf map in which a process names its generated code.
+// Folded stacks, and the perf map or jitdump in which a process names its generated code.
 #include <fcntl.h>
 #include <unistd.h>
 
 #include <charconv>
 
 #include "base/file.h"
+#include "symbolizer/jit/jit_dump.h"
 #include "symbolizer/jit/perf_map.h"
 #include "symbolizer/jit/record_reader.h"
 #include "tests/fuzz/targets/shown_profile.h"
 #include "tests/fuzz/targets/targets.h"
+#include "tests/support/made_jit_dump.h"
 #include "tests/support/must.h"
 #include "tests/support/temp_dir.h"
 #include "userspace/formats/folded_reader.h"
@@ -16,7 +18,7 @@
 namespace jvmbpf::test {
 namespace {
 
-enum TextKind : std::uint8_t { kFolded, kGrowingPerfMap, kRewrittenPerfMap, kTextKinds };
+enum TextKind : std::uint8_t { kFolded, kGrowingPerfMap, kRewrittenPerfMap, kJitDump, kTextKinds };
 
 struct TextHeader {
   std::uint8_t kind = kFolded;
@@ -70,6 +72,19 @@ bool read_perf_map(const std::string& first, const std::string& second, bool rew
   return names_come_from(first + second, map, frames) || found_early;
 }
 
+bool read_jit_dump(const std::string& first, const std::string& second) {
+  static const TempDir directory;
+  FrameTable frames;
+  JitDump dump{must(open_read_only(directory.write("jit-1.dump", first))), frames};
+  dump.refresh();
+  directory.write("jit-1.dump", first + second);
+  dump.refresh();
+  const auto frame = dump.frame_at(VirtAddr{0x2000}, kSecond);
+  promise(!frame || (first + second).find(frames[*frame].name) != std::string::npos,
+          "a name is part of the dump");
+  return frame.has_value();
+}
+
 std::vector<std::string> text_seeds() {
   const std::string folded =
       "main;a.B.c_[j];a.B.d_[i];read_[k] 12\r\n\nmain;;é 90071992547\nmain 0";
@@ -85,6 +100,8 @@ std::vector<std::string> text_seeds() {
       seeds.push_back(bytes_of(TextHeader{kind, long_line_kb, 20}) + perf_map + perf_map);
     }
   }
+  seeds.push_back(bytes_of(TextHeader{kJitDump, 0, 70}) + jit_dump_header() +
+                  jit_dump_load(1, 0x1000, 8, "f") + jit_dump_move(2, 0x1000, 0x2000, 8));
   return seeds;
 }
 
@@ -95,6 +112,7 @@ bool run_text(std::string_view input) {
   const std::string second{reader.rest().substr(first.size())};
   if (header.long_line_kb < 80) first.append(std::size_t{header.long_line_kb} << 10, 'x');
   const int kind = header.kind % kTextKinds;
+  if (kind == kJitDump) return read_jit_dump(first, second);
   return kind == kFolded ? read_folded(first, second, header.showing)
                          : read_perf_map(first, second, kind == kRewrittenPerfMap);
 }

@@ -8,6 +8,7 @@ import socket
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from shop.cart import Cart
 
@@ -64,7 +65,7 @@ def through_c(library):
 def kinds():
     cart = Cart(burn)
     cart.total()
-    cart.weight  # noqa: B018
+    cart.weight
     Cart.größe(burn)
     Cart.Line.parse(burn)
 
@@ -213,10 +214,83 @@ def touch_pages():
     return bytearray(b"x") * (64 << 20)
 
 
+def ask_parent():
+    os.getppid()
+
+
+def read_slow_pipe():
+    source, sink = os.pipe()
+    threading.Timer(0.1, os.write, (sink, b"x")).start()
+    os.read(source, 1)
+    os.close(source)
+    os.close(sink)
+
+
 @job
 def events():
     touch_pages()
-    os.getppid()
+    ask_parent()
+    read_slow_pipe()
+
+
+@job
+def pool():
+    executor = ThreadPoolExecutor(3)
+    for seconds in (0.05, 0.05, 1000):
+        executor.submit(lambda seconds=seconds: time.sleep(seconds))
+    time.sleep(1000)
+
+
+class Rare:
+    """What calls these is in the evaluator's cold part."""
+
+    def __matmul__(self, other):
+        burn()
+
+    def __imatmul__(self, other):
+        burn()
+        return self
+
+    def __pos__(self):
+        burn()
+
+
+@job
+def rare_paths():
+    rare = Rare()
+    rare @ rare
+    rare @= rare
+    +rare
+
+
+def sleep_for_good():
+    runtime = ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, "_PyRuntime"))
+    print(threading.get_ident(), runtime, "asleep", flush=True)
+    time.sleep(100_000)
+
+
+@job
+def sleeps():
+    threading.current_thread().name = "sleeper"
+    Cart(sleep_for_good)
+
+
+@job
+def java(libjvm):
+    """Starts a JVM in this process, and calls it without end."""
+    pointer = ctypes.c_void_p
+    machine, env = pointer(), ctypes.POINTER(ctypes.POINTER(pointer))()
+    options = (ctypes.c_int * 6)(0x10008)
+    ctypes.CDLL(libjvm).JNI_CreateJavaVM(ctypes.byref(machine), ctypes.byref(env), options)
+
+    def jni(number, *arguments):
+        return pointer(ctypes.CFUNCTYPE(pointer)(env[0][number])(env, *arguments))
+
+    find_class, delete, get_static_method, call_static = 6, 23, 113, 116
+    uuid = jni(find_class, b"java/util/UUID")
+    method = jni(get_static_method, uuid, b"randomUUID", b"()Ljava/util/UUID;")
+    while True:
+        jni(delete, jni(call_static, uuid, method, None))
 
 
 def main():

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "userspace/formats/import/spelling.h"
 #include "userspace/formats/recording/recording_format.h"
-#include "base/file.h"
 
 namespace jvmbpf {
 namespace {

@@ -22,7 +22,7 @@ constexpr std::array<std::string_view, 7> kJfrFrameTypes{
     "Interpreted", "JIT compiled", "Inlined", "Native", "C++", "Kernel", "C1 compiled"};
 
 // By FrameKind and by ThreadState.
-constexpr std::array<std::uint8_t, kFrameKinds> kJfrFrameTypeKeys{3, 5, 0, 6, 1, 2, 4, 3, 0};
+constexpr std::array<std::uint8_t, kFrameKindCount> kJfrFrameTypeKeys{3, 5, 0, 6, 1, 2, 4, 3, 0};
 constexpr std::array<std::string_view, 4> kJfrStates{"STATE_RUNNABLE", "STATE_RUNNABLE",
                                                      "STATE_SLEEPING", "STATE_SLEEPING"};
 

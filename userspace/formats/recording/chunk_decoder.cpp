@@ -348,7 +348,7 @@ void ChunkDecoder::define_frame() {
   Frame frame = texts;
   frame.line = static_cast<std::uint32_t>(next(kFrameLines));
   const std::uint64_t kind = next(kFrameKinds);
-  frame.kind = kind < kFrameKinds ? static_cast<FrameKind>(kind) : FrameKind::kNative;
+  frame.kind = kind < kFrameKindCount ? static_cast<FrameKind>(kind) : FrameKind::kNative;
   frame.flags = static_cast<std::uint8_t>(next(kFrameKinds));
   frame.address = next(kFrameAddresses);
   model = model && frame.address == 0

@@ -29,9 +29,10 @@ static_assert(JavaNamer::kNoEpoch == NO_EPOCH);
 
 RuntimeKind hotspot_runtime(JvmOptions options, FrameTable& frames) {
   return {.is_its_file = [](std::string_view path) { return base_name(path) == "libjvm.so"; },
-          .open = [options = std::move(options), &frames](const FoundRuntime& found) {
-            return std::make_unique<Jvm>(found, options, frames);
-          },
+          .open =
+              [options = std::move(options), &frames](const FoundRuntime& found) {
+                return std::make_unique<Jvm>(found, options, frames);
+              },
           // Until its exec, a JVM's child is in generated code that may keep no frame pointers.
           .unopened_code = DIRECTORY_UNWALKED_JAVA};
 }

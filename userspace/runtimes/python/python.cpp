@@ -63,8 +63,8 @@ class Python final : public Runtime {
     if (!readers_) return;
     if (sample.has(SAMPLE_COPIED_BY_PERF)) {
       return explain(
-          Error{"BPF can't read memory here, which they need while a thread runs"}
-              .with_hint("run jvmbpf doctor to see why"));
+          Error{"BPF can't read memory here, which they need while a thread runs"}.with_hint(
+              "run jvmbpf doctor to see why"));
     }
     readers_->placer.place(walked.heap_frames, walked.frames, walked.stop);
     const auto time = static_cast<Nanos>(sample.header->time);

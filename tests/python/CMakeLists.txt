@@ -1,0 +1,2 @@
+jvmbpf_test(python_test symbolizer)
+add_dependencies(python_test jvmbpf)
