@@ -40,7 +40,7 @@ enum raw_frame_kind {
   FRAME_NAMED,        // address: a FrameId. Only the recorder makes these.
   // The rest are read from the heap, and follow all those of the stack. The innermost come first.
   FIRST_HEAP_FRAME,
-  FRAME_PYTHON = FIRST_HEAP_FRAME,  // address: its code. detail: see python_layout.h.
+  FRAME_PYTHON = FIRST_HEAP_FRAME,  // address: its code, or 0 for any. detail: see python_layout.h.
   FRAME_PYTHON_GLOBALS,             // address: those of the frames that follow.
   FRAME_PYTHON_CALL,    // Ends the frames that one native frame runs. address: within that frame.
   FRAME_PYTHON_THREAD,  // The last. address: the thread pointer. detail: the GIL's holder.

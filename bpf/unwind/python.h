@@ -3,13 +3,10 @@
 // this does not wait for the native walk to be finished. The recorder puts them in their places.
 #pragma once
 
-#include "bpf/unwind/primitives.h"
-#include "bpf/unwind/python_print.h"
+#include "bpf/unwind/python_frames.h"
 
 #define CACHED_PYTHON_THREADS 2048
-#define FIRST_ENTRY_OWNER 3  // FRAME_OWNED_BY_CSTACK, and from 3.14 FRAME_OWNED_BY_INTERPRETER.
 #define GIL_BYTES_FROM_HOLDER 200
-#define SHORT_TEXT_BYTES 128  // With the header. Most names are no longer.
 
 #ifdef __bpf__
 
@@ -44,123 +41,20 @@ WALK_INLINE void note_native_frame(struct walk* w, __u64 pc) {
   s->met_interpreter = 1;
   if (pc - layout->evaluator < layout->prologue_size) {
     s->prologue_sp = w->at.regs.sp;
-  } else if (pc - layout->evaluator < layout->evaluator_size) {
+  } else if (pc - layout->evaluator < layout->evaluator_size ||
+             pc - layout->cold_part < layout->cold_part_size) {
     s->evaluator_sp = w->at.regs.sp;
   }
 }
 
-// Reads bytes `from` to `to` of a structure to the same place in w->python.fields.
-WALK_INLINE int read_python_fields(struct walk* w, __u64 address, __u64 from, __u64 to) {
-  __u64 index = from / 8 % (PYTHON_FIELD_WORDS / 2), size = to - index * 8;
-  KEEP_BOUND(index);
-  KEEP_BOUND(size);
-  // The verifier takes the scratch space as one, so `text` may count as room.
-  if (index >= PYTHON_FIELD_WORDS / 2 || size > sizeof(w->python.fields)) return 1;
-  return read_user(w, &w->python.fields[index], size, address + index * 8);
-}
-
-// Leaves the last place for FRAME_PYTHON_THREAD. Non-zero if there is no other.
-WALK_INLINE int emit_python(struct walk* w, __u32 kind, __u64 address, __u64 detail) {
-  if (w->depth + 1 < w->max_depth) return emit_frame(w, kind, 0, address, detail);
-  w->python.flags |= PYTHON_TOO_DEEP;
-  return 1;
-}
-
-WALK_INLINE int stop_at_unreadable(struct walk* w) {
-  w->python.flags |= PYTHON_UNREADABLE;
-  return 1;
-}
-
-// Sets w->python.text_print.
-WALK_FUNCTION(print_python_text, struct walk* w, __u64 address) {
-  __u64* words = w->python.text;
-  w->python.text_print = 0;
-  __u64 known = PAGE_BYTES - address % PAGE_BYTES;
-  if (known > SHORT_TEXT_BYTES) known = SHORT_TEXT_BYTES;
-  if (known < w->cpython.text.ascii_data) known = w->cpython.text.ascii_data;
-  KEEP_BOUND(known);
-  if (known > SHORT_TEXT_BYTES || read_user(w, words, known, address)) return 0;
-  const struct python_text text = python_text_of(&w->cpython, words);
-  __u64 first = text.data / 8, size = text.size;
-  if (text.data + size > known) {
-    KEEP_BOUND(size);
-    if (size > PYTHON_TEXT_WORDS * 8) size = PYTHON_TEXT_WORDS * 8;
-    if (read_user(w, words, size, address + text.data + text.size - size)) return 0;
-    first = 0;
-  }
-  w->python.text_print = print_of_text(words, first, size);
-  return 0;
-}
-
-// Sets w->python.code_print. Non-zero on failure.
-WALK_FUNCTION(print_python_code, struct walk* w, __u64 code) {
-  const struct python_layout* layout = &w->cpython;
-  struct python_scratch* s = &w->python;
-  if (read_python_fields(w, code, layout->code.first_line, layout->code.line_table + 8)) return 1;
-  s->code = code;
-  s->code_print = print_of_code(layout, s->fields);
-  if (!layout->prints_names) return 0;
-  const __u64 file = python_field(s->fields, layout->code.file);
-  if (file != s->file) {
-    print_python_text(w, file);
-    s->file = file;
-    s->file_print = s->text_print;
-  }
-  print_python_text(w, python_field(s->fields, layout->code.name));
-  s->code_print = print_with_names(s->code_print, s->text_print, s->file_print);
-  return 0;
-}
-
-// Of the frame in w->python.fields: f_lasti, or else how many instructions into the code it is.
-WALK_FUNCTION(python_instruction, struct walk* w, __u64 code) {
-  const struct python_layout* layout = &w->cpython;
-  __s64 index = (__s64)python_field(w->python.fields, layout->frame.instruction);
-  if (layout->calls == PYTHON_CALL_PER_FRAME) {
-    index = (__s32)index;
-  } else {
-    __u64 bytecode = code + layout->code.bytecode;
-    // Without the GIL, each thread specialises a copy of its own.
-    const __u32 copy = python_field(w->python.fields, layout->frame.bytecode_copy);
-    if (layout->frame.bytecode_copy && copy) {
-      bytecode = user_word(w, user_word(w, code + layout->code.bytecode_copies) + 8 + copy * 8ULL);
-    }
-    index = (index - (__s64)bytecode) >> 1;
-  }
-  if (index == -1) return 0;  // It has not begun.
-  return (__u64)index < PYTHON_NO_INSTRUCTION ? (int)index : (int)PYTHON_NO_INSTRUCTION;
-}
-
-// Ends the frames of one call of the interpreter. `entry` is its outermost.
-WALK_FUNCTION(leave_python_call, struct walk* w, __u64 entry) {
-  const struct python_layout* layout = &w->cpython;
-  struct python_scratch* s = &w->python;
-  if (emit_python(w, FRAME_PYTHON_CALL, layout->cframe.previous ? s->cframe : entry, 0)) return 1;
-  if (!layout->cframe.previous) return 0;
-  // While a call begins, its own link to the caller's frame may not be written yet.
-  s->cframe = user_word(w, s->cframe + layout->cframe.previous);
-  s->frame = user_word(w, s->cframe + layout->cframe.frame);
-  return 0;
-}
-
-WALK_FUNCTION(step_python_frame, struct walk* w) {
-  const struct python_layout* layout = &w->cpython;
-  struct python_scratch* s = &w->python;
-  const __u64 frame = s->frame;
-  if (read_python_fields(w, frame, 0, layout->frame.size)) return stop_at_unreadable(w);
-  s->frame = python_field(s->fields, layout->frame.previous);
-  const __u8 owner = python_field(s->fields, layout->frame.owner);
-  if (layout->calls == PYTHON_ENTRY_IS_OWN_FRAME && owner >= FIRST_ENTRY_OWNER) {
-    return leave_python_call(w, frame);
-  }
-  const __u64 globals = python_field(s->fields, layout->frame.globals);
-  if (globals != s->globals && emit_python(w, FRAME_PYTHON_GLOBALS, globals, 0)) return 1;
-  s->globals = globals;
-  const __u64 code = python_field(s->fields, layout->frame.code) & ~7ULL;  // 3.14 tags it.
-  const __u64 instruction = (__u32)python_instruction(w, code);
-  if ((code != s->code || !code) && print_python_code(w, code)) return stop_at_unreadable(w);
-  const __u64 detail = s->code_print << PYTHON_INSTRUCTION_BITS | instruction;
-  if (emit_python(w, FRAME_PYTHON, code, detail)) return 1;
-  return layout->calls == PYTHON_ENTRY_IS_FLAGGED && owner ? leave_python_call(w, frame) : 0;
+// Differs from any earlier one if code may have taken the place of other code. 0 if that is
+// unknown.
+WALK_INLINE __u64 read_code_epoch(struct walk* w) {
+  const __u64 interpreter = w->python.interpreter;
+  const __u64 offset = w->cpython.interpreter.code_counter;
+  const __u64 counter = offset ? interpreter + offset : w->cpython.shared_code_counter;
+  const __u64 count = counter ? user_number(w, counter, 4) : 0;
+  return count ? mix_into(mix_into(mix_into(0, w->process_key), interpreter), count) : 0;
 }
 
 // Goes to the thread state's innermost frame, if it is the sampled thread's and has one.
@@ -181,7 +75,10 @@ WALK_FUNCTION(enter_python_thread, struct walk* w, __u64 thread) {
       s->cframe = s->evaluator_sp ? s->evaluator_sp + (s->cframe - s->prologue_sp) : 0;
     }
     s->frame = layout->cframe.previous ? user_word(w, s->cframe + layout->cframe.frame) : s->cframe;
-    if (s->frame) return 1;
+    if (s->frame) {
+      s->code_epoch = read_code_epoch(w);
+      return 1;
+    }
   }
   s->next_thread = python_field(s->fields, layout->thread.next);
   return 0;
@@ -225,6 +122,7 @@ WALK_FUNCTION(begin_python_walk, struct walk* w, __u64 first_argument) {
   if (!w->cpython.interpreters || (!s->met_interpreter && w->at.stop == STOP_ROOT)) return 0;
   s->next_interpreter = user_word(w, w->cpython.interpreters);
   s->next_thread = s->frame = s->interpreter = s->globals = s->code = s->file = s->gil_holder = 0;
+  s->last_frame = w->window_size = 0;
   s->first_argument = first_argument;
   s->flags = 0;
   w->max_depth = w->depth + w->max_depth < MAX_FRAMES ? w->depth + w->max_depth : MAX_FRAMES;
@@ -233,7 +131,7 @@ WALK_FUNCTION(begin_python_walk, struct walk* w, __u64 first_argument) {
 
 // Non-zero when there is no more to read.
 WALK_INLINE int python_step(struct walk* w) {
-  if (w->python.frame) return step_python_frame(w);
+  if (w->python.frame) return step_python_frames(w);
   if (!w->python.next_thread) check_for_gil(w);
   return step_python_threads(w);
 }

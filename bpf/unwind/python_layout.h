@@ -15,13 +15,14 @@ enum python_calls {
 struct python_layout {
   __u64 code_begin;  // Of the file that holds the interpreter.
   __u64 code_size;
-  __u64 evaluator;  // _PyEval_EvalFrameDefault, without its cold part.
-  __u32 evaluator_size;
-  __u32 prologue_size;  // In there it links its _PyCFrame to the thread, and fills that in.
-  __u64 interpreters;   // The address of the pointer to the first. 0 for an unknown release.
-  __u64 shared_gil;     // Its address, until each interpreter had one.
+  __u64 evaluator, cold_part;  // _PyEval_EvalFrameDefault, and what the compiler moved out of it.
+  __u32 evaluator_size, cold_part_size;
+  __u32 prologue_size;        // In there it links its _PyCFrame to the thread, and fills that in.
+  __u64 interpreters;         // The address of the pointer to the first. 0 for an unknown release.
+  __u64 shared_gil;           // Its address, until each interpreter had one.
+  __u64 shared_code_counter;  // Likewise. It rises when code is made, or when code is freed.
   struct {
-    __u16 next, threads, gil;
+    __u16 next, threads, gil, code_counter;
   } interpreter;
   struct {
     __u8 next, interpreter, id, frame;
@@ -63,7 +64,8 @@ struct python_scratch {
   __u64 next_interpreter, next_thread, cframe, frame;  // What is still to be read.
   __u64 interpreter;                                   // The thread's, or else the main one.
   __u64 globals, code, code_print, file, file_print;   // Of the frame before.
-  __u64 text_print;
+  __u64 last_frame;
+  __u64 code_epoch;
   __u64 first_argument;  // Of the system call that the thread is in, or 0.
   __u64 gil_holder;      // Its pthread_self().
   __u64 prologue_sp;     // If the thread is in the evaluator's prologue, or else 0.

@@ -82,7 +82,8 @@ void FramePlacer::place_by_count(std::size_t idle_evaluator, bool is_whole) {
 
 void FramePlacer::add(const Call& call) {
   for (std::size_t i = call.begin; i < call.end; ++i) {
-    if (const auto frame = namer_.name(frames_[i].frame, frames_[i].globals)) add(*frame);
+    const auto& [frame, globals] = frames_[i];
+    if (const auto id = frame.address != 0 ? namer_.name(frame, globals) : unread_) add(*id);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <map>
+#include <tuple>
 
 #include "base/file.h"
 #include "symbolizer/elf/cfi_section.h"
@@ -57,16 +58,19 @@ bool is_named_like_python(std::string_view path) {
 bool embeds_python(const ElfFile& program) { return program.section(kRuntimeSection) != nullptr; }
 
 std::optional<InterpreterFile> InterpreterFile::read(const ElfFile& file, bool is_dedicated) {
-  // The last two came with 3.10 and 3.9, before the version was exported.
-  constexpr std::array<std::string_view, 5> kNames{"_PyRuntime", "PyEval_EvalCode", "Py_Version",
-                                                   "PyIter_Send", "PyCMethod_New"};
-  const auto found = file.find_symbols(kNames);
+  constexpr std::array<std::string_view, 6> kNames{"_PyRuntime",    "PyEval_EvalCode",
+                                                   "Py_Version",    "PyIter_Send",
+                                                   "PyCMethod_New", "_Py_next_func_version"};
+  std::array<std::optional<ElfAddr>, kNames.size()> found;
+  std::ranges::copy(file.find_symbols(kNames), found.begin());
+  const auto [state, eval_code, exported_version, iter_send, new_method, code_counter] = found;
   const ElfFile::Section* section = file.section(kRuntimeSection);
-  if (!found[1] && section == nullptr) return std::nullopt;
-  const auto runtime = found[0].value_or(ElfAddr{section != nullptr ? section->header.sh_addr : 0});
+  if (!eval_code && section == nullptr) return std::nullopt;
+  const auto runtime = state.value_or(ElfAddr{section != nullptr ? section->header.sh_addr : 0});
   const std::string start = bytes_at(file, runtime, kDebugOffsetsBytes);
-  std::uint32_t version = found[3] ? 0x030a00f0 : found[4] ? 0x030900f0 : 0;
-  if (found[2]) version = number_at(bytes_at(file, *found[2], sizeof(version)), 0);
+  // Until 3.11 no version is exported, but these two functions came with 3.10 and 3.9.
+  std::uint32_t version = iter_send ? 0x030a00f0 : new_method ? 0x030900f0 : 0;
+  if (exported_version) version = number_at(bytes_at(file, *exported_version, sizeof(version)), 0);
   if (start.starts_with(kDebugOffsetsCookie))
     version = number_at(start, kDebugOffsetsCookie.size());
 
@@ -82,6 +86,7 @@ std::optional<InterpreterFile> InterpreterFile::read(const ElfFile& file, bool i
         std::max(interpreter.code_end_, ElfAddr{segment.p_vaddr + segment.p_memsz});
   }
   if (!interpreter.release_) return interpreter;
+  if (interpreter.release_->minor == 12) interpreter.code_counter_ = code_counter;
   interpreter.other_code_ = is_dedicated ? NativeRole::kInterpreter : NativeRole::kShown;
   interpreter.read_symbols(file, is_dedicated);
   interpreter.read_evaluator(file);
@@ -102,9 +107,10 @@ void InterpreterFile::read_symbols(const ElfFile& file, bool is_dedicated) {
     name = name.substr(0, name.find('\0'));
     if (const auto role = role_by_name(name.substr(0, name.find('.')), is_dedicated))
       roles_.add(symbol.st_value, symbol.st_size, raw(*role));
-    if (name != kEvaluator || symbol.st_size > kMostEvaluatorBytes) return;
-    evaluator_ = ElfAddr{symbol.st_value};
-    evaluator_size_ = static_cast<std::uint32_t>(symbol.st_size);
+    if (!name.starts_with(kEvaluator) || symbol.st_size > kMostEvaluatorBytes) return;
+    const std::pair place{ElfAddr{symbol.st_value}, static_cast<std::uint32_t>(symbol.st_size)};
+    if (name == kEvaluator) std::tie(evaluator_, evaluator_size_) = place;
+    if (name.ends_with(".cold")) std::tie(cold_part_, cold_part_size_) = place;
   });
 }
 
@@ -124,14 +130,16 @@ void InterpreterFile::read_evaluator(const ElfFile& file) {
     if (target >= size) outside.push_back(ElfAddr{raw(evaluator_) + target});
   }
   prologue_size_ = static_cast<std::uint32_t>(prologue);
-  if (file.section(".symtab") != nullptr || outside.size() < kLeastBranchesToColdPart) return;
+  if (cold_part_size_ != 0 || outside.size() < kLeastBranchesToColdPart) return;
   const RangeIndex functions = CfiSection::eh_frame(file).index_functions();
   std::map<const RangeIndex::Range*, std::size_t> branches;
   for (const ElfAddr target : outside) ++branches[functions.find(target)];
   const auto [cold, count] =
       *std::ranges::max_element(branches, {}, [](const auto& each) { return each.second; });
-  if (cold != nullptr && count >= kLeastBranchesToColdPart)
-    roles_.add(raw(functions.start_of(*cold)), cold->size, raw(NativeRole::kEvaluator));
+  if (cold == nullptr || count < kLeastBranchesToColdPart) return;
+  cold_part_ = functions.start_of(*cold);
+  cold_part_size_ = cold->size;
+  roles_.add(raw(cold_part_), cold_part_size_, raw(NativeRole::kEvaluator));
 }
 
 python_layout InterpreterFile::layout(std::uint64_t load_bias) const {
@@ -141,9 +149,12 @@ python_layout InterpreterFile::layout(std::uint64_t load_bias) const {
     layout.interpreters += load_bias + raw(runtime_);
     if (layout.shared_gil != 0) layout.shared_gil += load_bias + raw(runtime_);
   }
+  if (code_counter_) layout.shared_code_counter = load_bias + raw(*code_counter_);
   layout.code_begin = load_bias + raw(code_begin_);
   layout.evaluator = load_bias + raw(evaluator_);
   layout.evaluator_size = evaluator_size_;
+  layout.cold_part = load_bias + raw(cold_part_);
+  layout.cold_part_size = cold_part_size_;
   layout.prologue_size = prologue_size_;
   layout.code_size = raw(code_end_) - raw(code_begin_);
   return layout;

@@ -44,9 +44,10 @@ class InterpreterFile {
 
   Result<PythonRelease> release_;
   ElfAddr runtime_;
+  std::optional<ElfAddr> code_counter_;
   ElfAddr code_begin_{~0ULL}, code_end_{};
-  ElfAddr evaluator_{};
-  std::uint32_t evaluator_size_ = 0, prologue_size_ = 0;
+  ElfAddr evaluator_{}, cold_part_{};
+  std::uint32_t evaluator_size_ = 0, cold_part_size_ = 0, prologue_size_ = 0;
   RangeIndex roles_;
   NativeRole other_code_ = NativeRole::kShown;
 };

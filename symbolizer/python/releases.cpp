@@ -111,6 +111,7 @@ bool apply_debug_offsets(std::string_view bytes, PythonRelease& release) {
   offsets.take(walk.interpreter.threads, {72, 72});
   offsets.take(release.modules, {88, 96});
   offsets.take(walk.interpreter.gil, {112, 120});
+  offsets.take(walk.interpreter.code_counter, {0, 160});  // Of those that have been freed.
   offsets.set(walk.gil_holder, offsets.at({144, 152}) - offsets.at({120, 128}));
   offsets.take(walk.thread.next, {168, 192});
   offsets.take(walk.thread.interpreter, {176, 200});
@@ -131,6 +132,8 @@ bool apply_debug_offsets(std::string_view bytes, PythonRelease& release) {
   offsets.take(walk.text.ascii_data, {560, 640});
   offsets.set(walk.text.other_data, walk.text.ascii_data + 16);
   release.object_header = walk.text.length;
+  if (release.minor == 13 && !release.is_free_threaded())
+    offsets.set(release.likely_code_counter, offsets.at({120, 0}) + 9248);
   // Such a build counts references in another way, by which freed code can't be told.
   walk.prints_names = release.is_free_threaded();
   if (release.is_free_threaded() && release.minor >= 14) walk.text.kind_shift = 8;
@@ -158,7 +161,7 @@ Result<PythonRelease> python_release(std::uint32_t version, std::string_view run
         "use a standard build");
   }
   auto& frame = release.walk.frame;
-  frame.size = static_cast<__u8>(std::max(frame.instruction + 8, frame.owner + 1));
+  frame.size = static_cast<__u8>(std::max(frame.instruction + 8, frame.owner + 8) & ~7);
   return release;
 }
 

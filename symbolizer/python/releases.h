@@ -18,9 +18,10 @@ struct PythonRelease {
   int minor = 0;
   // `interpreters` and `shared_gil` count from _PyRuntime, and the code's place is left out.
   python_layout walk{};
-  std::uint32_t object_header = 16;  // sizeof(PyObject). Twice that where there is no GIL.
-  std::uint32_t modules = 0;         // In the interpreter.
-  std::uint32_t cached_keys = 0;     // In a heap type, after the object's header.
+  std::uint32_t object_header = 16;       // sizeof(PyObject). Twice that where there is no GIL.
+  std::uint32_t modules = 0;              // In the interpreter.
+  std::uint32_t cached_keys = 0;          // In a heap type, after the object's header.
+  std::uint16_t likely_code_counter = 0;  // In the interpreter, in 3.13.
   // Until 3.11, a function's qualified name was not in its code.
   struct {
     std::uint32_t code_flags, code_constants, function_code, function_name, function_dict;

@@ -95,7 +95,7 @@ TEST_F(PythonBuild, TrampolinesOfPerfSupportHideNoCaller) {
     Recorder recorder{
         Command{"-F", "4999", "-d", "1.5", "--"} +
         boxed({}, python_job({find_python(release), "-X", option}, {"calls"}, kBoxedWorkloads))};
-    recorder.wait();
+    recorder.child().wait();
     const Stacks all = recorder.stacks({"--from", "-0.7"});
     EXPECT_SHARE(whole(all), all, 99.9);
     EXPECT_EQ(all.with("py::*").total() + all.with("[jit]").total(), 0) << all;
@@ -130,7 +130,7 @@ TEST_F(PythonBuild, DeepStackIsWholeOrSaysThatItIsNot) {
 TEST_F(PythonBuild, AJvmThatItLoadsHasItsFramesToo) {
   const Command job{"java", default_jdk().home + "/lib/server/libjvm.so"};
   Recorder recorder{Command{"-F", "999", "-d", "2", "--"} + python_job({kDebianPython}, job)};
-  recorder.wait();
+  recorder.child().wait();
   const Stacks in_java = recorder.stacks({"--from", "-0.5"}).with("java.util.UUID.randomUUID");
   EXPECT_SHARE(whole(in_java).with_in_order({"jobs.java", "ffi_call", "java.util.UUID.randomUUID"}),
                in_java, 99);

@@ -40,7 +40,7 @@ TEST_F(PythonEvents, ThreadsListsThoseThatNeverWake) {
 TEST_F(PythonEvents, FollowLeadsIntoAForkedWorker) {
   Recorder recorder{Command{"-e", "wall", "-d", "1.5", "--"} +
                     python_job({kDebianPython}, {"worker"})};
-  recorder.wait();
+  recorder.child().wait();
   const Stacks asking =
       recorder.weights({"--follow", "--where", "state=sleeping", "--include", R"(^jobs\.ask$)"})
           .where([](const FoldedStack& stack) {

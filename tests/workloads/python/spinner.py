@@ -22,14 +22,11 @@ def spin(nanoseconds):
 
 
 top = spin
-for level in range(28):
-    module = f"ladder{level // 10}"
-    if level % 10 == 0:
-        names = {"__name__": module}
-    names[f"next{level}"] = top
-    source = f"def level{level}(nanoseconds): return next{level}(nanoseconds)"
+for module, levels in (("model", 10), ("views", 9), ("routes", 9)):
+    names = {"__name__": module, "level0": top}
+    source = "".join(f"def level{i + 1}(time): return level{i}(time)\n" for i in range(levels))
     exec(compile(source, f"/srv/shop/lib/{module}.py", "exec"), names)
-    top = names[f"level{level}"]
+    top = names[f"level{levels}"]
 
 print("ready", flush=True)
 for number, line in enumerate(sys.stdin, 1):

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/clock.h"
+#include "symbolizer/python/code_counter.h"
 #include "symbolizer/python/frame_placer.h"
 #include "symbolizer/python/thread_names.h"
 
@@ -32,6 +33,7 @@ class Python final : public Runtime {
   }
 
   bool begin_round(std::uint64_t /*round*/) override {
+    if (readers_ && layout_.interpreter.code_counter == 0) look_for_code_counter();
     return std::exchange(entry_outdated_, false);
   }
   void fill(process_entry& entry) const override {
@@ -105,6 +107,16 @@ class Python final : public Runtime {
     PythonThreadNames threads;
   };
 
+  void look_for_code_counter() {
+    const PythonObjects& objects = readers_->objects;
+    const std::uint16_t place = objects.release().likely_code_counter;
+    if (place == 0 || now() < next_look_for_counter_) return;
+    next_look_for_counter_ = now() + kSecond;
+    if (!counts_code_where_expected(objects, objects.word(layout_.interpreters))) return;
+    layout_.interpreter.code_counter = place;
+    entry_outdated_ = true;
+  }
+
   void explain(const Error& why) {
     if (!note_.empty()) return;
     note_ = "it has no Python frames, because " + why.text();
@@ -116,6 +128,7 @@ class Python final : public Runtime {
   const Result<ProcessMemory> memory_;
   std::optional<Readers> readers_;
   Nanos eager_until_;
+  Nanos next_look_for_counter_ = 0;
   bool entry_outdated_ = false;
   std::string note_;
   bool has_news_ = false;
