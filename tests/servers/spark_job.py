@@ -2,9 +2,10 @@
 
 from pyspark.sql import SparkSession
 from pyspark.sql.functions import udf
+from pyspark.sql.types import LongType
 
 
-@udf("long")
+@udf(LongType())
 def slow_udf(number):
     total = 0
     for i in range(20_000):
