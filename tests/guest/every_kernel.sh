@@ -72,6 +72,11 @@ for way in "${ways[@]}"; do
 done
 keep threads "$jvmbpf" threads -p $everything
 kill $everything
+/usr/bin/python3 -B "$workloads/python/jobs.py" threads >/tmp/started &
+python=$!
+read -r </tmp/started
+record_as usual python -p $python -e wall --delay 1 -d 2
+kill $python
 record_as usual calls -e io -e sched:sched_switch -e kprobe:pipe_read -e page-faults -- sh -c 'sleep 1 | cat; exit'
 keep warnings dmesg --level=emerg,alert,crit,err,warn
 

@@ -133,6 +133,8 @@ TEST_P(EveryKernel, Records) {
   EXPECT_THAT(said("rss"), HasSubstr("[ PASSED ] 1 test. status 0"));
   EXPECT_THAT(said("wakers"), HasSubstr("[ PASSED ] 2 tests. status 0"));
   expect_threads_of_everything(said("threads"));
+  const Stacks python = stacks_of(file("usual_python"), {"--follow"});
+  EXPECT_GT(python.with_in_order({"jobs.light", "[GIL]", "jobs.hog"}).total(), 0) << python;
   for (const char* event : {"io", "sched:sched_switch", "kprobe:pipe_read"}) {
     const Stacks cat = stacks_of(file("usual_calls"), {"-e", event}).rooted_at("cat");
     EXPECT_GT(cat.complete().with("read").total(), 0) << event << "\n" << cat;

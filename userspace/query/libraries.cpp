@@ -36,7 +36,7 @@ constexpr auto kLibraryPackages = std::to_array<std::string_view>({
     "org.osgi.", "org.postgresql.", "org.quartz.", "org.reactivestreams.", "org.redisson.",
     "org.roaringbitmap.", "org.rocksdb.", "org.slf4j.", "org.springframework.", "org.sqlite.",
     "org.tartarus.", "org.testng.", "org.thymeleaf.", "org.w3c.", "org.wildfly.", "org.xerial.",
-    "org.xml.", "org.xnio.", "org.yaml.", "play.", "reactor.", "redis.clients.", "retrofit2.",
+    "org.xml.", "org.xnio.", "org.yaml.", "play.", "py4j.", "reactor.", "redis.clients.", "retrofit2.",
     "rx.", "scala.", "software.amazon.", "zio."});
 // clang-format on
 
