@@ -50,8 +50,8 @@ WALK_FUNCTION(take_python_steps, struct walk* w) {
   return 0;
 }
 
-WALK_FUNCTION(walk_python_frames, struct walk* w, __u64 first_argument) {
-  if (!begin_python_walk(w, first_argument)) return 0;
+WALK_FUNCTION(walk_python_frames, struct walk* w, __u64 is_in_system_call) {
+  if (!begin_python_walk(w, is_in_system_call)) return 0;
   for (__u64 i = 0; i < MAX_STEPS / STEPS_AT_ONCE; i++) {
     KEEP_BOUND(i);
     if (take_python_steps(w)) return end_python_walk(w, 1);
@@ -239,10 +239,9 @@ static __always_inline int walk_in_kernel(struct scratch* s, const struct proces
     read_context(w->slot);
   }
   if (config.copy_cut_stacks) bpf_probe_read_kernel(&s->top, sizeof(s->top), &w->at);
-  const __u64 argument = s->sample.flags & SAMPLE_IN_SYSCALL ? w->at.gpr[REG_FIRST_ARGUMENT] : 0;
   walk_user_stack(w);
   const int wants_copy = settle_walk(s);
-  if (w->has_python) walk_python_frames(w, argument);
+  if (w->has_python) walk_python_frames(w, s->sample.flags & SAMPLE_IN_SYSCALL);
   return wants_copy;
 }
 

@@ -2,7 +2,15 @@
 #pragma once
 
 // The interrupted registers, by DWARF number: x0 to x30, then sp.
-enum user_register { REG_FIRST_ARGUMENT, REG_FP = 29, REG_LR, REG_SP, USER_REGISTERS };
+enum user_register {
+  REG_FIRST_ARGUMENT,
+  REG_SECOND_ARGUMENT,
+  REG_THIRD_ARGUMENT,
+  REG_FP = 29,
+  REG_LR,
+  REG_SP,
+  USER_REGISTERS
+};
 
 #define ELF_MACHINE EM_AARCH64
 #define GLOB_DAT_RELOCATION R_AARCH64_GLOB_DAT

@@ -7,6 +7,8 @@
 
 #define CACHED_PYTHON_THREADS 2048
 #define GIL_BYTES_FROM_HOLDER 200
+#define FUTEX_PRIVATE_WAIT 128
+#define MUSL_WAITER_BARRIER 2
 
 #ifdef __bpf__
 
@@ -33,11 +35,29 @@ WALK_INLINE __u64* cached_python_thread(struct walk* w) {
 
 #endif
 
+// Before the native walk.
+WALK_INLINE void note_registers(struct walk* w) {
+  struct python_scratch* s = &w->python;
+  const __u64* gpr = w->at.gpr;
+  s->met_interpreter = s->prologue_sp = s->evaluator_sp = s->callee_sp = 0;
+  s->futex = gpr[REG_FIRST_ARGUMENT];
+  s->waits_for_musl_signal = w->cpython.has_musl &&
+                             (__u32)gpr[REG_SECOND_ARGUMENT] == FUTEX_PRIVATE_WAIT &&
+                             (__u32)gpr[REG_THIRD_ARGUMENT] == MUSL_WAITER_BARRIER;
+}
+
 // For each native frame, from the leaf on.
 WALK_INLINE void note_native_frame(struct walk* w, __u64 pc) {
   const struct python_layout* layout = &w->cpython;
   struct python_scratch* s = &w->python;
-  if (s->evaluator_sp || pc - layout->code_begin >= layout->code_size) return;
+  if (s->evaluator_sp) return;
+  if (pc - layout->code_begin >= layout->code_size) {
+    s->callee_sp = w->at.regs.sp;
+    return;
+  }
+  // That futex is in the frame of pthread_cond_timedwait, which Python calls only for the GIL.
+  if (!s->met_interpreter && s->futex - s->callee_sp >= w->at.regs.sp - s->callee_sp)
+    s->waits_for_musl_signal = 0;
   s->met_interpreter = 1;
   if (pc - layout->evaluator < layout->prologue_size) {
     s->prologue_sp = w->at.regs.sp;
@@ -106,24 +126,25 @@ WALK_FUNCTION(step_python_threads, struct walk* w) {
 WALK_FUNCTION(check_for_gil, struct walk* w) {
   const struct python_layout* layout = &w->cpython;
   struct python_scratch* s = &w->python;
-  if (!s->first_argument || !s->interpreter) return 0;
+  if (!s->futex || !s->interpreter) return 0;
   const __u64 gil = layout->shared_gil ? layout->shared_gil
                                        : user_word(w, s->interpreter + layout->interpreter.gil);
   const __u64 holder = gil + layout->gil_holder;
-  if (!gil || s->first_argument - holder >= GIL_BYTES_FROM_HOLDER) return 0;
+  const int is_on_stack = s->waits_for_musl_signal && s->met_interpreter;
+  if (!gil || (s->futex - holder >= GIL_BYTES_FROM_HOLDER && !is_on_stack)) return 0;
   s->flags |= PYTHON_AT_GIL;
   s->gil_holder = user_word(w, user_word(w, holder) + layout->thread.id);
   return 0;
 }
 
 // After the native walk. False if the thread can have no Python frames.
-WALK_FUNCTION(begin_python_walk, struct walk* w, __u64 first_argument) {
+WALK_FUNCTION(begin_python_walk, struct walk* w, __u64 is_in_system_call) {
   struct python_scratch* s = &w->python;
   if (!w->cpython.interpreters || (!s->met_interpreter && w->at.stop == STOP_ROOT)) return 0;
   s->next_interpreter = user_word(w, w->cpython.interpreters);
   s->next_thread = s->frame = s->interpreter = s->globals = s->code = s->file = s->gil_holder = 0;
   s->last_frame = w->window_size = 0;
-  s->first_argument = first_argument;
+  if (!is_in_system_call) s->futex = 0;
   s->flags = 0;
   w->max_depth = w->depth + w->max_depth < MAX_FRAMES ? w->depth + w->max_depth : MAX_FRAMES;
   return w->depth < w->max_depth;

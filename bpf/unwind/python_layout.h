@@ -40,6 +40,7 @@ struct python_layout {
     __u8 length, ascii_data, other_data, kind_shift;
   } text;
   __u8 gil_holder;
+  __u8 has_musl;
   __u8 calls;         // enum python_calls.
   __u8 prints_names;  // Its code objects have no serial number.
 };
@@ -66,13 +67,15 @@ struct python_scratch {
   __u64 globals, code, code_print, file, file_print;   // Of the frame before.
   __u64 last_frame;
   __u64 code_epoch;
-  __u64 first_argument;  // Of the system call that the thread is in, or 0.
-  __u64 gil_holder;      // Its pthread_self().
-  __u64 prologue_sp;     // If the thread is in the evaluator's prologue, or else 0.
-  __u64 evaluator_sp;    // Of the innermost evaluator that is past that, or 0.
+  __u64 futex;         // The first argument of the system call that the thread is in, or 0.
+  __u64 callee_sp;     // Of the last native frame outside the interpreter.
+  __u64 gil_holder;    // Its pthread_self().
+  __u64 prologue_sp;   // If the thread is in the evaluator's prologue, or else 0.
+  __u64 evaluator_sp;  // Of the innermost evaluator that is past that, or 0.
   __u32 flags;
   __u16 met_interpreter;  // The native walk did.
-  __u16 trampoline_has_fp;
+  __u8 trampoline_has_fp;
+  __u8 waits_for_musl_signal;
   __u64 fields[PYTHON_FIELD_WORDS];
   __u64 text[PYTHON_TEXT_BUFFER_WORDS];
 };

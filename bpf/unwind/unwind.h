@@ -25,7 +25,7 @@ WALK_INLINE void start_at_registers(struct walk_position* at, __u64 pc, __u64 th
 WALK_INLINE void begin_walk(struct walk* w) {
   w->at.stop = STOP_NONE;
   w->window_size = 0;
-  w->python.met_interpreter = w->python.prologue_sp = w->python.evaluator_sp = 0;
+  if (w->has_python) note_registers(w);
   if (w->has_jvm) hotspot_begin(w);
 }
 

@@ -28,6 +28,16 @@ std::uint32_t number_at(std::string_view bytes, std::size_t offset) {
   return number;
 }
 
+// A program names its loader, and a library what it needs.
+bool is_built_for_musl(const ElfFile& file) {
+  return std::ranges::any_of(std::array{".interp", ".dynstr"}, [&](const char* name) {
+    const ElfFile::Section* section = file.section(name);
+    const auto text = section != nullptr ? file.contents(*section, kMostEvaluatorBytes) : "";
+    return text &&
+           (text->find("/ld-musl-") != text->npos || text->find("libc.musl-") != text->npos);
+  });
+}
+
 // `name` has no suffix of the compiler's, such as `.cold`.
 std::optional<NativeRole> role_by_name(std::string_view name, bool is_dedicated) {
   // No line of Python asks for a collection, so its time would be a riddle there.
@@ -87,6 +97,7 @@ std::optional<InterpreterFile> InterpreterFile::read(const ElfFile& file, bool i
   }
   if (!interpreter.release_) return interpreter;
   if (interpreter.release_->minor == 12) interpreter.code_counter_ = code_counter;
+  interpreter.has_musl_ = is_built_for_musl(file);
   interpreter.other_code_ = is_dedicated ? NativeRole::kInterpreter : NativeRole::kShown;
   interpreter.read_symbols(file, is_dedicated);
   interpreter.read_evaluator(file);
@@ -150,6 +161,7 @@ python_layout InterpreterFile::layout(std::uint64_t load_bias) const {
     if (layout.shared_gil != 0) layout.shared_gil += load_bias + raw(runtime_);
   }
   if (code_counter_) layout.shared_code_counter = load_bias + raw(*code_counter_);
+  layout.has_musl = has_musl_;
   layout.code_begin = load_bias + raw(code_begin_);
   layout.evaluator = load_bias + raw(evaluator_);
   layout.evaluator_size = evaluator_size_;

@@ -48,6 +48,7 @@ class InterpreterFile {
   ElfAddr code_begin_{~0ULL}, code_end_{};
   ElfAddr evaluator_{}, cold_part_{};
   std::uint32_t evaluator_size_ = 0, cold_part_size_ = 0, prologue_size_ = 0;
+  bool has_musl_ = false;
   RangeIndex roles_;
   NativeRole other_code_ = NativeRole::kShown;
 };

@@ -115,8 +115,7 @@ WalkResult HostWalker::run(const WalkInput& input) {
   begin_walk(&w);
   if (!run_to_end(walk_step)) w.at.stop = STOP_TOO_DEEP;
   WalkResult result{{w.frames, w.depth}, static_cast<stop_reason>(w.at.stop), w.unreadable_at};
-  if (w.has_python && input.thread_is_stopped &&
-      begin_python_walk(&w, input.start.gpr[REG_FIRST_ARGUMENT])) {
+  if (w.has_python && input.thread_is_stopped && begin_python_walk(&w, true)) {
     end_python_walk(&w, run_to_end(python_step));
     result.heap_frames = std::span{w.frames, w.depth}.subspan(result.frames.size());
   }
