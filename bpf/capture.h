@@ -107,6 +107,17 @@ static __always_inline void use_process(struct scratch* s, const struct process_
   }
 }
 
+// The host can do the native walk of a process that is new, but not read its Python frames.
+static __always_inline void use_parents_python(struct scratch* s,
+                                               const struct process_entry* parent) {
+  struct walk* w = &s->walk;
+  w->has_python = parent != NULL;
+  if (!parent) return;
+  bpf_probe_read_kernel(&w->cpython, sizeof(w->cpython), &parent->python);
+  w->process_key = s->sample.image;
+  note_registers(w);
+}
+
 // Now, since a thread may have another name for each request that it serves.
 __noinline int read_java_name(__u32 slot) {
   struct scratch* s = element_at(&scratches, slot);
@@ -229,17 +240,21 @@ static __always_inline int settle_walk(struct scratch* s) {
 }
 
 // Likewise.
-static __always_inline int walk_in_kernel(struct scratch* s, const struct process_entry* process) {
+static __always_inline int walk_in_kernel(struct scratch* s, struct task_struct* task, __u32 level,
+                                          const struct process_entry* process) {
   struct walk* w = &s->walk;
-  if (!process) return settle_walk(s);
-  use_process(s, process);
-  read_java_name(w->slot);
-  if (process->trace_context.is_known) {
-    s->context_place = process->trace_context;
-    read_context(w->slot);
+  if (process) {
+    use_process(s, process);
+    read_java_name(w->slot);
+    if (process->trace_context.is_known) {
+      s->context_place = process->trace_context;
+      read_context(w->slot);
+    }
+    if (config.copy_cut_stacks) bpf_probe_read_kernel(&s->top, sizeof(s->top), &w->at);
+    walk_user_stack(w);
+  } else {
+    use_parents_python(s, find_forked_python(task, level));
   }
-  if (config.copy_cut_stacks) bpf_probe_read_kernel(&s->top, sizeof(s->top), &w->at);
-  walk_user_stack(w);
   const int wants_copy = settle_walk(s);
   if (w->has_python) walk_python_frames(w, s->sample.flags & SAMPLE_IN_SYSCALL);
   return wants_copy;
@@ -282,7 +297,8 @@ static __always_inline void capture_into(struct scratch* s, void* context, struc
   if (sample->stop == STOP_NONE) {
     process = find_process(task, sample->pid);
     w->at.stop = STOP_NEEDS_TABLE;
-    wants_copy = config.copies_by_perf ? copy_by_perf(s, context) : walk_in_kernel(s, process);
+    wants_copy = config.copies_by_perf ? copy_by_perf(s, context)
+                                       : walk_in_kernel(s, task, request->level, process);
   }
   // A sample with a weight must still count, but a tick without its stack says nothing.
   if (config.copies_by_perf && sample->stop == STOP_UNREADABLE_STACK && request->weight == 0) {

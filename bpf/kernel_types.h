@@ -76,6 +76,7 @@ struct task_struct {
   __u64 start_time;
   __u64 self_exec_id;
   struct task_struct* group_leader;
+  struct task_struct* real_parent;
   struct pid* thread_pid;
   struct mm_struct* mm;
   struct nsproxy* nsproxy;

@@ -19,6 +19,15 @@ static __always_inline struct process_entry* find_process(struct task_struct* ta
   return process->image == image ? process : NULL;
 }
 
+// That of the process which the task's is a copy of, if that has Python.
+static __always_inline const struct process_entry* find_forked_python(struct task_struct* task,
+                                                                      __u32 level) {
+  struct task_struct* parent = READ(task, real_parent);
+  if (READ(parent, self_exec_id) != READ(task, self_exec_id)) return NULL;
+  const struct process_entry* process = find_process(parent, pid_at_level(parent, level));
+  return process && process->has_python ? process : NULL;
+}
+
 // Null unless the task, which must share the current one's memory, is in a JVM that can be read.
 static __always_inline const struct process_entry* find_jvm(struct task_struct* task, __u32 level) {
   if (config.copies_by_perf) return NULL;

@@ -116,6 +116,7 @@ WALK_FUNCTION(step_python_threads, struct walk* w) {
   if (!s->next_interpreter) return 1;
   s->interpreter = s->next_interpreter;
   s->next_interpreter = user_word(w, s->interpreter + w->cpython.interpreter.next);
+  if (s->next_interpreter) s->flags |= PYTHON_MAY_LACK_SOME;
   if (!cached || !*cached || !enter_python_thread(w, *cached)) {
     s->next_thread = user_word(w, s->interpreter + w->cpython.interpreter.threads);
   }

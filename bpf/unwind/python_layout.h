@@ -54,9 +54,10 @@ struct python_layout {
 #define PYTHON_NO_INSTRUCTION ((1U << PYTHON_INSTRUCTION_BITS) - 1)
 
 // Flags of a FRAME_PYTHON_THREAD.
-#define PYTHON_AT_GIL 1      // It is in a system call on the GIL.
-#define PYTHON_TOO_DEEP 2    // Its outer frames are left out.
-#define PYTHON_UNREADABLE 4  // Likewise, and the last ones may be none of its frames.
+#define PYTHON_AT_GIL 1         // It is in a system call on the GIL.
+#define PYTHON_TOO_DEEP 2       // Its outer frames are left out.
+#define PYTHON_UNREADABLE 4     // Likewise, and the last ones may be none of its frames.
+#define PYTHON_MAY_LACK_SOME 8  // There are several interpreters, whose threads may have other ids.
 
 // pthread_self() is the thread pointer, or lies just below it.
 #define IS_THREAD_AT(ident, thread_pointer) ((thread_pointer) - (ident) < 4096)

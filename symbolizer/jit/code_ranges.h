@@ -19,6 +19,7 @@ class CodeRanges {
     std::uint64_t end;
     std::uint64_t offset;  // Of what tells of it, in the file.
     Nanos since = 0;       // If the file tells.
+    Nanos checked = 0;     // When it was last seen to be there.
     std::optional<FrameId> frame{};
   };
   using Entry = std::pair<const std::uint64_t, Range>;  // With its start.

@@ -85,6 +85,16 @@ void JitDump::refresh() {
   }
 }
 
+// The record of other code at the same place may still be in the writer's buffer. A JIT also
+// patches its code, so some bytes may differ. A process that has ended has written all.
+bool JitDump::was_replaced(std::uint64_t start, std::string_view code) const {
+  std::string live(code.size(), '\0');
+  if (!memory_ || !memory_->read(VirtAddr{start}, live.data(), live.size())) return false;
+  std::size_t different = 0;
+  for (std::size_t i = 0; i < code.size(); ++i) different += code[i] != live[i];
+  return different > code.size() / 4;
+}
+
 std::optional<FrameId> JitDump::frame_at(VirtAddr address, Nanos time) {
   if (const Nanos start = now(); start >= next_reading_) {
     refresh();
@@ -94,10 +104,14 @@ std::optional<FrameId> JitDump::frame_at(VirtAddr address, Nanos time) {
   if (entry == nullptr) return std::nullopt;
   CodeRanges::Range& range = entry->second;
   if (range.since > time) return std::nullopt;
-  if (range.frame) return range.frame;
+  if (range.frame && time <= range.checked) return range.frame;
+  range.checked = now();
   const std::string bytes = read_at(file_, range.offset + sizeof(CodeLoad), kLongestDumpName);
   const std::string_view name = bytes.c_str();
-  if (name.empty()) return std::nullopt;
+  const std::string_view code =
+      std::string_view{bytes}.substr(std::min(name.size() + 1, bytes.size()));
+  if (name.empty() || was_replaced(entry->first, code.substr(0, range.end - entry->first)))
+    return range.frame = std::nullopt;
   return range.frame = frames_.intern({.name = name, .kind = FrameKind::kC2});
 }
 

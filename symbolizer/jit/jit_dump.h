@@ -1,10 +1,12 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string_view>
 
 #include "base/fd.h"
 #include "base/frame_table.h"
+#include "base/memory.h"
 #include "base/types.h"
 #include "symbolizer/jit/code_ranges.h"
 
@@ -17,18 +19,22 @@ bool is_jit_dump(std::string_view path);
 // followed as it grows. For one thread at a time.
 class JitDump {
  public:
-  JitDump(Fd file, FrameTable& frames) : file_(std::move(file)), frames_(frames.lease()) {}
+  // `memory` is the process's, or null.
+  JitDump(Fd file, std::unique_ptr<const Memory> memory, FrameTable& frames)
+      : file_(std::move(file)), memory_(std::move(memory)), frames_(frames.lease()) {}
 
-  // Nothing if what lies there now came after `time`.
+  // Nothing if what lies there now came after `time`, or is not in the file yet.
   std::optional<FrameId> frame_at(VirtAddr address, Nanos time);
   // Reads what has been added, now.
   void refresh();
 
  private:
   bool read_header();
+  [[nodiscard]] bool was_replaced(std::uint64_t start, std::string_view code) const;
   void take_record(std::string_view start);
 
   Fd file_;
+  std::unique_ptr<const Memory> memory_;
   FrameTable frames_;
   CodeRanges ranges_;
   std::uint64_t consumed_ = 0;

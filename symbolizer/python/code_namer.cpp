@@ -10,10 +10,12 @@ namespace {
 constexpr std::size_t kMostLineTableBytes = 1 << 20, kMostKeptBytes = 8 << 20;
 constexpr std::size_t kLongestPythonName = 1024;
 
+constexpr std::string_view kFrozen = "<frozen ";
+
 std::string script_name(std::string_view file) {
-  constexpr std::string_view kFrozen = "<frozen ", kSuffix = ".py";
-  if (file.starts_with(kFrozen) && file.ends_with('>'))
-    return std::string{file.substr(kFrozen.size(), file.size() - kFrozen.size() - 1)};
+  constexpr std::string_view kSuffix = ".py", kOfPackage = "/__main__.py";
+  if (file.ends_with(kOfPackage))
+    return std::string{base_name(file.substr(0, file.size() - kOfPackage.size()))} + ".__main__";
   file = base_name(file);
   if (file.ends_with(kSuffix)) file.remove_suffix(kSuffix.size());
   return std::string{file};
@@ -21,17 +23,20 @@ std::string script_name(std::string_view file) {
 
 }  // namespace
 
-std::string PythonNamer::module_of(std::uint64_t globals, const std::string& file, bool is_alive) {
+// A dict that is made for one `exec` may be another's by now, so only a file's globals are asked.
+PythonNamer::Module PythonNamer::module_of(std::uint64_t globals, const std::string& file,
+                                           bool is_alive) {
   constexpr std::size_t kFirstGlobals = 16;  // A module's `__name__` and `__file__` come early.
+  if (file.starts_with(kFrozen) && file.ends_with('>'))
+    return {file.substr(kFrozen.size(), file.size() - kFrozen.size() - 1), true};
   const auto items = objects_.items(globals, kFirstGlobals);
   const std::string name = objects_.string(objects_.find(items, "__name__").value);
-  // The globals of code that has gone may be another's by now.
-  const bool is_its_own =
-      (is_alive || objects_.string(objects_.find(items, "__file__").value) == file) &&
-      objects_.is_alive(globals);
+  const std::string its_file = objects_.string(objects_.find(items, "__file__").value);
+  if (name.empty() || (its_file != file && (its_file.empty() || !is_alive)))
+    return {script_name(file)};
   // multiprocessing gives the main script the second name in the processes that it spawns.
-  const bool is_main = name == "__main__" || name == "__mp_main__";
-  return is_its_own && !is_main && !name.empty() ? name : script_name(file);
+  if (name != "__main__" && name != "__mp_main__") return {name, its_file == file};
+  return {script_name(file.starts_with('<') ? its_file : file), its_file == file};
 }
 
 std::optional<PythonNamer::Code> PythonNamer::read_code(const raw_frame& frame,
@@ -63,7 +68,7 @@ std::optional<PythonNamer::Code> PythonNamer::read_code(const raw_frame& frame,
   };
   Code code{.lines = {release.minor, static_cast<std::int32_t>(field(layout.code.first_line)),
                       objects_.bytes(field(layout.code.line_table), kMostLineTableBytes)}};
-  std::string module = module_of(globals, file->utf8, true);
+  Module module = module_of(globals, file->utf8, true);
   if (!is_alive()) {
     if (!layout.prints_names) return std::nullopt;
     module = module_of(globals, file->utf8, false);
@@ -71,10 +76,12 @@ std::optional<PythonNamer::Code> PythonNamer::read_code(const raw_frame& frame,
   }
   // From 3.13 such a frame waits below each `__init__`, to check what that returns.
   if (name->utf8 == "__init__" && file->utf8 == "__init__") return code;
-  const auto qualified =
-      release.minor >= 11 ? name->utf8 : qualified_names_.of(address, name->utf8, globals);
+  // Generated methods of different classes can have the same fingerprint.
+  const auto qualified = release.minor >= 11 || !module.has_the_file
+                             ? name->utf8
+                             : qualified_names_.of(address, name->utf8, globals);
   code.is_final &= qualified.has_value();
-  const std::string function = module + "." + qualified.value_or(name->utf8);
+  const std::string function = module.name + "." + qualified.value_or(name->utf8);
   code.function = frames_.intern({.name = truncate_utf8(function, kLongestPythonName),
                                   .file = file->utf8,
                                   .kind = FrameKind::kPython});
@@ -88,8 +95,8 @@ std::optional<FrameId> PythonNamer::name(const raw_frame& frame, std::uint64_t g
     kept_bytes_ = 0;
     frames_ = frames_.lease();
   }
-  const std::array<std::uint64_t, 3> key{frame.address, frame.detail >> PYTHON_INSTRUCTION_BITS,
-                                         globals};
+  const std::pair<std::uint64_t, std::uint64_t> key{+frame.address,
+                                                    frame.detail >> PYTHON_INSTRUCTION_BITS};
   if (const auto known = codes_.find(key); known != codes_.end())
     return frame_in(known->second, frame);
   auto code = read_code(frame, globals);

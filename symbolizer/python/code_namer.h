@@ -2,8 +2,9 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <array>
 #include <optional>
+#include <string>
+#include <utility>
 
 #include "base/frame_table.h"
 #include "bpf/unwind/abi.h"
@@ -36,12 +37,17 @@ class PythonNamer {
 
   std::optional<Code> read_code(const raw_frame& frame, std::uint64_t globals);
   std::optional<FrameId> frame_in(Code& code, const raw_frame& frame);
-  std::string module_of(std::uint64_t globals, const std::string& file, bool is_alive);
+  struct Module {
+    std::string name;
+    bool has_the_file = false;  // So the code was not generated.
+  };
+  Module module_of(std::uint64_t globals, const std::string& file, bool is_alive);
 
   PythonObjects& objects_;
   QualifiedNames qualified_names_{objects_};
   FrameTable frames_;
-  absl::flat_hash_map<std::array<std::uint64_t, 3>, Code> codes_;  // By address, print and globals.
+  absl::flat_hash_map<std::pair<std::uint64_t, std::uint64_t>, Code>
+      codes_;  // By address and print.
   std::size_t kept_bytes_ = 0;
   bool has_missed_ = false;
 };

@@ -11,7 +11,8 @@ FramePlacer::FramePlacer(const InterpreterFile& file, std::uint64_t load_bias, P
       namer_(namer),
       unread_(
           frames.intern({.name = "[python]", .kind = FrameKind::kPython, .flags = kFrameUnnamed})),
-      gil_(frames.intern({.name = kGilFrame, .kind = FrameKind::kPython})) {}
+      gil_(frames.intern({.name = kGilFrame, .kind = FrameKind::kPython})),
+      greenlet_(frames.intern({.name = "[greenlet]", .kind = FrameKind::kPython})) {}
 
 void FramePlacer::read_calls(std::span<const raw_frame> heap_frames, unsigned flags) {
   const bool has_call_per_frame = file_.release()->walk.calls == PYTHON_CALL_PER_FRAME;
@@ -68,10 +69,11 @@ void FramePlacer::place_by_address(std::span<const raw_frame> stack, bool is_who
   });
 }
 
-void FramePlacer::place_by_count(std::size_t idle_evaluator, bool is_whole) {
+void FramePlacer::place_by_count(std::size_t idle_evaluator, bool is_whole, bool may_lack_some) {
   const auto evaluators =
       static_cast<std::size_t>(std::ranges::count(roles_, NativeRole::kEvaluator));
-  if (is_whole && evaluators < calls_.size()) return calls_.clear();
+  if (is_whole && (evaluators < calls_.size() || (evaluators > calls_.size() && may_lack_some)))
+    return calls_.clear();
   const bool has_idle = is_whole && evaluators == calls_.size() + 1;
   auto call = calls_.begin();
   for (std::size_t i = 0; i < roles_.size() && call != calls_.end(); ++i) {
@@ -85,6 +87,11 @@ void FramePlacer::add(const Call& call) {
     const auto& [frame, globals] = frames_[i];
     if (const auto id = frame.address != 0 ? namer_.name(frame, globals) : unread_) add(*id);
   }
+}
+
+void FramePlacer::read_names(std::span<const raw_frame> heap_frames) {
+  read_calls(heap_frames, 0);
+  add(Call{0, frames_.size()});
 }
 
 void FramePlacer::place(std::span<const raw_frame> heap_frames, std::vector<raw_frame>& stack,
@@ -109,12 +116,14 @@ void FramePlacer::place(std::span<const raw_frame> heap_frames, std::vector<raw_
       was_read && (flags & PYTHON_UNREADABLE) == 0 ? evaluator_between_frames(stack) : kNowhere;
   const bool is_too_deep = (flags & PYTHON_TOO_DEEP) != 0;
   if (file_.release()->walk.calls == PYTHON_CALL_PER_FRAME) {
-    place_by_count(idle_evaluator, is_whole && !is_too_deep);
+    place_by_count(idle_evaluator, is_whole && !is_too_deep, (flags & PYTHON_MAY_LACK_SOME) != 0);
   } else {
     place_by_address(stack, is_whole);
   }
 
   placed_.clear();
+  const bool has_all_calls =
+      (flags & ~PYTHON_AT_GIL) == 0 && !calls_.empty() && calls_.back().end == frames_.size();
   bool lacks_gil = is_at_gil;
   auto call = calls_.begin();
   for (std::size_t i = 0; i < stack.size() && !(is_too_deep && call == calls_.end()); ++i) {
@@ -128,6 +137,11 @@ void FramePlacer::place(std::span<const raw_frame> heap_frames, std::vector<raw_
       add(*call++);
     } else if (roles_[i] == NativeRole::kShown) {
       placed_.push_back(stack[i]);
+    } else if (roles_[i] == NativeRole::kEvaluator && call == calls_.end() && has_all_calls) {
+      // A greenlet runs on top of what its thread's stack held when it began.
+      add(greenlet_);
+      stop = STOP_ROOT;
+      break;
     } else if (roles_[i] == NativeRole::kEvaluator && i != idle_evaluator) {
       add(unread_);
     }

@@ -21,6 +21,8 @@ class FramePlacer {
   // them, and empty if it could not.
   void place(std::span<const raw_frame> heap_frames, std::vector<raw_frame>& stack,
              stop_reason& stop);
+  // Has their names read now, for a later place().
+  void read_names(std::span<const raw_frame> heap_frames);
 
  private:
   static constexpr std::size_t kNowhere = ~std::size_t{0};
@@ -41,14 +43,14 @@ class FramePlacer {
   // The innermost evaluator, if it may have yet to take up its frame or have let go of it.
   [[nodiscard]] std::size_t evaluator_between_frames(std::span<const raw_frame> stack) const;
   void place_by_address(std::span<const raw_frame> stack, bool is_whole);
-  void place_by_count(std::size_t idle_evaluator, bool is_whole);
+  void place_by_count(std::size_t idle_evaluator, bool is_whole, bool may_lack_some);
   void add(const Call& call);
   void add(FrameId frame) { placed_.push_back({raw(frame), FRAME_NAMED, 0, 0}); }
 
   const InterpreterFile& file_;
   std::uint64_t load_bias_;
   PythonNamer& namer_;
-  FrameId unread_, gil_;
+  FrameId unread_, gil_, greenlet_;
   // These are of the present stack.
   std::vector<NativeRole> roles_;
   std::vector<PythonFrame> frames_;

@@ -104,6 +104,12 @@ std::vector<PythonObjects::Object> PythonObjects::tuple(Object object, std::size
   return read_array<Object>(memory_, items, std::min(field(object, 0), limit));
 }
 
+std::vector<std::uint64_t> PythonObjects::words_of(Object object, std::size_t limit) const {
+  const std::uint64_t size = field(class_of(object), kTypeSize) - release_.object_header;
+  return read_array<std::uint64_t>(memory_, object + release_.object_header,
+                                   std::min(size / 8, limit));
+}
+
 std::vector<PythonObjects::Item> PythonObjects::items_of(std::uint64_t keys, std::uint64_t values,
                                                          std::size_t limit) const {
   const auto header = memory_.get<std::array<std::uint64_t, 5>>(keys);
@@ -160,7 +166,7 @@ std::vector<PythonObjects::Item> PythonObjects::attributes(Object object, std::s
                      : std::vector<Item>{};
 }
 
-PythonObjects::Item PythonObjects::find(const std::vector<Item>& items, std::string_view key) {
+PythonObjects::Item PythonObjects::find(std::span<const Item> items, std::string_view key) {
   Object& interned = interned_[std::string{key}];
   auto found = std::ranges::find(items, interned, &Item::key);
   if (found == items.end())

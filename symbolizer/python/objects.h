@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -65,12 +66,14 @@ class PythonObjects {
   std::string bytes(Object object, std::size_t limit);
   std::optional<std::uint32_t> small_int(Object object);
   std::vector<Object> tuple(Object object, std::size_t limit);
+  // The first that follow its header.
+  [[nodiscard]] std::vector<std::uint64_t> words_of(Object object, std::size_t limit) const;
   // A dict's first items.
   std::vector<Item> items(Object dict, std::size_t limit);
   // Those of an instance's or a module's `__dict__`, whether or not that has been made.
   std::vector<Item> attributes(Object object, std::size_t limit);
   // An item of zeros if there is none.
-  Item find(const std::vector<Item>& items, std::string_view key);
+  Item find(std::span<const Item> items, std::string_view key);
 
   // In a type, behind the object's header.
   static constexpr std::uint32_t kTypeName = 8, kTypeSize = 16, kTypeFlags = 152, kTypeDict = 248,

@@ -12,19 +12,13 @@ namespace {
 
 using Type = PythonObjects::Type;
 
-constexpr std::size_t kMostSearched = 10'000, kMostItems = 4096, kMostKept = 100'000;
+constexpr std::size_t kMostLooks = 6000, kMostItems = 2048, kMostKept = 100'000;
 constexpr std::size_t kMostConstants = 512, kMostWrapperWords = 16;
-constexpr int kMostSteps = 7;  // A class, its dict, a property, a wrapper, its closure, a cell.
 constexpr int kMostNesting = 6;
-constexpr std::uint32_t kIsFunctionCode = 1;  // CO_OPTIMIZED, which a class's body lacks.
+constexpr std::uint32_t kIsFunctionCode = 1;  // CO_OPTIMIZED, which the body of a class lacks.
 
 bool is_comprehension(std::string_view name) {
   return name.ends_with("comp>") || name.ends_with("<genexpr>");
-}
-
-bool may_hold_functions(Type type) {
-  return type == Type::kFunction || type == Type::kTuple || type == Type::kDict ||
-         type == Type::kType || type == Type::kOther;
 }
 
 bool qualifies(const std::string& qualified, const std::string& name) {
@@ -33,122 +27,127 @@ bool qualifies(const std::string& qualified, const std::string& name) {
 
 }  // namespace
 
-std::string QualifiedNames::name_of(Object code) {
-  return objects_.string(objects_.word(code + objects_.release().walk.code.name));
-}
+// For one code object. It looks at a module's functions and classes first, and only then into
+// functions and other objects.
+class QualifiedNames::Search {
+ public:
+  Search(QualifiedNames& names, Object code)
+      : objects_(names.objects_), functions_(names.functions_), code_(code) {}
 
-std::string QualifiedNames::name_of_function(Object function) {
-  const auto& offsets = objects_.release().unqualified;
-  std::string name = objects_.string(objects_.word(function + offsets.function_name));
-  const auto dict =
-      objects_.items(objects_.word(function + offsets.function_dict), kMostWrapperWords);
-  const bool is_its_own = qualifies(name, name_of(objects_.word(function + offsets.function_code)));
-  return is_its_own && objects_.find(dict, "__wrapped__").value == 0 ? name : "";
-}
+  // Empty unless the code is that function's, or is nested in it.
+  std::string name_through(Object function) {
+    if (objects_.type_of(function) != Type::kFunction) return "";
+    const Object outer = objects_.word(function + offsets_.function_code);
+    const std::string name = objects_.string(objects_.word(function + offsets_.function_name));
+    const std::string found = name_within(outer, name, 0);
+    if (found.empty()) return "";
+    // A wrapper has been given another's name.
+    const auto dict =
+        objects_.items(objects_.word(function + offsets_.function_dict), kMostWrapperWords);
+    const bool is_wrapper = objects_.find(dict, "__wrapped__").value != 0;
+    return !is_wrapper && qualifies(name, name_of(outer)) ? found : "";
+  }
 
-std::vector<QualifiedNames::Object> QualifiedNames::nested_code(Object code) {
-  const Object constants = objects_.word(code + objects_.release().unqualified.code_constants);
-  std::vector<Object> nested = objects_.tuple(constants, kMostConstants);
-  std::erase_if(nested, [&](Object each) { return objects_.type_of(each) != Type::kCode; });
-  return nested;
-}
+  std::string run(Object globals) {
+    const auto items = objects_.items(globals, kMostItems);
+    module_ =
+        objects_.string(objects_.find({items.data(), items.empty() ? 0U : 1U}, "__name__").value);
+    seen_ = {0, globals};
+    for (const auto& item : items) meet(item.value);
+    for (; found_.empty() && looks_ < kMostLooks && !open_.empty(); ++looks_) {
+      const auto [object, type] = open_.front();
+      open_.pop_front();
+      look_into(object, type);
+    }
+    return found_;
+  }
 
-// Breadth first, so that the limit cuts off what is least likely.
-QualifiedNames::FunctionByCode QualifiedNames::search(Object globals) {
-  const PythonRelease& release = objects_.release();
-  const std::string module =
-      objects_.string(objects_.find(objects_.items(globals, 8), "__name__").value);
-  struct Step {
-    Object object;
-    int steps;
-    Object function;  // In whose code it is nested, if it is code.
-  };
-  std::deque<Step> open{{globals, 0, 0}};
-  absl::flat_hash_set<Object> seen{0, globals};
-  FunctionByCode found;
-  for (; !open.empty(); open.pop_front()) {
-    const Step step = open.front();
-    const Object object = step.object;
-    const auto add = [&](Object next, Object function = 0) {
-      if (function != 0) found.try_emplace(next, function);
-      if ((function != 0 || step.steps < kMostSteps) && seen.size() < kMostSearched &&
-          seen.insert(next).second) {
-        open.push_back({next, step.steps + 1, function});
-      }
-    };
+ private:
+  std::string name_of(Object code) {
+    return objects_.string(objects_.word(code + objects_.release().walk.code.name));
+  }
+
+  std::string name_within(Object outer, const std::string& outer_name, int depth) {
+    if (outer == code_) return outer_name;
+    if (depth == kMostNesting) return "";
+    const Object constants = objects_.word(outer + offsets_.code_constants);
+    for (const Object nested : objects_.tuple(constants, kMostConstants)) {
+      if (++looks_ > 2 * kMostLooks) break;
+      if (objects_.type_of(nested) != Type::kCode) continue;
+      const bool has_locals = (objects_.word(outer + offsets_.code_flags) & kIsFunctionCode) != 0 &&
+                              !is_comprehension(outer_name);
+      const std::string name = outer_name + (has_locals ? ".<locals>." : ".") + name_of(nested);
+      if (std::string found = name_within(nested, name, depth + 1); !found.empty()) return found;
+    }
+    return "";
+  }
+
+  void try_function(Object function) {
+    found_ = name_through(function);
+    if (!found_.empty()) functions_[code_] = function;
+  }
+
+  void meet(Object object, bool is_in_class = false) {
+    if (!found_.empty() || looks_ >= kMostLooks || !seen_.insert(object).second) return;
+    ++looks_;
     const Type type = objects_.type_of(object);
-    if (type == Type::kCode && step.function != 0) {
-      for (const Object nested : nested_code(object)) add(nested, step.function);
-    } else if (type == Type::kDict) {
-      // Others' globals and the built-ins begin like this, and hold nothing of the module's.
-      const auto items = objects_.items(object, kMostItems);
-      if (object != globals && !items.empty() && objects_.string(items[0].key) == "__name__" &&
-          objects_.find(items, "__wrapped__").value == 0) {
-        continue;
-      }
-      for (const auto& item : items) add(item.value);
-    } else if (type == Type::kType) {
-      const Object dict = objects_.field(object, PythonObjects::kTypeDict);
-      if (objects_.string(objects_.find(objects_.items(dict, 1), "__module__").value) == module)
-        add(dict);
-    } else if (type == Type::kTuple) {
-      for (const Object item : objects_.tuple(object, kMostWrapperWords)) add(item);
-    } else if (type == Type::kFunction || type == Type::kOther) {
-      if (type == Type::kFunction && !name_of_function(object).empty())
-        add(objects_.word(object + release.unqualified.function_code), object);
-      // Such as a property, a cell, a cache or a function's closure: any word may be the way on.
-      const std::uint64_t size =
-          objects_.field(objects_.class_of(object), PythonObjects::kTypeSize);
-      for (std::uint32_t at = 0; at + release.object_header < size && at < 8 * kMostWrapperWords;
-           at += 8) {
-        const Object next = objects_.field(object, at);
-        if (may_hold_functions(objects_.type_of(next))) add(next);
-      }
+    if (type == Type::kFunction) {
+      const Object code = objects_.word(object + offsets_.function_code);
+      functions_[code] = object;
+      if (code == code_) try_function(object);
+    }
+    if (type == Type::kType || (type == Type::kOther && is_in_class)) {
+      open_.emplace_front(object, type);
+    } else if (type == Type::kFunction || type == Type::kOther || type == Type::kDict ||
+               type == Type::kTuple) {
+      open_.emplace_back(object, type);
     }
   }
-  return found;
-}
 
-std::string QualifiedNames::name_within(Object outer, const std::string& outer_name, Object code,
-                                        int depth) {
-  if (outer == code) return outer_name;
-  if (depth == kMostNesting) return "";
-  const std::uint64_t flags = objects_.word(outer + objects_.release().unqualified.code_flags);
-  const bool has_locals = (flags & kIsFunctionCode) != 0 && !is_comprehension(outer_name);
-  for (const Object nested : nested_code(outer)) {
-    if (++visited_ > kMostSearched) break;
-    const std::string name = outer_name + (has_locals ? ".<locals>." : ".") + name_of(nested);
-    if (std::string found = name_within(nested, name, code, depth + 1); !found.empty())
-      return found;
+  void look_into(Object object, Type type) {
+    if (type == Type::kType) {
+      const Object dict = objects_.field(object, PythonObjects::kTypeDict);
+      if (objects_.string(objects_.find(objects_.items(dict, 1), "__module__").value) != module_)
+        return;
+      for (const auto& item : objects_.items(dict, kMostItems)) meet(item.value, true);
+    } else if (type == Type::kDict) {
+      // A wrapper's attributes are few. Data, built-ins and others' globals are many.
+      if (objects_.field(object, 0) > kMostWrapperWords) return;
+      for (const auto& item : objects_.items(object, kMostWrapperWords)) meet(item.value);
+    } else if (type == Type::kTuple) {
+      for (const Object item : objects_.tuple(object, kMostWrapperWords)) meet(item);
+    } else {
+      if (type == Type::kFunction) try_function(object);
+      // Such as a property, a cell, a cache or a function's closure: any word may be the way on.
+      for (const Object word : objects_.words_of(object, kMostWrapperWords)) meet(word);
+    }
   }
-  return "";
-}
 
-std::string QualifiedNames::name_through(Object function, Object code) {
-  if (objects_.type_of(function) != Type::kFunction) return "";
-  const Object outer = objects_.word(function + objects_.release().unqualified.function_code);
-  const std::string name = name_of_function(function);
-  visited_ = 0;
-  return name.empty() ? "" : name_within(outer, name, code, 0);
-}
+  PythonObjects& objects_;
+  const decltype(PythonRelease::unqualified)& offsets_ = objects_.release().unqualified;
+  absl::flat_hash_map<Object, Object>& functions_;
+  const Object code_;
+  std::string module_, found_;
+  std::deque<std::pair<Object, Type>> open_;
+  absl::flat_hash_set<Object> seen_;
+  std::size_t looks_ = 0;
+};
 
 std::optional<std::string> QualifiedNames::of(Object code, const std::string& name,
                                               Object globals) {
-  if (name == "<module>") return name;
-  if (kept_ > kMostKept) modules_.clear(), kept_ = 0;
-  Module& module = modules_[globals];
-  const auto look_up = [&] {
-    const auto found = module.functions.find(code);
-    return found != module.functions.end() ? name_through(found->second, code) : "";
-  };
-  std::string qualified = look_up();
+  constexpr Nanos kTimeForEachSpent = 10, kMostOwed = 2 * kSecond;
+  const std::uint64_t flags = objects_.word(code + objects_.release().unqualified.code_flags);
+  if ((flags & kIsFunctionCode) == 0) return name;
+  if (functions_.size() > kMostKept) functions_.clear();
+  Search search{*this, code};
+  const auto known = functions_.find(code);
+  std::string qualified = known != functions_.end() ? search.name_through(known->second) : "";
   if (qualified.empty()) {
-    const Nanos start = now();
-    if (start < module.next_search) return std::nullopt;
-    module.functions = search(globals);
-    module.next_search = now() + 10 * (now() - start);
-    kept_ += module.functions.size() + 1;
-    qualified = look_up();
+    const Nanos start = now(), cpu_at_start = now(CLOCK_THREAD_CPUTIME_ID);
+    if (searches_paid_at_ > start + kMostOwed) return std::nullopt;
+    qualified = search.run(globals);
+    searches_paid_at_ = std::max(searches_paid_at_, start) +
+                        kTimeForEachSpent * (now(CLOCK_THREAD_CPUTIME_ID) - cpu_at_start);
   }
   return qualifies(qualified, name) ? qualified : name;
 }

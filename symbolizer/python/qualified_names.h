@@ -17,32 +17,17 @@ class QualifiedNames {
 
   explicit QualifiedNames(PythonObjects& objects) : objects_(objects) {}
 
-  // `name`, which is the code's own, if no function is found. Nothing if it is too soon to search
-  // again.
+  // `name`, which is the code's own, if no function is found. Nothing if searches have lately taken
+  // too long for another.
   std::optional<std::string> of(Object code, const std::string& name, Object globals);
 
  private:
-  // The function that has the code, or makes what has it. It is read again for each name, since it
-  // may have gone.
-  using FunctionByCode = absl::flat_hash_map<Object, Object>;
-  struct Module {
-    FunctionByCode functions;
-    Nanos next_search = 0;
-  };
-
-  FunctionByCode search(Object globals);
-  // Empty unless `code` is the function's, or is nested in that.
-  std::string name_through(Object function, Object code);
-  std::string name_within(Object outer, const std::string& outer_name, Object code, int depth);
-  std::vector<Object> nested_code(Object code);
-  std::string name_of(Object code);
-  // Empty for a wrapper, which has been given another's.
-  std::string name_of_function(Object function);
+  class Search;
 
   PythonObjects& objects_;
-  absl::flat_hash_map<Object, Module> modules_;  // By their globals.
-  std::size_t kept_ = 0;
-  std::size_t visited_ = 0;  // Code objects, for the present name.
+  // By code, a function that has it or makes what has it. It may have gone since.
+  absl::flat_hash_map<Object, Object> functions_;
+  Nanos searches_paid_at_ = 0;
 };
 
 }  // namespace jvmbpf

@@ -72,6 +72,7 @@ bool PythonThreadNames::look_up(Pid inner_tid, Thread& thread) {
   const PythonObjects::Item name = objects_.find(attributes, "_name");
   const auto text = objects_.text(name.value);
   if (!text) return false;
+  has_renamed_ |= !thread.name.empty() && thread.name != text->utf8;
   thread.name = text->utf8;
   thread.name_slot = name.slot;
   thread.slot_expires = now() + kSecond;

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "symbolizer/python/objects.h"
 
@@ -21,6 +22,8 @@ class PythonThreadNames {
   void meet(Pid inner_tid, std::uint64_t thread_pointer, bool is_main, Nanos time);
   // Of a thread that has been met.
   std::optional<std::string> name(Pid inner_tid);
+  // Whether any has been renamed since the last call.
+  bool take_renamed() { return std::exchange(has_renamed_, false); }
   // The one that pthread_self() gives `ident` in, if it has been met.
   [[nodiscard]] std::optional<Pid> thread_with(std::uint64_t ident) const;
 
@@ -46,6 +49,7 @@ class PythonThreadNames {
   absl::flat_hash_map<Pid, Thread> threads_;
   std::map<std::uint64_t, Pid> by_pointer_;
   Nanos next_sweep_ = 0;
+  bool has_renamed_ = false;
 };
 
 }  // namespace jvmbpf

@@ -127,6 +127,34 @@ TEST_F(PythonBuild, DeepStackIsWholeOrSaysThatItIsNot) {
   }
 }
 
+TEST_F(PythonBuild, AGreenletHasNoCallersOfAnother) {
+  const Stacks all = record_job({kDebianPython}, {"greenlets"}).stacks();
+  EXPECT_SHARE(all.complete().with_chain({"python3", "[greenlet]"}).with("jobs.in_greenlet"), all,
+               95);
+  EXPECT_EQ(all.with("jobs.in_greenlet").with("[python]").total(), 0);
+}
+
+TEST_F(PythonBuild, FramesThatCannotBeCountedAreNotPlaced) {
+  REQUIRE_PYTHON("3.10");
+  const Stacks inner =
+      record_job({find_python("3.10")}, {"subinterpreter"}).stacks().with("interp_run_string*");
+  EXPECT_GT(inner.total(), 0);
+  EXPECT_EQ(inner.with_in_order({"interp_run_string*", "jobs.enter"}).total(), 0) << inner;
+}
+
+TEST_F(PythonBuild, CodeInGlobalsThatComeAndGoIsNamedByItsFile) {
+  REQUIRE_PYTHON("3.10");
+  const Stacks burning = record_job({find_python("3.10")}, {"contexts"}).stacks().with("jobs.burn");
+  EXPECT_SHARE(burning.with_chain({"jobs.contexts", "rule.shared", "jobs.burn"}), burning, 100);
+}
+
+TEST_F(PythonBuild, AForkedChildHasItsFramesFromItsFirstSample) {
+  Recorder recorder{Command{"-d", "2", "--"} + python_job({kDebianPython}, {"forks"})};
+  recorder.child().wait();
+  const Stacks all = recorder.stacks({"--from", "0.5"});
+  EXPECT_SHARE(all.with("jobs.forks"), all, 90);
+}
+
 TEST_F(PythonBuild, AJvmThatItLoadsHasItsFramesToo) {
   const Command job{"java", default_jdk().home + "/lib/server/libjvm.so"};
   Recorder recorder{Command{"-F", "999", "-d", "2", "--"} + python_job({kDebianPython}, job)};

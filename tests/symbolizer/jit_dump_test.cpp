@@ -2,7 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "symbolizer/unwind/host_walker.h"
 #include "tests/support/made_jit_dump.h"
 #include "tests/support/must.h"
 #include "tests/support/temp_dir.h"
@@ -23,7 +25,7 @@ class JitDumpNames : public testing::Test {
   TempDir directory_;
   std::string path_ = directory_.write("jit-7.dump", "");
   FrameTable frames_;
-  JitDump dump_{must(open_read_only(path_)), frames_};
+  JitDump dump_{must(open_read_only(path_)), nullptr, frames_};
 };
 
 TEST_F(JitDumpNames, CoverTheirRangesAndMoveWithThem) {
@@ -49,6 +51,18 @@ TEST_F(JitDumpNames, AreNotThoseOfCodeThatCameLater) {
   EXPECT_EQ(at(bytes, 0x1008, 250), "second");
   EXPECT_EQ(at(bytes, 0x1008, 150), "none");
   EXPECT_EQ(at(bytes, 0x1000, 250), "none");
+}
+
+TEST_F(JitDumpNames, AreNotThoseOfCodeThatHasGone) {
+  std::string code(64, '\x90');
+  write_file(path_, jit_dump_header() + jit_dump_load(1, 0x1000, code.size(), "first"));
+  JitDump dump{must(open_read_only(path_)),
+               std::make_unique<StackCopy>(VirtAddr{0x1000}, std::as_bytes(std::span{code})),
+               frames_};
+  std::fill_n(code.begin(), 8, 'p');
+  EXPECT_TRUE(dump.frame_at(VirtAddr{0x1000}, now()));
+  std::fill_n(code.begin(), 40, 'o');
+  EXPECT_FALSE(dump.frame_at(VirtAddr{0x1000}, now() + 1));
 }
 
 }  // namespace

@@ -50,7 +50,8 @@ void follow_thread_name(SampledThread& thread, const SeenThread& seen, Batch& ba
   if (is_new) thread.first_sample = seen.time;
 
   const auto runtime_name = runtime_name_then(seen);
-  thread.name_expires = runtime_name ? now() + kRuntimeNameLifetime : seen.time + kFirstNameRetry;
+  const Nanos lifetime = thread.earlier_names.empty() ? kRuntimeNameLifetime : 0;
+  thread.name_expires = runtime_name ? now() + lifetime : seen.time + kFirstNameRetry;
   if (!runtime_name &&
       same_comm) {  // It is not a runtime's yet or any more, and keeps the name it has.
     thread.name_expires += std::min(seen.time - thread.first_sample, kLongestNameRetry);

@@ -9,8 +9,8 @@ namespace {
 
 // By where its file is installed.
 CodeOwner owner_of_python(const Frame& frame) {
-  // Spark's workers import it from archives of their own.
-  static const RE2 installed{R"(/(site|dist)-packages/|/(pyspark|py4j-[^/]*)\.zip/)"};
+  // Libraries generate code from strings, and Spark's workers import it from archives.
+  static const RE2 installed{R"(^<string>$|/(site|dist)-packages/|/(pyspark|py4j-[^/]*)\.zip/)"};
   static const RE2 standard{R"(^$|^<frozen |/lib(64)?/python3(\.\d+t?|\d+t?\.zip)/)"};
   const re2::StringPiece file{frame.file.data(), frame.file.size()};
   const std::string_view package = frame.name.substr(0, frame.name.find('.'));

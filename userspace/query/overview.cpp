@@ -29,13 +29,13 @@ std::string package_of_stack(const Profile& profile, StackId stack,
     const Frame frame = profile.frames[profile.stacks[raw(stack)].frame];
     if (frame.name == kOwnWorkFrame) return kOwnWorkFrame;
     if (frame.kind == FrameKind::kJvm && !is_in_platform) fallback = "JVM";
-    if (!is_managed_frame(frame.kind)) continue;
+    if (!is_managed_frame(frame.kind) || (frame.flags & kFrameUnnamed) != 0) continue;
     auto& owner = owners[raw(profile.stacks[raw(stack)].frame)];
     if (!owner) owner = owner_of(frame);
-    if (owner->kind != CodeOwner::kPlatform && (frame.flags & kFrameUnnamed) == 0)
+    if (owner->kind != CodeOwner::kPlatform)
       return owner->name.empty() ? "[unnamed package]" : std::string{owner->name};
     is_in_platform = true;
-    fallback = owner->kind == CodeOwner::kPlatform ? owner->name : "JDK";
+    fallback = owner->name;
   }
   return "[" + std::string{fallback} + "]";
 }

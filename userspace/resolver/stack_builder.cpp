@@ -43,7 +43,15 @@ void look_for_jit_names(ProcessImage& image, Nanos time, FrameTable& frames) {
   for (const Mapping* mapping : image.space.current()) {
     if (names.dump || !is_jit_dump(mapping->path)) continue;
     if (auto file = open_regular(map_file_path(image.pid, mapping->start, mapping->end))) {
-      names.dump = std::make_shared<JitDump>(std::move(*file), frames);
+      auto memory = ProcessMemory::open(image.pid);
+      names.dump = std::make_shared<JitDump>(
+          std::move(*file), memory ? std::make_unique<ProcessMemory>(std::move(*memory)) : nullptr,
+          frames);
+      if (!names.perf_map) {
+        process.description.notes.emplace_back(
+            "its jitdump names code only once it is written, which Node does 2 MB at a time; a "
+            "perf map, as with node --perf-basic-prof, names all");
+      }
       process.description_changed = true;
     }
   }

@@ -75,7 +75,7 @@ bool read_perf_map(const std::string& first, const std::string& second, bool rew
 bool read_jit_dump(const std::string& first, const std::string& second) {
   static const TempDir directory;
   FrameTable frames;
-  JitDump dump{must(open_read_only(directory.write("jit-1.dump", first))), frames};
+  JitDump dump{must(open_read_only(directory.write("jit-1.dump", first))), nullptr, frames};
   dump.refresh();
   directory.write("jit-1.dump", first + second);
   dump.refresh();

@@ -263,6 +263,55 @@ def rare_paths():
     +rare
 
 
+def in_greenlet():
+    while True:
+        burn()
+
+
+@job
+def greenlets():
+    import greenlet
+
+    list(map(lambda work: greenlet.greenlet(work).switch(), [in_greenlet]))
+
+
+def in_child():
+    spend(0.03)
+
+
+@job
+def forks():
+    if os.fork() == 0:
+        in_child()
+        os._exit(0)
+    os.wait()
+
+
+SHARED_CODE = compile("def shared(): burn()", "rule.py", "exec")
+
+
+@job
+def contexts():
+    """Runs one code object in fresh globals, each with another name and much data."""
+    data = {i: [i] for i in range(3000)}
+    for turn in range(100):
+        names = {"__name__": f"context{turn}", "burn": burn, "data": data}
+        exec(SHARED_CODE, names)
+        names.pop("shared")()
+
+
+def enter(interpreters, interpreter):
+    interpreters.run_string(interpreter, "while True: pass")
+
+
+@job
+def subinterpreter():
+    import _xxsubinterpreters as interpreters
+
+    threading.Thread(target=enter, args=(interpreters, interpreters.create())).start()
+    time.sleep(1000)
+
+
 def sleep_for_good():
     runtime = ctypes.addressof(ctypes.c_char.in_dll(ctypes.pythonapi, "_PyRuntime"))
     print(threading.get_ident(), runtime, "asleep", flush=True)

@@ -11,7 +11,8 @@ namespace jvmbpf {
 namespace {
 
 // Names can be read only while their code and their process live. So each sample is read at once
-// while a process is young, and for a while after it has freed code faster than we read it.
+// while a process is young, and for a while after it has freed code or renamed a thread
+// faster than we read it.
 constexpr Nanos kPythonEagerFor = 3 * kSecond;
 
 class Python final : public Runtime {
@@ -57,6 +58,8 @@ class Python final : public Runtime {
         : sample.position != nullptr ? sample.position->thread_pointer
                                      : 0;
     if (!readers_ || thread_pointer == 0) return;
+    // Finishing the native walk can take longer than the body of an imported module lives.
+    if (sample.position != nullptr) readers_->placer.read_names(sample.heap_frames);
     readers_->threads.meet(Pid{header.inner_tid}, thread_pointer, header.tid == header.pid,
                            static_cast<Nanos>(header.time));
   }
@@ -70,7 +73,8 @@ class Python final : public Runtime {
     }
     readers_->placer.place(walked.heap_frames, walked.frames, walked.stop);
     const auto time = static_cast<Nanos>(sample.header->time);
-    if (readers_->namer.take_missed() && time > eager_until_ - kSecond) {
+    const bool was_late = readers_->namer.take_missed() || readers_->threads.take_renamed();
+    if (was_late && time > eager_until_ - kSecond) {
       eager_until_ = time + 10 * kPythonEagerFor;
       entry_outdated_ = true;
     }
