@@ -77,8 +77,11 @@ TEST_F(PythonBuild, InAContainerThatRanBeforeTheRecording) {
   IN_OWN_NAMESPACES();
   const Child job =
       start_ready(boxed({}, python_job({kDebianPython}, {"threads"}, kBoxedWorkloads)));
+  const Child asleep = start_ready(python_job({kDebianPython}, {"sleeps"}));
+  asleep.wait_for_output("asleep");
   Recorder recorder{{"-a", "-F", "999", "-d", "1"}};
   recorder.wait();
+  EXPECT_THROW((void)recorder.facts().process(asleep.pid()), std::exception);
   const Stacks python = recorder.stacks({"--by", "thread", "--where", "process=python"});
   EXPECT_SHARE(python.rooted_at("the hog with a long name").with("jobs.hog"), python, 90);
   EXPECT_EQ(python.with("[python]").total(), 0);

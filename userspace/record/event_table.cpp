@@ -18,7 +18,7 @@ MakeEventHelper make_wait_rehearsal, make_native_malloc;
 std::unique_ptr<Collector> make_time_gauges(SampledProcesses& processes);
 std::unique_ptr<Collector> make_memory_gauges(SampledProcesses& processes);
 std::unique_ptr<Collector> make_ledger_gauges(Session& session);
-std::unique_ptr<Collector> make_early_adoption(Session& session);
+std::unique_ptr<Collector> make_expected_processes(Session& session);
 std::unique_ptr<Collector> make_jvm_timeline(SampledProcesses& processes);
 
 namespace {
@@ -90,7 +90,7 @@ std::vector<std::unique_ptr<Collector>> make_standing_collectors(Session& sessio
     collectors.push_back(make(session.processes));
   }
   collectors.push_back(make_ledger_gauges(session));
-  collectors.push_back(make_early_adoption(session));
+  collectors.push_back(make_expected_processes(session));
   return collectors;
 }
 

@@ -20,6 +20,7 @@ namespace jvmbpf {
 struct SampledProcess {
   std::uint64_t key = 0;  // process_entry::process_key.
   std::shared_ptr<ProcessSlot> slot = std::make_shared<ProcessSlot>();
+  bool is_only_expected = false;  // It is no part of the recording until it is sampled or adopted.
   Process description;
   bool description_changed = true;
   std::vector<CgroupMembership> cgroups;

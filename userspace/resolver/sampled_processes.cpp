@@ -127,14 +127,29 @@ SampledProcess& SampledProcesses::catch_up(ProcessImage& image, Pid task, Batch&
     process.description.name = image.name;
   }
   process.entry_outdated |= std::exchange(image.code_replaced, false);
+  return process;
+}
+
+SampledProcess& SampledProcesses::include(ProcessImage& image, Pid task, Batch& batch) {
+  SampledProcess& process = catch_up(image, task, batch);
+  process.is_only_expected = false;
   process.entry_outdated |= process.runtimes.begin_round(round_);
   return process;
+}
+
+void SampledProcesses::expect(Pid pid, Batch& batch) {
+  follow_events(batch);
+  ProcessImage& image = processes_.image_at(pid, now(), 0);
+  const bool is_new = !image.sampled;
+  SampledProcess& process = catch_up(image, pid, batch);
+  process.is_only_expected |= is_new;
+  if (process.entry_outdated) code_.publish(image);
 }
 
 ProcessImage& SampledProcesses::adopt(Pid pid, Batch& batch) {
   follow_events(batch);
   ProcessImage& image = processes_.image_at(pid, now(), 0);
-  SampledProcess& process = catch_up(image, pid, batch);
+  SampledProcess& process = include(image, pid, batch);
   process.context.poll(image, code_, now());
   if (process.entry_outdated) code_.publish(image);
   Labeller::announce(image, batch);
@@ -143,7 +158,7 @@ ProcessImage& SampledProcesses::adopt(Pid pid, Batch& batch) {
 
 void SampledProcesses::for_each(const std::function<void(ProcessImage&)>& visit) {
   processes_.sweep([&](ProcessImage& image) {
-    if (image.sampled && !image.ended) visit(image);
+    if (image.sampled && !image.sampled->is_only_expected && !image.ended) visit(image);
     return true;
   });
 }
@@ -151,7 +166,7 @@ void SampledProcesses::for_each(const std::function<void(ProcessImage&)>& visit)
 void SampledProcesses::for_each_with_runtime(
     const std::function<void(const std::shared_ptr<SampledProcess>&)>& visit) const {
   for (const auto& entry : with_runtime_) {
-    if (const auto process = entry.lock()) visit(process);
+    if (const auto process = entry.lock(); process && !process->is_only_expected) visit(process);
   }
 }
 
@@ -159,7 +174,7 @@ ProcessImage& SampledProcesses::image_of(const sample_record& sample, std::uint6
                                          Batch& batch) {
   const auto time = static_cast<Nanos>(sample.time);
   ProcessImage& image = processes_.image_at(Pid{sample.pid}, time, identity);
-  SampledProcess& process = catch_up(image, Pid{sample.tid}, batch);
+  SampledProcess& process = include(image, Pid{sample.tid}, batch);
   process.last_sample = time;
   process.mount_namespace = sample.mount_namespace;
   return image;
@@ -170,7 +185,7 @@ void SampledProcesses::begin_round(Batch& batch) {
   follow_events(batch);
   std::erase_if(with_runtime_, [&](const std::weak_ptr<SampledProcess>& entry) {
     const auto process = entry.lock();
-    if (!process) return true;
+    if (!process || process->is_only_expected) return !process;
     const ProcessBudgets::Meter meter{budgets_, process->description.pid};
     if (!meter.is_within_budget()) return false;
     process->runtimes.poll(
@@ -184,7 +199,7 @@ void SampledProcesses::begin_round(Batch& batch) {
 }
 
 void SampledProcesses::retire(ProcessImage& image, Batch& batch) {
-  if (!image.sampled) return;
+  if (!image.sampled || image.sampled->is_only_expected) return;
   image.sampled->runtimes.finish(batch);
   Labeller::announce(image, batch);
   batch.ended.push_back(image.sampled->slot);
@@ -204,7 +219,7 @@ void SampledProcesses::sweep(Nanos time, Batch& batch) {
       return false;
     }
     image.space.forget_before(time - kLongestRecordDelay);
-    if (process == nullptr) return true;
+    if (process == nullptr || process->is_only_expected) return true;
     absl::erase_if(process->threads, [&](const auto& thread) {
       return thread.second.last_sample < time - kKeepQuietThreads;
     });

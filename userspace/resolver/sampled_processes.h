@@ -21,6 +21,8 @@ class SampledProcesses {
 
   // Gets ready for a process that may have had no sample, and puts it in the recording.
   ProcessImage& adopt(Pid pid, Batch& batch);
+  // Only tells the kernel side of it.
+  void expect(Pid pid, Batch& batch);
   // Those that have not ended. `visit` must adopt none.
   void for_each(const std::function<void(ProcessImage&)>& visit);
   void for_each_with_runtime(
@@ -51,6 +53,8 @@ class SampledProcesses {
  private:
   void follow_events(Batch& batch);
   SampledProcess& catch_up(ProcessImage& image, Pid task, Batch& batch);
+  // The same, for one that is part of the recording from now on.
+  SampledProcess& include(ProcessImage& image, Pid task, Batch& batch);
   void note_new_code(const SidebandEvent& event);
   // Null if the file is no runtime's.
   [[nodiscard]] const RuntimeKind* runtime_in(std::string_view path) const;
