@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/file.h"
+
 namespace jvmbpf {
 
 FramePlacer::FramePlacer(const InterpreterFile& file, std::uint64_t load_bias, PythonNamer& namer,
@@ -95,7 +97,7 @@ void FramePlacer::read_names(std::span<const raw_frame> heap_frames) {
 }
 
 void FramePlacer::place(std::span<const raw_frame> heap_frames, std::vector<raw_frame>& stack,
-                        stop_reason& stop) {
+                        stop_reason& stop, const PathLookup& path_at) {
   const bool was_read = !heap_frames.empty();
   const unsigned flags = was_read ? heap_frames.back().flags : 0;
   roles_.clear();
@@ -124,6 +126,10 @@ void FramePlacer::place(std::span<const raw_frame> heap_frames, std::vector<raw_
   placed_.clear();
   const bool has_all_calls =
       (flags & ~PYTHON_AT_GIL) == 0 && !calls_.empty() && calls_.back().end == frames_.size();
+  const auto is_under_greenlet = [&] {
+    return !placed_.empty() && placed_.back().kind == FRAME_NATIVE &&
+           base_name(path_at(VirtAddr{placed_.back().address})).starts_with("_greenlet");
+  };
   bool lacks_gil = is_at_gil;
   auto call = calls_.begin();
   for (std::size_t i = 0; i < stack.size() && !(is_too_deep && call == calls_.end()); ++i) {
@@ -137,7 +143,8 @@ void FramePlacer::place(std::span<const raw_frame> heap_frames, std::vector<raw_
       add(*call++);
     } else if (roles_[i] == NativeRole::kShown) {
       placed_.push_back(stack[i]);
-    } else if (roles_[i] == NativeRole::kEvaluator && call == calls_.end() && has_all_calls) {
+    } else if (roles_[i] == NativeRole::kEvaluator && call == calls_.end() && has_all_calls &&
+               is_under_greenlet()) {
       // A greenlet runs on top of what its thread's stack held when it began.
       add(greenlet_);
       stop = STOP_ROOT;

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "base/frame_table.h"
@@ -13,6 +15,8 @@ namespace jvmbpf {
 // Puts a thread's Python frames where the interpreter's native ones were.
 class FramePlacer {
  public:
+  using PathLookup = std::function<std::string_view(VirtAddr code)>;
+
   // It borrows `file`, whose release is known, and `namer`.
   FramePlacer(const InterpreterFile& file, std::uint64_t load_bias, PythonNamer& namer,
               FrameTable& frames);
@@ -20,7 +24,7 @@ class FramePlacer {
   // `stack` is leaf first, and `stop` is why its walk ended. `heap_frames` are as the walk listed
   // them, and empty if it could not.
   void place(std::span<const raw_frame> heap_frames, std::vector<raw_frame>& stack,
-             stop_reason& stop);
+             stop_reason& stop, const PathLookup& path_at);
   // Has their names read now, for a later place().
   void read_names(std::span<const raw_frame> heap_frames);
 

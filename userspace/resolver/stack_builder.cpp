@@ -174,6 +174,7 @@ void StackBuilder::build(ProcessImage& image, const RawSample& sample, StagedSam
 
   walked_.frames.assign(sample.user_frames.begin(), sample.user_frames.end());
   walked_.heap_frames = sample.heap_frames;
+  walked_.space = &image.space;
   walked_.stop = static_cast<stop_reason>(header.stop);
   const bool met_replaced_code = cut_at_replaced_code(job);
   if (sample.position != nullptr && !met_replaced_code) header.epoch = finish_walk(job, sample);

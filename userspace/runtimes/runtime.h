@@ -13,6 +13,7 @@
 #include "userspace/batch/batch.h"
 #include "userspace/batch/thread_naming.h"
 #include "userspace/sources/raw_sample.h"
+#include "userspace/tracker/address_space.h"
 #include "userspace/tracker/mapped_files.h"
 
 namespace jvmbpf {
@@ -22,6 +23,7 @@ struct WalkedStack {
   std::vector<raw_frame> frames;  // Leaf first.
   std::span<const raw_frame> heap_frames;
   stop_reason stop = STOP_NONE;
+  AddressSpace* space = nullptr;  // The process's.
 };
 
 // One of the runtime's own, such as Python's GIL.

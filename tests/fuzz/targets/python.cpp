@@ -57,7 +57,8 @@ bool name_python_thread(const SleepingPython& python, const Memory& memory) {
   PythonNamer namer{objects, frames};
   std::vector<raw_frame> stack{walk.frames.begin(), walk.frames.end()};
   stop_reason stop = walk.stop;
-  FramePlacer{python.file, python.load_bias, namer, frames}.place(walk.heap_frames, stack, stop);
+  FramePlacer{python.file, python.load_bias, namer, frames}.place(walk.heap_frames, stack, stop,
+                                                                  [](VirtAddr) { return ""; });
   promise(stack.size() <= MAX_FRAMES, "a stack is bounded");
   const bool has_method = std::ranges::any_of(stack, [&](const raw_frame& frame) {
     return frame.kind == FRAME_NAMED &&

@@ -71,8 +71,11 @@ class Python final : public Runtime {
           Error{"BPF can't read memory here, which they need while a thread runs"}.with_hint(
               "run jvmbpf doctor to see why"));
     }
-    readers_->placer.place(walked.heap_frames, walked.frames, walked.stop);
     const auto time = static_cast<Nanos>(sample.header->time);
+    readers_->placer.place(walked.heap_frames, walked.frames, walked.stop, [&](VirtAddr code) {
+      const Mapping* mapping = walked.space->find(code, time);
+      return mapping != nullptr ? std::string_view{mapping->path} : "";
+    });
     const bool was_late = readers_->namer.take_missed() || readers_->threads.take_renamed();
     if (was_late && time > eager_until_ - kSecond) {
       eager_until_ = time + 10 * kPythonEagerFor;
