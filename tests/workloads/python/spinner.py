@@ -1,4 +1,4 @@
-"""As Spinner.java, under 30 frames of different functions in three modules."""
+"""As Spinner.java, under 30 frames of different functions in four modules."""
 
 import sys
 import time
