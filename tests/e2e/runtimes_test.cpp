@@ -7,7 +7,8 @@ using OtherRuntime = LiveTest;
 
 // The file has the pid that Node sees, and lies in a /tmp that only Node sees.
 void expect_node_is_named_with(const std::string& option) {
-  // Node writes its jitdump 2 MB at a time, so more code has to follow.
+  // Node writes its jitdump 2 MB at a time, so more code has to follow, and these two must not be
+  // compiled again after that.
   const char* script = R"(
     function inner(x) { for (let i = 0; i < 1e5; i++) x = (x * 31 + i) | 0; return x; }
     function outer(end) { let x = 0; while (process.cpuUsage().user < end) x = inner(x); }
@@ -16,7 +17,8 @@ void expect_node_is_named_with(const std::string& option) {
     outer(process.cpuUsage().user + 15e5);)";
   Recorder recorder{
       Command{"-F", "999", "--"} +
-      boxed({"--chdir", "/tmp"}, {"node", option, "--no-turbo-inlining",
+      boxed({"--chdir", "/tmp"}, {"node", option, "--no-turbo-inlining", "--no-sparkplug",
+                                  "--no-concurrent-recompilation", "--turbo-filter=inner",
                                   "--interpreted-frames-native-stack", "-e", script})};
   recorder.wait();
   const Stacks node = recorder.stacks({"--from", "-0.8"}).rooted_at("node");
