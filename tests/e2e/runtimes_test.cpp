@@ -5,8 +5,27 @@ namespace {
 
 using OtherRuntime = LiveTest;
 
-// The file has the pid that Node sees, and lies in a /tmp that only Node sees.
-void expect_node_is_named_with(const std::string& option) {
+// The map has the pid that Node sees, and lies in a /tmp that only Node sees.
+TEST_F(OtherRuntime, NodeInAContainerIsNamedThroughItsPerfMap) {
+  SKIP_UNLESS(on_path("node") && on_path("bwrap"), "needs Node and bubblewrap");
+  const char* script = R"(
+    function inner(x) { for (let i = 0; i < 1e5; i++) x = (x * 31 + i) | 0; return x; }
+    const startUp = process.cpuUsage();
+    const end = 8 * (startUp.user + startUp.system);
+    function outer() { let x = 0; while (process.cpuUsage().user < Math.max(end, 1e6)) x = inner(x); }
+    outer();)";
+  Recorder recorder{
+      Command{"-F", "999", "--"} +
+      boxed({"--chdir", "/tmp"}, {"node", "--perf-basic-prof", "--no-turbo-inlining",
+                                  "--interpreted-frames-native-stack", "-e", script})};
+  recorder.wait();
+  const Stacks node = recorder.stacks().rooted_at("node");
+  EXPECT_SHARE(node.complete().with_in_order({"_start", "node::Start", "*outer*", "*inner*"}), node,
+               70);
+}
+
+TEST_F(OtherRuntime, NodeInAContainerIsNamedThroughItsJitdump) {
+  SKIP_UNLESS(on_path("node") && on_path("bwrap"), "needs Node and bubblewrap");
   // Node writes its jitdump 2 MB at a time, so more code has to follow, and these two must not be
   // compiled again after that.
   const char* script = R"(
@@ -17,23 +36,13 @@ void expect_node_is_named_with(const std::string& option) {
     outer(process.cpuUsage().user + 15e5);)";
   Recorder recorder{
       Command{"-F", "999", "--"} +
-      boxed({"--chdir", "/tmp"}, {"node", option, "--no-turbo-inlining", "--no-sparkplug",
+      boxed({"--chdir", "/tmp"}, {"node", "--perf-prof", "--no-turbo-inlining", "--no-sparkplug",
                                   "--no-concurrent-recompilation", "--turbo-filter=inner",
                                   "--interpreted-frames-native-stack", "-e", script})};
   recorder.wait();
   const Stacks node = recorder.stacks({"--from", "-0.8"}).rooted_at("node");
   EXPECT_SHARE(node.complete().with_in_order({"_start", "node::Start", "*outer*", "*inner*"}), node,
                70);
-}
-
-TEST_F(OtherRuntime, NodeInAContainerIsNamedThroughItsPerfMap) {
-  SKIP_UNLESS(on_path("node") && on_path("bwrap"), "needs Node and bubblewrap");
-  expect_node_is_named_with("--perf-basic-prof");
-}
-
-TEST_F(OtherRuntime, NodeInAContainerIsNamedThroughItsJitdump) {
-  SKIP_UNLESS(on_path("node") && on_path("bwrap"), "needs Node and bubblewrap");
-  expect_node_is_named_with("--perf-prof");
 }
 
 TEST_F(OtherRuntime, StrippedGoProgramHasWholeNamedStacks) {
