@@ -95,21 +95,17 @@ class PerfMap::State {
     if (consumed_ < size_ && size_ % 1024 != 0 && now(CLOCK_REALTIME) - modified_ > kSecond &&
         !has_unended_line_) {
       has_unended_line_ = true;
-      add_line(read(consumed_, kMaxPerfMapLine), consumed_);
+      add_line(read_at(file_, consumed_, kMaxPerfMapLine), consumed_);
     }
   }
 
   [[nodiscard]] std::size_t memory_bytes() const { return ranges_.memory_bytes(); }
 
  private:
-  [[nodiscard]] std::string read(std::uint64_t offset, std::size_t size) const {
-    return read_at(file_, offset, size);
-  }
-
   // Both ends of what has been read. They stay the same when the file only grows.
   [[nodiscard]] std::string fingerprint() const {
     const std::size_t size = std::min<std::uint64_t>(consumed_, 256);
-    return read(0, size) + read(consumed_ - size, size);
+    return read_at(file_, 0, size) + read_at(file_, consumed_ - size, size);
   }
 
   bool reopen() {
@@ -137,7 +133,7 @@ class PerfMap::State {
     }
     while (consumed_ < size_) {
       const std::string piece =
-          read(consumed_, std::min<std::uint64_t>(kPerfMapPiece, size_ - consumed_));
+          read_at(file_, consumed_, std::min<std::uint64_t>(kPerfMapPiece, size_ - consumed_));
       std::size_t start = 0;
       for (std::size_t end = 0; (end = piece.find('\n', start)) != std::string::npos;
            start = end + 1) {
@@ -162,7 +158,7 @@ class PerfMap::State {
     if (entry == nullptr) return std::nullopt;
     CodeRanges::Range& range = entry->second;
     if (range.frame) return range.frame;
-    const std::string text = read(range.offset, kMaxPerfMapLine);
+    const std::string text = read_at(file_, range.offset, kMaxPerfMapLine);
     const auto line = parse_perf_map_line(text);
     if (!line || line->start != entry->first || line->end != range.end) {
       forget();  // It was rewritten.

@@ -6,7 +6,7 @@
 
 namespace jvmbpf {
 
-// Takes apart one of the agent's records. Past the end it gives zeros, and ok() turns false.
+// Takes apart a binary record. Past the end it gives zeros, and ok() turns false.
 class RecordReader {
  public:
   explicit RecordReader(std::string_view bytes) : rest_(bytes) {}

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/file.h"
+#include "symbolizer/unwind/instruction_of.h"
 
 namespace jvmbpf {
 
@@ -36,7 +37,7 @@ void FramePlacer::read_calls(std::span<const raw_frame> heap_frames, unsigned fl
 }
 
 ElfAddr FramePlacer::address_of(const raw_frame& frame) const {
-  return ElfAddr{frame.address - load_bias_ - ((frame.flags & FRAME_EXACT_PC) != 0 ? 0 : 1)};
+  return ElfAddr{raw(instruction_of(frame)) - load_bias_};
 }
 
 std::size_t FramePlacer::evaluator_between_frames(std::span<const raw_frame> stack) const {

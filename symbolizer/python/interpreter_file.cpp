@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <map>
 #include <tuple>
 
 #include "base/file.h"
 #include "symbolizer/elf/cfi_section.h"
+#include "symbolizer/jit/record_reader.h"
 #include "symbolizer/machine_code/instruction.h"
 
 namespace jvmbpf {
@@ -20,12 +20,6 @@ std::string bytes_at(const ElfFile& file, ElfAddr address, std::size_t size) {
   std::string bytes(size, '\0');
   const auto offset = file.to_file_offset(address);
   return offset && file.read(*offset, bytes.data(), size) ? bytes : "";
-}
-
-std::uint32_t number_at(std::string_view bytes, std::size_t offset) {
-  std::uint32_t number = 0;
-  if (offset + sizeof(number) <= bytes.size()) std::memcpy(&number, &bytes[offset], sizeof(number));
-  return number;
 }
 
 // A program names its loader, and a library what it needs.
@@ -80,9 +74,10 @@ std::optional<InterpreterFile> InterpreterFile::read(const ElfFile& file, bool i
   const std::string start = bytes_at(file, runtime, kDebugOffsetsBytes);
   // Until 3.11 no version is exported, but these two functions came with 3.10 and 3.9.
   std::uint32_t version = iter_send ? 0x030a00f0 : new_method ? 0x030900f0 : 0;
-  if (exported_version) version = number_at(bytes_at(file, *exported_version, sizeof(version)), 0);
+  if (exported_version)
+    version = RecordReader{bytes_at(file, *exported_version, 4)}.take<std::uint32_t>();
   if (start.starts_with(kDebugOffsetsCookie))
-    version = number_at(start, kDebugOffsetsCookie.size());
+    version = RecordReader{start.substr(kDebugOffsetsCookie.size())}.take<std::uint32_t>();
 
   InterpreterFile interpreter{
       file,

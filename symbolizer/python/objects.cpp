@@ -100,8 +100,8 @@ std::optional<std::uint32_t> PythonObjects::small_int(Object object) {
 
 std::vector<PythonObjects::Object> PythonObjects::tuple(Object object, std::size_t limit) {
   if (type_of(object) != Type::kTuple) return {};
-  const std::uint64_t items = object + release_.object_header + (release_.minor >= 14 ? 16 : 8);
-  return read_array<Object>(memory_, items, std::min(field(object, 0), limit));
+  return read_array<Object>(memory_, object + release_.object_header + 8,
+                            std::min(field(object, 0), limit));
 }
 
 std::vector<std::uint64_t> PythonObjects::words_of(Object object, std::size_t limit) const {

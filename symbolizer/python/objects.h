@@ -65,7 +65,7 @@ class PythonObjects {
   std::string string(Object object) { return text(object).value_or(Text{}).utf8; }
   std::string bytes(Object object, std::size_t limit);
   std::optional<std::uint32_t> small_int(Object object);
-  std::vector<Object> tuple(Object object, std::size_t limit);
+  std::vector<Object> tuple(Object object, std::size_t limit);  // Before 3.14.
   // The first that follow its header.
   [[nodiscard]] std::vector<std::uint64_t> words_of(Object object, std::size_t limit) const;
   // A dict's first items.

@@ -31,8 +31,8 @@ StackId callee_of_caller(const Profile& profile, const OwnCode& own, StackId cal
 }  // namespace
 
 bool is_written_outside_jdk(const Frame& frame) {
-  return owner_of(frame).kind > CodeOwner::kPlatform && (frame.flags & kFrameUnnamed) == 0 &&
-         !is_generated_class(frame.name);
+  return is_managed_frame(frame.kind) && (frame.flags & kFrameUnnamed) == 0 &&
+         !is_platform_code(frame);
 }
 
 std::string CallSite::sentence(std::string_view of_what) const {

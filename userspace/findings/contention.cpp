@@ -114,9 +114,7 @@ Finding contention_of(const RuleInput& input, const SelectedProcess& selected,
     found.site = code.site;
   }
   const FoundCode held_by = input.code_of_wakers(waits, [](const Sample&) { return false; });
-  if (!held_by.method.empty())
-    found.evidence +=
-        fmt::format(" For {:.0f}% it was held by {}.", 100 * held_by.share, held_by.text);
+  found.evidence += held_by.as_holder();
   found.advice = "Hold the lock for less time, or split it.";
   std::vector<std::string> patterns;
   for (const auto& each : std::span{methods}.first(std::min(methods.size(), kMostPatterns)))

@@ -22,10 +22,7 @@ void find_gil_waits(const RuleInput& input, std::vector<Finding>& findings) {
     found.evidence = "They waited " + describe_waiting(waits) + ".";
     const FoundCode held_by =
         input.code_of_wakers(waits, [&](const Sample& each) { return at_gil.has(each); });
-    if (!held_by.method.empty()) {
-      found.evidence +=
-          fmt::format(" For {:.0f}% it was held by {}.", 100 * held_by.share, held_by.text);
-    }
+    found.evidence += held_by.as_holder();
     found.site = held_by.site;
     found.advice = "Move that work to other processes, or to native code that releases the GIL.";
     found.frame_pattern = pattern;

@@ -12,6 +12,10 @@
 
 namespace jvmbpf {
 
+std::string FoundCode::as_holder() const {
+  return method.empty() ? "" : fmt::format(" For {:.0f}% it was held by {}.", 100 * share, text);
+}
+
 bool SelectedProcess::spends(std::uint64_t part, double share) const {
   // With less, a share is mostly chance, or is a share of next to nothing.
   constexpr std::uint64_t kFewestSamples = 50;

@@ -19,6 +19,9 @@ namespace jvmbpf {
 // Its text has the method's line.
 struct FoundCode : MainCode::Found {
   std::string site;  // "shop.Db.query:12".
+
+  // A sentence to add to a lock's evidence. Empty if no code was found.
+  [[nodiscard]] std::string as_holder() const;
 };
 
 // One process with selected samples.

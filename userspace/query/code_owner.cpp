@@ -29,4 +29,8 @@ CodeOwner owner_of(const Frame& frame) {
           top_package(frame.name)};
 }
 
+bool is_platform_code(const Frame& frame) {
+  return owner_of(frame).kind == CodeOwner::kPlatform || is_generated_class(frame.name);
+}
+
 }  // namespace jvmbpf

@@ -23,5 +23,7 @@ struct CodeOwner {
 };
 
 CodeOwner owner_of(const Frame& frame);
+// Whether the platform wrote it or generated it.
+bool is_platform_code(const Frame& frame);
 
 }  // namespace jvmbpf

@@ -17,9 +17,7 @@ namespace {
 // How much a frame says about what its stack is doing.
 std::uint8_t telling_rank(const Frame& frame, bool is_own) {
   if (is_own) return 4;
-  if (is_managed_frame(frame.kind)) {
-    return owner_of(frame).kind == CodeOwner::kPlatform || is_generated_class(frame.name) ? 2 : 3;
-  }
+  if (is_managed_frame(frame.kind)) return is_platform_code(frame) ? 2 : 3;
   return frame.kind == FrameKind::kKernel || frame.kind == FrameKind::kLabel ? 0 : 1;
 }
 

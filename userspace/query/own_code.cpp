@@ -11,8 +11,7 @@ namespace jvmbpf {
 namespace {
 
 bool is_plumbing(const Frame& frame) {
-  if (is_managed_frame(frame.kind))
-    return owner_of(frame).kind == CodeOwner::kPlatform || is_generated_class(frame.name);
+  if (is_managed_frame(frame.kind)) return is_platform_code(frame);
   const auto is_in = [&](std::string_view file) {
     return frame.module.find(file) != std::string_view::npos;
   };

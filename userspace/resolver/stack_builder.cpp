@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "symbolizer/unwind/instruction_of.h"
 #include "userspace/sources/perf_copy_rules.h"
 
 namespace jvmbpf {
@@ -25,11 +26,6 @@ class LazyMemory final : public Memory {
   const ProcessImage& image_;
   mutable std::optional<Result<ProcessMemory>> memory_;
 };
-
-// A return address can lie past the end of its function.
-VirtAddr instruction_of(const raw_frame& frame) {
-  return VirtAddr{std::uint64_t{frame.address} - ((frame.flags & FRAME_EXACT_PC) ? 0 : 1)};
-}
 
 void look_for_jit_names(ProcessImage& image, Nanos time, FrameTable& frames) {
   SampledProcess& process = *image.sampled;

@@ -6,6 +6,7 @@
 #include <array>
 #include <string>
 
+#include "base/file.h"
 #include "userspace/query/frame_name.h"
 
 namespace jvmbpf {
@@ -149,7 +150,7 @@ std::uint64_t JfrConstants::symbol(std::string_view text) {
 
 // Native code has its module's base name for a class, or else its kind.
 std::uint64_t JfrConstants::method(const Frame& frame) {
-  std::string_view owner = frame.module.substr(frame.module.rfind('/') + 1);
+  std::string_view owner = base_name(frame.module);
   if (owner.empty()) owner = kind_name(frame.kind);
   std::string_view name = frame.name;
   if (const std::size_t dot = name.rfind('.');

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "symbolizer/hotspot/walk_layout.h"
 #include "symbolizer/stitch/top_method.h"
+#include "symbolizer/unwind/instruction_of.h"
 
 namespace jvmbpf {
 
@@ -97,8 +98,7 @@ stop_reason TickStacks::walk_native(const channel::Tick& tick, std::string_view 
                                     StagedSample& sample, VirtAddr& generated) {
   const WalkResult native = walk(tick, stack, nullptr, max_depth_);
   for (const raw_frame& frame : native.frames) {
-    const VirtAddr address{std::uint64_t{frame.address} -
-                           ((frame.flags & FRAME_EXACT_PC) != 0 ? 0 : 1)};
+    const VirtAddr address = instruction_of(frame);
     const Mapping* mapping = mapping_at(address);
     if (mapping == nullptr) return STOP_NO_MAPPING;
     if (!mapping->file || mapping->file->kind == MappedFile::Kind::kGenerated) {
