@@ -57,10 +57,11 @@ WALK_INLINE __u64 read_text_print(struct walk* w, __u64 address) {
   if (known > SHORT_TEXT_BYTES || read_user(w, words, known, address)) return 0;
   const struct python_text text = python_text_of(&w->cpython, words);
   __u64 first = text.data / 8, size = text.size;
-  if (text.data + size > known) {
+  if (text.is_apart || text.data + size > known) {
+    const __u64 data = text.is_apart ? user_word(w, address + text.data) : address + text.data;
     KEEP_BOUND(size);
     if (size > PYTHON_TEXT_WORDS * 8) size = PYTHON_TEXT_WORDS * 8;
-    if (read_user(w, words, size, address + text.data + text.size - size)) return 0;
+    if (read_user(w, words, size, data + text.size - size)) return 0;
     first = 0;
   }
   return print_of_text(words, first, size);

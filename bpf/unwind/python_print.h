@@ -28,6 +28,7 @@ struct python_text {
   __u64 data;  // From the start of the object.
   __u64 size;
   __u64 character_size;
+  __u64 is_apart;  // As in an instance of a subclass. Then a pointer to it lies at `data`.
 };
 
 // `header` is the first words of a str.
@@ -35,7 +36,8 @@ WALK_INLINE struct python_text python_text_of(const struct python_layout* layout
                                               const __u64* header) {
   const __u64 state = python_field(header, layout->text.length + 16) >> layout->text.kind_shift;
   struct python_text text;
-  text.data = state & 16 ? layout->text.ascii_data : layout->text.other_data;
+  text.is_apart = !(state & 8);
+  text.data = (state & 24) == 24 ? layout->text.ascii_data : layout->text.other_data;
   text.character_size = state & 7;
   text.size = (__u32)python_field(header, layout->text.length) * text.character_size;
   return text;

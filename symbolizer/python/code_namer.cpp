@@ -99,7 +99,8 @@ std::optional<FrameId> PythonNamer::name(const raw_frame& frame, std::uint64_t g
                                                     frame.detail >> PYTHON_INSTRUCTION_BITS};
   if (const auto known = codes_.find(key); known != codes_.end())
     return frame_in(known->second, frame);
-  auto code = read_code(frame, globals);
+  if (reading_.is_used_up()) return frames_.intern(kUnreadPythonFrame);
+  auto code = reading_.spend_on([&] { return read_code(frame, globals); });
   if (!code) {
     has_missed_ = true;
     return frames_.intern(
@@ -112,14 +113,13 @@ std::optional<FrameId> PythonNamer::name(const raw_frame& frame, std::uint64_t g
 std::optional<FrameId> PythonNamer::frame_in(Code& code, const raw_frame& frame) {
   if (!code.function) return std::nullopt;
   const std::uint32_t instruction = frame.detail & PYTHON_NO_INSTRUCTION;
-  const auto [entry, is_new] = code.by_instruction.try_emplace(instruction);
-  if (is_new) {
-    kept_bytes_ += 2 * sizeof(*entry);
-    const std::uint32_t line =
-        instruction != PYTHON_NO_INSTRUCTION ? code.lines.line_of(instruction) : 0;
-    entry->second = frames_.intern_like(*code.function, line, FrameKind::kPython, 0);
-  }
-  return entry->second;
+  const auto known = code.by_instruction.find(instruction);
+  if (known != code.by_instruction.end()) return known->second;
+  if (instruction == PYTHON_NO_INSTRUCTION || reading_.is_used_up()) return code.function;
+  kept_bytes_ += 2 * sizeof(*known);
+  const std::uint32_t line = reading_.spend_on([&] { return code.lines.line_of(instruction); });
+  return code.by_instruction[instruction] =
+             frames_.intern_like(*code.function, line, FrameKind::kPython, 0);
 }
 
 }  // namespace jvmbpf

@@ -11,8 +11,12 @@
 #include "symbolizer/python/line_table.h"
 #include "symbolizer/python/objects.h"
 #include "symbolizer/python/qualified_names.h"
+#include "symbolizer/python/time_allowance.h"
 
 namespace jvmbpf {
+
+inline constexpr Frame kUnreadPythonFrame{
+    .name = "[python]", .kind = FrameKind::kPython, .flags = kFrameUnnamed};
 
 // Names the frames of one Python process.
 class PythonNamer {
@@ -49,6 +53,8 @@ class PythonNamer {
   absl::flat_hash_map<std::pair<std::uint64_t, std::uint64_t>, Code>
       codes_;  // By address and print.
   std::size_t kept_bytes_ = 0;
+  // A process's budget is checked only between samples, and crafted code can make one take seconds.
+  TimeAllowance reading_{300 * kMillisecond, 5};
   bool has_missed_ = false;
 };
 

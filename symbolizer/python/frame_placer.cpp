@@ -12,8 +12,7 @@ FramePlacer::FramePlacer(const InterpreterFile& file, std::uint64_t load_bias, P
     : file_(file),
       load_bias_(load_bias),
       namer_(namer),
-      unread_(
-          frames.intern({.name = "[python]", .kind = FrameKind::kPython, .flags = kFrameUnnamed})),
+      unread_(frames.intern(kUnreadPythonFrame)),
       gil_(frames.intern({.name = kGilFrame, .kind = FrameKind::kPython})),
       greenlet_(frames.intern({.name = "[greenlet]", .kind = FrameKind::kPython})) {}
 
@@ -72,9 +71,30 @@ void FramePlacer::place_by_address(std::span<const raw_frame> stack, bool is_who
   });
 }
 
-void FramePlacer::place_by_count(std::size_t idle_evaluator, bool is_whole, bool may_lack_some) {
-  const auto evaluators =
-      static_cast<std::size_t>(std::ranges::count(roles_, NativeRole::kEvaluator));
+// A greenlet runs on top of what its thread's stack held when it began.
+bool FramePlacer::has_started_greenlet(std::size_t evaluator, std::span<const raw_frame> stack,
+                                       const PathLookup& path_at) const {
+  std::size_t callee = evaluator;
+  while (callee-- > 0 && roles_[callee] == NativeRole::kInterpreter) continue;
+  return callee < evaluator && stack[callee].kind == FRAME_NATIVE &&
+         roles_[callee] == NativeRole::kShown &&
+         base_name(path_at(VirtAddr{stack[callee].address})).starts_with("_greenlet");
+}
+
+// Those of the present greenlet, if there is one.
+std::size_t FramePlacer::count_evaluators(std::span<const raw_frame> stack,
+                                          const PathLookup& path_at) const {
+  std::size_t count = 0;
+  for (std::size_t i = 0; i < roles_.size(); ++i) {
+    if (roles_[i] != NativeRole::kEvaluator) continue;
+    if (count >= calls_.size() && has_started_greenlet(i, stack, path_at)) break;
+    ++count;
+  }
+  return count;
+}
+
+void FramePlacer::place_by_count(std::size_t evaluators, std::size_t idle_evaluator, bool is_whole,
+                                 bool may_lack_some) {
   if (is_whole && (evaluators < calls_.size() || (evaluators > calls_.size() && may_lack_some)))
     return calls_.clear();
   const bool has_idle = is_whole && evaluators == calls_.size() + 1;
@@ -99,8 +119,7 @@ void FramePlacer::read_names(std::span<const raw_frame> heap_frames) {
 
 void FramePlacer::place(std::span<const raw_frame> heap_frames, std::vector<raw_frame>& stack,
                         stop_reason& stop, const PathLookup& path_at) {
-  const bool was_read = !heap_frames.empty();
-  const unsigned flags = was_read ? heap_frames.back().flags : 0;
+  const unsigned flags = heap_frames.empty() ? 0 : heap_frames.back().flags;
   roles_.clear();
   for (const raw_frame& frame : stack) {
     roles_.push_back(frame.kind != FRAME_NATIVE              ? NativeRole::kShown
@@ -115,11 +134,15 @@ void FramePlacer::place(std::span<const raw_frame> heap_frames, std::vector<raw_
   if (calls_.empty() && !is_at_gil && std::ranges::count(roles_, NativeRole::kEvaluator) == 0)
     return;
 
+  const bool may_lack_some = (flags & PYTHON_MAY_LACK_SOME) != 0;
   const std::size_t idle_evaluator =
-      was_read && (flags & PYTHON_UNREADABLE) == 0 ? evaluator_between_frames(stack) : kNowhere;
+      !calls_.empty() && !may_lack_some && (flags & PYTHON_UNREADABLE) == 0
+          ? evaluator_between_frames(stack)
+          : kNowhere;
   const bool is_too_deep = (flags & PYTHON_TOO_DEEP) != 0;
   if (file_.release()->walk.calls == PYTHON_CALL_PER_FRAME) {
-    place_by_count(idle_evaluator, is_whole && !is_too_deep, (flags & PYTHON_MAY_LACK_SOME) != 0);
+    place_by_count(count_evaluators(stack, path_at), idle_evaluator, is_whole && !is_too_deep,
+                   may_lack_some);
   } else {
     place_by_address(stack, is_whole);
   }
@@ -127,10 +150,6 @@ void FramePlacer::place(std::span<const raw_frame> heap_frames, std::vector<raw_
   placed_.clear();
   const bool has_all_calls =
       (flags & ~PYTHON_AT_GIL) == 0 && !calls_.empty() && calls_.back().end == frames_.size();
-  const auto is_under_greenlet = [&] {
-    return !placed_.empty() && placed_.back().kind == FRAME_NATIVE &&
-           base_name(path_at(VirtAddr{placed_.back().address})).starts_with("_greenlet");
-  };
   bool lacks_gil = is_at_gil;
   auto call = calls_.begin();
   for (std::size_t i = 0; i < stack.size() && !(is_too_deep && call == calls_.end()); ++i) {
@@ -145,8 +164,7 @@ void FramePlacer::place(std::span<const raw_frame> heap_frames, std::vector<raw_
     } else if (roles_[i] == NativeRole::kShown) {
       placed_.push_back(stack[i]);
     } else if (roles_[i] == NativeRole::kEvaluator && call == calls_.end() && has_all_calls &&
-               is_under_greenlet()) {
-      // A greenlet runs on top of what its thread's stack held when it began.
+               has_started_greenlet(i, stack, path_at)) {
       add(greenlet_);
       stop = STOP_ROOT;
       break;

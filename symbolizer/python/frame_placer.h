@@ -47,7 +47,12 @@ class FramePlacer {
   // The innermost evaluator, if it may have yet to take up its frame or have let go of it.
   [[nodiscard]] std::size_t evaluator_between_frames(std::span<const raw_frame> stack) const;
   void place_by_address(std::span<const raw_frame> stack, bool is_whole);
-  void place_by_count(std::size_t idle_evaluator, bool is_whole, bool may_lack_some);
+  [[nodiscard]] bool has_started_greenlet(std::size_t evaluator, std::span<const raw_frame> stack,
+                                          const PathLookup& path_at) const;
+  [[nodiscard]] std::size_t count_evaluators(std::span<const raw_frame> stack,
+                                             const PathLookup& path_at) const;
+  void place_by_count(std::size_t evaluators, std::size_t idle_evaluator, bool is_whole,
+                      bool may_lack_some);
   void add(const Call& call);
   void add(FrameId frame) { placed_.push_back({raw(frame), FRAME_NAMED, 0, 0}); }
 

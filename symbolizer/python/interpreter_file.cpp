@@ -62,18 +62,20 @@ bool is_named_like_python(std::string_view path) {
 bool embeds_python(const ElfFile& program) { return program.section(kRuntimeSection) != nullptr; }
 
 std::optional<InterpreterFile> InterpreterFile::read(const ElfFile& file, bool is_dedicated) {
-  constexpr std::array<std::string_view, 6> kNames{"_PyRuntime",    "PyEval_EvalCode",
-                                                   "Py_Version",    "PyIter_Send",
-                                                   "PyCMethod_New", "_Py_next_func_version"};
+  constexpr std::array<std::string_view, 8> kNames{
+      "_PyRuntime",    "PyEval_EvalCode", "Py_Version",  "_Py_next_func_version",
+      "PyCMethod_New", "_PyGen_Send",     "PyIter_Send", "PyFrame_BlockSetup"};
   std::array<std::optional<ElfAddr>, kNames.size()> found;
   std::ranges::copy(file.find_symbols(kNames), found.begin());
-  const auto [state, eval_code, exported_version, iter_send, new_method, code_counter] = found;
+  const auto [state, eval_code, exported_version, code_counter, from_9, until_9, from_10,
+              until_10] = found;
   const ElfFile::Section* section = file.section(kRuntimeSection);
   if (!eval_code && section == nullptr) return std::nullopt;
   const auto runtime = state.value_or(ElfAddr{section != nullptr ? section->header.sh_addr : 0});
   const std::string start = bytes_at(file, runtime, kDebugOffsetsBytes);
-  // Until 3.11 no version is exported, but these two functions came with 3.10 and 3.9.
-  std::uint32_t version = iter_send ? 0x030a00f0 : new_method ? 0x030900f0 : 0;
+  // Until 3.11 no version is exported. A linker may drop any symbol, so only those that are there
+  // tell.
+  std::uint32_t version = from_10 && until_10 ? 0x030a00f0 : from_9 && until_9 ? 0x030900f0 : 0;
   if (exported_version)
     version = RecordReader{bytes_at(file, *exported_version, 4)}.take<std::uint32_t>();
   if (start.starts_with(kDebugOffsetsCookie))

@@ -76,7 +76,8 @@ std::optional<PythonObjects::Text> PythonObjects::text(Object object) {
   }
   const python_text place = python_text_of(&release_.walk, words.data());
   if (!std::has_single_bit(place.character_size) || place.size > kLongestText) return std::nullopt;
-  const std::vector data = read_array<char>(memory_, object + place.data, place.size);
+  const std::uint64_t start = place.is_apart != 0 ? word(object + place.data) : object + place.data;
+  const std::vector data = read_array<char>(memory_, start, place.size);
   if (data.size() != place.size) return std::nullopt;
   const std::size_t printed =
       std::min<std::size_t>(data.size(), std::size_t{PYTHON_TEXT_WORDS} * 8);

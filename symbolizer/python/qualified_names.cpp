@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <deque>
 
-#include "base/clock.h"
-
 namespace jvmbpf {
 namespace {
 
@@ -135,7 +133,6 @@ class QualifiedNames::Search {
 
 std::optional<std::string> QualifiedNames::of(Object code, const std::string& name,
                                               Object globals) {
-  constexpr Nanos kTimeForEachSpent = 10, kMostOwed = 2 * kSecond;
   const std::uint64_t flags = objects_.word(code + objects_.release().unqualified.code_flags);
   if ((flags & kIsFunctionCode) == 0) return name;
   if (functions_.size() > kMostKept) functions_.clear();
@@ -143,11 +140,8 @@ std::optional<std::string> QualifiedNames::of(Object code, const std::string& na
   const auto known = functions_.find(code);
   std::string qualified = known != functions_.end() ? search.name_through(known->second) : "";
   if (qualified.empty()) {
-    const Nanos start = now(), cpu_at_start = now(CLOCK_THREAD_CPUTIME_ID);
-    if (searches_paid_at_ > start + kMostOwed) return std::nullopt;
-    qualified = search.run(globals);
-    searches_paid_at_ = std::max(searches_paid_at_, start) +
-                        kTimeForEachSpent * (now(CLOCK_THREAD_CPUTIME_ID) - cpu_at_start);
+    if (searching_.is_used_up()) return std::nullopt;
+    qualified = searching_.spend_on([&] { return search.run(globals); });
   }
   return qualifies(qualified, name) ? qualified : name;
 }

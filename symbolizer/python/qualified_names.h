@@ -6,6 +6,7 @@
 #include <string>
 
 #include "symbolizer/python/objects.h"
+#include "symbolizer/python/time_allowance.h"
 
 namespace jvmbpf {
 
@@ -27,7 +28,7 @@ class QualifiedNames {
   PythonObjects& objects_;
   // By code, a function that has it or makes what has it. It may have gone since.
   absl::flat_hash_map<Object, Object> functions_;
-  Nanos searches_paid_at_ = 0;
+  TimeAllowance searching_{200 * kMillisecond, 10};
 };
 
 }  // namespace jvmbpf

@@ -3,7 +3,10 @@
 
 #include <filesystem>
 
+#include "base/file.h"
+#include "symbolizer/python/interpreter_file.h"
 #include "tests/python/jobs.h"
+#include "tests/support/must.h"
 #include "tests/support/namespaces.h"
 
 namespace jvmbpf::test {
@@ -29,6 +32,12 @@ std::string build_embedder(const TempDir& directory, const Command& libraries) {
   return directory / "embedder";
 }
 
+std::string debians_archive() {
+  return output_of(
+      {kDebianPython, "-c",
+       "import sysconfig as s; print(*s.get_config_vars('LIBPL', 'LIBRARY'), sep='/', end='')"});
+}
+
 // Its frames are placed by counting the evaluator's, whose cold part has no name then.
 TEST_F(PythonBuild, StrippedOneThatTellsNoVersion) {
   REQUIRE_PYTHON("3.9");
@@ -51,16 +60,23 @@ TEST_F(PythonBuild, SharedAndStripped) {
 
 TEST_F(PythonBuild, LinkedIntoAProgramWhoseOwnFramesStay) {
   const TempDir directory;
-  const std::string archive = output_of(
-      {kDebianPython, "-c",
-       "import sysconfig as s; print(*s.get_config_vars('LIBPL', 'LIBRARY'), sep='/', end='')"});
-  const Stacks all = record_through_c(
-      {build_embedder(directory, {"-no-pie", "-rdynamic", archive, "-lexpat", "-lz", "-lm"})});
+  const Stacks all = record_through_c({build_embedder(
+      directory, {"-no-pie", "-rdynamic", debians_archive(), "-lexpat", "-lz", "-lm"})});
   EXPECT_SHARE(
       all.complete().with_in_order({"main", "run_scripts", "jobs.<module>", "jobs.through_c",
                                     "invoke_callback", "jobs.called_back"}),
       all, 95);
   EXPECT_EQ(all.with("_PyEval_*").total(), 0);
+}
+
+TEST_F(PythonBuild, OneWhoseVersionTheLinkerDroppedIsNotTakenForAnOlderOne) {
+  const TempDir directory;
+  const std::string program = build_embedder(
+      directory, {"-no-pie", "-Wl,--gc-sections", debians_archive(), "-lexpat", "-lz", "-lm"});
+  const auto file =
+      InterpreterFile::read(must(ElfFile::open(must(open_read_only(program)))), false);
+  ASSERT_FALSE(file.value().release());
+  EXPECT_THAT(file->release().error().text(), HasSubstr("does not tell its version"));
 }
 
 TEST_F(PythonBuild, UnknownReleaseGivesNativeFramesAndTheReason) {
@@ -137,6 +153,24 @@ TEST_F(PythonBuild, AGreenletHasNoCallersOfAnother) {
   EXPECT_EQ(all.with("jobs.in_greenlet").with("[python]").total(), 0);
 }
 
+// One evaluator more than there are frames also fits one that has yet to take up its frame.
+TEST_F(PythonBuild, AGreenletThatTheScriptItselfStartedIsCountedRightly) {
+  REQUIRE_PYTHON("3.10");
+  const Child job = start_ready({find_python("3.10"), "-uc", R"(import greenlet
+def inner():
+  print("ready")
+  while True: pass
+def outer(): inner()
+greenlet.greenlet(outer).switch())"});
+  const Stacks all = record_cpu_time(job, kSecond / 2).stacks();
+  EXPECT_SHARE(all.complete().with_chain({"python3", "[greenlet]"}).with("*.inner"), all, 95);
+}
+
+TEST_F(PythonBuild, FramesThatWereNotReadLeaveAMark) {
+  const Stacks inner = record_job({kDebianPython}, {"subinterpreter"}).stacks().with("jobs.enter");
+  EXPECT_SHARE(inner.with_in_order({"jobs.enter", "[python]"}), inner, 95);
+}
+
 TEST_F(PythonBuild, FramesThatCannotBeCountedAreNotPlaced) {
   REQUIRE_PYTHON("3.10");
   const Stacks inner =
@@ -156,6 +190,13 @@ TEST_F(PythonBuild, AForkedChildHasItsFramesFromItsFirstSample) {
   recorder.child().wait();
   const Stacks all = recorder.stacks({"--from", "0.5"});
   EXPECT_SHARE(all.with("jobs.forks"), all, 90);
+}
+
+TEST_F(PythonBuild, AQuietOneKeepsItsFramesWhenTheKernelSideHasRunOutOfRoom) {
+  Recorder recorder{Command{"-e", "syscalls:sys_enter_getppid", "--"} +
+                    python_job({kDebianPython}, {"crowded"})};
+  recorder.wait();
+  EXPECT_EQ(whole(recorder.stacks()).with_chain({"jobs.crowded", "jobs.ask_parent"}).total(), 2);
 }
 
 TEST_F(PythonBuild, AJvmThatItLoadsHasItsFramesToo) {

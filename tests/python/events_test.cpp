@@ -28,6 +28,13 @@ TEST_F(PythonEvents, HaveItsFrames) {
   }
 }
 
+TEST_F(PythonEvents, ResidentMemoryGoesToTheFunctionThatTouchedIt) {
+  Recorder recorder{Command{"-e", "rss", "-d", "2", "--"} + python_job({kDebianPython}, {"grows"})};
+  recorder.child().wait();
+  const Stacks all = recorder.weights();
+  EXPECT_SHARE(whole(all).with_chain({"jobs.grows", "jobs.touch_pages"}), all, 60);
+}
+
 TEST_F(PythonEvents, ThreadsListsThoseThatNeverWake) {
   const Child job = start_ready(python_job({kDebianPython}, {"threads"}));
   job.wait_for_cpu(kSecond / 10);

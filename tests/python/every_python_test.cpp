@@ -106,11 +106,17 @@ TEST_P(EveryPython, ShowsOnlyCallsThatHappenWhileTheyBeginAndEnd) {
 
 TEST_P(EveryPython, NeverGivesFreedCodeTheNameOfWhatTookItsPlace) {
   const Stacks burning = record_job(python(), {"generated"}, kSecond).stacks().with("jobs.burn");
-  Stacks right = burning.with_chain({"jobs.even_turn", "even*.even_*", "jobs.burn"});
-  right += burning.with_chain({"jobs.odd_turn", "odd_*.odd__*", "jobs.burn"});
-  EXPECT_GT(right.total(), 0);
+  Stacks right = burning.with_chain({"jobs.head_turn", "head*.head_*", "jobs.burn"});
+  right += burning.with_chain({"jobs.tail_turn", "tail*.tail_*", "jobs.burn"});
+  EXPECT_SHARE(right, burning, 25);
+  RecordProperty("named", std::to_string(percent(right, burning)));
   right += burning.with_chain({"jobs.*_turn", "[unloaded]", "jobs.burn"});
   EXPECT_SHARE(right, burning, 100);
+}
+
+TEST_P(EveryPython, ReadsAPathThatIsOfASubclassOfStr) {
+  const Stacks burning = record_job(python(), {"odd_path"}).stacks().with("jobs.burn");
+  EXPECT_SHARE(burning.with_chain({"jobs.odd_path", "rules.<module>", "jobs.burn"}), burning, 100);
 }
 
 TEST_P(EveryPython, NamesThreadsAndFollowsAWaitForTheGilToItsHolder) {

@@ -3,7 +3,9 @@
 import asyncio
 import ctypes
 import itertools
+import mmap
 import os
+import random
 import socket
 import sys
 import threading
@@ -134,25 +136,57 @@ def calls():
         caller_b(items)
 
 
-def even_turn(function):
-    function()
+def head_turn(function, rounds):
+    function(rounds)
 
 
-def odd_turn(function):
-    function()
+def tail_turn(function, rounds):
+    function(rounds)
 
 
 TURNS = itertools.count()
+COIN = random.Random(1)
 
 
 @job
 def generated():
     """Frees each function before it makes the next, which is like it but for its names."""
     turn = next(TURNS)
-    side = "odd_" if turn % 2 else "even"
+    # Taking turns would give each side an address of its own.
+    side, call = COIN.choice([("head", head_turn), ("tail", tail_turn)])
     names = {"burn": burn, "__name__": f"{side}_module"}
-    exec(compile(f"def {side}_{turn:07}():\n burn(30_000)", f"{side}.py", "exec"), names)
-    (odd_turn if turn % 2 else even_turn)(names.pop(f"{side}_{turn:07}"))
+    exec(compile(f"def {side}_{turn:07}(rounds):\n burn(rounds)", f"{side}.py", "exec"), names)
+    # Half of the time goes to functions that live long enough to be named.
+    call(names.pop(f"{side}_{turn:07}"), 30_000 if turn % 100 else 3_000_000)
+
+
+class Path(str):
+    """Its text lies apart from its header."""
+
+
+@job
+def odd_path():
+    exec(compile("while True: burn()", Path("/srv/rules.py"), "exec"), {"burn": burn})
+
+
+@job
+def long_tables():
+    """Calls down through functions that each seem to have a megabyte of lines."""
+    table = bytes(1 << 20)
+
+    def link(inner):
+        return inner()
+
+    def spin():
+        print("deep", flush=True)
+        while True:
+            burn()
+
+    call = spin
+    for _ in range(100):
+        code = link.__code__.replace(co_linetable=table)
+        call = type(link)(code, globals(), None, (call,))
+    call()
 
 
 def hog():
@@ -212,6 +246,13 @@ def worker():
 
 def touch_pages():
     return bytearray(b"x") * (64 << 20)
+
+
+@job
+def grows():
+    time.sleep(0.5)
+    kept = touch_pages()
+    time.sleep(len(kept))
 
 
 def ask_parent():
@@ -275,16 +316,35 @@ def greenlets():
     list(map(lambda work: greenlet.greenlet(work).switch(), [in_greenlet]))
 
 
-def in_child():
-    spend(0.03)
+def fork_and_wait(work):
+    if os.fork() == 0:
+        work()
+        os._exit(0)
+    os.wait()
 
 
 @job
 def forks():
-    if os.fork() == 0:
-        in_child()
-        os._exit(0)
-    os.wait()
+    fork_and_wait(lambda: spend(0.03))
+
+
+def crowd():
+    code = [mmap.mmap(-1, 4096, prot=mmap.PROT_EXEC) for _ in range(900)]
+    for _ in range(50):
+        fork_and_wait(lambda: (ask_parent(), time.sleep(0.02)))
+    return code
+
+
+@job
+def crowded():
+    """Is quiet while other processes use up the kernel side's room for mappings."""
+    time.sleep(0.5)
+    ask_parent()
+    fork_and_wait(crowd)
+    time.sleep(0.5)
+    ask_parent()
+    time.sleep(0.5)
+    sys.exit()
 
 
 SHARED_CODE = compile("def shared(): burn()", "rule.py", "exec")
