@@ -67,6 +67,15 @@ TEST_F(Pipeline, ReplacedCodeHasItsOwnNameAndCutsAWalkByTheOldTable) {
               ElementsAre("shop/main;pear;apple", "shop/main;[cut: code replaced];plum"));
 }
 
+// An entry that is published before a process's first sample goes to whatever it runs by then.
+TEST_F(Pipeline, AWalkByTheTablesOfTheProgramBeforeAnExecIsCut) {
+  script_.tick({}).exec(kShop, "bank").map(kShop, kLow, plum).map(kShop, kMiddle, pear);
+  script_.tick({.stack = {kLow, kMiddle}, .version = 1}).next_round();
+  script_.tick({.stack = {kLow, kMiddle}, .version = 2});
+  EXPECT_THAT(samples(), ElementsAre("shop/main;apple", "bank/main;[cut: code replaced];plum",
+                                     "bank/main;pear;plum"));
+}
+
 TEST_F(Pipeline, EarlierSamplesKeepARenamedThreadsName) {
   script_.tick({.comm = "first"}).tick({.comm = "second"}).next_round().tick({.comm = "first"});
   EXPECT_THAT(samples(), ElementsAre("shop/first;apple", "shop/second;apple", "shop/first;apple"));

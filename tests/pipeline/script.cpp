@@ -76,6 +76,7 @@ Script& Script::tick(const Tick& tick) {
                        .thread_start = tick.thread_start,
                        .user_depth = static_cast<__u16>(tick.stack.size() + tick.callers.size()),
                        .stop = static_cast<__u8>(tick.stop)};
+  header.version = tick.version;
   tick.comm.copy(header.comm, sizeof(header.comm) - 1);
   std::vector<std::byte> bytes;
   for (const std::uint64_t address : tick.stack) {

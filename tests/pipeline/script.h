@@ -30,6 +30,7 @@ struct Tick {
   std::uint32_t tid = 0;  // The leader's, if 0.
   std::uint32_t thread_start = 0;
   std::uint64_t image = 0;
+  std::uint32_t version = 0;  // Of the entry that the kernel side went by. They count from 1.
   stop_reason stop = STOP_ROOT;
   std::vector<raw_frame> callers{};  // Of any kind, under `stack`.
   // If not 0, the host must go on from there, with these words from sp up.

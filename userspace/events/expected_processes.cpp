@@ -25,6 +25,7 @@ class ExpectedProcesses final : public Collector {
     for (const Pid pid : session_.processes.take_new_with_heap_frames()) {
       if (walks_in_kernel()) expect(pid, batch);
     }
+    if (walks_in_kernel()) session_.processes.expect_withdrawn();
   }
 
  private:

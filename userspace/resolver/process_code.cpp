@@ -112,9 +112,18 @@ void ProcessCode::load_tables_ahead(ProcessImage& image) {
 }
 
 void ProcessCode::publish(ProcessImage& image) {
+  if (image.sampled->version == 0) load_tables_ahead(image);
+  publish(image, mappings_for_kernel(image.space));
+  image.sampled->entry_outdated = false;
+}
+
+void ProcessCode::publish_without_code(ProcessImage& image) {
+  publish(image, {});
+  image.sampled->entry_outdated = true;
+}
+
+void ProcessCode::publish(ProcessImage& image, const std::vector<Mapping*>& mappings) {
   SampledProcess& process = *image.sampled;
-  if (process.version == 0) load_tables_ahead(image);
-  const std::vector<Mapping*> mappings = mappings_for_kernel(image.space);
   const auto [index, entry, shared] = tables_.allocate_process(mappings.size());
   entry.image = image.identity;
   entry.published_at = static_cast<__u64>(now());
@@ -134,7 +143,7 @@ void ProcessCode::publish(ProcessImage& image) {
   // Last, since what the pid had before may still lead to this place.
   std::atomic_ref{entry.pid}.store(raw(image.pid), std::memory_order_release);
   source_.publish(image.pid, index);
-  process.entry_outdated = false;
+  if (process.first_version == 0) process.first_version = entry.version;
   process.version = entry.version;
   process.generation = entry.generation;
   process.published_at = now();

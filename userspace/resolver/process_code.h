@@ -21,8 +21,11 @@ class ProcessCode {
   MappedFile* file_of(ProcessImage& image, Mapping& mapping, Pid task);
   stop_reason find_rule(ProcessImage& image, Pid task, VirtAddr pc, Nanos time, unwind_rule& rule);
   void publish(ProcessImage& image);
+  // That takes no room for mappings. Its next sample brings a stack copy, and has them published.
+  void publish_without_code(ProcessImage& image);
+  [[nodiscard]] std::uint64_t generation() const { return tables_.generation(); }
   [[nodiscard]] bool was_withdrawn(const SampledProcess& process) const {
-    return process.generation != tables_.generation();
+    return process.generation != generation();
   }
   [[nodiscard]] static bool has_mappings_to_publish(ProcessImage& image);
 
@@ -32,6 +35,7 @@ class ProcessCode {
 
  private:
   void load_tables_ahead(ProcessImage& image);
+  void publish(ProcessImage& image, const std::vector<Mapping*>& mappings);
   [[nodiscard]] std::uint32_t directory_of(const SampledProcess& process,
                                            const Mapping& mapping) const;
 

@@ -45,6 +45,7 @@ struct SampledProcess {
   bool entry_outdated = true;  // The kernel side should hear of what we know now.
   Nanos published_at = 0;
   std::uint32_t version = 0;  // Of the entry that was published then.
+  std::uint32_t first_version = 0;
   std::uint64_t generation = 0;
 };
 

@@ -42,11 +42,8 @@ void SampledProcesses::note_new_code(const SidebandEvent& event) {
   if (range != nullptr) {
     if (has_heap_frames(range->path)) new_with_heap_frames_.insert(event.pid);
   } else if (const ProcessImage* parent = processes_.latest(fork->parent);
-             parent != nullptr && parent->sampled) {
-    for (const RuntimeKind& kind : runtimes_) {
-      if (kind.has_heap_frames && parent->sampled->runtimes.has(kind))
-        new_with_heap_frames_.insert(event.pid);
-    }
+             parent != nullptr && parent->sampled && parent->sampled->runtimes.has_heap_frames()) {
+    new_with_heap_frames_.insert(event.pid);
   }
 }
 
@@ -58,10 +55,12 @@ bool SampledProcesses::has_heap_frames(std::string_view path) const {
 std::vector<Pid> SampledProcesses::take_new_with_heap_frames() {
   std::vector<Pid> pids;
   for (const Pid pid : std::exchange(new_with_heap_frames_, {})) {
-    ProcessImage* image = processes_.latest(pid);  // It may have run another program since.
-    if (image != nullptr && !image->ended &&
-        std::ranges::any_of(image->space.current(),
-                            [&](const Mapping* each) { return has_heap_frames(each->path); })) {
+    // It may have run another program since. One that is unknown is older than the recording.
+    ProcessImage* image = processes_.latest(pid);
+    if (image == nullptr ||
+        (!image->ended && std::ranges::any_of(image->space.current(), [&](const Mapping* each) {
+          return has_heap_frames(each->path);
+        }))) {
       pids.push_back(pid);
     }
   }
@@ -93,9 +92,10 @@ void SampledProcesses::open_runtime(const RuntimeKind& kind, ProcessImage& image
 }
 
 void SampledProcesses::look_for_runtimes(ProcessImage& image, Pid task) {
+  constexpr int kMostFiles = 16;  // A process can map any number that only have such a name.
   const std::vector<Mapping*> mappings = image.space.current();
-  for (Mapping* mapping : mappings) {
-    if (const RuntimeKind* kind = runtime_in(mapping->path))
+  for (int files = 0; Mapping * mapping : mappings) {
+    if (const RuntimeKind* kind = runtime_in(mapping->path); kind && ++files <= kMostFiles)
       open_runtime(*kind, image, *mapping, task);
   }
   if (mappings.empty() || image.ended || std::exchange(image.sampled->has_searched_program, true))
@@ -139,11 +139,27 @@ SampledProcess& SampledProcesses::include(ProcessImage& image, Pid task, Batch& 
 
 void SampledProcesses::expect(Pid pid, Batch& batch) {
   follow_events(batch);
+  const ProcessBudgets::Meter meter{budgets_, pid};
+  if (!meter.is_within_budget()) return;
   ProcessImage& image = processes_.image_at(pid, now(), 0);
   const bool is_new = !image.sampled;
   SampledProcess& process = catch_up(image, pid, batch);
   process.is_only_expected |= is_new;
   if (process.entry_outdated) code_.publish(image);
+}
+
+void SampledProcesses::expect_withdrawn() {
+  if (std::exchange(generation_, code_.generation()) == code_.generation()) return;
+  // They leave most of the room to others, or this would itself cause the next withdrawal.
+  std::size_t room = MAX_PROCESS_ENTRIES / 2;
+  processes_.sweep([&](ProcessImage& image) {
+    if (room != 0 && image.sampled && !image.ended && image.sampled->runtimes.has_heap_frames() &&
+        code_.was_withdrawn(*image.sampled)) {
+      code_.publish_without_code(image);
+      --room;
+    }
+    return true;
+  });
 }
 
 ProcessImage& SampledProcesses::adopt(Pid pid, Batch& batch) {

@@ -23,6 +23,8 @@ class SampledProcesses {
   ProcessImage& adopt(Pid pid, Batch& batch);
   // Only tells the kernel side of it.
   void expect(Pid pid, Batch& batch);
+  // Tells it again of those with frames on the heap, if it has had to forget all processes.
+  void expect_withdrawn();
   // Those that have not ended. `visit` must adopt none.
   void for_each(const std::function<void(ProcessImage&)>& visit);
   void for_each_with_runtime(
@@ -74,6 +76,7 @@ class SampledProcesses {
   CodeChanges code_changes_;
   std::uint64_t next_key_ = 1;
   std::uint64_t round_ = 0;
+  std::uint64_t generation_ = 0;  // Of the entries, at the last expect_withdrawn().
 };
 
 }  // namespace jvmbpf

@@ -63,6 +63,13 @@ bool ran_off_copy(const RawSample& sample, const WalkResult& walk) {
          raw(walk.unreadable_at) - end < kLargestFrame;
 }
 
+// An entry that is published before a process's first sample goes to whatever it runs by then.
+bool has_earlier_programs_entry(const ProcessImage& image, const sample_record& sample) {
+  const std::uint32_t first = image.sampled->first_version;
+  return image.started != 0 && sample.version != 0 && (first == 0 || sample.version < first) &&
+         (sample.flags & SAMPLE_IN_EXEC) == 0;
+}
+
 }  // namespace
 
 StackBuilder::StackBuilder(StackOptions options, ProcessCode& code, FrameTable& frames)
@@ -76,7 +83,10 @@ StackBuilder::StackBuilder(StackOptions options, ProcessCode& code, FrameTable& 
 bool StackBuilder::cut_at_replaced_code(const Job& job) {
   const SampledProcess& process = *job.image.sampled;
   if (job.header.version == process.version && !process.entry_outdated) return false;
+  const bool is_all_replaced = has_earlier_programs_entry(job.image, job.header);
+  if (is_all_replaced) walked_.heap_frames = {};
   const auto last = std::ranges::find_if(walked_.frames, [&](const raw_frame& frame) {
+    if (is_all_replaced) return true;
     const Mapping* mapping = frame.kind == FRAME_NATIVE
                                  ? job.image.space.find(instruction_of(frame), job.out.time)
                                  : nullptr;

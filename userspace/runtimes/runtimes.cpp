@@ -23,6 +23,12 @@ bool Runtimes::has(const RuntimeKind& kind) const {
       members_, [&](const Member& member) { return member.kind == &kind && member.runtime; });
 }
 
+bool Runtimes::has_heap_frames() const {
+  return std::ranges::any_of(members_, [](const Member& member) {
+    return member.kind->has_heap_frames && member.runtime;
+  });
+}
+
 bool Runtimes::begin_round(std::uint64_t round) {
   bool has_news = false;
   for (Runtime* each : open_) has_news |= each->begin_round(round);

@@ -15,6 +15,7 @@ class Runtimes final : public Runtime {
   void expect(const RuntimeKind& kind) { member_for(kind); }
   void add(const RuntimeKind& kind, std::unique_ptr<Runtime> runtime);
   [[nodiscard]] bool has(const RuntimeKind& kind) const;
+  [[nodiscard]] bool has_heap_frames() const;
   [[nodiscard]] bool empty() const { return open_.empty(); }
   template <typename T>
   [[nodiscard]] T* find() const {

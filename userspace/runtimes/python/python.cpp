@@ -150,9 +150,9 @@ class PythonOpener {
     const auto elf = found.file.shared_elf();
     const auto bias = elf ? (*elf)->load_bias(found.code.start, found.code.offset) : std::nullopt;
     if (!bias) return nullptr;
-    std::erase_if(files_, [](const auto& each) { return each.first.expired(); });
     const auto [entry, is_new] = files_.try_emplace(found.file.weak_from_this());
     if (is_new) {
+      std::erase_if(files_, [](const auto& each) { return each.first.expired(); });
       if (auto file = InterpreterFile::read(**elf, is_named_like_python(found.code.path)))
         entry->second = std::make_shared<const InterpreterFile>(std::move(*file));
     }
