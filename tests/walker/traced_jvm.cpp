@@ -60,9 +60,13 @@ TracedJvm::TracedJvm(const Child& jvm)
   const std::vector<pid_t> threads = busiest_threads(jvm, proc_);
   read_mappings();
   read_layout();
+  // A compiler's thread runs stubs too.
+  const auto is_method = [](raw_frame frame) {
+    return frame.kind == FRAME_INTERPRETED || frame.kind == FRAME_COMPILED;
+  };
   for (const pid_t thread : threads) {
     seize(thread);
-    if (std::ranges::any_of(walk().frames, [](auto f) { return f.kind != FRAME_NATIVE; })) return;
+    if (std::ranges::any_of(walk().frames, is_method)) return;
     trace(PTRACE_DETACH, thread, pending_signal_);
   }
   throw std::runtime_error{"no thread has Java frames"};
