@@ -85,7 +85,7 @@ TEST_P(Wall, EachLongWaitAmongManyShortOnesHasItsOwnLengthAndStack) {
   const double waited = printed_seconds(jvm, "mixed ");
   EXPECT_NEAR(all.with("*Waiting.longWait").seconds() + all.with("*.shortWait").seconds(), waited,
               0.02 * waited + 0.02)
-      << all;
+      << times_in(recorder).rooted_at("mixed");
   const double slept = all.with("*Waiting.longWait").with("sleeping").seconds();
   EXPECT_GE(slept, 1.5 - 0.03) << all;
   EXPECT_LE(slept, printed_seconds(jvm, "long ")) << all;  // A timer can be late.
