@@ -1,5 +1,7 @@
 // Whether `diff` compares runs, seconds or requests.
 
+#include <sched.h>
+
 #include <nlohmann/json.hpp>
 #include <sstream>
 
@@ -139,15 +141,19 @@ TEST_F(LiveRuns, ARecordingSaysWhetherItsCommandExitedByItself) {
 }
 
 // One case of tools/diffs. With -Xbatch, a compiler that gets no CPU leaves no code interpreted.
+// Side by side on one CPU, and with few new pages to clear, both runs meet the same machine.
 TEST_F(LiveRuns, ABatchJobsSlowMethodIsRankedFirst) {
   const TempDir folder;
-  const auto recorded = [&](const Command& arguments) {
-    const std::string file = folder / std::to_string(arguments.size());
-    output_of(Command{jvmbpf_program(), "record", "-F", "1999", "-o", file, "--"} +
-              java_main(default_jdk(), "workloads.Invoices", {"-Xbatch"}) + arguments);
-    return file;
+  const Command on_one_cpu{"taskset", "-c", std::to_string(::sched_getcpu())};
+  const auto recording = [&](const std::string& file, const Command& arguments) {
+    return Child{on_one_cpu + Command{jvmbpf_program(), "record", "-F", "1999", "-o", file, "--"} +
+                 java_main(default_jdk(), "workloads.Invoices", {"-Xbatch", "-Xmn8m"}) + arguments};
   };
-  const auto diff = diff_as_json({recorded({"400"}), recorded({"400", "sign"})});
+  Child before = recording(folder / "before", {"400"});
+  Child after = recording(folder / "after", {"400", "sign"});
+  ASSERT_EQ(before.wait().status, 0);
+  ASSERT_EQ(after.wait().status, 0);
+  const auto diff = diff_as_json({folder / "before", folder / "after"});
   EXPECT_EQ(diff["per"], "run");
   EXPECT_EQ(diff["functions"][0]["name"], "workloads.Invoices.sign") << diff["causes"];
 }
