@@ -17,7 +17,7 @@ WALK_INLINE int native_step(struct walk* w) {
   int stop = find_rule(w, w->at.interrupted ? pc : pc - 1);
   if (stop == STOP_NO_MAPPING && w->at.by_frame_pointer) return STOP_NO_TABLE;
   if (stop == STOP_NEEDS_TABLE || stop == STOP_NO_MAPPING) return stop;
-  if (!stop) amend_rule(w);
+  if (!stop && amend_rule(w)) return STOP_NEEDS_TABLE;
 
   const __u32 cfa = stop ? (__u32)CFA_UNSUPPORTED : w->rule.cfa;
   const int exact = w->at.interrupted || cfa == CFA_SIGNAL;

@@ -156,6 +156,9 @@ WALK_FUNCTION(recognise_untabled_code, struct walk* w) {
 
 WALK_FUNCTION(recognise_trampoline, struct walk* w) {
   const int words = find_trampoline(w);
+#ifdef __bpf__
+  if (words < 0) return 1;  // The host can wait for a page that is being moved.
+#endif
   w->rule.flags = 0;
   if (words < 0) w->rule.cfa = CFA_UNKNOWN;
   if (words <= 0) return 0;
@@ -165,9 +168,11 @@ WALK_FUNCTION(recognise_trampoline, struct walk* w) {
   return 0;
 }
 
-WALK_INLINE void amend_rule(struct walk* w) {
-  if (w->rule.flags & RULE_TRAMPOLINE) recognise_trampoline(w);
+// Non-zero if only the host can.
+WALK_INLINE int amend_rule(struct walk* w) {
+  if ((w->rule.flags & RULE_TRAMPOLINE) && recognise_trampoline(w)) return 1;
   if (w->rule.cfa == CFA_NO_TABLE) recognise_untabled_code(w);
+  return 0;
 }
 
 WALK_INLINE int step_without_table(struct walk* w) {

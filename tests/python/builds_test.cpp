@@ -117,8 +117,21 @@ TEST_F(PythonBuild, TrampolinesOfPerfSupportHideNoCaller) {
     recorder.child().wait();
     const Stacks all = recorder.stacks({"--from", "-0.7"});
     EXPECT_SHARE(whole(all), all, 99.9);
-    EXPECT_EQ(all.with("py::*").total() + all.with("[jit]").total(), 0) << all;
+    for (const char* name : {"py::*", "[jit]"})
+      EXPECT_EQ(all.with(name).total(), 0) << all.with(name);
   }
+}
+
+// As while the kernel moves their page, or has swapped it out.
+TEST_F(PythonBuild, TrampolinesThatBpfCannotReadHideNoCallerEither) {
+  REQUIRE_PYTHON("3.12");
+  SKIP_UNLESS(on_path("bwrap"), "needs bubblewrap");
+  Recorder recorder{
+      Command{"-F", "499", "--"} +
+      boxed({}, python_job({find_python("3.12"), "-X", "perf"}, {"hides_code"}, kBoxedWorkloads))};
+  recorder.wait();
+  const Stacks hidden = recorder.stacks().with("jobs.hides_code");
+  EXPECT_SHARE(whole(hidden), hidden, 99);
 }
 
 TEST_F(PythonBuild, ItsOwnJitHidesNoPythonFrame) {

@@ -347,6 +347,22 @@ def crowded():
     sys.exit()
 
 
+@job
+def hides_code():
+    """Makes the trampolines of -X perf unreadable. So it can call no Python, and can't return."""
+    protect = ctypes.CDLL(None).mprotect
+    with open("/proc/self/maps") as maps:
+        ranges = [line.split()[0] for line in maps if " r-xp " in line and len(line.split()) == 5]
+    for each in ranges:
+        start, end = [int(address, 16) for address in each.split("-")]
+        protect(ctypes.c_size_t(start), ctypes.c_size_t(end - start), 0)
+    end = time.thread_time() + 1
+    while time.thread_time() < end:
+        sum(range(10_000))
+    time.sleep(0.5)
+    os._exit(0 if ranges else 1)
+
+
 SHARED_CODE = compile("def shared(): burn()", "rule.py", "exec")
 
 
