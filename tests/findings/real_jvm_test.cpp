@@ -59,7 +59,9 @@ TEST_F(RealJvm, EachCostlyCallIsFoundWithItsLine) {
       {"nap", "thread-switches"}};
   // clang-format on
   Command methods;
-  for (const auto& each : planted) methods.push_back(each.first);
+  // A thread that keeps waking can get a fifth of the ticks that its CPU time would suggest.
+  for (const auto& [method, rule] : planted)
+    methods.push_back(method == "nap" ? "nap*3000" : method);
   // C1 is done in time, and keeps the frames of small methods.
   const Recorder recorder =
       record_habits(habits({"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"},
