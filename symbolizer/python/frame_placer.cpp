@@ -74,11 +74,12 @@ void FramePlacer::place_by_address(std::span<const raw_frame> stack, bool is_who
 // A greenlet runs on top of what its thread's stack held when it began.
 bool FramePlacer::has_started_greenlet(std::size_t evaluator, std::span<const raw_frame> stack,
                                        const PathLookup& path_at) const {
-  std::size_t callee = evaluator;
-  while (callee-- > 0 && roles_[callee] == NativeRole::kInterpreter) continue;
-  return callee < evaluator && stack[callee].kind == FRAME_NATIVE &&
-         roles_[callee] == NativeRole::kShown &&
-         base_name(path_at(VirtAddr{stack[callee].address})).starts_with("_greenlet");
+  for (std::size_t i = evaluator; i-- > 0;) {
+    if (roles_[i] == NativeRole::kInterpreter) continue;
+    return stack[i].kind == FRAME_NATIVE && roles_[i] == NativeRole::kShown &&
+           base_name(path_at(VirtAddr{stack[i].address})).starts_with("_greenlet");
+  }
+  return false;
 }
 
 // Those of the present greenlet, if there is one.

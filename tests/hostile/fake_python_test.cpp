@@ -12,7 +12,7 @@
 namespace jvmbpf::test {
 namespace {
 
-TEST(HostilePython, WhoseCodeIsSlowToNameCostsOthersNothing) {
+TEST(HostilePython, WithAHundredFramesThatAreSlowToNameCostsOthersNoSample) {
   REQUIRE_BPF();
   IN_OWN_NAMESPACES();
   const Child job = start_ready(python_job({kDebianPython}, {"long_tables"}));

@@ -22,10 +22,10 @@ class ExpectedProcesses final : public Collector {
   }
 
   void each_round(Batch& batch) override {
-    for (const Pid pid : session_.processes.take_new_with_heap_frames()) {
-      if (walks_in_kernel()) expect(pid, batch);
-    }
-    if (walks_in_kernel()) session_.processes.expect_withdrawn();
+    const std::vector<Pid> pids = session_.processes.take_new_with_heap_frames();
+    if (!walks_in_kernel()) return;
+    for (const Pid pid : pids) expect(pid, batch);
+    session_.processes.expect_withdrawn();
   }
 
  private:

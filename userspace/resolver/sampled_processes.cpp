@@ -94,7 +94,8 @@ void SampledProcesses::open_runtime(const RuntimeKind& kind, ProcessImage& image
 void SampledProcesses::look_for_runtimes(ProcessImage& image, Pid task) {
   constexpr int kMostFiles = 16;  // A process can map any number that only have such a name.
   const std::vector<Mapping*> mappings = image.space.current();
-  for (int files = 0; Mapping * mapping : mappings) {
+  int files = 0;
+  for (Mapping* mapping : mappings) {
     if (const RuntimeKind* kind = runtime_in(mapping->path); kind && ++files <= kMostFiles)
       open_runtime(*kind, image, *mapping, task);
   }
