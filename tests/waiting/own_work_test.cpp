@@ -12,12 +12,23 @@ Stacks weights_by_state(const Recorder& recorder, const std::string& event) {
       {jvmbpf_program(), "report", recorder.file(), "-f", "folded", "-e", event, "--by", "state"}));
 }
 
-void expect_no_frame_of_ours(const Stacks& all) {
-  // The kernel calls this one for every signal, with no uprobe anywhere.
-  const Stacks stacks = all.minus(all.with_leaf("uprobe_deny_signal"));
-  for (const char* ours : {"jvmbpf::*", "*jvmbpf-agent*", "AsyncGetCallTrace", "uprobe_*"}) {
-    EXPECT_EQ(stacks.with(ours).total(), 0) << stacks.with(ours);
+// The kernel calls these with no uprobe anywhere: for a signal, a new thread or process, a mapping
+// and an exit.
+Stacks outside_uprobe_upkeep(Stacks stacks) {
+  for (const char* upkeep :
+       {"uprobe_deny_signal", "uprobe_get_trap_addr", "uprobe_copy_process", "uprobe_*dup_mmap*",
+        "uprobe_mmap", "uprobe_munmap", "uprobe_free_utask", "uprobe_clear_state"}) {
+    stacks = stacks.minus(stacks.with(upkeep));
   }
+  return stacks;
+}
+
+void expect_no_frame_of_ours(const Stacks& all) {
+  for (const char* ours : {"jvmbpf::*", "*jvmbpf-agent*", "AsyncGetCallTrace"}) {
+    EXPECT_EQ(all.with(ours).total(), 0) << all.with(ours);
+  }
+  const Stacks in_traps = outside_uprobe_upkeep(all).with("uprobe_*");
+  EXPECT_EQ(in_traps.total(), 0) << in_traps;
 }
 
 TEST(OwnWork, NoClockKeepsStepWithTheSignalOfAnother) {
