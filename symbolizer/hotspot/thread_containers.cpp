@@ -56,12 +56,14 @@ std::uint64_t ThreadContainers::class_named(std::string_view name) const {
   return found == classes_.end() ? 0 : found->second;
 }
 
+bool ThreadContainers::is_initialised(std::uint64_t klass) const {
+  const auto state = objects_.vm().offset({"InstanceKlass::_init_state"});
+  const auto done = objects_.vm().constant({"InstanceKlass::fully_initialized"});
+  return klass != 0 && state && done && objects_.memory().get<std::uint8_t>(klass + *state) == done;
+}
+
 bool ThreadContainers::are_in_use() {
-  if (virtual_thread_ == 0) return false;
-  if (newest_class_ == 0) {
-    if (objects_.catch_up() == JavaObjects::Heap::kPaused || !statics().has("DEFAULT_SCHEDULER"))
-      return false;
-  }
+  if (newest_class_ == 0 && !is_initialised(virtual_thread_)) return false;
   find_new_classes();
   return class_named(kContainers) != 0;
 }

@@ -26,7 +26,7 @@ class ThreadContainers {
 
   explicit ThreadContainers(JavaObjects& objects);
 
-  // Whether the JVM has ever started one. Until then this costs a few reads.
+  // Whether the JVM has ever made one. Until then this costs a read. A collection is no hindrance.
   bool are_in_use();
   // Of java.lang.VirtualThread.
   [[nodiscard]] JavaObject statics() const { return objects_.statics_of(virtual_thread_); }
@@ -46,6 +46,7 @@ class ThreadContainers {
   };
   using EntryReader = std::function<std::function<void()>(const ConcurrentSet::Entry&)>;
 
+  [[nodiscard]] bool is_initialised(std::uint64_t klass) const;
   void find_new_classes();
   [[nodiscard]] std::uint64_t class_named(std::string_view name) const;
   [[nodiscard]] std::optional<ConcurrentSet> registry() const;

@@ -70,6 +70,15 @@ TEST_P(Unmounted, AFewThatAreLeftOfACrowdAreCounted) {
               1000, 200);
 }
 
+TEST_P(Unmounted, NoTimeIsLostToACollectionAtTheStartOrTheEnd) {
+  const Child jvm = start_unmounted(GetParam(), {"paused"});
+  for (const char* seconds : {"0.6", "0.7", "0.8"}) {
+    const Recorder recorder = record_unmounted(jvm, {"-e", "wall", "-d", seconds});
+    const Stacks all = recorder.weights({"--by", "thread"}).rooted_at("[virtual]");
+    EXPECT_NEAR(all.seconds() / recorder.facts().duration_s, 200, 10) << seconds;
+  }
+}
+
 TEST_P(Unmounted, WaitsForALockHaveTheirHolders) {
   const Child jvm = start_unmounted(GetParam(), {"locks"});
   const Recorder recorder = record_unmounted(jvm, {"-e", "lock", "-e", "wall", "-d", "2"});

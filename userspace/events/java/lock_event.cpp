@@ -43,6 +43,7 @@ class LockEvent final : public AgentEvent {
 
   Result<void> start(Batch& batch) override {
     started_ = now();
+    virtual_threads_->start();
     return AgentEvent::start(batch);
   }
 

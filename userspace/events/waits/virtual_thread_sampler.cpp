@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <thread>
 
 #include "base/clock.h"
 #include "base/units.h"
@@ -17,6 +18,7 @@ namespace {
 constexpr Nanos kTickInterval = 100 * kMillisecond;
 constexpr Nanos kCpuTimePerTick = 2500 * kMicrosecond;  // For all JVMs, at 99 Hz or more.
 constexpr Nanos kLongestGap = 10 * kSecond;             // That one tick may stand for.
+constexpr Nanos kLongestWaitAtEnd = kSecond;
 constexpr Nanos kUsualPeriod = kSecond / 99;
 constexpr Nanos kFewestThreads = 16, kMostThreads = 256;
 // What a lock's holder did is looked up this far around the moment at which it was seen.
@@ -52,32 +54,49 @@ bool VirtualThreadSampler::finds_all_in(const SampledProcess& process) const {
   return jvms_.contains(process.key) && jvm_of(process)->heap()->containers.unlisted().empty();
 }
 
+// Uneven, so that no loop of the program's keeps in step.
+Nanos VirtualThreadSampler::next_interval() {
+  return std::uniform_int_distribution<Nanos>{kTickInterval / 2, kTickInterval * 3 / 2}(random_);
+}
+
+void VirtualThreadSampler::start() {
+  if (last_tick_ != 0) return;
+  last_tick_ = now();
+  next_tick_ = last_tick_ + next_interval();
+}
+
 void VirtualThreadSampler::each_round(Batch& batch) {
   const Nanos time = now();
-  if (last_tick_ == 0) {
-    last_tick_ = time;
-  } else if (time < next_tick_ || session_.options.counts_virtual_threads) {
-    return;
-  } else {
-    tick(time, batch);
-  }
-  // Uneven, so that no loop of the program's keeps in step.
-  next_tick_ = time + std::uniform_int_distribution<Nanos>{kTickInterval / 2,
-                                                           kTickInterval * 3 / 2}(random_);
+  if (time < next_tick_ || session_.options.counts_virtual_threads) return;
+  tick(time, batch);
+  next_tick_ = time + next_interval();
 }
 
 void VirtualThreadSampler::finish(Nanos end, Batch& batch) {
-  if (std::exchange(has_finished_, true) || last_tick_ == 0) return;
+  if (std::exchange(has_finished_, true)) return;
   tick(end, batch);
+  // No later tick can stand for this one, so it waits for a collection that is in its way.
+  for (const Nanos deadline = now() + kLongestWaitAtEnd;
+       !behind(end).empty() && now() < deadline;) {
+    std::this_thread::sleep_for(std::chrono::milliseconds{2});
+    for (SampledProcess* process : behind(end)) sample(*process, jvms_[process->key], end, batch);
+  }
+  for (const SampledProcess* process : behind(end)) {
+    tell_of_missing(*process,
+                    "its heap could not be read for the last " +
+                        format_duration(end - jvms_[process->key].sampled_until),
+                    batch);
+  }
+}
+
+std::vector<SampledProcess*> VirtualThreadSampler::behind(Nanos time) const {
+  std::vector<SampledProcess*> processes;
   session_.processes.for_each([&](ProcessImage& image) {
     const auto jvm = jvms_.find(image.sampled->key);
-    if (jvm == jvms_.end()) return;
-    const Nanos missing = end - jvm->second.sampled_until;
-    if (missing > (session_.options.counts_virtual_threads ? 0 : 5 * kTickInterval)) {
-      tell_of_missing(*image.sampled,
-                      "its heap could not be read for the last " + format_duration(missing), batch);
-    }
+    if (jvm != jvms_.end() && jvm->second.sampled_until < time)
+      processes.push_back(image.sampled.get());
   });
+  return processes;
 }
 
 void VirtualThreadSampler::tick(Nanos until, Batch& batch) {

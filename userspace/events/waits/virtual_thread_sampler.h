@@ -26,6 +26,7 @@ class VirtualThreadSampler {
   [[nodiscard]] bool finds_all_in(const SampledProcess& process) const;
 
   // Each taker's event calls these.
+  void start();
   void each_round(Batch& batch);
   [[nodiscard]] Nanos wants_round_by() const;
   void finish(Nanos end, Batch& batch);
@@ -36,7 +37,10 @@ class VirtualThreadSampler {
     Nanos cost_of_thread = 15 * kMicrosecond;
   };
 
+  Nanos next_interval();
   void tick(Nanos until, Batch& batch);
+  // The living JVMs whose samples end before that time.
+  [[nodiscard]] std::vector<SampledProcess*> behind(Nanos time) const;
   void sample(SampledProcess& process, SampledJvm& state, Nanos until, Batch& batch);
   void deliver(SampledProcess& process, const std::vector<UnmountedThread>& threads, TimeRange time,
                Batch& batch);

@@ -41,6 +41,7 @@ class WallEvent final : public WaitSource {
 
   Result<void> start(Batch& batch) override {
     TRY(WaitSource::start(batch));
+    virtual_threads_->start();
     return ticks_ ? ticks_->start(batch) : Result<void>{};
   }
 

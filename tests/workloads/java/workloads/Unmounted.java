@@ -61,6 +61,10 @@ public final class Unmounted {
         started.await();
         if (arguments.length > 2) named("yielding", () -> { for (; ; rounds++) Thread.yield(); });
         break;
+      case "paused":
+        for (int i = 0; i < threads; i++) executor.execute(forEver(() -> often(Integer.MAX_VALUE)));
+        new Thread(forEver(Unmounted::collectInABurst), "collecting").start();
+        break;
       case "locks":
         for (int i = 0; i < 5; i++) named("locker-" + i, () -> { while (true) takeLock(); });
         break;
@@ -147,6 +151,11 @@ public final class Unmounted {
       for (int i = 0; i < 2_000; i++) garbage = new byte[1_000];
       Thread.sleep(10);
     }
+  }
+
+  private static void collectInABurst() throws InterruptedException {
+    for (long end = System.nanoTime() + 250_000_000; System.nanoTime() < end; ) System.gc();
+    Thread.sleep(80);
   }
 
   private static void takeLock() throws InterruptedException {
