@@ -40,9 +40,10 @@ void expect_only_the_leaks(const Jdk& jdk, const std::string& allocator) {
             0)
       << leaks;
   EXPECT_EQ(leaks.with("*Leaks.endInflater").with("inflateInit*").total(), 0) << leaks;
+  // The JVM's runtime keeps memory of its own under that method, as when it has it compiled.
   const auto unsafe_bytes = [](const Stacks& stacks, const std::string& method) {
-    return static_cast<double>(
-        stacks.with_in_order({method, "*Unsafe.allocateMemory*", "malloc"}).total());
+    const Stacks under = stacks.with_in_order({method, "*Unsafe.allocateMemory*", "malloc"});
+    return static_cast<double>(under.minus(under.with("*Runtime*::*")).total());
   };
   EXPECT_NEAR(unsafe_bytes(leaks, "*Leaks.leak"), kLeakedBytes, kLeakedBytes / 10) << leaks;
   EXPECT_EQ(unsafe_bytes(leaks, "*Leaks.churn"), 0) << leaks;
