@@ -75,6 +75,22 @@ class ShopProfile {
     add(3, 1, 2500, 50, {run, walk});
   }
 
+  // One sample every 10 ms. `frames` run from the root.
+  void add(std::uint16_t event, std::uint32_t thread, int start_ms, int count,
+           const std::vector<Frame>& frames, Sample sample = {}) {
+    for (const Frame& frame : frames) {
+      profile.stacks.push_back({sample.stack, profile.frames.intern(frame)});
+      sample.stack = static_cast<StackId>(profile.stacks.size() - 1);
+    }
+    sample.event = EventId{event};
+    sample.thread = ThreadId{thread};
+    sample.weight = profile.events[event].period;
+    for (int i = 0; i < count; ++i) {
+      sample.time = (start_ms + 10 * i + 5) * kMillisecond;
+      profile.samples.push_back(sample);
+    }
+  }
+
   // Writes a report into this object's own folder, and gives its path.
   [[nodiscard]] std::string save(const std::string& name, const View& view = {}) const {
     const auto write = [&](Output& out) { return format_of_path(name)->write(profile, view, out); };
@@ -134,22 +150,6 @@ class ShopProfile {
                       {{"cause", "System.gc()"}}}};
     for (int i = 1; i <= 10; ++i)
       profile.gauges.push_back({kGaugeIdle, {}, i * kSecond, 3 * kSecond});
-  }
-
-  // One sample every 10 ms. `frames` run from the root.
-  void add(std::uint16_t event, std::uint32_t thread, int start_ms, int count,
-           const std::vector<Frame>& frames, Sample sample = {}) {
-    for (const Frame& frame : frames) {
-      profile.stacks.push_back({sample.stack, profile.frames.intern(frame)});
-      sample.stack = static_cast<StackId>(profile.stacks.size() - 1);
-    }
-    sample.event = EventId{event};
-    sample.thread = ThreadId{thread};
-    sample.weight = profile.events[event].period;
-    for (int i = 0; i < count; ++i) {
-      sample.time = (start_ms + 10 * i + 5) * kMillisecond;
-      profile.samples.push_back(sample);
-    }
   }
 };
 

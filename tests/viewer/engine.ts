@@ -40,6 +40,7 @@ function figuresOf(recording: Recording): Figures {
     figures[`self ${name}`] = self[fn];
     figures[`total ${name}`] = total[fn];
     figures[`kind ${name}`] = kind[fn];
+    figures[`kind of owner ${name}`] = recording.code.ofPlatform[fn];
   });
   weights.self.forEach((weight, node) => {
     const names = tree

@@ -18,6 +18,7 @@
 #include "userspace/formats/input.h"
 #include "userspace/profile/jvm_timeline.h"
 #include "userspace/query/call_tree.h"
+#include "userspace/query/code_owner.h"
 #include "userspace/query/frame_name.h"
 #include "userspace/query/jvm_activity.h"
 #include "userspace/query/prepare.h"
@@ -37,8 +38,10 @@ void add_stack_figures(const Selection& selection, Figures& figures) {
   for (const auto& [stack, weight] : weights) {
     std::string names;
     for (const FrameId frame : profile.frames_of(stack)) {
-      names.insert(0, printable(display_name(profile.frames[frame], selection.view)) +
-                          (names.empty() ? "" : ";"));
+      const std::string name = printable(display_name(profile.frames[frame], selection.view));
+      names.insert(0, name + (names.empty() ? "" : ";"));
+      if (weight > 0 && owner_of(profile.frames[frame]).kind == CodeOwner::kPlatform)
+        figures["kind of owner " + name] = 1;
     }
     figures["stack " + names] += weight;
   }
@@ -202,6 +205,17 @@ Profile shop_with_odd_waits() {
   return std::move(shop.profile);
 }
 
+Profile shop_with_python() {
+  ShopProfile shop;
+  const auto python = [](std::string_view name, std::string_view file) {
+    return Frame{.name = name, .file = file, .kind = FrameKind::kPython};
+  };
+  shop.add(0, 3, 9500, 10,
+           {python("urllib3.send", "/usr/lib/python3/dist-packages/urllib3.py"),
+            python("socket.read", "/usr/lib/python3.11/socket.py")});
+  return std::move(shop.profile);
+}
+
 std::function<Profile()> loader_of(const std::string& path) {
   return [path] { return must(load_profile({path})); };
 }
@@ -223,6 +237,7 @@ TEST_F(BothEngines, AgreeOnEveryEventRangeAndFilter) {
   ask(shop_with_odd_waits, questions);
   ask(shop_with_odd_waits, questions, {.lines = true, .count = true});
   ask(shop_with_odd_waits, {{{{1.5, 2}}}, {{{1.1, 4.05}}}}, {.from = "1.1", .to = "4.05"});
+  ask(shop_with_python, {{}});
   ask(loader_of(folder_.write("in.folded", "main;work 7\nmain 2\n")), {{}});
   for (const char* name : {"java", "native"}) {
     ask(released(name), {{}, {{{0, 0.35}}}, {{{0.35, 0.6123}}}, {{{0.6123, 1.2}}, "", "worker-1"}});

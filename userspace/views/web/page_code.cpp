@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "userspace/query/code_owner.h"
 #include "userspace/query/own_code.h"
 
 namespace jvmbpf {
@@ -18,6 +19,7 @@ namespace {
 struct FunctionFacts {
   std::string bare_name;
   bool is_own = false;
+  bool is_of_platform = false;
 };
 
 // By the tree's number.
@@ -37,6 +39,7 @@ std::vector<FunctionFacts> facts_of_functions(const Selection& selection, const 
     FunctionFacts& function = facts[found->second];
     function.bare_name = printable(frame.name);
     function.is_own |= own.contains(FrameId{id});
+    function.is_of_platform |= owner_of(frame).kind == CodeOwner::kPlatform;
   }
   return facts;
 }
@@ -135,14 +138,16 @@ void encode_code(const Selection& selection, const FrameTree& tree, const PageNu
   std::vector<const FunctionFacts*> ranked(facts.size());
   for (std::size_t id = 0; id < facts.size(); ++id) ranked[numbers.functions[id]] = &facts[id];
   const View& view = selection.view;
-  Column own, source;
+  Column own, platform, source;
   for (const FunctionFacts* function : ranked) {
     own.add(function->is_own ? 1 : 0);
+    platform.add(function->is_of_platform ? 1 : 0);
     if (view.lines || view.signatures || view.annotate)
       header["bareNames"].push_back(function->bare_name);
   }
   for (const std::uint32_t each : add_sources(tree, facts, sources, header)) source.add(each);
   own.append_to(columns);
+  platform.append_to(columns);
   source.append_to(columns);
 }
 
