@@ -273,7 +273,12 @@ final class PlantedCases {
       for (int i = 0; i < 40; i++) list = new Link(list, x + i);
       return list;
     }
-    long request(long x) { kept = heavy(x); return x + cheap(x); }
+    // Seldom, for once this object is old, G1's barrier waits here for all of heavy's stores.
+    long request(long x) {
+      Link list = heavy(x);
+      if ((x & 255) == 0) kept = list;
+      return x + cheap(x);
+    }
   }
 
   static class VolatileStores extends Planted {
