@@ -96,8 +96,9 @@ TEST_P(WarmJvm, NamesItsDispatchStubs) {
     const Child jvm =
         start_ready(java_workload(GetParam(), kind == "itable" ? "dispatch" : "override"));
     jvm.wait_for_cpu(300 * kMillisecond);
-    const Stacks stubs =
-        record_planted(jvm, {"--java", "outside"}).stacks().with("*.applyAll").with("*table *");
+    const Stacks all = record_planted(jvm, {"--java", "outside"}).stacks().with("*.applyAll");
+    Stacks stubs = all.with("itable *");
+    stubs += all.with("vtable *");
     EXPECT_SHARE(stubs.with(kind + " stub"), stubs, 100);
   }
 }

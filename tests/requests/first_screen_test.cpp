@@ -49,7 +49,9 @@ TEST_F(FirstScreen, OfTomcatNamesThePlantedMethodsAndOnlyIdleTimeIsDropped) {
   for (const char* loop :
        {"*NioEndpoint.serverSocketAccept", "*SelectorImpl.select", "*StandardServer.await"}) {
     EXPECT_GT(all.with(loop).total(), 0) << loop;
-    EXPECT_EQ(kept.with(loop).total(), 0) << loop;
+    // One that wakes during a safepoint waits for the JVM, and is rightly not idle then.
+    const Stacks left = kept.with(loop);
+    EXPECT_EQ(left.minus(left.with("Safepoint*")).total(), 0) << left;
   }
 }
 
