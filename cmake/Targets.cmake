@@ -16,6 +16,7 @@ endfunction()
 
 # jvmbpf_test(NAME [DEPENDENCY...]): one GoogleTest program from the current folder's .cpp files.
 set(test_processors 1)  # That each of its tests keeps busy.
+set(lone_tests "")  # A GoogleTest filter for those of its tests that no other may run beside.
 function(jvmbpf_test name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name} ${sources})
@@ -26,5 +27,10 @@ function(jvmbpf_test name)
     # A suite whose libraries define macros that the header tests reads the header as text.
     target_compile_options(${name} PRIVATE -Wno-error=invalid-pch)
   endif()
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES PROCESSORS ${test_processors})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST TEST_FILTER "*-${lone_tests}"
+                       PROPERTIES PROCESSORS ${test_processors})
+  if(lone_tests)
+    gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST TEST_FILTER ${lone_tests}
+                         PROPERTIES RUN_SERIAL TRUE)
+  endif()
 endfunction()

@@ -144,9 +144,8 @@ TEST_F(RealJvm, TwoMonitorsAreTwoFindings) {
 }
 
 TEST_F(RealJvm, SixteenThreadsOnOneCpuWaitForIt) {
-  const Command on_one_cpu{"taskset", "-c", std::to_string(::sched_getcpu())};
   for (const Command& events : {kWall, Command{"-e", "cpu", "-e", "offcpu"}}) {
-    const Recorder recorder = record_habits(on_one_cpu + habits({}, {"crowd*1"}), events);
+    const Recorder recorder = record_habits(on_one_cpu() + habits({}, {"crowd*1"}), events);
     const nlohmann::json first = json_report(recorder.file()).at("findings").at(0);
     EXPECT_EQ(first.at("rule"), "cpu-wait") << first.dump(2);
     EXPECT_THAT(json_report(recorder.file(), first.at("view")).at("functions").dump(),

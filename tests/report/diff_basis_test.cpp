@@ -1,7 +1,5 @@
 // Whether `diff` compares runs, seconds or requests.
 
-#include <sched.h>
-
 #include <nlohmann/json.hpp>
 #include <sstream>
 
@@ -144,9 +142,9 @@ TEST_F(LiveRuns, ARecordingSaysWhetherItsCommandExitedByItself) {
 // Side by side on one CPU, and with few new pages to clear, both runs meet the same machine.
 TEST_F(LiveRuns, ABatchJobsSlowMethodIsRankedFirst) {
   const TempDir folder;
-  const Command on_one_cpu{"taskset", "-c", std::to_string(::sched_getcpu())};
+  const Command same_cpu = on_one_cpu();
   const auto recording = [&](const std::string& file, const Command& arguments) {
-    return Child{on_one_cpu + Command{jvmbpf_program(), "record", "-F", "1999", "-o", file, "--"} +
+    return Child{same_cpu + Command{jvmbpf_program(), "record", "-F", "1999", "-o", file, "--"} +
                  java_main(default_jdk(), "workloads.Invoices", {"-Xbatch", "-Xmn8m"}) + arguments};
   };
   Child before = recording(folder / "before", {"400"});

@@ -1,5 +1,8 @@
 // Real servers that were running before the recording.
 #include <gmock/gmock.h>
+#include <sched.h>
+
+#include <future>
 
 #include "tests/report/findings_of.h"
 #include "tests/support/jdk.h"
@@ -80,7 +83,13 @@ TEST_P(ServerWithThreads, KeepsEachWaitWithItsRequestAtALowFrequency) {
 // `tools/bench percentiles` has the 99th, which one late wake-up of a client decides.
 TEST_P(ServerWithThreads, HasTheLatencyThatItsClientsSaw) {
   Recorder recorder = record({});
-  const std::vector<Nanos> seen = server_->ask({"/slow"}, 10, 12);
+  // A client that waits for a CPU reads its reply late. Their threads inherit this one's policy.
+  const auto ask_in_real_time = [&] {
+    const sched_param priority{.sched_priority = 1};
+    EXPECT_EQ(::sched_setscheduler(0, SCHED_RR, &priority), 0);
+    return server_->ask({"/slow"}, 10, 12);
+  };
+  const std::vector<Nanos> seen = std::async(std::launch::async, ask_in_real_time).get();
   recorder.stop();
   const nlohmann::json route = routes_of(recorder).at("GET /slow");
   EXPECT_EQ(route["count"], seen.size());

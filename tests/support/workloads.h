@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sched.h>
+
 #include <string>
 
 #include "tests/support/child.h"
@@ -21,6 +23,13 @@ inline Command java_workload(const Jdk& jdk, const std::string& names, const Com
 }
 
 inline Command short_lived_jvm(const Jdk& jdk) { return java_main(jdk, "workloads.ShortLived"); }
+
+// To put before a command.
+inline Command on_one_cpu() { return {"taskset", "-c", std::to_string(::sched_getcpu())}; }
+
+// Likewise. Some hosts' kernels report no event while certain of their own tasks are on a CPU. For
+// a test that needs every one, a spinner in real time keeps those off its CPU.
+inline Command in_real_time(int priority) { return {"chrt", "--rr", std::to_string(priority)}; }
 
 // Has a Java workload print its findings and exit.
 inline Outcome finish(Child& workload) {

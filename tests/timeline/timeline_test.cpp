@@ -34,7 +34,7 @@ class CollectingJvm {
  public:
   CollectingJvm(const Jdk& jdk, const Command& flags,
                 const Command& options = {"--java", "outside"})
-      : jvm_(start_ready(Command{"chrt", "--rr", "1"} +
+      : jvm_(start_ready(in_real_time(1) +
                          java_main(jdk, "workloads.Collecting", log_flags(jdk) + flags))),
         logged_before_(must(read_file(folder_ / "gc.log")).size()),
         recorder_(Command{"-p", jvm_.pid_text()} + options) {}

@@ -100,9 +100,10 @@ TEST_F(Waker, LockAloneNamesTheCodeThatReleased) {
 
 TEST_F(Waker, APipeLeadsToItsWriterAndATimerToNoBystander) {
   const std::string script =
-      "timeout 1 sh -c 'while :; do :; done' & perl -e '$| = 1; for (1..30) { "
-      "select(undef, undef, undef, 0.02); print 1 }' | cat; wait";
-  Recorder recorder{{"-e", "wall", "--", "sh", "-c", script}};
+      "timeout 5 chrt --rr 1 sh -c 'while :; do :; done' & perl -e '$| = 1; for (1..30) { "
+      "select(undef, undef, undef, 0.02); print 1 }' | cat; kill $!; wait";
+  Recorder recorder{Command{"-e", "wall", "--"} + on_one_cpu() + in_real_time(2) +
+                    Command{"sh", "-c", script}};
   recorder.wait();
   const Stacks waits = recorder.weights({"--follow", "--where", "state=sleeping"});
   EXPECT_SHARE(waits.rooted_at("cat").with_in_order({"[waits for perl]", "*select*", "[timer]"}),

@@ -76,10 +76,16 @@ double printed_seconds(const Child& jvm, const std::string& key) {
 }
 
 TEST_P(Wall, EachLongWaitAmongManyShortOnesHasItsOwnLengthAndStack) {
-  const Child jvm = start_waiting({"mixed"});
+  const Command same_cpu = on_one_cpu();
+  const Child jvm = start_ready(same_cpu + in_real_time(2) +
+                                java_main(default_jdk(), "workloads.Waiting") + Command{"mixed"});
   Recorder recorder{{"-p", jvm.pid_text(), "-e", "wall", "--java", "outside"}};
-  jvm.send_line("go");
-  jvm.wait_for_output("mixed ");
+  {
+    const Child spinner{same_cpu + in_real_time(1) + native_workload("spin")};
+    spinner.wait_for_cpu(20 * kMillisecond);
+    jvm.send_line("go");
+    jvm.wait_for_output("mixed ");
+  }
   recorder.stop();
   const Stacks all = times_in(recorder).rooted_at("mixed").complete();
   const double waited = printed_seconds(jvm, "mixed ");
@@ -159,9 +165,8 @@ TEST_P(Wall, OfTwoReadersTheFedOneComputesAndTheStarvedOneWaits) {
 }
 
 TEST_P(Wall, OffCpuTellsRunnableAndHonoursMin) {
-  const Child jvm =
-      start_ready(Command{"taskset", "-c", "0"} + java_main(default_jdk(), "workloads.Waiting") +
-                  Command{"spinning", "spinning", "fed", "parked"});
+  const Child jvm = start_ready(on_one_cpu() + java_main(default_jdk(), "workloads.Waiting") +
+                                Command{"spinning", "spinning", "fed", "parked"});
   Recorder every{{"-p", jvm.pid_text(), "-e", "offcpu", "-d", "1.5", "--java", "outside"}};
   Recorder slow{{"-p", jvm.pid_text(), "-e", "offcpu,min=1", "-d", "1.5", "--java", "outside"}};
   every.wait();
