@@ -108,6 +108,7 @@ struct Control {
   std::atomic<std::uint64_t> allocation_probe;  // Called for each sample; it does nothing.
   std::atomic<std::uint64_t> event_probe;       // Takes a ProbeCall, and does nothing.
   std::atomic<std::uint64_t> lock_waits;        // A LockWaitsHeader, or 0.
+  std::atomic<std::uint32_t> rounds;            // In which all features have caught up.
 
   // Bytes ever claimed by the agent's threads, and bytes ever read and zeroed by the recorder.
   alignas(256) std::atomic<std::uint64_t> head;

@@ -73,6 +73,7 @@ void run_features(JNIEnv* env) {
       }
     }
     control().state = State::kOn;
+    ++control().rounds;
     free_read_part_of_ring();
     wait_for_request(&kTick);
   }

@@ -180,7 +180,6 @@ class HumongousObjects : public JdkTest {
     constexpr double kSize = 600'000;
     Recorder recorder = record_heap(jvm, {"-e", "live,every=64k", "-e", "alloc"});
     const int collections = collections_for_garbage(jvm);
-    ::sleep(1);  // Ten of the agent's rounds.
     recorder.stop();
     EXPECT_THAT(must(read_file(folder_ / "gc")), testing::Not(HasSubstr("Pause Full")));
     EXPECT_NEAR(weight_under(recorder, "live", "keep") / kSize, 20, 1.5);
@@ -227,7 +226,6 @@ TEST(LiveUnderShenandoah, NeedsOnlyOneCollectionThoughTheProgramGoesOnAllocating
   ::sleep(1);  // Ten of those rounds.
   Child collection{{default_jdk().tool("jcmd"), jvm.pid_text(), "GC.run"}};
   while (collection.running()) ask_heap(jvm, "keep 4 8000");
-  ::sleep(1);
   recorder.stop();
   EXPECT_GT(weight_under(recorder, "live", "keep"), 14'000'000);
 }

@@ -138,7 +138,6 @@ TEST_P(LiveObjects, AreTheGrowingListAndNotTheGarbage) {
   Child jvm = start_events(GetParam());
   Recorder recorder = record_events(jvm, {"-e", "live,every=128k", "-e", "alloc"});
   order(jvm, "leak");
-  ::sleep(1);  // Ten of the agent's rounds.
   recorder.stop();
 
   constexpr double kKeptBytes = 100'000 * 1024.0;

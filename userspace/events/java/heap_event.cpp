@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <set>
+#include <thread>
 
 #include "symbolizer/hotspot/memory/holder_search.h"
 #include "symbolizer/hotspot/name_layout.h"
@@ -14,6 +15,7 @@
 #include "userspace/events/java/holder_labels.h"
 #include "userspace/events/jvms.h"
 #include "userspace/profile/holder_path.h"
+#include "userspace/system/procfs.h"
 
 namespace jvmbpf {
 namespace {
@@ -28,8 +30,10 @@ struct FollowedObjects {
   std::vector<std::uint32_t> survivors;           // Likewise, in order.
   bool was_judged = false;  // Whether its collector allows a search for holders.
 
-  void read_survivors(std::string_view record) {
-    if (record.size() < sizeof(horizon)) return;
+  void take_survivors(AgentLink& agent) {
+    const auto records = agent.take_records(channel::RecordType::kSurvivors);
+    if (records.empty() || records.back().size() < sizeof(horizon)) return;
+    const std::string& record = records.back();
     survivors.resize(record.size() / sizeof(horizon));
     std::memcpy(survivors.data(), record.data(), survivors.size() * sizeof(horizon));
     horizon = survivors.front();
@@ -92,8 +96,7 @@ class HeapEvent final : public AgentEvent {
           needs_pause_for_holders(*jvm->vm(), jvm->memory()) &&
           refusals_.insert(kHoldersNeedPause).second)
         session_.warn(kHoldersNeedPause);
-      const auto records = jvm->agent_link()->take_records(channel::RecordType::kSurvivors);
-      if (!records.empty()) objects.read_survivors(records.back());
+      objects.take_survivors(*jvm->agent_link());
     });
   }
 
@@ -117,6 +120,7 @@ class HeapEvent final : public AgentEvent {
   }
 
   void finish(Nanos end, Batch& batch) override {
+    await_last_survivors();
     if (finds_holders_) {
       for (auto& entry : followed_) label_holders(entry.second, batch);
     }
@@ -125,6 +129,28 @@ class HeapEvent final : public AgentEvent {
   }
 
  private:
+  // A collection may have just ended, as the manual advises. The agent's present round may have
+  // missed it, the next notices it, and the third tells.
+  void await_last_survivors() {
+    constexpr std::uint32_t kRounds = 3;
+    std::map<std::uint64_t, std::uint32_t> first_rounds;
+    const Nanos deadline = now() + 2 * kSecond;
+    for (bool waits = true; waits && now() < deadline;) {
+      waits = false;
+      for (auto& [key, objects] : followed_) {
+        const auto process = objects.process.lock();
+        AgentLink* agent = process ? jvm_of(*process)->agent_link() : nullptr;
+        if (objects.samples.empty() || agent == nullptr || agent->control() == nullptr) continue;
+        const std::uint32_t round = agent->control()->rounds;
+        agent->poll();
+        objects.take_survivors(*agent);
+        waits |= round - first_rounds.try_emplace(key, round).first->second < kRounds &&
+                 !is_ending(objects.pid);
+      }
+      if (waits) std::this_thread::sleep_for(std::chrono::milliseconds{10});
+    }
+  }
+
   void take_call(ProcessImage& image, const channel::ProbeCall& call, StagedSample sample,
                  Batch& batch) override {
     const Jvm& jvm = *jvm_of(image);
