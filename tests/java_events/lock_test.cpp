@@ -103,6 +103,19 @@ TEST_P(Locks, AWaitThatNeverEndsCounts) {
   }));
 }
 
+TEST(OldLockWait, HasItsClassThoughACollectionHidItAtFirst) {
+  REQUIRE_BPF();
+  const Child jvm = start_ready(java_main(default_jdk(), "workloads.Locks"));
+  jvm.send_line("collect");
+  Recorder recorder{{"-p", jvm.pid_text(), "-e", "lock"}};
+  recorder.wait_for_agent();
+  ::usleep(500'000);
+  obey(jvm, "touch");
+  recorder.stop();
+  const Stacks stuck = lock_times(recorder).with("*.stuckAtMonitor");
+  EXPECT_SHARE(stuck.with_leaf("workloads.Locks$Ledger"), stuck, 100);
+}
+
 TEST(LockMin, AppliesToTheWholeAttempt) {
   REQUIRE_BPF();
   const Child jvm = start_ready(java_main(default_jdk(), "workloads.Locks"));

@@ -100,6 +100,7 @@ class LockEvent final : public AgentEvent {
     Nanos until = 0;
     std::uint64_t reported = 0;  // By the probe, which samples in a flood.
     bool is_timed_here = false;
+    bool lacks_class = false;
     bool is_sampled = false;           // From the heap, so it gets only a span.
     std::optional<OpenLockWait> open;  // As of the latest reading.
     std::optional<StagedSample> stack;
@@ -209,16 +210,27 @@ class LockEvent final : public AgentEvent {
     const channel::LockWait& slot = attempt.open->slot;
     AwaitedLock lock{class_name_of_signature(slot.text), slot.kind == channel::ProbeKind::kMonitor,
                      owner_of(image, slot.owner)};
-    if (slot.text[0] == '\0' && jvm->heap() != nullptr) {
-      lock = jvm->heap()
-                 ->locks.awaited_by(slot.thread, true)
-                 .value_or(AwaitedLock{.is_monitor = lock.is_monitor});
-      lock.class_name = class_name_of_class(lock.class_name);
-    }
     if (!OpenLockWaits::goes_on(*jvm, *attempt.open)) return;  // So the walk may be wrong.
     drop_frames_below_java(sample);
     describe_attempt(attempt, image, std::move(sample), lock, batch);
     time_here(attempt);
+    attempt.lacks_class = slot.text[0] == '\0';
+    look_for_class(attempt, image, batch);
+  }
+
+  // Only the heap tells of a wait that is older than the agent, and not while it is being
+  // collected.
+  void look_for_class(Attempt& attempt, ProcessImage& image, Batch& batch) {
+    Jvm& jvm = *jvm_of(image);
+    if (!attempt.lacks_class || !attempt.stack || !attempt.open || jvm.heap() == nullptr) return;
+    auto lock = jvm.heap()->locks.awaited_by(attempt.open->slot.thread, true);
+    if (!lock || lock->class_name.empty() || !OpenLockWaits::goes_on(jvm, *attempt.open)) return;
+    lock->class_name = class_name_of_class(lock->class_name);
+    attempt.lacks_class = false;
+    StagedSample sample = std::move(*attempt.stack);
+    sample.sites.erase(sample.sites.begin());  // The class.
+    thread_ = {image.sampled->key, attempt.inner_tid};
+    describe_attempt(attempt, image, std::move(sample), *lock, batch);
   }
 
   static void time_here(Attempt& attempt) {
@@ -309,6 +321,7 @@ class LockEvent final : public AgentEvent {
         attempt.open = wait;
         if (!walks_all && time - start < kLastingLockWait && wait.slot.began_unhooked == 0)
           continue;
+        look_for_class(attempt, image, batch);
         if (attempt.stack) time_here(attempt);
         if (!attempt.stack) unwalked.push_back({raw(image.pid), raw(wait.inner_tid)});
       }

@@ -49,6 +49,7 @@ public final class Locks {
       case "signalled": return signalled();
       case "timeout": return timedOut();
       case "stuck": return getStuck("late");
+      case "collect": return collect();
       default: throw new IllegalArgumentException(order);
     }
   }
@@ -64,6 +65,12 @@ public final class Locks {
     thread.setDaemon(true);
     if (starts) thread.start();
     return thread;
+  }
+
+  /** Keeps the JVM paused until the next order comes. */
+  private static long collect() throws Exception {
+    while (System.in.available() == 0) System.gc();
+    return 0;
   }
 
   private static long touch() throws Exception {
