@@ -74,8 +74,10 @@ TEST_P(Unmounted, NoTimeIsLostToACollectionAtTheStartOrTheEnd) {
   const Child jvm = start_unmounted(GetParam(), {"paused"});
   for (const char* seconds : {"0.6", "0.7", "0.8"}) {
     const Recorder recorder = record_unmounted(jvm, {"-e", "wall", "-d", seconds});
-    const Stacks all = recorder.weights({"--by", "thread"}).rooted_at("[virtual]");
-    EXPECT_NEAR(all.seconds() / recorder.facts().duration_s, 200, 10) << seconds;
+    const Stacks all = recorder.weights({"--by", "thread"});
+    EXPECT_NEAR(all.rooted_at("[virtual]").seconds() / all.with("*Unmounted.main").seconds(), 200,
+                10)
+        << seconds;
   }
 }
 

@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "userspace/events/waits/handoffs.h"
 #include "userspace/profile/pool_name.h"
+#include "userspace/system/procfs.h"
 
 namespace jvmbpf {
 namespace {
@@ -93,7 +94,7 @@ std::vector<SampledProcess*> VirtualThreadSampler::behind(Nanos time) const {
   std::vector<SampledProcess*> processes;
   session_.processes.for_each([&](ProcessImage& image) {
     const auto jvm = jvms_.find(image.sampled->key);
-    if (jvm != jvms_.end() && jvm->second.sampled_until < time)
+    if (jvm != jvms_.end() && jvm->second.sampled_until < time && !is_ending(image.pid))
       processes.push_back(image.sampled.get());
   });
   return processes;
