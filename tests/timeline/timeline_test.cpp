@@ -212,6 +212,41 @@ TEST_P(Timeline, HistogramCountsAClassesBytes) {
   EXPECT_THAT(jvm.log(), testing::Not(HasSubstr("Full")));
 }
 
+TEST_P(Timeline, APauseAtEitherEndCountsWithItsPartInTheRecording) {
+  const Child jvm = start_ready(java_main(GetParam(), "workloads.Collecting",
+                                          {"-XX:+UseSerialGC", "-Xmx1g", "-Xmn900m", "-Xms1g"}));
+  for (int i = 0; i < 200; ++i) jvm.ask("keep");  // So that the collection takes a while.
+  jvm.send_line("full");
+  jvm.wait_for_cpu(30 * kMillisecond);
+  jvm.signal(SIGSTOP);
+  const Command options{"-p", jvm.pid_text(), "--java", "outside"};
+  const auto expect_one_full_pause = [](const Recorder& recorder, double least,
+                                        const char* result) {
+    const json timeline =
+        json::parse(run_jvmbpf({"report", recorder.file(), "-f", "json"}).out).at("jvms").at(0);
+    const json& pauses = timeline.at("gc_pauses");
+    ASSERT_EQ(pauses.at("listed").size(), 1U) << timeline;
+    EXPECT_EQ(pauses.at("count"), 1);
+    EXPECT_EQ(pauses.at("listed").at(0).at("name"), "Serial Full");
+    EXPECT_EQ(pauses.at("listed").at(0).at("details").value("result", ""), result);
+    for (const char* kind : {"gc_pauses", "safepoints"}) {
+      EXPECT_GE(timeline.at(kind).at("time_s"), least) << kind;
+      EXPECT_LE(timeline.at(kind).at("time_s"), recorder.facts().duration_s + 0.1) << kind;
+    }
+  };
+
+  Recorder throughout{options + Command{"-d", "0.5"}};
+  throughout.wait();
+  expect_one_full_pause(throughout, 0.5, "unfinished");
+
+  Recorder to_its_end{options};
+  ::usleep(200'000);
+  jvm.signal(SIGCONT);
+  jvm.wait_for_output("done full");
+  to_its_end.stop();
+  expect_one_full_pause(to_its_end, 0.2, "");
+}
+
 ON_EVERY_JDK_IN_A_FULL_RUN(Timeline, 8);
 
 TEST(TimelineOfOneJdk, PausesOfConcurrentCollectorsMatchTheirLogs) {

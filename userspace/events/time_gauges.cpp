@@ -22,19 +22,25 @@ class TimeGauges final : public Collector {
  public:
   explicit TimeGauges(SampledProcesses& processes) : processes_(processes) {}
 
-  Result<void> start(Batch& /*batch*/) override {
+  void count_from(Nanos start, Batch& /*batch*/) override {
     Batch baseline;
-    read_machine(0, baseline);
-    return {};
+    read_machine(start, baseline);
   }
 
   void each_chunk(Nanos time, Batch& batch) override {
+    if (has_finished_) return;
     read_machine(time, batch);
     processes_.for_each([&](ProcessImage& image) {
       if (image.sampled->last_sample > time - 10 * kSecond)
         read_throttling(*image.sampled, time, batch);
     });
     std::erase_if(throttling_, [&](const auto& entry) { return entry.second.read_at < time; });
+  }
+
+  // Others may take seconds to finish, and those are no part of the recording.
+  void finish(Nanos end, Batch& batch) override {
+    each_chunk(end, batch);
+    has_finished_ = true;
   }
 
  private:
@@ -78,6 +84,7 @@ class TimeGauges final : public Collector {
   CgroupMounts mounts_ = CgroupMounts::read();
   Nanos idle_ = 0;
   Nanos stolen_ = 0;
+  bool has_finished_ = false;
   std::map<std::string, Throttling> throttling_;  // By directory.
 };
 

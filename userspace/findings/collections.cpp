@@ -105,7 +105,7 @@ void find_full_collections(const WatchedJvm& jvm, std::vector<Finding>& findings
     if (!is_full_collection(*pause)) continue;
     all.add(pause);
     if (is_for_lack_of_heap(cause_of(jvm, *pause))) forced.add(pause);
-    left = pause->number("heap_after");
+    if (pause->details.contains("heap_after")) left = pause->number("heap_after");
   }
   const std::uint64_t heap = jvm.setting("MaxHeapSize");
   const bool is_heap_full = ratio(left, heap) >= kFullHeap;

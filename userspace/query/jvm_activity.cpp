@@ -140,8 +140,10 @@ std::vector<CompileHistory> compile_histories(const Selection& selection, const 
 
 std::string describe_pause(const Profile& profile, const Span& span) {
   const std::string_view cause = span.detail("cause");
-  return fmt::format("{}{}, {} at {}", span.name, cause.empty() ? "" : fmt::format(" ({})", cause),
-                     format_duration(span.duration), format_moment(profile, span.start));
+  return fmt::format("{}{}, {} at {}{}", span.name,
+                     cause.empty() ? "" : fmt::format(" ({})", cause),
+                     format_duration(span.duration), format_moment(profile, span.start),
+                     span.detail("result") == "unfinished" ? ", unfinished" : "");
 }
 
 }  // namespace jvmbpf

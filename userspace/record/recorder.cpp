@@ -80,6 +80,7 @@ Result<void> record(const RecordOptions& options, ChildCommand* command, const R
   for (std::size_t id = 0; id < events.size(); ++id) {
     if (static_cast<EventId>(id) != ticks) TRY(events[id]->start(first));
   }
+  for (Collector* collector : collectors) collector->count_from(start, first);
   if (command != nullptr) TRY(command->release());
   TRY(hooks.started());
   for (const std::string& warning : source->warnings()) hooks.warn(warning);

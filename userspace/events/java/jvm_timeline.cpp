@@ -15,10 +15,9 @@ class JvmTimeline final : public Collector {
  public:
   explicit JvmTimeline(SampledProcesses& processes) : processes_(processes) {}
 
-  Result<void> start(Batch& batch) override {
-    since_ = now();
+  void count_from(Nanos start, Batch& batch) override {
+    since_ = start;
     each_round(batch);
-    return {};
   }
 
   void each_round(Batch& batch) override {
@@ -34,6 +33,12 @@ class JvmTimeline final : public Collector {
 
   void each_chunk(Nanos time, Batch& batch) override {
     for_each_watch([&](JvmWatch& watch) { watch.read_all(time, batch); });
+  }
+
+  // Others may take seconds to finish, and those are no part of the recording.
+  void finish(Nanos end, Batch& batch) override {
+    for_each_watch([&](JvmWatch& watch) { watch.finish(end, batch); });
+    watched_.clear();
   }
 
   [[nodiscard]] Nanos wants_round_by() const override {

@@ -9,6 +9,7 @@
 #include "symbolizer/hotspot/name_layout.h"
 #include "symbolizer/hotspot/perf_counters.h"
 #include "userspace/profile/jvm_timeline.h"
+#include "userspace/system/procfs.h"
 #include "userspace/system/usable_cpus.h"
 
 namespace jvmbpf {
@@ -53,6 +54,12 @@ std::optional<Nanos> origin_of(const VmStructs& vm, const Memory& memory) {
   return now() - (unix_time - static_cast<Nanos>(started) * kMillisecond);
 }
 
+// Null if it is none.
+const char* time_gauge_of_pause(const Span& span) {
+  if (span.kind == kSpanGcPause) return kGaugeGcTime;
+  return span.kind == kSpanVmStop ? kGaugeSafepointTime : nullptr;
+}
+
 }  // namespace
 
 bool JvmWatch::can_begin(const VmStructs& vm, const Memory& memory) {
@@ -77,6 +84,7 @@ JvmWatch::JvmWatch(Pid pid, const VmStructs& vm, const Memory& memory,
   settings.start = std::max(since, origin_.value_or(since));
   batch.spans.push_back({std::move(settings), slot_, nullptr});
   if (origin_.value_or(0) < since) counters_.take_increases();
+  counted_from_ = now();
   if (!logs_.operations) {
     batch.notes.push_back(fmt::format(
         "JVM {} has no event logs that can be read (-XX:-LogEvents?), so its pauses and "
@@ -101,9 +109,20 @@ EventLog::News JvmWatch::read(std::optional<EventLog>& log) {
   return news;
 }
 
-void JvmWatch::add(Span span, Batch& batch) const {
-  span.start += origin_.value_or(0);
-  if (origin_ && span.start >= since_) batch.spans.push_back({std::move(span), slot_, nullptr});
+void JvmWatch::add(Span span, Batch& batch) {
+  if (!origin_) return;
+  span.start += *origin_;
+  const Nanos end = span.start + span.duration, too_early = std::max<Nanos>(since_ - span.start, 0);
+  const char* gauge = time_gauge_of_pause(span);
+  if (too_early > 0 && (gauge == nullptr || end <= since_)) return;
+  span.start += too_early;
+  span.duration -= too_early;
+  if (span.detail("result") == "unfinished") {
+    unwritten_[gauge] += span.duration;
+  } else if (too_early > 0 && end > counted_from_) {
+    unwritten_[gauge] -= too_early;
+  }
+  batch.spans.push_back({std::move(span), slot_, nullptr});
 }
 
 void JvmWatch::read_pauses(Batch& batch) {
@@ -163,12 +182,26 @@ void JvmWatch::poll(Nanos time, Batch& batch) {
   polled_at_ = time;
 }
 
+void JvmWatch::write_totals(Nanos time, Batch& batch) {
+  for (const auto& [gauge, value] : counters_.take_increases())
+    unwritten_[gauge] += static_cast<std::int64_t>(value);
+  for (auto& [gauge, value] : unwritten_) {
+    if (value > 0) batch.readings.push_back({gauge, slot_, time, std::exchange(value, 0)});
+  }
+}
+
 void JvmWatch::read_all(Nanos time, Batch& batch) {
   read_pauses(batch);
   read_compilations(batch);
-  for (const auto& [gauge, value] : counters_.take_increases()) {
-    batch.readings.push_back({gauge, slot_, time, static_cast<std::int64_t>(value)});
-  }
+  write_totals(time, batch);
+}
+
+void JvmWatch::finish(Nanos end, Batch& batch) {
+  read_all(end, batch);
+  if (!pause_is_open_ || !origin_ || is_ending(pid_)) return;
+  for (Span& span : pauses_.unfinished(end - *origin_, counters_.latest_collection()))
+    add(std::move(span), batch);
+  write_totals(end, batch);
 }
 
 std::optional<Nanos> JvmWatch::hurried_poll() const {

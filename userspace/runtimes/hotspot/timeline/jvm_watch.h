@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 
@@ -21,6 +22,8 @@ class JvmWatch {
   void poll(Nanos time, Batch& batch);
   // About once a second: the totals, and what no counter tells of.
   void read_all(Nanos time, Batch& batch);
+  // The same, with the pause that goes on.
+  void finish(Nanos end, Batch& batch);
   // When it must be polled for its logs not to overflow, if that is sooner than usual.
   [[nodiscard]] std::optional<Nanos> hurried_poll() const;
 
@@ -29,7 +32,8 @@ class JvmWatch {
   void read_compilations(Batch& batch);
   void pace(std::uint64_t safepoints, Nanos elapsed);
   EventLog::News read(std::optional<EventLog>& log);
-  void add(Span span, Batch& batch) const;
+  void add(Span span, Batch& batch);
+  void write_totals(Nanos time, Batch& batch);
 
   Pid pid_;
   std::shared_ptr<ProcessSlot> slot_;
@@ -41,6 +45,9 @@ class JvmWatch {
   CompilationParser compilations_;
 
   std::optional<Nanos> origin_;  // The JVM's time 0, on our clock.
+  Nanos counted_from_ = 0;
+  // By gauge. The JVM counts a whole pause as it ends, so one at either end needs a correction.
+  std::map<std::string, std::int64_t> unwritten_;
   Nanos polled_at_ = 0;
   Nanos interval_;
   std::optional<std::uint64_t> safepoints_seen_, compilations_seen_;

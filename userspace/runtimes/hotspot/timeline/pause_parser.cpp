@@ -182,6 +182,27 @@ Span PauseParser::collection(const HeapUse& before, const HeapUse& after, Nanos 
   return span;
 }
 
+std::vector<Span> PauseParser::unfinished(Nanos end, const LatestCollection& latest) const {
+  if (!is_within_operation() || operations_.back().start >= end) return {};
+  const Operation& open = operations_.back();
+  std::vector<Span> spans{{kSpanVmStop, open.name, {}, {}, open.start, end - open.start, {}}};
+  const auto is_running = [&](std::size_t collector) {
+    return collector < latest.pauses.size() &&
+           latest.pauses[collector].first > latest.pauses[collector].second;
+  };
+  const auto phase = cycle_pause_of(open.name);
+  const bool logged_heap = last_use_ && last_use_->is_before && last_use_->time >= open.start;
+  if (const Nanos start = !phase && logged_heap ? last_use_->time : open.start;
+      (phase || logged_heap) && start < end) {
+    const std::string_view kind = is_running(1) ? "Full" : is_running(0) ? "Young" : "Collection";
+    const std::string name = collector_ + " " + std::string{phase.value_or(kind)};
+    spans.push_back({kSpanGcPause, name, {}, {}, start, end - start, {}});
+    if (!latest.cause.empty()) spans.back().details["cause"] = latest.cause;
+  }
+  for (Span& span : spans) span.details["result"] = "unfinished";
+  return spans;
+}
+
 std::vector<Span> PauseParser::parse(const EventLog::News& heap, const EventLog::News& operations,
                                      const LatestCollection& latest) {
   std::vector<Span> spans;

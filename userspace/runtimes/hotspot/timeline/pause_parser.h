@@ -29,6 +29,8 @@ class PauseParser {
   // The operations must have been read after the heap's log.
   std::vector<Span> parse(const EventLog::News& heap, const EventLog::News& operations,
                           const LatestCollection& latest);
+  // The safepoint and the GC pause that go on, as far as `end`.
+  [[nodiscard]] std::vector<Span> unfinished(Nanos end, const LatestCollection& latest) const;
   // These log the heap around a whole cycle, so their pauses are known only as operations.
   [[nodiscard]] bool is_concurrent() const {
     return collector_ == "Z" || collector_ == "Shenandoah";
