@@ -229,6 +229,8 @@ TEST_P(Timeline, APauseAtEitherEndCountsWithItsPartInTheRecording) {
     EXPECT_EQ(pauses.at("count"), 1);
     EXPECT_EQ(pauses.at("listed").at(0).at("name"), "Serial Full");
     EXPECT_EQ(pauses.at("listed").at(0).at("details").value("result", ""), result);
+    EXPECT_FALSE(
+        timeline.at("safepoints").at("listed").at(0).at("details").contains("stopping_us"));
     for (const char* kind : {"gc_pauses", "safepoints"}) {
       EXPECT_GE(timeline.at(kind).at("time_s"), least) << kind;
       EXPECT_LE(timeline.at(kind).at("time_s"), recorder.facts().duration_s + 0.1) << kind;

@@ -15,8 +15,10 @@ class Collector {
   virtual ~Collector() = default;
 
   virtual Result<void> start(Batch& /*batch*/) { return {}; }
-  // For one that counts from the recording's time 0, which comes after all slow starts.
-  virtual void count_from(Nanos /*start*/, Batch& /*batch*/) {}
+  // The recording's two ends, for one that reads totals: others may take seconds to start or to
+  // finish. Both must be quick.
+  virtual void count_from(Nanos /*start*/) {}
+  virtual void count_until(Nanos /*end*/, Batch& /*batch*/) {}
   // Ten times a second or more.
   virtual void each_round(Batch& /*batch*/) {}
   // For one that can't wait for the usual round.

@@ -22,13 +22,13 @@ class TimeGauges final : public Collector {
  public:
   explicit TimeGauges(SampledProcesses& processes) : processes_(processes) {}
 
-  void count_from(Nanos start, Batch& /*batch*/) override {
+  void count_from(Nanos start) override {
     Batch baseline;
     read_machine(start, baseline);
   }
 
   void each_chunk(Nanos time, Batch& batch) override {
-    if (has_finished_) return;
+    if (has_ended_) return;
     read_machine(time, batch);
     processes_.for_each([&](ProcessImage& image) {
       if (image.sampled->last_sample > time - 10 * kSecond)
@@ -37,10 +37,9 @@ class TimeGauges final : public Collector {
     std::erase_if(throttling_, [&](const auto& entry) { return entry.second.read_at < time; });
   }
 
-  // Others may take seconds to finish, and those are no part of the recording.
-  void finish(Nanos end, Batch& batch) override {
+  void count_until(Nanos end, Batch& batch) override {
     each_chunk(end, batch);
-    has_finished_ = true;
+    has_ended_ = true;
   }
 
  private:
@@ -84,7 +83,7 @@ class TimeGauges final : public Collector {
   CgroupMounts mounts_ = CgroupMounts::read();
   Nanos idle_ = 0;
   Nanos stolen_ = 0;
-  bool has_finished_ = false;
+  bool has_ended_ = false;
   std::map<std::string, Throttling> throttling_;  // By directory.
 };
 

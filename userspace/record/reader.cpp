@@ -69,6 +69,7 @@ Result<void> Reader::run(Nanos start, std::optional<Nanos> duration, EndWatch& e
 
 Result<void> Reader::finish(ShortTurns& turns, bool is_whole_run) {
   const Nanos end = now();
+  for (Collector* collector : collectors_) collector->count_until(end, batch_);
   for (Collector* collector : collectors_) collector->stop();
   while (read_round(turns)) {
   }

@@ -71,6 +71,7 @@ Result<void> record(const RecordOptions& options, ChildCommand* command, const R
   }
   for (const auto& helper : helpers) TRY(helper->start(first));
   const Nanos start = now();
+  for (Collector* collector : collectors) collector->count_from(start);
   for (Batch::Reading& reading : first.readings) reading.time = start;
   TRY_VALUE(output, RecordingOutput::create(std::move(header), frames, hooks.output, hooks.rotation,
                                             start));
@@ -80,7 +81,6 @@ Result<void> record(const RecordOptions& options, ChildCommand* command, const R
   for (std::size_t id = 0; id < events.size(); ++id) {
     if (static_cast<EventId>(id) != ticks) TRY(events[id]->start(first));
   }
-  for (Collector* collector : collectors) collector->count_from(start, first);
   if (command != nullptr) TRY(command->release());
   TRY(hooks.started());
   for (const std::string& warning : source->warnings()) hooks.warn(warning);

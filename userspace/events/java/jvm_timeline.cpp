@@ -1,5 +1,6 @@
 // Each JVM's own timeline: GC pauses, safepoints, compilations and class loading.
 
+#include <limits>
 #include <map>
 
 #include "base/clock.h"
@@ -15,19 +16,20 @@ class JvmTimeline final : public Collector {
  public:
   explicit JvmTimeline(SampledProcesses& processes) : processes_(processes) {}
 
-  void count_from(Nanos start, Batch& batch) override {
+  Result<void> start(Batch& batch) override {
+    since_ = now();
+    search(since_, batch);
+    return {};
+  }
+
+  void count_from(Nanos start) override {
     since_ = start;
-    each_round(batch);
+    for_each_watch([&](JvmWatch& watch) { watch.count_from(start); });
   }
 
   void each_round(Batch& batch) override {
     const Nanos time = now();
-    if (time >= next_search_) {
-      next_search_ = time + kSearchInterval;
-      processes_.for_each_with_runtime([&](const std::shared_ptr<SampledProcess>& process) {
-        if (!watched_.contains(process->key)) begin_watching(process, batch);
-      });
-    }
+    if (time >= next_search_) search(time, batch);
     for_each_watch([&](JvmWatch& watch) { watch.poll(time, batch); });
   }
 
@@ -35,10 +37,10 @@ class JvmTimeline final : public Collector {
     for_each_watch([&](JvmWatch& watch) { watch.read_all(time, batch); });
   }
 
-  // Others may take seconds to finish, and those are no part of the recording.
-  void finish(Nanos end, Batch& batch) override {
+  void count_until(Nanos end, Batch& batch) override {
     for_each_watch([&](JvmWatch& watch) { watch.finish(end, batch); });
     watched_.clear();
+    next_search_ = std::numeric_limits<Nanos>::max();
   }
 
   [[nodiscard]] Nanos wants_round_by() const override {
@@ -56,6 +58,13 @@ class JvmTimeline final : public Collector {
     std::weak_ptr<SampledProcess> process;  // It owns the memory that the watch reads.
     std::unique_ptr<JvmWatch> watch;
   };
+
+  void search(Nanos time, Batch& batch) {
+    next_search_ = time + kSearchInterval;
+    processes_.for_each_with_runtime([&](const std::shared_ptr<SampledProcess>& process) {
+      if (!watched_.contains(process->key)) begin_watching(process, batch);
+    });
+  }
 
   void begin_watching(const std::shared_ptr<SampledProcess>& process, Batch& batch) {
     if (jvm_of(*process) == nullptr) return;

@@ -83,14 +83,20 @@ JvmWatch::JvmWatch(Pid pid, const VmStructs& vm, const Memory& memory,
     settings.details[kDetailUsableCpus] = std::to_string(*cpus);
   settings.start = std::max(since, origin_.value_or(since));
   batch.spans.push_back({std::move(settings), slot_, nullptr});
-  if (origin_.value_or(0) < since) counters_.take_increases();
   counted_from_ = now();
+  if (origin_.value_or(0) < since) count_from(since);
   if (!logs_.operations) {
     batch.notes.push_back(fmt::format(
         "JVM {} has no event logs that can be read (-XX:-LogEvents?), so its pauses and "
         "compilations are only in totals",
         raw(pid)));
   }
+}
+
+void JvmWatch::count_from(Nanos since) {
+  since_ = since;
+  counters_.take_increases();
+  counted_from_ = now();
 }
 
 EventLog::News JvmWatch::read(std::optional<EventLog>& log) {
@@ -117,11 +123,9 @@ void JvmWatch::add(Span span, Batch& batch) {
   if (too_early > 0 && (gauge == nullptr || end <= since_)) return;
   span.start += too_early;
   span.duration -= too_early;
-  if (span.detail("result") == "unfinished") {
-    unwritten_[gauge] += span.duration;
-  } else if (too_early > 0 && end > counted_from_) {
-    unwritten_[gauge] -= too_early;
-  }
+  // It would be all that threads have taken to stop in the JVM's life.
+  if (span.start <= counted_from_) span.details.erase(kDetailStopping);
+  if (too_early > 0 && end > counted_from_) too_early_[gauge] = too_early;
   batch.spans.push_back({std::move(span), slot_, nullptr});
 }
 
@@ -182,18 +186,13 @@ void JvmWatch::poll(Nanos time, Batch& batch) {
   polled_at_ = time;
 }
 
-void JvmWatch::write_totals(Nanos time, Batch& batch) {
-  for (const auto& [gauge, value] : counters_.take_increases())
-    unwritten_[gauge] += static_cast<std::int64_t>(value);
-  for (auto& [gauge, value] : unwritten_) {
-    if (value > 0) batch.readings.push_back({gauge, slot_, time, std::exchange(value, 0)});
-  }
-}
-
 void JvmWatch::read_all(Nanos time, Batch& batch) {
   read_pauses(batch);
   read_compilations(batch);
-  write_totals(time, batch);
+  for (const auto& [gauge, increase] : counters_.take_increases()) {
+    const auto value = static_cast<std::int64_t>(increase) - std::exchange(too_early_[gauge], 0);
+    if (value > 0) batch.readings.push_back({gauge, slot_, time, value});
+  }
 }
 
 void JvmWatch::finish(Nanos end, Batch& batch) {
@@ -201,7 +200,6 @@ void JvmWatch::finish(Nanos end, Batch& batch) {
   if (!pause_is_open_ || !origin_ || is_ending(pid_)) return;
   for (Span& span : pauses_.unfinished(end - *origin_, counters_.latest_collection()))
     add(std::move(span), batch);
-  write_totals(end, batch);
 }
 
 std::optional<Nanos> JvmWatch::hurried_poll() const {

@@ -19,6 +19,8 @@ class JvmWatch {
   JvmWatch(Pid pid, const VmStructs& vm, const Memory& memory, std::shared_ptr<ProcessSlot> slot,
            Nanos since, Batch& batch);
 
+  // Leaves out all that has happened so far, at `since`.
+  void count_from(Nanos since);
   void poll(Nanos time, Batch& batch);
   // About once a second: the totals, and what no counter tells of.
   void read_all(Nanos time, Batch& batch);
@@ -33,7 +35,6 @@ class JvmWatch {
   void pace(std::uint64_t safepoints, Nanos elapsed);
   EventLog::News read(std::optional<EventLog>& log);
   void add(Span span, Batch& batch);
-  void write_totals(Nanos time, Batch& batch);
 
   Pid pid_;
   std::shared_ptr<ProcessSlot> slot_;
@@ -46,8 +47,8 @@ class JvmWatch {
 
   std::optional<Nanos> origin_;  // The JVM's time 0, on our clock.
   Nanos counted_from_ = 0;
-  // By gauge. The JVM counts a whole pause as it ends, so one at either end needs a correction.
-  std::map<std::string, std::int64_t> unwritten_;
+  // By gauge. The JVM counts a whole pause as it ends, and this much lay before the recording.
+  std::map<std::string_view, Nanos> too_early_;
   Nanos polled_at_ = 0;
   Nanos interval_;
   std::optional<std::uint64_t> safepoints_seen_, compilations_seen_;

@@ -197,7 +197,8 @@ std::vector<Span> PauseParser::unfinished(Nanos end, const LatestCollection& lat
     const std::string_view kind = is_running(1) ? "Full" : is_running(0) ? "Young" : "Collection";
     const std::string name = collector_ + " " + std::string{phase.value_or(kind)};
     spans.push_back({kSpanGcPause, name, {}, {}, start, end - start, {}});
-    if (!latest.cause.empty()) spans.back().details["cause"] = latest.cause;
+    const std::string& cause = phase || latest.cause.empty() ? open.cause : latest.cause;
+    if (!cause.empty() && cause != "No GC") spans.back().details["cause"] = cause;
   }
   for (Span& span : spans) span.details["result"] = "unfinished";
   return spans;
