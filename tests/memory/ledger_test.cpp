@@ -237,6 +237,10 @@ TEST_F(TheMemory, ThatNettyCountsByItselfIsDirect) {
 TEST_F(TheMemory, ThatZgcMapsThreeTimesCountsOnce) {
   SKIP_UNLESS(find_jdk(17) != nullptr, "needs JDK 17");
   const Child jvm = start_ready(resident_workload(*find_jdk(17), {"-XX:+UseZGC", "-Xmx128m"}));
+  // Marking reads live objects through the other mappings. Garbage gets there only by chance.
+  plant(jvm, "heap", 48);
+  plant(jvm, "collect", 0);
+  plant(jvm, "collect", 0);
   plant(jvm, "garbage", 600);
   const nlohmann::json ledger = ledger_of(jvm);
   EXPECT_LE(megabytes_of(ledger, "java heap"), 128);
