@@ -8,6 +8,7 @@
 
 #include "base/file.h"
 #include "tests/e2e/full_run.h"
+#include "tests/report/findings_of.h"
 #include "tests/support/must.h"
 #include "tests/support/namespaces.h"
 #include "tests/support/recorder.h"
@@ -59,7 +60,7 @@ class CollectingJvm {
   // Ends the recording, and gives the JVM's part of the JSON report.
   json timeline() {
     recorder_.stop();
-    return json::parse(report({"-f", "json"})).at("jvms").at(0);
+    return json_report(recorder_.file()).at("jvms").at(0);
   }
   [[nodiscard]] std::string report(const Command& options) const {
     return output_of(Command{jvmbpf_program(), "report", recorder_.file()} + options);
@@ -222,8 +223,7 @@ TEST_P(Timeline, APauseAtEitherEndCountsWithItsPartInTheRecording) {
   const Command options{"-p", jvm.pid_text(), "--java", "outside"};
   const auto expect_one_full_pause = [](const Recorder& recorder, double least,
                                         const char* result) {
-    const json timeline =
-        json::parse(run_jvmbpf({"report", recorder.file(), "-f", "json"}).out).at("jvms").at(0);
+    const json timeline = json_report(recorder.file()).at("jvms").at(0);
     const json& pauses = timeline.at("gc_pauses");
     ASSERT_EQ(pauses.at("listed").size(), 1U) << timeline;
     EXPECT_EQ(pauses.at("count"), 1);

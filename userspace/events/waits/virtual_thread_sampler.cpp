@@ -77,12 +77,14 @@ void VirtualThreadSampler::finish(Nanos end, Batch& batch) {
   if (std::exchange(has_finished_, true)) return;
   tick(end, batch);
   // No later tick can stand for this one, so it waits for a collection that is in its way.
-  for (const Nanos deadline = now() + kLongestWaitAtEnd;
-       !behind(end).empty() && now() < deadline;) {
+  const Nanos deadline = now() + kLongestWaitAtEnd;
+  std::vector<SampledProcess*> late = behind(end);
+  while (!late.empty() && now() < deadline) {
     std::this_thread::sleep_for(std::chrono::milliseconds{2});
-    for (SampledProcess* process : behind(end)) sample(*process, jvms_[process->key], end, batch);
+    for (SampledProcess* process : late) sample(*process, jvms_[process->key], end, batch);
+    late = behind(end);
   }
-  for (const SampledProcess* process : behind(end)) {
+  for (const SampledProcess* process : late) {
     tell_of_missing(*process,
                     "its heap could not be read for the last " +
                         format_duration(end - jvms_[process->key].sampled_until),
